@@ -1,0 +1,17 @@
+// Each test file gets empty settings and caches, so that tests neither see nor change the user's.
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll } from "vitest";
+
+const home = mkdtempSync(join(tmpdir(), "k3-home-"));
+for (const kind of ["CONFIG", "STATE", "DATA", "CACHE"])
+  process.env[`XDG_${kind}_HOME`] = join(home, kind.toLowerCase());
+if (!process.env.K3_REAL_MODELS) {
+  // No test sees the user's token or models, or reaches the real hub: fetch refuses to connect to port 1.
+  for (const name of Object.keys(process.env))
+    if (/^(HF_|HUGGING_?FACE_|TRANSFORMERS_OFFLINE$)/.test(name)) delete process.env[name];
+  process.env.HF_HOME = join(home, "huggingface");
+  process.env.HF_ENDPOINT = "http://127.0.0.1:1";
+}
+afterAll(() => rmSync(home, { recursive: true, force: true }));
