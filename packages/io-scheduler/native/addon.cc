@@ -1,0 +1,103 @@
+// The JavaScript boundary. src/addon.ts declares its types, and the TypeScript callers check the arguments.
+#define NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS
+#include <napi.h>
+
+#include "crc32c.h"
+#include "reader.h"
+#include "warmer.h"
+
+namespace {
+
+void deliver(Napi::Env env, Napi::Function callback, std::nullptr_t*, io::Outcome* data) {
+  const std::unique_ptr<io::Outcome> outcome(data);
+  if (env == nullptr) return;
+  const Napi::Value checksum = outcome->checksum ? Napi::Number::New(env, *outcome->checksum) : env.Undefined();
+  callback.Call({Napi::Number::New(env, outcome->id), Napi::Number::New(env, outcome->error),
+                 Napi::Boolean::New(env, outcome->buffered), checksum});
+}
+
+using Outcomes = Napi::TypedThreadSafeFunction<std::nullptr_t, io::Outcome, deliver>;
+
+int64_t integer(const Napi::Value& value) { return value.As<Napi::Number>().Int64Value(); }
+
+class Reader : public Napi::ObjectWrap<Reader> {
+ public:
+  static Napi::Function define(Napi::Env env) {
+    return DefineClass(env, "Reader",
+                       {InstanceMethod("submit", &Reader::submit), InstanceMethod("cancel", &Reader::cancel),
+                        InstanceMethod("close", &Reader::close)});
+  }
+
+  explicit Reader(const Napi::CallbackInfo& info)
+      : ObjectWrap(info), reader_(std::make_shared<io::Reader>(integer(info[0]), integer(info[1]))) {
+    const Outcomes outcomes = Outcomes::New(info.Env(), info[2].As<Napi::Function>(), "k3-io", 0, 1, nullptr,
+                                            [reader = reader_](Napi::Env, void*, std::nullptr_t*) {
+                                              reader->abandon();
+                                            });
+    // NativeDrive decides when reads keep the process alive.
+    outcomes.Unref(info.Env());
+    reader_->listen({[outcomes](const io::Outcome& outcome) {
+                       auto* copy = new io::Outcome(outcome);
+                       if (outcomes.NonBlockingCall(copy) != napi_ok) delete copy;
+                     },
+                     [outcomes] { outcomes.Release(); }});
+  }
+
+ private:
+  void submit(const Napi::CallbackInfo& info) {
+    auto into = info[3].As<Napi::Uint8Array>();
+    const io::Range range{static_cast<uint64_t>(integer(info[2])), into.ElementLength(), into.Data()};
+    reader_->submit(integer(info[0]), info[1].As<Napi::String>(), range, info[4].ToBoolean());
+  }
+
+  Napi::Value cancel(const Napi::CallbackInfo& info) {
+    return Napi::Boolean::New(info.Env(), reader_->cancel(integer(info[0])));
+  }
+
+  void close(const Napi::CallbackInfo&) { reader_->close(); }
+
+  std::shared_ptr<io::Reader> reader_;
+};
+
+Napi::Value allocateSlab(const Napi::CallbackInfo& info) {
+  const size_t byteLength = integer(info[0]);
+  const std::shared_ptr<io::Slab> slab = io::Slab::allocate(byteLength);
+  // The finalizer's capture is the ArrayBuffer's share of the slab.
+  return Napi::ArrayBuffer::New(info.Env(), slab->data(), byteLength, [slab](Napi::Env, void*) {});
+}
+
+std::shared_ptr<io::Slab> slabOf(const Napi::Value& buffer) {
+  return io::Slab::containing(static_cast<uint8_t*>(buffer.As<Napi::ArrayBuffer>().Data()));
+}
+
+void warmSlab(const Napi::CallbackInfo& info) {
+  if (const auto slab = slabOf(info[0])) io::warmLater(slab);
+}
+
+Napi::Value isSlabWarm(const Napi::CallbackInfo& info) {
+  const auto slab = slabOf(info[0]);
+  return Napi::Boolean::New(info.Env(), slab && slab->isWarm);
+}
+
+void discardSlab(const Napi::CallbackInfo& info) {
+  if (const auto slab = slabOf(info[0])) slab->discard();
+}
+
+Napi::Value crc32c(const Napi::CallbackInfo& info) {
+  const auto bytes = info[0].As<Napi::Uint8Array>();
+  return Napi::Number::New(info.Env(), io::crc32c(bytes.Data(), bytes.ElementLength()));
+}
+
+Napi::Object initialize(Napi::Env env, Napi::Object exports) {
+  exports["Reader"] = Reader::define(env);
+  exports["allocateSlab"] = Napi::Function::New(env, allocateSlab);
+  exports["warmSlab"] = Napi::Function::New(env, warmSlab);
+  exports["isSlabWarm"] = Napi::Function::New(env, isSlabWarm);
+  exports["discardSlab"] = Napi::Function::New(env, discardSlab);
+  exports["crc32c"] = Napi::Function::New(env, crc32c);
+  return exports;
+}
+
+}  // namespace
+
+NODE_API_MODULE(io, initialize)

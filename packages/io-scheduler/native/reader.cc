@@ -1,0 +1,124 @@
+#include "reader.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <cstring>
+#include <system_error>
+#include <thread>
+
+#include "crc32c.h"
+
+namespace io {
+
+void Reader::submit(int64_t id, std::string path, const Range& range, bool checksum) {
+  Request request{id, std::move(path), range, checksum, Slab::containing(range.into)};
+  {
+    std::lock_guard lock(mutex_);
+    if (threads_ < maxThreads_ && busyThreads_ + queue_.size() >= threads_) {
+      try {
+        std::thread([self = shared_from_this()] { self->work(); }).detach();
+        ++threads_;
+      } catch (const std::system_error&) {
+        if (threads_ == 0) throw;  // Otherwise the threads that we have will do.
+      }
+    }
+    queue_.push_back(std::move(request));
+  }
+  requested_.notify_one();
+}
+
+bool Reader::cancel(int64_t id) {
+  std::lock_guard lock(mutex_);
+  const auto found = std::find_if(queue_.begin(), queue_.end(), [id](auto& request) { return request.id == id; });
+  if (found == queue_.end()) return false;
+  queue_.erase(found);
+  return true;
+}
+
+void Reader::close() {
+  std::lock_guard lock(mutex_);
+  if (closed_) return;
+  closed_ = true;
+  queue_.clear();
+  requested_.notify_all();
+  if (threads_ == 0 && !abandoned_) listener_.onFinished();
+}
+
+void Reader::abandon() {
+  {
+    std::scoped_lock lock(copying_, mutex_);
+    abandoned_ = true;
+  }
+  close();
+  // The kernel may be writing to memory that is about to be freed. A healthy read ends well within this time.
+  std::unique_lock lock(mutex_);
+  unownedReadEnded_.wait_for(lock, std::chrono::seconds(1), [this] { return unownedReads_ == 0; });
+}
+
+void Reader::work() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    requested_.wait(lock, [this] { return closed_ || !queue_.empty(); });
+    if (closed_) break;
+    Request request = std::move(queue_.front());
+    queue_.pop_front();
+    const bool unowned = !request.slab && isZeroCopy(request.range);
+    unownedReads_ += unowned;
+    ++busyThreads_;
+
+    lock.unlock();
+    const Outcome outcome = perform(request);
+    request.slab.reset();
+    lock.lock();
+
+    --busyThreads_;
+    if (unowned && --unownedReads_ == 0) unownedReadEnded_.notify_all();
+    if (!abandoned_) listener_.onOutcome(outcome);
+  }
+  // Files are closed here because close() can stall too.
+  lock.unlock();
+  files_.clear();
+  lock.lock();
+  if (--threads_ == 0 && !abandoned_) listener_.onFinished();
+}
+
+Outcome Reader::perform(const Request& request) {
+  const Copy copy = [this](uint8_t* to, const uint8_t* from, size_t byteLength) {
+    std::shared_lock lock(copying_);
+    if (!abandoned_) std::memcpy(to, from, byteLength);
+  };
+  int error = kEndOfFile;
+  try {
+    std::shared_ptr<File> file = files_.get(request.path);
+    bool complete;
+    try {
+      complete = readRange(*file, request.range, copy);
+    } catch (const std::system_error& failure) {
+      // Some file systems accept O_DIRECT at open and refuse the read.
+      const int code = failure.code().value();
+      if (!file->direct || (code != EINVAL && code != EOPNOTSUPP)) throw;
+      file.reset();
+      file = files_.reopenBuffered(request.path);
+      complete = readRange(*file, request.range, copy);
+    }
+    if (complete) return {request.id, 0, !file->direct, checksumOf(request)};
+  } catch (const std::system_error& failure) {
+    error = failure.code().value();
+  } catch (const std::bad_alloc&) {
+    error = ENOMEM;
+  }
+  // The descriptor may belong to a drive that was unplugged, or to a file that has been replaced.
+  files_.forget(request.path);
+  return {request.id, error, false, std::nullopt};
+}
+
+std::optional<uint32_t> Reader::checksumOf(const Request& request) {
+  if (!request.checksum) return std::nullopt;
+  // Like a copy, this must not touch memory that went away with its JavaScript environment.
+  std::shared_lock lock(copying_);
+  if (abandoned_) return std::nullopt;
+  return crc32c(request.range.into, request.range.byteLength);
+}
+
+}  // namespace io

@@ -1,0 +1,55 @@
+import { createRequire } from "node:module";
+
+/** The `error` of a read that ran past the end of its file. Otherwise `error` is an errno, or 0. */
+export const END_OF_FILE = -1;
+
+export interface Reader {
+  /** The caller keeps `into` reachable until the outcome arrives. */
+  submit(id: number, path: string, offset: number, into: Uint8Array, checksum: boolean): void;
+  /** True if the read had not started. It then has no outcome. */
+  cancel(id: number): boolean;
+  close(): void;
+}
+
+interface Addon {
+  Reader: new (
+    threads: number,
+    maxOpenFiles: number,
+    onOutcome: (id: number, error: number, buffered: boolean, checksum: number | undefined) => void,
+  ) => Reader;
+  allocateSlab(byteLength: number): ArrayBuffer;
+  /** Touches a new slab's pages when a core is idle. The slab must not be used before it is warm. */
+  warmSlab(slab: ArrayBuffer): void;
+  isSlabWarm(slab: ArrayBuffer): boolean;
+  /** Returns the slab's pages to the system. Its addresses stay valid until it is collected. */
+  discardSlab(slab: ArrayBuffer): void;
+  crc32c(bytes: Uint8Array): number;
+}
+
+let loaded: Addon | undefined;
+let loads: boolean | undefined;
+
+/** Whether `NativeDrive` and `BufferPool` can be used here. */
+export function hasAddon(): boolean {
+  try {
+    loads ??= addon() !== undefined;
+  } catch {
+    loads = false;
+  }
+  return loads;
+}
+
+/** Loads the addon on first use, so that the package can be imported without it. */
+export function addon(): Addon {
+  try {
+    loaded ??= createRequire(import.meta.url)("../build/Release/io.node") as Addon;
+    return loaded;
+  } catch (cause) {
+    const reason = (cause as Error).message.split("\n")[0];
+    throw new Error(
+      `Cannot load the native reader for ${process.platform}-${process.arch} (${reason}). ` +
+        "Build it with `pnpm build`.",
+      { cause },
+    );
+  }
+}

@@ -1,0 +1,65 @@
+// The lines of a trace file. Times are by the scheduler's clock; a drive is an index into the header's names.
+import type { Priority, Tag } from "../request.ts";
+
+export const TRACE_FORMAT = "k3-trace";
+export const TRACE_VERSION = 1;
+
+export interface Interval {
+  readonly startMs: number;
+  readonly endMs: number;
+}
+
+export interface HeaderRecord {
+  readonly type: typeof TRACE_FORMAT;
+  readonly version: number;
+  readonly startMs: number;
+  readonly drives: readonly string[];
+}
+
+export interface PieceRecord extends Interval, Tag {
+  readonly type: "piece";
+  readonly read: number;
+  readonly drive: number;
+  readonly priority: Priority;
+  readonly bytes: number;
+  readonly failed?: boolean;
+}
+
+/** From when it was demanded until it was delivered. */
+export interface ReadRecord extends Interval, Tag {
+  readonly type: "read";
+  readonly read: number;
+  readonly bytes: number;
+}
+
+/** Each list has one number per drive. */
+export interface SampleRecord extends Interval {
+  readonly type: "sample";
+  readonly bytes: readonly number[];
+  readonly operations: readonly number[];
+  readonly bytesPerSecond: readonly number[];
+  readonly inFlightBytes: readonly number[];
+  readonly inFlightReads: readonly number[];
+}
+
+export interface FaultRecord extends Tag {
+  readonly type: "fault";
+  readonly kind: "badCopy" | "failed" | "stalled" | "recovered";
+  readonly atMs: number;
+  readonly drive: number;
+  readonly message?: string;
+}
+
+export interface SpanRecord extends Interval {
+  readonly type: "span";
+  readonly name: string;
+  readonly details?: Readonly<Record<string, number>>;
+}
+
+/** Missing from the trace of a run that was killed, or is still going. */
+export interface EndRecord {
+  readonly type: "end";
+  readonly atMs: number;
+}
+
+export type TraceRecord = HeaderRecord | PieceRecord | ReadRecord | SampleRecord | FaultRecord | SpanRecord | EndRecord;

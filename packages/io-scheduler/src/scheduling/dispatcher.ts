@@ -1,0 +1,199 @@
+import type { Clock } from "../clock.ts";
+import type { Pool } from "../plain-pool.ts";
+import type { PieceEvent, Priority } from "../request.ts";
+import { Attempt, type Home, type Piece } from "./attempt.ts";
+import { type Lane, SIZE_CLASSES, type SizeClass, sizeClassOf, TICK_MS } from "./lane.ts";
+import { MIN_PIECE_BYTES, pour } from "./pour.ts";
+import type { Outcome, Read } from "./read.ts";
+
+/** How many waiting reads a plan looks at, which bounds its cost. */
+const HORIZON = 128;
+/** For drives that have not been read yet, when none has. Only its being the same for all matters. */
+const FIRST_GUESS_BYTES_PER_MS = 1e6;
+/** Fast drives do better with fewer, longer pieces. Only the last reads in a queue need fine cuts to end level. */
+const COARSE_PIECE_MS = 0.75;
+const PRIORITIES = ["demand", "prefetch", "probe"] as const;
+
+/**
+ * Turns reads into pieces on drives. Whenever something changes it plans the waiting reads afresh, and starts only the
+ * pieces that drives have room for now. The rest stays unbound, so a wrong guess of a rate costs little.
+ */
+export class Dispatcher {
+  /** Each in the order of service. A read stays until it has an outcome. */
+  readonly #queues: Record<Priority, Set<Read>> = { demand: new Set(), prefetch: new Set(), probe: new Set() };
+  readonly #arrivals = new Set<Read>();
+  #isPlanDue = false;
+  #cancelTick?: () => void;
+
+  constructor(
+    private readonly lanes: readonly Lane[],
+    private readonly clock: Clock,
+    private readonly pool: Pool,
+    private readonly onPiece: (event: PieceEvent) => void,
+  ) {}
+
+  /** Also moves a read whose priority has changed. */
+  add(read: Read): void {
+    this.#queues.prefetch.delete(read);
+    this.#arrivals.add(read);
+    this.#planSoon();
+  }
+
+  end(read: Read, outcome: Outcome): void {
+    if (read.outcome) return;
+    read.outcome = outcome;
+    if ("lease" in outcome) read.attempt = undefined;
+    else read.restart();
+    this.#arrivals.delete(read);
+    this.#queues[read.priority].delete(read);
+    this.#planSoon();
+    read.onOutcome?.(outcome);
+  }
+
+  close(error: Error): void {
+    for (const read of this.#reads()) this.end(read, { error });
+    for (const lane of this.lanes) lane.writeOff();
+    this.#cancelTick?.();
+  }
+
+  #reads(): Read[] {
+    return [...this.#arrivals, ...PRIORITIES.flatMap((priority) => [...this.#queues[priority]])];
+  }
+
+  #planSoon(): void {
+    if (this.#isPlanDue) return;
+    this.#isPlanDue = true;
+    // Two steps, so that reads which callers ask for on hearing of an outcome can join the same plan.
+    void Promise.resolve()
+      .then(() => {})
+      .then(() => this.#plan());
+  }
+
+  #plan(): void {
+    this.#isPlanDue = false;
+    const nowMs = this.clock.nowMs();
+    if (this.#arrivals.size > 0) {
+      // Reads with the fewest homes go first, so that those with a choice can level the drives afterwards.
+      const ranked = [...this.#arrivals].map((read) => ({ read, homes: read.homes(nowMs).length }));
+      for (const { read } of ranked.sort((a, b) => a.homes - b.homes)) this.#queues[read.priority].add(read);
+      this.#arrivals.clear();
+      this.#cancelTick ??= this.clock.after(TICK_MS, () => this.#tick());
+    }
+
+    for (const size of SIZE_CLASSES) this.#setRates(size);
+    for (const lane of this.lanes) lane.startPlan(nowMs);
+    for (const priority of PRIORITIES) {
+      let planned = 0;
+      let behind = this.#queues[priority].size;
+      for (const read of this.#queues[priority]) {
+        behind--;
+        if (read.uncutBytes === 0) continue;
+        if (planned === HORIZON || !this.lanes.some((lane) => lane.hasRoom(priority))) break;
+        if (this.#place(read, behind, nowMs)) planned++;
+      }
+    }
+  }
+
+  /** A drive that has not been measured is taken to be as fast as the best, so that it gets its chance. */
+  #setRates(size: SizeClass): void {
+    let best = 0;
+    for (const { gauges } of this.lanes) best = Math.max(best, gauges[size].rate.bytesPerMs);
+    for (const { gauges } of this.lanes) {
+      gauges[size].bytesPerMs = gauges[size].rate.bytesPerMs || best || FIRST_GUESS_BYTES_PER_MS;
+    }
+  }
+
+  #place(read: Read, readsBehind: number, nowMs: number): boolean {
+    const homes = read.homes(nowMs);
+    if (homes.length === 0) {
+      const error = read.defeat();
+      if (error) this.end(read, { error });
+      return false;
+    }
+    const size = sizeClassOf(read.uncutBytes);
+    const levels = homes.map(({ lane }) => ({ bytesPerMs: lane.gauges[size].bytesPerMs, busyMs: lane.busyMs }));
+    const slowest = levels.reduce((least, { bytesPerMs }) => Math.min(least, bytesPerMs), Number.POSITIVE_INFINITY);
+    const coarse = Math.min(slowest * COARSE_PIECE_MS, (readsBehind * read.request.byteLength) / homes.length);
+    const shares = pour(read.uncutBytes, levels, Math.max(MIN_PIECE_BYTES, coarse));
+    homes.forEach((home, i) => {
+      const { lane } = home;
+      lane.busyMs += shares[i] / levels[i].bytesPerMs;
+      for (let left = shares[i]; left > 0 && read.uncutBytes > 0 && !read.outcome && lane.hasRoom(read.priority); ) {
+        // Equal pieces, so that the last is no sliver.
+        const bytes = left / Math.ceil(left / lane.maxPieceBytes(read.priority));
+        left -= Math.max(bytes, this.#start(read, home, bytes, nowMs));
+      }
+    });
+    return true;
+  }
+
+  /** Returns the piece's length. */
+  #start(read: Read, home: Home, bytes: number, startMs: number): number {
+    const { byteLength, checksum } = read.request;
+    const { drive, path, offset } = home.replica;
+    try {
+      read.attempt ??= new Attempt(this.pool.take(byteLength, offset));
+    } catch (error) {
+      this.end(read, { error });
+      return 0;
+    }
+    const { attempt, priority } = read;
+    const cut = attempt.cut(bytes, offset);
+    const piece: Piece = {
+      start: cut.start,
+      byteLength: cut.byteLength,
+      home,
+      priority,
+      startMs,
+      startTick: home.lane.ticks,
+    };
+    attempt.flying.add(piece);
+    home.lane.start(piece);
+
+    const call = async (): Promise<unknown> =>
+      drive.read({ path, offset: offset + piece.start }, attempt.bytesOf(piece), { checksum: checksum !== undefined });
+    call().then(
+      (crc) => {
+        if (typeof crc === "number") piece.crc = crc;
+        this.#land(read, attempt, piece);
+      },
+      (error) => this.#land(read, attempt, piece, error instanceof Error ? error : new Error(`${path}: ${error}`)),
+    );
+    return piece.byteLength;
+  }
+
+  #land(read: Read, attempt: Attempt, piece: Piece, error?: Error): void {
+    const endMs = this.clock.nowMs();
+    const { home, priority, byteLength, startMs } = piece;
+    const { drive } = home.lane;
+    this.#planSoon();
+    home.lane.end(piece, endMs, !error);
+    this.onPiece({
+      readId: read.id,
+      tag: read.request.tag,
+      drive,
+      priority,
+      byteLength,
+      startMs,
+      endMs,
+      failed: !!error,
+    });
+
+    if (!attempt.end(piece, !error)) return;
+    if (error) {
+      read.fail(piece, error);
+    } else if (attempt.isComplete && read.verify(attempt)) {
+      for (const { home, startMs } of attempt.landed) home.lane.health.succeed(home.replica.path, startMs);
+      this.end(read, { lease: attempt.lease });
+    }
+  }
+
+  #tick(): void {
+    for (const lane of this.lanes) lane.tick();
+    const reads = this.#reads();
+    if (this.lanes.some((lane) => lane.lost.size > 0)) for (const read of reads) read.escapeStalls(this.clock.nowMs());
+    const isBusy = reads.length > 0 || this.lanes.some((lane) => lane.flights.size > 0);
+    this.#cancelTick = isBusy ? this.clock.after(TICK_MS, () => this.#tick()) : undefined;
+    this.#planSoon();
+  }
+}

@@ -1,0 +1,163 @@
+import type { Drive } from "../drive.ts";
+import type { Priority } from "../request.ts";
+import type { Health } from "./health.ts";
+import { DepthLearner, RateLearner } from "./learners.ts";
+import type { Load } from "./load.ts";
+
+const MIB = 2 ** 20;
+/** A piece is sized to take this long at most, which bounds what a sudden slowdown can cost. */
+const PIECE_MS = 50;
+/** Demand may have to wait behind other pieces, so they are short and few. */
+const BACKGROUND_PIECE_MS = 0.5;
+const BACKGROUND_DEPTH = 2;
+/** Reads well below a MiB wait for latency, not bandwidth, so this many of them count as one piece. */
+const SMALL_READS_PER_PIECE = 8;
+
+/** Time is counted in ticks of a timer here, so that a suspended process does not blame its drives on waking. */
+export const TICK_MS = 100;
+const SILENT_TICKS_TO_STALL = 20;
+/** For a piece that hangs while the drive answers others. */
+const PIECE_TICKS_TO_STALL = 40;
+
+/** A piece, as its drive sees it. */
+export interface Flight {
+  readonly byteLength: number;
+  readonly priority: Priority;
+  readonly startMs: number;
+  /** The lane's `ticks` at the start. */
+  readonly startTick: number;
+}
+
+/** What a drive does with reads of one size class. */
+class Gauge {
+  readonly rate = new RateLearner();
+  /** The rate that the current plan counts on: the learned one, or a guess. */
+  bytesPerMs = 0;
+  /** When a piece or a probe of this class last ended. */
+  triedMs = Number.NEGATIVE_INFINITY;
+  round = { pieces: 0, bytes: 0, ms: 0, wasFull: false };
+}
+
+export const SIZE_CLASSES = ["small", "large"] as const;
+export type SizeClass = (typeof SIZE_CLASSES)[number];
+
+/** A small read shows a drive's latency and a large one its bandwidth. Neither predicts the other. */
+export function sizeClassOf(byteLength: number): SizeClass {
+  return byteLength < 64 * 1024 ? "small" : "large";
+}
+
+/** What one scheduler knows of one drive. */
+export class Lane {
+  readonly gauges: Record<SizeClass, Gauge> = { small: new Gauge(), large: new Gauge() };
+  readonly depth = new DepthLearner();
+  readonly flights = new Set<Flight>();
+  /** Pieces that stalled. They count as load no more, but may still end. */
+  readonly lost = new Set<Flight>();
+  bytesRead = 0;
+  ticks = 0;
+  /** The `ticks` at the drive's last answer, or when it got work after none. */
+  heardTick = 0;
+  /** When it was last heard, by the clock. */
+  heardMs: number;
+  isProbed = false;
+  /** While a plan is made: how long the work given to the drive so far will take. */
+  busyMs = 0;
+  #demandSlots = 0;
+
+  constructor(
+    readonly drive: Drive,
+    readonly load: Load,
+    readonly health: Health,
+    nowMs: number,
+  ) {
+    this.heardMs = nowMs;
+  }
+
+  /** Call after the gauges' `bytesPerMs` are set. */
+  startPlan(nowMs: number): void {
+    const { inFlightBytes, inFlightReads } = this.load;
+    const { bytesPerMs } = this.gauges[sizeClassOf(inFlightBytes / inFlightReads)];
+    // A drive that is overdue is taken to need as long again, which moves work away from one that has slowed down.
+    const workedMs = this.flights.size > 0 ? nowMs - this.heardMs : 0;
+    this.busyMs = Math.abs(inFlightBytes / bytesPerMs - workedMs);
+  }
+
+  /** Demand has a limit of its own. Anything else starts only on a drive that has no demand. */
+  hasRoom(priority: Priority): boolean {
+    if (priority === "demand") return this.#demandSlots < this.depth.depth * SMALL_READS_PER_PIECE;
+    return this.#demandSlots === 0 && this.flights.size < BACKGROUND_DEPTH;
+  }
+
+  /** Pieces start small and grow with what is known of the drive. */
+  maxPieceBytes(priority: Priority): number {
+    const ms = priority === "demand" ? PIECE_MS : BACKGROUND_PIECE_MS;
+    const { bytesPerMs, rate } = this.gauges.large;
+    return Math.max(MIB, Math.min(bytesPerMs * ms, rate.bytes, 32 * MIB));
+  }
+
+  start(flight: Flight): void {
+    if (this.flights.size === 0 && this.health.state !== "stalled") this.#hear(flight.startMs);
+    this.flights.add(flight);
+    this.load.start(flight.byteLength);
+    this.#demandSlots += slotsOf(flight);
+    this.gauges.large.round.wasFull ||= !this.hasRoom("demand");
+  }
+
+  end(flight: Flight, nowMs: number, delivered: boolean): void {
+    if (!this.lost.delete(flight)) this.#drop(flight);
+    const gauge = this.gauges[sizeClassOf(flight.byteLength)];
+    gauge.triedMs = nowMs;
+    if (delivered) {
+      this.bytesRead += flight.byteLength;
+      this.load.deliver(flight.byteLength);
+      this.#learn(gauge, Math.min(nowMs - this.heardMs, SILENT_TICKS_TO_STALL * TICK_MS));
+    }
+    this.#hear(nowMs);
+    if (delivered) this.health.answer();
+  }
+
+  tick(): void {
+    this.ticks++;
+    const [oldest] = this.flights;
+    if (!oldest) return;
+    const silentTicks = this.ticks - Math.max(this.heardTick, oldest.startTick);
+    if (silentTicks <= SILENT_TICKS_TO_STALL && this.ticks - oldest.startTick <= PIECE_TICKS_TO_STALL) return;
+    this.writeOff();
+    this.health.stall();
+  }
+
+  writeOff(): void {
+    for (const flight of this.flights) {
+      this.#drop(flight);
+      this.lost.add(flight);
+    }
+  }
+
+  #drop(flight: Flight): void {
+    this.flights.delete(flight);
+    this.load.stop(flight.byteLength);
+    this.#demandSlots -= slotsOf(flight);
+  }
+
+  #hear(nowMs: number): void {
+    this.heardMs = nowMs;
+    this.heardTick = this.ticks;
+    this.load.takeDelivered();
+  }
+
+  #learn(gauge: Gauge, ms: number): void {
+    const { round } = gauge;
+    round.bytes += this.load.takeDelivered();
+    round.ms += ms;
+    if (++round.pieces < Math.max(this.depth.depth, this.flights.size) && this.flights.size > 0) return;
+    if (round.ms <= 0) return;
+    gauge.rate.observe(round.bytes, round.ms);
+    if (gauge === this.gauges.large) this.depth.observe(round.bytes, round.ms, round.wasFull);
+    gauge.round = { pieces: 0, bytes: 0, ms: 0, wasFull: false };
+  }
+}
+
+function slotsOf({ priority, byteLength }: Flight): number {
+  if (priority !== "demand") return 0;
+  return Math.min(SMALL_READS_PER_PIECE, Math.ceil((byteLength / MIB) * SMALL_READS_PER_PIECE));
+}
