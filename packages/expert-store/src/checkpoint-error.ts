@@ -1,0 +1,15 @@
+/** Something is wrong with the user's files. The message names the file and the remedy, and is fit to print. */
+export class CheckpointError extends Error {
+  override readonly name = "CheckpointError";
+}
+
+/** Text from a file, made short and printable for a message. */
+export function quote(value: unknown): string {
+  const text = JSON.stringify(value) ?? "nothing";
+  return text.length > 200 ? `${text.slice(0, 200)}…` : text;
+}
+
+/** The first few of a list of names. */
+export function listSome(names: readonly string[]): string {
+  return names.slice(0, 3).join(", ") + (names.length > 3 ? ` and ${names.length - 3} more` : "");
+}

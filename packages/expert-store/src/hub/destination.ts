@@ -1,0 +1,100 @@
+// Where a repository's files go: a plain folder, or the cache that is shared with the hub's other clients.
+import { mkdir, readFile, rename, rm, symlink, writeFile } from "node:fs/promises";
+import { dirname, join, relative, resolve } from "node:path";
+import { z } from "zod";
+import { isInside } from "../placement/devices.ts";
+import { StoredFile } from "../placement/stored.ts";
+import { type HubFile, hubFile } from "./listing.ts";
+import { isCommit } from "./name.ts";
+
+export interface PullRecord {
+  readonly repo: string;
+  /** As it was first asked for. */
+  readonly revision: string;
+  /** The needed files of each commit. A plain folder has one commit. */
+  readonly commits: Record<string, HubFile[]>;
+  readonly drives: string[];
+  /** `HASH@MTIME` of each file that was found right, so that a rerun need not read it. */
+  readonly checked: string[];
+}
+
+export const recordFile: StoredFile<PullRecord> = new StoredFile(
+  "k3-pull.json",
+  z.object({
+    repo: z.string(),
+    revision: z.string(),
+    commits: z.record(z.string().refine(isCommit), z.array(hubFile)),
+    drives: z.array(z.string()),
+    checked: z.array(z.string()),
+  }),
+  "Delete it and pull again: the files that are right are kept.",
+);
+
+export class Destination {
+  readonly isCache: boolean;
+  /** Holds the record and the lock. */
+  readonly root: string;
+
+  constructor(
+    private readonly repo: string,
+    cache: string,
+    folder: string | undefined,
+  ) {
+    this.isCache = folder === undefined;
+    this.root = resolve(folder ?? join(cache, `models--${repo.replace("/", "--")}`));
+  }
+
+  /** The folder that the engine opens. */
+  folder(commit: string): string {
+    return this.isCache ? join(this.root, "snapshots", commit) : this.root;
+  }
+
+  /** This repository's folder on a further drive. Revisions share it only where files are named by their hash. */
+  rootOn(drive: string, commit: string): string {
+    const name = this.repo.replace("/", "--");
+    return join(drive, this.isCache ? `models--${name}` : `${name}-${commit.slice(0, 8)}`);
+  }
+
+  /** Where a file's bytes lie, below `root` or `rootOn`. */
+  dataPath(root: string, { name, hash }: HubFile): string {
+    return this.isCache ? join(root, "blobs", hash) : join(root, name);
+  }
+
+  async link(path: string, data: string): Promise<void> {
+    if (path === data) return;
+    await mkdir(dirname(path), { recursive: true });
+    // At most a link that leads nowhere is there.
+    await rm(path, { force: true });
+    await symlink(isInside(data, this.root) ? relative(dirname(path), data) : data, path);
+  }
+
+  /** False on exFAT, for one. The caller holds the lock. */
+  async canLink(): Promise<boolean> {
+    const probe = join(this.root, ".k3-link");
+    await rm(probe, { force: true });
+    try {
+      await symlink(".", probe);
+      return true;
+    } catch (error) {
+      if (["EPERM", "ENOTSUP", "ENOSYS"].includes((error as NodeJS.ErrnoException).code ?? "")) return false;
+      throw error;
+    } finally {
+      await rm(probe, { force: true });
+    }
+  }
+
+  /** The commit that the cache last saw under this name. */
+  async readRef(revision: string): Promise<string | undefined> {
+    if (isCommit(revision)) return revision;
+    const commit = (await readFile(join(this.root, "refs", revision), "utf8").catch(() => "")).trim();
+    return isCommit(commit) ? commit : undefined;
+  }
+
+  async writeRef(revision: string, commit: string): Promise<void> {
+    if (!this.isCache || (await this.readRef(revision)) === commit) return;
+    const [path, temporary] = [join(this.root, "refs", revision), join(this.root, ".k3-ref")];
+    await mkdir(dirname(path), { recursive: true });
+    await writeFile(temporary, commit);
+    await rename(temporary, path);
+  }
+}

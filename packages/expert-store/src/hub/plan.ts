@@ -1,0 +1,127 @@
+// What is already here, and which drive gets each file that is not.
+import { readlink, realpath, stat, statfs } from "node:fs/promises";
+import { dirname, join, resolve } from "node:path";
+import prettyBytes from "pretty-bytes";
+import { CheckpointError } from "../checkpoint-error.ts";
+import { exists, fileSize } from "../files.ts";
+import type { Destination } from "./destination.ts";
+import { type HubFile, isWeights } from "./listing.ts";
+import { partialPath } from "./transfer.ts";
+
+const RESERVE_SHARE = 0.01;
+const MAX_RESERVE_BYTES = 1e9;
+
+export interface Task {
+  readonly file: HubFile;
+  /** In the model's folder. */
+  readonly path: string;
+  /** Where the bytes are or will be. `path` links to it, unless they are the same. */
+  data: string;
+  readonly isPresent: boolean;
+  /** Of the file if it is present, else of its partial file. */
+  readonly heldBytes: number;
+}
+
+/** `roots` are the destination's own, and then those on further drives. */
+export async function planFiles(
+  destination: Destination,
+  commit: string,
+  files: readonly HubFile[],
+  roots: readonly string[],
+): Promise<Task[]> {
+  const canLink = await destination.canLink();
+  if (!canLink && roots.length > 1) {
+    throw new CheckpointError(
+      `Shards on further drives need symbolic links in ${destination.root}, and its file system has none. ` +
+        "Give a folder on another drive, and this one with --drive.",
+    );
+  }
+  const choices = new Map<Task, string[]>();
+  for (const file of files) {
+    const path = join(destination.folder(commit), file.name);
+    const homes = canLink ? roots.map((root) => destination.dataPath(root, file)) : [path];
+    const task = await locate(file, path, homes);
+    const isFree = !task.isPresent && task.heldBytes === 0 && isWeights(file);
+    choices.set(task, isFree ? homes : [task.data]);
+  }
+  await spread(choices, roots);
+  return [...choices.keys()];
+}
+
+async function locate(file: HubFile, path: string, homes: readonly string[]): Promise<Task> {
+  for (const data of [path, ...homes]) {
+    const heldBytes = await fileSize(data);
+    if (heldBytes !== undefined) return { file, path, data, isPresent: true, heldBytes };
+  }
+  const target = await readlink(path).catch(() => undefined);
+  if (target === undefined) {
+    if (await exists(path)) throw new CheckpointError(`Expected ${path} to be a file. Move it away, and pull again.`);
+  } else if (!homes.includes(resolve(dirname(path), target))) {
+    throw new CheckpointError(
+      `${path} links to ${target}, which is missing. Mount its drive, or delete the link to download it again.`,
+    );
+  }
+  for (const data of homes) {
+    const heldBytes = await fileSize(partialPath(data, file));
+    if (heldBytes) return { file, path, data, isPresent: false, heldBytes: Math.min(heldBytes, file.byteLength) };
+  }
+  return { file, path, data: homes[0], isPresent: false, heldBytes: 0 };
+}
+
+interface Room {
+  readonly root: string;
+  /** Shared by the folders on one file system. */
+  readonly volume: { readonly freeBytes: number; leftBytes: number };
+  /** Of this pull's files, once it is complete. */
+  bytes: number;
+}
+
+/** Gives each task one of its choices, so that the drives hold equal shares as far as they have room. */
+async function spread(choices: ReadonlyMap<Task, readonly string[]>, roots: readonly string[]): Promise<void> {
+  const rooms = await roomsOf(roots);
+  const roomOf = (data: string): Room =>
+    rooms.filter(({ root }) => data.startsWith(join(root, "/"))).sort((a, b) => b.root.length - a.root.length)[0];
+  const order = [...choices].sort(
+    ([a, aHomes], [b, bHomes]) => aHomes.length - bHomes.length || b.file.byteLength - a.file.byteLength,
+  );
+  for (const [task, homes] of order) {
+    const bytes = missingBytes(task);
+    const [data] = homes
+      .filter((home) => bytes === 0 || roomOf(home).volume.leftBytes >= bytes)
+      .sort((a, b) => roomOf(a).bytes - roomOf(b).bytes);
+    if (data === undefined) throw noRoom([...choices.keys()], rooms);
+    task.data = data;
+    roomOf(data).volume.leftBytes -= bytes;
+    const holder = task.isPresent ? roomOf(await realpath(data)) : undefined;
+    (holder ?? roomOf(data)).bytes += task.file.byteLength;
+  }
+}
+
+async function roomsOf(roots: readonly string[]): Promise<Room[]> {
+  const volumes = new Map<number, Room["volume"]>();
+  const rooms: Room[] = [];
+  for (const root of roots) {
+    const [{ dev }, { bavail, blocks, bsize }] = await Promise.all([stat(root), statfs(root)]);
+    const freeBytes = Math.max(0, bavail * bsize - Math.min(MAX_RESERVE_BYTES, blocks * bsize * RESERVE_SHARE));
+    const volume = volumes.get(dev) ?? { freeBytes, leftBytes: freeBytes };
+    volumes.set(dev, volume);
+    rooms.push({ root, volume, bytes: 0 });
+  }
+  return rooms;
+}
+
+function noRoom(tasks: readonly Task[], rooms: readonly Room[]): CheckpointError {
+  const sizes = tasks.map(missingBytes);
+  const free = rooms
+    .filter(({ volume }, index) => rooms.findIndex((room) => room.volume === volume) === index)
+    .map(({ root, volume }) => `${prettyBytes(volume.freeBytes)} in ${root}`);
+  return new CheckpointError(
+    `Not enough free space: the download needs ${prettyBytes(sizes.reduce((sum, size) => sum + size))}, in files of ` +
+      `up to ${prettyBytes(Math.max(...sizes))}, and there is ${free.join(" and ")}. ` +
+      "Free some space, choose another folder, or spread the shards with `k3 pull --drive DIR`.",
+  );
+}
+
+export function missingBytes({ file, isPresent, heldBytes }: Task): number {
+  return isPresent ? 0 : file.byteLength - heldBytes;
+}

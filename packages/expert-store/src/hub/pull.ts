@@ -1,0 +1,53 @@
+// The way in: whether the cache already answers, or a download is needed.
+import { join } from "node:path";
+import { CheckpointError, quote } from "../checkpoint-error.ts";
+import { fileSize } from "../files.ts";
+import { messageOf } from "../placement/stored.ts";
+import { LONE_FILE, readShardIndex } from "../shard-index.ts";
+import { Destination, recordFile } from "./destination.ts";
+import { Job, type Pulled, type PullOptions } from "./job.ts";
+import { isWeights } from "./listing.ts";
+import { isPlainPath, parseHubName } from "./name.ts";
+import { type HubSettings, hubSettings } from "./settings.ts";
+
+/** Downloads what the engine needs of `owner/name`. A rerun fetches only what is missing. */
+export async function pull(repo: string, options: PullOptions = {}): Promise<Pulled> {
+  return pullWith(await hubSettings(), repo, options);
+}
+
+export async function pullWith(settings: HubSettings, repo: string, options: PullOptions): Promise<Pulled> {
+  const { revision = "main", skipWeights, signal, onWarning } = options;
+  if (parseHubName(repo)?.repo !== repo || !isPlainPath(revision)) {
+    throw new CheckpointError(`Expected a name such as owner/name@main, got ${quote(`${repo}@${revision}`)}.`);
+  }
+  const destination = new Destination(repo, settings.cache, options.folder);
+  const job = new Job(settings, repo, destination, options);
+  const prefersCache = destination.isCache && (options.preferCache || settings.isOffline);
+  const commit = prefersCache ? await destination.readRef(revision) : undefined;
+  if (commit === undefined || !options.preferCache) return job.run(commit);
+
+  const cached = { folder: destination.folder(commit), commit, hasNewWeights: false };
+  const known = (await recordFile.read(destination.root))?.commits[commit];
+  const names = known?.filter((file) => !(skipWeights && isWeights(file))).map(({ name }) => name);
+  if (names) return (await holds(cached.folder, names)) ? cached : job.run(commit);
+  // Another client's snapshot. Only the hub knows whether it lacks a file that is optional, such as a chat template.
+  if (!(await looksComplete(cached.folder, skipWeights))) return job.run(commit);
+  if (settings.isOffline) return cached;
+  return job.run(commit).catch((error) => {
+    signal?.throwIfAborted();
+    if (job.hasPlanned) throw error;
+    onWarning?.(`Using ${cached.folder} without comparing it with the hub. ${messageOf(error)}`);
+    return cached;
+  });
+}
+
+async function holds(folder: string, names: Iterable<string>): Promise<boolean> {
+  const sizes = await Promise.all([...names].map((name) => fileSize(join(folder, name))));
+  return !sizes.includes(undefined);
+}
+
+async function looksComplete(folder: string, skipWeights = false): Promise<boolean> {
+  const hasTokenizer = (await holds(folder, ["tokenizer.json"])) || (await holds(folder, ["tiktoken.model"]));
+  if (skipWeights || !hasTokenizer) return hasTokenizer;
+  return holds(folder, ["config.json", ...((await readShardIndex(folder))?.shards ?? [LONE_FILE])]);
+}

@@ -1,0 +1,110 @@
+// One file: fetched into a partial file, resumed where that ends, and given its name only when its hash is right.
+import { createHash, type Hash } from "node:crypto";
+import { createReadStream } from "node:fs";
+import { type FileHandle, open, rename, rm } from "node:fs/promises";
+import { dirname } from "node:path";
+import { CheckpointError } from "../checkpoint-error.ts";
+import { unreadable } from "../files.ts";
+import { syncFolder } from "../placement/stored.ts";
+import { type HubClient, TransientError } from "./client.ts";
+import type { HubFile } from "./listing.ts";
+
+/** The first wrong hash may come from a damaged partial file, or from one bad transfer. */
+const MAX_DOWNLOADS = 2;
+
+export interface Watcher {
+  readonly signal: AbortSignal;
+  /** How many bytes of the file are done. It falls when a download starts again. */
+  onBytes(byteLength: number): void;
+}
+
+/** The hash in the name keeps the bytes of another revision from being resumed. */
+export function partialPath(path: string, { hash }: HubFile): string {
+  return `${path}.${hash.slice(0, 8)}.incomplete`;
+}
+
+export async function matches(path: string, file: HubFile, watcher: Watcher): Promise<boolean> {
+  return (await hashOf(path, file, watcher)).digest("hex") === file.hash;
+}
+
+export async function download(
+  hub: HubClient,
+  commit: string,
+  file: HubFile,
+  path: string,
+  watcher: Watcher,
+): Promise<void> {
+  const partial = partialPath(path, file);
+  for (let count = 1; ; count++) {
+    const found = await fill(hub, commit, file, partial, watcher);
+    if (found === file.hash) break;
+    await rm(partial);
+    if (count === MAX_DOWNLOADS) {
+      throw new CheckpointError(
+        `Expected ${file.name} to have ${file.byteLength} bytes with the hash ${file.hash}, but two downloads ` +
+          `gave something else (${found}). They were discarded. Try again later, or with another HF_ENDPOINT.`,
+      );
+    }
+    hub.warn(`${file.name} arrived with a wrong hash. Downloading it again.`);
+  }
+  await rename(partial, path);
+  await syncFolder(dirname(path));
+}
+
+/** Completes the partial file, and returns its hash. */
+async function fill(hub: HubClient, commit: string, file: HubFile, partial: string, watcher: Watcher): Promise<string> {
+  await using output: FileHandle = await open(partial, "a");
+  let filled = (await output.stat()).size;
+  let hash = await hashOf(partial, file, { signal: watcher.signal, onBytes() {} });
+  let mostFilled = filled;
+  const restart = async (): Promise<void> => {
+    await output.truncate(0);
+    filled = 0;
+    hash = newHash(file);
+  };
+
+  await hub.retrying(file.name, async (onAdvance) => {
+    if (filled >= file.byteLength) return;
+    const path = `${hub.repo}/resolve/${commit}/${encodeURIComponent(file.name)}`;
+    using reply = await hub.get(path, filled > 0 ? { range: `bytes=${filled}-` } : {});
+    const range = reply.headers.get("content-range") ?? "";
+    if (reply.status === 416 || (reply.status === 206 && !range.startsWith(`bytes ${filled}-`))) {
+      await restart();
+      throw new TransientError("the server did not send the range that was asked for");
+    }
+    // A server may ignore the range and send the whole file.
+    if (reply.status !== 206) await restart();
+    for await (const chunk of reply.body) {
+      await output.appendFile(chunk);
+      hash.update(chunk);
+      filled += chunk.byteLength;
+      if (filled > file.byteLength) return;
+      watcher.onBytes(filled);
+      if (filled > mostFilled) onAdvance();
+      mostFilled = Math.max(mostFilled, filled);
+    }
+    if (filled < file.byteLength) throw new TransientError(`it ended after ${filled} of ${file.byteLength} bytes`);
+  });
+  await output.sync();
+  return filled > file.byteLength ? "more bytes" : hash.digest("hex");
+}
+
+function newHash({ hash, byteLength }: HubFile): Hash {
+  return hash.length === 64 ? createHash("sha256") : createHash("sha1").update(`blob ${byteLength}\0`);
+}
+
+async function hashOf(path: string, file: HubFile, { signal, onBytes }: Watcher): Promise<Hash> {
+  const hash = newHash(file);
+  let byteLength = 0;
+  try {
+    for await (const chunk of createReadStream(path, { signal, highWaterMark: 2 ** 22 })) {
+      hash.update(chunk);
+      byteLength += chunk.byteLength;
+      onBytes(byteLength);
+    }
+  } catch (error) {
+    signal.throwIfAborted();
+    throw unreadable(path, error as Error);
+  }
+  return hash;
+}

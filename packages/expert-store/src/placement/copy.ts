@@ -1,0 +1,76 @@
+// One pass over the checkpoint: each unit is read once, gets its checksum, and goes to every drive that wants it.
+import { CheckpointError } from "../checkpoint-error.ts";
+import type { Filling } from "./filling.ts";
+import type { Unit } from "./inventory.ts";
+import type { Session, WorkOptions } from "./session.ts";
+import { messageOf } from "./stored.ts";
+import { readAhead, type UnitBuffer } from "./unit-io.ts";
+
+/** A kill loses this much work at most. */
+const COMMIT_BYTES = 4 * 2 ** 30;
+const MIN_COMMITS = 16;
+
+export async function copyUnits(session: Session, fillings: Filling[], options: WorkOptions): Promise<void> {
+  const { inventory, checksums } = session.survey;
+  const isNeeded = (unit: Unit): boolean => !checksums.has(unit) || fillings.some((filling) => filling.wants(unit));
+  const units = inventory.units.filter(isNeeded);
+  const totalBytes = units.reduce((sum, unit) => sum + unit.byteLength, 0);
+  const checksumsGrow = checksums.missingCount > 0;
+  const commit = async (isLast: boolean): Promise<void> => {
+    await Promise.all(fillings.map((filling) => filling.commit(isLast && checksumsGrow)));
+    await session.saveChecksums();
+  };
+
+  let [bytesDone, bytesCommitted] = [0, 0];
+  const damagedFiles = new Set<string>();
+  try {
+    for await (const [unit, buffer] of readAhead(units, (u) => readGood(session, u, damagedFiles), options.signal)) {
+      const takers = fillings.filter((filling) => filling.wants(unit));
+      await Promise.all(takers.map((filling) => filling.write(unit, buffer.blocks)));
+      buffer.release();
+      bytesDone += unit.byteLength;
+      if (bytesDone - bytesCommitted >= Math.min(COMMIT_BYTES, totalBytes / MIN_COMMITS)) {
+        await commit(false);
+        bytesCommitted = bytesDone;
+      }
+      options.onProgress?.({ bytesDone, totalBytes });
+      if (fillings.length > 0 && fillings.every(({ failure }) => failure)) break;
+    }
+  } finally {
+    await commit(true);
+  }
+  const failures = fillings.flatMap(({ failure }) => failure?.message ?? []);
+  if (failures.length > 0) {
+    throw new CheckpointError(
+      `${failures.join("\n")}\nThe finished copies are in use. Run \`k3 place\` again to resume.`,
+    );
+  }
+}
+
+/** From the checkpoint, or from another copy if the checkpoint's no longer matches its checksum. */
+async function readGood(session: Session, unit: Unit, damagedFiles: Set<string>): Promise<UnitBuffer> {
+  const { survey, reader } = session;
+  const copies = survey.copiesOf(unit);
+  const findings: string[] = [];
+  for (const copy of survey.checksums.has(unit) ? copies : copies.slice(0, 1)) {
+    const buffer = await reader.read(unit, survey.devices.of(copy.path), copy).catch((error) => {
+      findings.push(messageOf(error));
+    });
+    if (!buffer) continue;
+    if (!survey.checksums.has(unit)) session.recordChecksum(unit, buffer.bytes);
+    else if (!survey.checksums.matches(unit, buffer.bytes)) {
+      findings.push(`The bytes in ${copy.path} do not match their checksum.`);
+      buffer.release();
+      continue;
+    }
+    if (findings.length > 0 && !damagedFiles.has(unit.path)) {
+      damagedFiles.add(unit.path);
+      session.warn(`${findings[0]} Copying from ${copy.path} instead. Download ${unit.path} again.`);
+    }
+    return buffer;
+  }
+  throw new CheckpointError(
+    `Found no good copy of ${survey.inventory.describe(unit)}. ${findings.join(" ")} ` +
+      `Check its drive, or download ${unit.path} again. Then run \`k3 place\` again to resume.`,
+  );
+}

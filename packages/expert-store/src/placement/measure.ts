@@ -1,0 +1,66 @@
+// A quick look at a drive's rate, for the plan. A run learns the rates by itself.
+import { randomFillSync } from "node:crypto";
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
+import type { Drive, Extent } from "@k3-engine/io-scheduler";
+import { openDrive } from "./devices.ts";
+import { BlockWriter, type UnitReader } from "./unit-io.ts";
+
+const MAX_BYTES = 256 * 2 ** 20;
+const MAX_MS = 1000;
+const READS_IN_FLIGHT = 4;
+export const PROBE_FILE = "k3-probe.tmp";
+
+export type Span = Extent & { byteLength: number };
+
+/** Undefined if nothing could be read. */
+export async function measure(drive: Drive, spans: readonly Span[], reader: UnitReader): Promise<number | undefined> {
+  const startMs = performance.now();
+  let [next, bytesRead] = [0, 0];
+  const work = async (): Promise<void> => {
+    while (next < spans.length && bytesRead < MAX_BYTES && performance.now() - startMs < MAX_MS) {
+      const span = spans[next++];
+      const lease = reader.take(span.byteLength + 4096);
+      const into = lease.bytes.subarray(span.offset % 4096).subarray(0, span.byteLength);
+      const isRead = await drive.read(span, into).then(
+        () => true,
+        () => false,
+      );
+      if (isRead) bytesRead += span.byteLength;
+      lease.release();
+    }
+  };
+  await Promise.all(Array.from({ length: READS_IN_FLIGHT }, work));
+  return bytesRead > 0 ? (bytesRead / (performance.now() - startMs)) * 1000 : undefined;
+}
+
+/** Writes some slots of noise, for a second at most, and reads them back. */
+export async function measureEmpty(
+  folder: string,
+  { slots, slotBytes }: { slots: number; slotBytes: number },
+  reader: UnitReader,
+): Promise<number | undefined> {
+  const path = join(folder, PROBE_FILE);
+  const drive = openDrive(folder);
+  const noise = reader.take(slotBytes);
+  try {
+    await using writer = new BlockWriter();
+    randomFillSync(noise.bytes);
+    const spans: Span[] = [];
+    const startMs = performance.now();
+    while (spans.length < Math.min(slots, MAX_BYTES / slotBytes, 64) && performance.now() - startMs < MAX_MS) {
+      const span = { path, offset: spans.length * slotBytes, byteLength: slotBytes };
+      await writer.write(span, noise.bytes);
+      spans.push(span);
+    }
+    await writer.sync();
+    return await measure(drive, spans, reader);
+  } catch {
+    // The copying will meet the same fault, and explain it.
+    return undefined;
+  } finally {
+    noise.release();
+    drive.close();
+    await rm(path, { force: true });
+  }
+}

@@ -1,0 +1,121 @@
+import { randomUUID } from "node:crypto";
+import { rm, writeFile } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { CheckpointError } from "../checkpoint-error.ts";
+import type { StoreLayout } from "../source.ts";
+import { copyUnits } from "./copy.ts";
+import { Filling, keptSlots } from "./filling.ts";
+import { PROBE_FILE } from "./measure.ts";
+import { makePlan, type Plan } from "./planning.ts";
+import { manifestFile, markerFile } from "./replica.ts";
+import { Session, type WorkOptions, writing } from "./session.ts";
+import { NewerFormatError } from "./stored.ts";
+import { type DriveRequest, openTargets, type Target } from "./targets.ts";
+
+export interface PlaceOptions extends WorkOptions {
+  /** Remembered drives that are not listed stay as they are. With none listed, all of them are planned again. */
+  drives?: readonly DriveRequest[];
+  /** Plans, and writes nothing anywhere. An empty drive cannot be measured then. */
+  dryRun?: boolean;
+  /** Called before any copy is made or removed. False stops there. */
+  onPlan?(plan: Plan): boolean | Promise<boolean>;
+}
+
+/** Copies experts to further drives and records checksums. It may be killed at any point, and resumes when rerun. */
+export async function place(folder: string, layout: StoreLayout, options: PlaceOptions = {}): Promise<Plan> {
+  if (layout.experts.layers.length === 0) {
+    throw new CheckpointError(`${folder} is a dense model: it has no experts to place. Run it as it is.`);
+  }
+  const { drives = [], dryRun = false } = options;
+  const paths = drives.map(({ path }) => path);
+  await using session = await Session.open(folder, layout, {
+    ...options,
+    drives: paths,
+    mayBeEmpty: true,
+    readOnly: dryRun,
+  });
+  const { survey } = session;
+  if (survey.isPartlyChanged) throw new CheckpointError(`Cannot copy from ${folder} until it passes \`k3 verify\`.`);
+  const inUse = survey.replicas.map(({ driveFolder: path }) => ({
+    path,
+    maxBytes: session.rememberedAt(path)?.maxBytes,
+  }));
+  if (drives.length + inUse.length === 0) {
+    throw new CheckpointError(`Found no drive with copies of ${folder}. Name one with --drive DIR.`);
+  }
+  const targets = await openTargets(session, drives.length > 0 ? [...drives] : inUse, dryRun);
+  const { plan, wanted } = await makePlan(session, targets, dryRun);
+  options.signal?.throwIfAborted();
+  if ((await options.onPlan?.(plan)) === false || dryRun) return plan;
+
+  const fillings: Filling[] = [];
+  try {
+    for (const [rank, target] of targets.entries()) {
+      if (target.slots === 0) await vacate(session, target);
+      else {
+        const { replica, files, maxBytes } = target;
+        await session.remember(replica.driveFolder, {
+          marker: await mark(target.path),
+          maxBytes,
+          plannedReads: plan.recordedReads,
+        });
+        fillings.push(new Filling(survey, replica, keptSlots(replica, files, wanted[rank]), wanted[rank]));
+      }
+    }
+    await session.saveRecord();
+    for (const filling of fillings) await filling.begin();
+    await copyUnits(session, fillings, options);
+  } finally {
+    for (const filling of fillings) await filling[Symbol.asyncDispose]();
+  }
+  return plan;
+}
+
+/** Later runs no longer look for these folders. Their files stay. */
+export async function forgetDrives(folder: string, layout: StoreLayout, paths: readonly string[]): Promise<void> {
+  await using session = await Session.open(folder, layout, { drives: [] });
+  const { record, home, remembered } = session.survey;
+  const further = record.homeAt(home)?.furtherFolders ?? [];
+  const known = [...remembered.map(({ path }) => path), ...further];
+  for (const path of paths) {
+    if (!known.includes(resolve(path))) {
+      throw new CheckpointError(
+        `Expected a remembered drive of ${folder} (${known.join(", ") || "none"}), got ${path}.`,
+      );
+    }
+    session.forget(path);
+  }
+  record.setHome(
+    home,
+    further.filter((path) => !paths.some((other) => resolve(other) === path)),
+  );
+  await session.saveLists();
+}
+
+/** Gives the folder its marker, and returns the marker's id. */
+function mark(folder: string): Promise<string> {
+  return writing(folder, async () => {
+    await rm(join(folder, PROBE_FILE), { force: true });
+    await markerFile.sweep(folder);
+    // Keeps Spotlight from reading every copy.
+    await writeFile(join(folder, ".metadata_never_index"), "", { flag: "wx" }).catch((error) => {
+      if (error.code !== "EEXIST") throw error;
+    });
+    const found = await markerFile.read(folder).catch((error) => {
+      if (error instanceof NewerFormatError) throw error;
+    });
+    const marker = found ?? { id: randomUUID() };
+    if (!found) await markerFile.write(folder, marker);
+    return marker.id;
+  });
+}
+
+async function vacate(session: Session, { replica, path }: Target): Promise<void> {
+  await writing(path, async () => {
+    await rm(join(replica.folder, manifestFile.name), { force: true });
+    await rm(replica.folder, { recursive: true, force: true });
+  });
+  const { replicas } = session.survey;
+  if (replicas.includes(replica)) replicas.splice(replicas.indexOf(replica), 1);
+  session.forget(replica.driveFolder);
+}

@@ -1,0 +1,101 @@
+// The folders that `place` was given: whether they can be used, and how many slots each may have.
+import { mkdir, realpath, stat, statfs } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
+import { deviceOf } from "@k3-engine/io-scheduler";
+import { CheckpointError } from "../checkpoint-error.ts";
+import { dataFiles } from "./filling.ts";
+import { idsOn, Replica, replicaFolder } from "./replica.ts";
+import { realPathAhead, type Session, writing } from "./session.ts";
+
+export interface DriveRequest {
+  path: string;
+  /** Default: all the free space but a reserve. With 0, the folder's copies are deleted and it is forgotten. */
+  maxBytes?: number;
+}
+
+export interface Target extends DriveRequest {
+  device: string;
+  replica: Replica;
+  /** The sizes of its data files. */
+  files: Map<string, number>;
+  slots: number;
+}
+
+const MAX_RESERVE_BYTES = 10e9;
+const RESERVE_SHARE = 0.02;
+/** Free space wavers. A replica this close to its limit is left at its size. */
+const SLACK_SHARE = 0.01;
+
+export async function openTargets(session: Session, requests: DriveRequest[], dryRun: boolean): Promise<Target[]> {
+  const { survey } = session;
+  const usable = new Map<string, DriveRequest>();
+  for (const request of requests) {
+    const { path } = request;
+    if (survey.source.folders.includes(path)) {
+      session.warn(`${path} holds files of the checkpoint itself. It is remembered, and nothing is written to it.`);
+      continue;
+    }
+    if (survey.stalled.has(resolve(path))) {
+      throw new CheckpointError(`Cannot copy to ${path}, which does not answer. Connect it again, or leave it out.`);
+    }
+    await session.expectOutsideCheckpoint(path);
+    await session.expectOutsideCheckpoint(replicaFolder(path, survey.record.id));
+    await existingFolder(path);
+    const real = await realPathAhead(path);
+    const twin = usable.get(real);
+    if (twin) throw new CheckpointError(`Expected each folder once, but ${twin.path} and ${path} are the same.`);
+    usable.set(real, request);
+  }
+
+  const { inventory, record } = survey;
+  const realPaths = await Promise.all(survey.replicas.map(({ driveFolder }) => realpath(driveFolder)));
+  const manifestBytes = 7 * (inventory.checksumCount + inventory.mirroredCount) + 64 * inventory.layers.length + 1024;
+  const promised = new Map<string, number>();
+  const targets: Target[] = [];
+  for (const [real, request] of usable) {
+    const { path, maxBytes = Number.POSITIVE_INFINITY } = request;
+    if (!dryRun) {
+      await writing(path, () => mkdir(path, { recursive: true }));
+      await session.lockDrive(path);
+    }
+    const existing = await existingFolder(path);
+    const device = await deviceOf(existing);
+    const replica = survey.replicas[realPaths.indexOf(real)] ?? new Replica(path, record.id, inventory);
+    const files = await dataFiles(replica);
+    const heldBytes = [...files.values()].reduce((sum, size) => sum + size, 0);
+
+    const { bavail, blocks, bsize } = await statfs(existing);
+    // The old manifest stays until the new one is complete.
+    const reserveBytes = Math.min(MAX_RESERVE_BYTES, blocks * bsize * RESERVE_SHARE) + 2 * manifestBytes;
+    const spareBytes = bavail * bsize - reserveBytes - (promised.get(device) ?? 0);
+    const mayGrow =
+      heldBytes + spareBytes >= inventory.mirroredCount * inventory.slotBytes ||
+      spareBytes > Math.max(heldBytes * SLACK_SHARE, manifestBytes);
+    const bytes = Math.min(heldBytes + (mayGrow ? Math.max(0, spareBytes) : 0), maxBytes - manifestBytes);
+    const slots = Math.max(0, Math.min(inventory.mirroredCount, Math.floor(bytes / inventory.slotBytes)));
+    if (slots === 0 && maxBytes > 0) {
+      const found = maxBytes < spareBytes ? `a size of ${maxBytes}` : `${Math.max(0, Math.floor(spareBytes))} to spare`;
+      throw new CheckpointError(
+        `Expected space for at least one expert (${inventory.slotBytes + manifestBytes} bytes) in ${path}, found ` +
+          `${found}. Free some space there, give it a larger size, or leave it out.`,
+      );
+    }
+    promised.set(device, (promised.get(device) ?? 0) + Math.max(0, slots * inventory.slotBytes - heldBytes));
+    targets.push({ ...request, device, replica, files, slots });
+
+    for (const id of (await idsOn(path)).filter((id) => id !== record.id && slots < inventory.mirroredCount)) {
+      session.warn(`${replicaFolder(path, id)} holds copies of other weights. Delete it if you no longer use them.`);
+    }
+  }
+  return targets;
+}
+
+/** Only the last part of a path is made, so that a drive that is not mounted does not fill the one below it. */
+async function existingFolder(path: string): Promise<string> {
+  for (const folder of [path, dirname(resolve(path))]) {
+    const status = await stat(folder).catch(() => undefined);
+    if (status?.isDirectory()) return folder;
+    if (status) throw new CheckpointError(`Expected a folder for the copies, but ${folder} is a file. Give another.`);
+  }
+  throw new CheckpointError(`Neither ${path} nor the folder above it exists. Check that its drive is mounted.`);
+}

@@ -1,0 +1,131 @@
+import type { StoreLayout } from "../source.ts";
+import { Checksums } from "./checksums.ts";
+import { openDrive } from "./devices.ts";
+import { digestOf } from "./fingerprint.ts";
+import type { Unit } from "./inventory.ts";
+import { CheckpointRecord } from "./record.ts";
+import type { Replica } from "./replica.ts";
+import { Session, type WorkOptions, writing } from "./session.ts";
+import { messageOf, syncFolder } from "./stored.ts";
+import type { Copy } from "./survey.ts";
+import { BlockWriter, readAhead, type UnitBuffer } from "./unit-io.ts";
+
+export interface VerifyOptions extends WorkOptions {
+  /** Further folders, as for `ExpertStore.open`. */
+  drives?: readonly string[];
+  /** Rewrites bad copies that `place` made. The checkpoint's own files are never written to. */
+  repair?: boolean;
+  /** Takes the folder's weights as they are now for a new checkpoint, with new checksums and no copies. */
+  reset?: boolean;
+}
+
+export interface DamagedFile {
+  path: string;
+  /** Made by `place`, as opposed to a file of the checkpoint. */
+  isCopy: boolean;
+  /** The experts and tensors that were found damaged in it. */
+  contents: string[];
+  /** What was wrong with the first. */
+  finding: string;
+  isRepaired: boolean;
+}
+
+export interface Verification {
+  /** Compared with a checksum, over all copies. */
+  bytesChecked: number;
+  /** Read from the checkpoint to record a checksum for the first time. */
+  bytesRecorded: number;
+  /** The folders whose copies were checked. */
+  drives: string[];
+  /** The folders whose copies cannot be checked, since their manifest is unreadable. */
+  unreadableDrives: string[];
+  damaged: DamagedFile[];
+}
+
+const SAVE_EVERY_BYTES = 16 * 2 ** 30;
+
+/** Reads every copy of everything. Records the checksums that are missing, and compares with the others. */
+export async function verify(folder: string, layout: StoreLayout, options: VerifyOptions = {}): Promise<Verification> {
+  await using session = await Session.open(folder, layout, { ...options, drives: options.drives ?? [] });
+  const { survey, reader } = session;
+  if (options.reset) await reset(session);
+  await session.saveRecord();
+
+  const { inventory, checksums } = survey;
+  const read = (unit: Unit, copy: Copy): Promise<UnitBuffer | string> =>
+    reader.read(unit, survey.devices.of(copy.path), copy).catch(messageOf);
+  const readAll = (unit: Unit): Promise<[Copy, UnitBuffer | string][]> =>
+    Promise.all(survey.copiesOf(unit).map(async (copy) => [copy, await read(unit, copy)]));
+  const totalBytes = inventory.units.reduce((sum, unit) => sum + unit.byteLength, 0);
+  const damaged = new Map<string, DamagedFile>();
+  let [bytesDone, bytesSaved, bytesChecked, bytesRecorded] = [0, 0, 0, 0];
+  try {
+    for await (const [unit, results] of readAhead(inventory.units, readAll, options.signal)) {
+      let good: UnitBuffer | undefined;
+      const bad: [Copy, string][] = [];
+      for (const [copy, result] of results) {
+        if (typeof result === "string") bad.push([copy, result]);
+        else if (!checksums.has(unit)) {
+          session.recordChecksum(unit, result.bytes);
+          bytesRecorded += unit.byteLength;
+        } else {
+          bytesChecked += unit.byteLength;
+          if (checksums.matches(unit, result.bytes)) good = result;
+          else bad.push([copy, "The bytes do not match their checksum."]);
+        }
+      }
+      for (const [{ path, replica }, finding] of bad) {
+        const file = damaged.get(path) ?? { path, isCopy: Boolean(replica), contents: [], finding, isRepaired: true };
+        damaged.set(path, file);
+        if (file.contents.at(-1) !== inventory.describe(unit)) file.contents.push(inventory.describe(unit));
+        const isRepaired = options.repair && replica && good && (await repair(session, replica, unit, good));
+        file.isRepaired &&= Boolean(isRepaired);
+      }
+      for (const [, result] of results) if (typeof result !== "string") result.release();
+      bytesDone += unit.byteLength;
+      if (bytesDone - bytesSaved >= SAVE_EVERY_BYTES) {
+        await session.saveChecksums();
+        bytesSaved = bytesDone;
+      }
+      options.onProgress?.({ bytesDone, totalBytes });
+    }
+  } finally {
+    await session.saveChecksums();
+  }
+  const drives = survey.replicas.map(({ driveFolder }) => driveFolder);
+  return { bytesChecked, bytesRecorded, drives, unreadableDrives: survey.unreadable, damaged: [...damaged.values()] };
+}
+
+/** Whether the slot now reads back right. It was bad before, so a crash in the middle loses nothing. */
+async function repair(session: Session, replica: Replica, unit: Unit, good: UnitBuffer): Promise<boolean> {
+  const { inventory, checksums } = session.survey;
+  await session.expectOutsideCheckpoint(replica.folder);
+  await session.lockDrive(replica.driveFolder);
+  const slot = replica.slotExtent(replica.slotOf(unit));
+  await writing(replica.driveFolder, async () => {
+    await using writer = new BlockWriter();
+    await writer.write(slot, good.blocks.subarray(0, inventory.slotBytes));
+    await writer.sync();
+    await syncFolder(replica.folder);
+  });
+  // A drive of its own, since the survey's may hold a file open that has been replaced.
+  const drive = openDrive(replica.driveFolder);
+  const again = await session.reader.read(unit, drive, replica.extentOf(unit) as Copy).catch(() => undefined);
+  drive.close();
+  const isGood = again !== undefined && checksums.matches(unit, again.bytes);
+  again?.release();
+  return isGood;
+}
+
+/** Another folder may still hold the old weights, so their record stays, and only loses this folder. */
+async function reset({ survey }: Session): Promise<void> {
+  const { record: old, home, fingerprint } = survey;
+  const homes = [{ folder: home, furtherFolders: old.homeAt(home)?.furtherFolders ?? [] }];
+  old.setHome(home);
+  await writing(old.folder, () => old.save());
+  survey.record = new CheckpointRecord(digestOf([old.id, home, Date.now()]), { fingerprint, homes });
+  survey.checksums = new Checksums(survey.inventory.checksumCount);
+  survey.remembered = [];
+  survey.replicas.length = 0;
+  survey.unreadable.length = 0;
+}
