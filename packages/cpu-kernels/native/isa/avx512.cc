@@ -1,0 +1,114 @@
+// AVX-512 F and BW, as on Skylake and later. portable.cc says what each function is for.
+#ifdef __x86_64__
+#include "../instructions.h"
+
+// The tests also run this file on CPUs without AVX-512, through SIMDe's versions of the intrinsics.
+#ifdef K3_EMULATE_AVX512
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <simde/x86/avx512.h>
+// SIMDe 0.7 gives this alias the wrong arguments.
+#undef _mm512_madd_epi16
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
+#else
+// g++ 12 warns about the deliberately undefined vectors in its own header.
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+#include <immintrin.h>
+K3_BEGIN_TARGET("avx2,fma,avx512f,avx512bw")
+#endif
+
+namespace k3::avx512 {
+
+constexpr size_t kLanes = 16;
+constexpr size_t kFloatRows = 4;
+
+#include "../kernels/vector.h"
+
+K3_INLINE Floats multiplyAdd(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
+
+K3_INLINE float sumLanes(Floats x) {
+  const auto eight = __builtin_shufflevector(x, x, 0, 1, 2, 3, 4, 5, 6, 7) +
+                     __builtin_shufflevector(x, x, 8, 9, 10, 11, 12, 13, 14, 15);
+  const auto four =
+      __builtin_shufflevector(eight, eight, 0, 1, 2, 3) + __builtin_shufflevector(eight, eight, 4, 5, 6, 7);
+  const auto two = four + __builtin_shufflevector(four, four, 2, 3, 2, 3);
+  return two[0] + two[1];
+}
+
+K3_INLINE Bytes narrow(Ints x) { return __builtin_convertvector(x, Bytes); }
+
+// SIMDe 0.7 has no widening to 32 bits, and g++ 12 makes poor code of the generic conversion.
+#ifdef K3_EMULATE_AVX512
+K3_INLINE Ints widen(Shorts x) { return __builtin_convertvector(x, Ints); }
+K3_INLINE Ints widen(Bytes x) { return __builtin_convertvector(x, Ints); }
+#else
+K3_INLINE Ints widen(Shorts x) { return Ints(_mm512_cvtepi16_epi32(__m256i(x))); }
+K3_INLINE Ints widen(Bytes x) { return Ints(_mm512_cvtepi8_epi32(__m128i(x))); }
+#endif
+
+K3_INLINE Floats loadBf16(const uint8_t* at) { return Floats(shiftLeft(widen(load<Shorts>(at)), 16)); }
+K3_INLINE Floats loadInt8(const uint8_t* at) { return toFloats(widen(load<Bytes>(at))); }
+
+K3_INLINE Floats loadFp4(const uint8_t* at) {
+  const Ints halves = Ints(_mm512_set1_epi64(load<int64_t>(at)));
+  const Ints codes = __builtin_shufflevector(halves, halves, 0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1) >>
+                     Ints{0, 4, 8, 12, 16, 20, 24, 28, 0, 4, 8, 12, 16, 20, 24, 28};
+  return _mm512_permutexvar_ps(__m512i(codes), load(kFp4Values));
+}
+
+struct Int8Lanes {
+  using Weight = __m512i;
+  using Input = __m512i;
+  using Sum = Ints;
+  static constexpr size_t kRows = 4, kStep = 32;
+  static constexpr float kInputLimit = 32767;
+
+  static K3_INLINE void arrange(int16_t*) {}
+  static K3_INLINE Weight weight(const uint8_t* at) { return _mm512_cvtepi8_epi16(load<__m256i>(at)); }
+  static K3_INLINE Input input(const int16_t* x) { return load<__m512i>(x); }
+  static K3_INLINE Sum add(Sum sum, Weight w, Input x) { return sum + Ints(_mm512_madd_epi16(w, x)); }
+  static K3_INLINE Floats finish(Sum sum) { return toFloats(sum); }
+};
+
+K3_INLINE void loadTransposed(const uint8_t* at, size_t rowBytes, Ints* out) {
+  __m512i rows[4];
+  K3_UNROLL for (size_t r = 0; r < 4; r++) {
+    rows[r] = _mm512_castsi128_si512(load<__m128i>(at + r * rowBytes));
+    rows[r] = _mm512_inserti32x4(rows[r], load<__m128i>(at + (r + 4) * rowBytes), 1);
+    rows[r] = _mm512_inserti32x4(rows[r], load<__m128i>(at + (r + 8) * rowBytes), 2);
+    rows[r] = _mm512_inserti32x4(rows[r], load<__m128i>(at + (r + 12) * rowBytes), 3);
+  }
+  const __m512i a = _mm512_unpacklo_epi32(rows[0], rows[1]), b = _mm512_unpacklo_epi32(rows[2], rows[3]);
+  const __m512i c = _mm512_unpackhi_epi32(rows[0], rows[1]), d = _mm512_unpackhi_epi32(rows[2], rows[3]);
+  out[0] = Ints(_mm512_unpacklo_epi64(a, b));
+  out[1] = Ints(_mm512_unpackhi_epi64(a, b));
+  out[2] = Ints(_mm512_unpacklo_epi64(c, d));
+  out[3] = Ints(_mm512_unpackhi_epi64(c, d));
+}
+
+K3_INLINE void decodeFp4(Ints packed, Ints& low, Ints& high) {
+  const __m512i table =
+      _mm512_add_epi8(_mm512_broadcast_i32x4(load<__m128i>(kFp4Doubled)), _mm512_set1_epi8(kFp4Offset));
+  low = Ints(_mm512_shuffle_epi8(table, __m512i(packed & 0x0f0f0f0f)));
+  high = Ints(_mm512_shuffle_epi8(table, __m512i((packed >> 4) & 0x0f0f0f0f)));
+}
+
+K3_INLINE Ints dotBlock(const Ints* codes, const InputBlock& x) {
+  __m512i sum = _mm512_set1_epi32(load<int32_t>(x.offsets));
+  K3_UNROLL for (size_t i = 0; i < 8; i++) {
+    const __m512i inputs = _mm512_set1_epi32(load<int32_t>(x.values + 4 * i));
+    sum = _mm512_add_epi16(sum, _mm512_maddubs_epi16(__m512i(codes[i]), inputs));
+  }
+  return Ints(_mm512_madd_epi16(sum, _mm512_set1_epi16(1)));
+}
+
+#include "../kernels/all.h"
+
+}  // namespace k3::avx512
+
+#ifndef K3_EMULATE_AVX512
+K3_END_TARGET
+#endif
+#endif

@@ -1,0 +1,173 @@
+// Products whose lanes run along the columns: float32 arithmetic on every format, and int8 weights by 16-bit inputs.
+//
+// An output is the sum, in order, of one lane sum for each chunk of columns. Tiles and groups only choose which
+// outputs are computed together, so they change no bit.
+
+// A chunk of a group's inputs stays in L1 while weight rows pass by. It also keeps the integer sums inside 32 bits.
+constexpr size_t kChunkBytes = 4096;
+// How far a stream of weights is requested ahead of its use.
+constexpr size_t kPrefetchBytes = 1024;
+
+// Weights at `column` + `offset` of a row as floats, without int8's row scale. `column` starts a block.
+template <Format kFormat>
+K3_INLINE Floats loadWeights(const uint8_t* values, const uint8_t* scales, size_t column, size_t offset) {
+  const uint8_t* at = values + valueBytes(kFormat, column) + valueBytes(kFormat, offset);
+  if constexpr (kFormat == Format::kF32) return load(at);
+  if constexpr (kFormat == Format::kBf16) return loadBf16(at);
+  if constexpr (kFormat == Format::kInt8) return loadInt8(at);
+  if constexpr (kFormat == Format::kMxfp4) {
+    return loadFp4(at) * Floats(Ints{} + (int32_t(scales[column / kBlockColumns]) << 23));
+  }
+}
+
+inline float rowScale(const Weights& weights, size_t row) {
+  return weights.format == Format::kInt8 ? load<float>(weights.scales + row * sizeof(float)) : 1.0f;
+}
+
+template <Format kWeightFormat>
+struct FloatArithmetic {
+  using Element = float;
+  using Weight = Floats;
+  using Input = Floats;
+  using Sum = Floats;
+  static constexpr Format kFormat = kWeightFormat;
+  static constexpr size_t kRows = kFloatRows, kStep = kLanes;
+
+  static K3_INLINE Weight weight(const uint8_t* values, const uint8_t* scales, size_t column, size_t offset) {
+    return loadWeights<kFormat>(values, scales, column, offset);
+  }
+  static K3_INLINE Input input(const float* x) { return load(x); }
+  static K3_INLINE Sum add(Sum sum, Weight w, Input x) { return multiplyAdd(w, x, sum); }
+  static K3_INLINE Floats finish(Sum sum) { return sum; }
+};
+
+struct IntegerArithmetic : Int8Lanes {
+  using Element = int16_t;
+  static constexpr Format kFormat = Format::kInt8;
+
+  static K3_INLINE Weight weight(const uint8_t* values, const uint8_t*, size_t column, size_t offset) {
+    return Int8Lanes::weight(values + column + offset);
+  }
+};
+
+// Inputs lie as [chunk][token][column]: a group's chunk is then one run, whatever the rows' stride was.
+template <class Element>
+struct Chunks {
+  static constexpr size_t kColumns = kChunkBytes / sizeof(Element);
+
+  static size_t bytes(size_t tokens, size_t columns) { return divideUp(columns, kColumns) * tokens * kChunkBytes; }
+  static Element* at(uint8_t* data, size_t tokens, size_t token, size_t column) {
+    return reinterpret_cast<Element*>(data + (column / kColumns * tokens + token) * kChunkBytes) + column % kColumns;
+  }
+};
+
+inline void packFloats(const float* x, size_t columns, uint8_t* data, size_t tokens, size_t token) {
+  for (size_t c = 0; c < columns; c += Chunks<float>::kColumns) {
+    const size_t count = std::min(columns - c, size_t{Chunks<float>::kColumns});
+    std::memcpy(Chunks<float>::at(data, tokens, token, c), x + c, count * sizeof(float));
+  }
+}
+
+// Returns the row's scale.
+inline float packShorts(const float* x, size_t columns, uint8_t* data, size_t tokens, size_t token) {
+  Peak peak;
+  for (size_t c = 0; c < columns; c += kLanes) peak.add(load(x + c));
+  const float scale = peak.value() / Int8Lanes::kInputLimit;
+  for (size_t c = 0; c < columns; c += kBlockColumns) {
+    int16_t* block = Chunks<int16_t>::at(data, tokens, token, c);
+    K3_UNROLL for (size_t i = 0; i < kBlockColumns; i += kLanes) {
+      store(block + i, __builtin_convertvector(roundScaled(load(x + c + i), scale, Int8Lanes::kInputLimit), Shorts));
+    }
+    Int8Lanes::arrange(block);
+  }
+  return scale;
+}
+
+// Adds one chunk to out[token][row + i * rowStep], for R rows and T tokens held in registers.
+template <class A, size_t R, size_t T>
+K3_INLINE void multiplyChunk(const Weights& weights, size_t row, size_t rowStep, size_t firstColumn,
+                             const typename A::Element* x, size_t prefetchBytes, float* const* out) {
+  constexpr size_t kChunk = Chunks<typename A::Element>::kColumns;
+  constexpr size_t kBytesPerBlock = valueBytes(A::kFormat, kBlockColumns);
+  const size_t rowBytes = valueBytes(A::kFormat, weights.columns);
+  const size_t columns = weights.columns - firstColumn < kChunk ? weights.columns - firstColumn : kChunk;
+  const uint8_t *values[R], *scales[R] = {};
+  K3_UNROLL for (size_t r = 0; r < R; r++) {
+    values[r] = weights.values + (row + r * rowStep) * rowBytes + valueBytes(A::kFormat, firstColumn);
+    if constexpr (A::kFormat == Format::kMxfp4) {
+      scales[r] = weights.scales + ((row + r * rowStep) * weights.columns + firstColumn) / kBlockColumns;
+    }
+  }
+  typename A::Sum sums[R][T] = {};
+  for (size_t c = 0; c < columns; c += kBlockColumns) {
+    K3_UNROLL for (size_t r = 0; r < R; r++) {
+      K3_UNROLL for (size_t line = 0; line < kBytesPerBlock; line += 64) {
+        __builtin_prefetch(values[r] + valueBytes(A::kFormat, c) + line + prefetchBytes);
+      }
+    }
+    K3_UNROLL for (size_t i = 0; i < kBlockColumns; i += A::kStep) {
+      typename A::Weight w[R];
+      K3_UNROLL for (size_t r = 0; r < R; r++) w[r] = A::weight(values[r], scales[r], c, i);
+      K3_UNROLL for (size_t t = 0; t < T; t++) {
+        const typename A::Input input = A::input(x + t * kChunk + c + i);
+        K3_UNROLL for (size_t r = 0; r < R; r++) sums[r][t] = A::add(sums[r][t], w[r], input);
+      }
+    }
+  }
+  K3_UNROLL for (size_t t = 0; t < T; t++) {
+    K3_UNROLL for (size_t r = 0; r < R; r++) out[t][row + r * rowStep] += sumLanes(A::finish(sums[r][t]));
+  }
+}
+
+// Few tokens wait for memory. Each register row walks its own part of the tile, so the parts are long straight streams.
+template <class A, size_t T>
+void streamRows(const Weights& weights, size_t begin, size_t end, uint8_t* data, float* const* out) {
+  using X = Chunks<typename A::Element>;
+  constexpr size_t R = T == 1 ? 4 : A::kRows;
+  const size_t part = (end - begin) / R;
+  for (size_t row = begin; row < begin + part; row++) {
+    for (size_t c = 0; c < weights.columns; c += X::kColumns) {
+      multiplyChunk<A, R, T>(weights, row, part, c, X::at(data, T, 0, c), kPrefetchBytes, out);
+    }
+  }
+  for (size_t row = begin + part * R; row < end; row++) {
+    for (size_t c = 0; c < weights.columns; c += X::kColumns) {
+      multiplyChunk<A, 1, T>(weights, row, 0, c, X::at(data, T, 0, c), kPrefetchBytes, out);
+    }
+  }
+}
+
+// Many tokens wait for arithmetic. One chunk of the tile's weights stays in L2 while every group passes over it.
+template <class A, size_t T>
+void sweepRows(const Weights& weights, size_t begin, size_t end, size_t column, const typename A::Element* x,
+               float* const* out) {
+  const size_t nextRowsBytes = A::kRows * weights.rowBytes();
+  size_t row = begin;
+  for (; row + A::kRows <= end; row += A::kRows) {
+    multiplyChunk<A, A::kRows, T>(weights, row, 1, column, x, nextRowsBytes, out);
+  }
+  for (; row < end; row++) multiplyChunk<A, 1, T>(weights, row, 0, column, x, 0, out);
+}
+
+// Sets out[token][begin..end). `inputScales` is null for float inputs.
+template <class A>
+void multiplyDense(const Weights& weights, size_t begin, size_t end, uint8_t* data, const float* inputScales,
+                   size_t tokens, float* const* out) {
+  using X = Chunks<typename A::Element>;
+  for (size_t t = 0; t < tokens; t++) std::memset(out[t] + begin, 0, (end - begin) * sizeof(float));
+  if (tokens <= kGroup) {
+    eachGroup(tokens, [&](size_t, auto n) { streamRows<A, n.value>(weights, begin, end, data, out); });
+  } else {
+    for (size_t c = 0; c < weights.columns; c += X::kColumns) {
+      eachGroup(tokens, [&](size_t t, auto n) {
+        sweepRows<A, n.value>(weights, begin, end, c, X::at(data, tokens, t, c), out + t);
+      });
+    }
+  }
+  if constexpr (A::kFormat == Format::kInt8) {
+    for (size_t t = 0; t < tokens; t++) {
+      const float inputScale = inputScales ? inputScales[t] : 1.0f;
+      for (size_t row = begin; row < end; row++) out[t][row] = out[t][row] * inputScale * rowScale(weights, row);
+    }
+  }
+}

@@ -1,0 +1,65 @@
+// The files of this folder are included inside an instruction set's namespace, once for each set: see isa/portable.cc.
+// This one comes first, and needs only kLanes.
+
+using Floats = float __attribute__((vector_size(kLanes * 4)));
+using Ints = int32_t __attribute__((vector_size(kLanes * 4)));
+using Shorts = int16_t __attribute__((vector_size(kLanes * 2)));
+using Bytes = int8_t __attribute__((vector_size(kLanes)));
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+template <class T = Floats>
+K3_INLINE T load(const void* from) {
+  T value;
+  __builtin_memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class T>
+K3_INLINE void store(void* to, T value) {
+  __builtin_memcpy(to, &value, sizeof value);
+}
+
+// The end of a row goes through the same vector arithmetic as the rest, padded with zeros.
+K3_INLINE Floats load(const float* from, size_t count) {
+  if (count >= kLanes) return load(from);
+  Floats value{};
+  __builtin_memcpy(&value, from, count * sizeof(float));
+  return value;
+}
+
+K3_INLINE void store(float* to, Floats value, size_t count) {
+  if (count >= kLanes) return store(to, value);
+  __builtin_memcpy(to, &value, count * sizeof(float));
+}
+
+K3_INLINE Floats splat(float value) { return value - Floats{}; }
+K3_INLINE Floats toFloats(Ints value) { return __builtin_convertvector(value, Floats); }
+K3_INLINE Ints shiftLeft(Ints value, int bits) {
+  using Unsigned = uint32_t __attribute__((vector_size(kLanes * 4)));
+  return Ints(Unsigned(value) << bits);
+}
+
+// Calls body(column, count) for each vector of a row. `count` is a constant for all but the last.
+template <class Body>
+K3_INLINE void eachVector(size_t columns, const Body& body) {
+  size_t column = 0;
+  for (; column + kLanes <= columns; column += kLanes) body(column, kLanes);
+  if (column < columns) body(column, columns - column);
+}
+
+template <size_t N>
+using Count = std::integral_constant<size_t, N>;
+
+// The rows of x that share one pass over a register tile of weights.
+constexpr size_t kGroup = 4;
+
+// Calls body(first, Count<n>) for groups of kGroup and then for the rest.
+template <class Body>
+K3_INLINE void eachGroup(size_t items, const Body& body) {
+  size_t first = 0;
+  for (; first + kGroup <= items; first += kGroup) body(first, Count<kGroup>{});
+  if (items - first == 3) body(first, Count<3>{});
+  if (items - first == 2) body(first, Count<2>{});
+  if (items - first == 1) body(first, Count<1>{});
+}

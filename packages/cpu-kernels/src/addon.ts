@@ -1,0 +1,40 @@
+import { createRequire } from "node:module";
+
+export type Instructions = "avx512" | "avx2" | "neon" | "portable";
+
+declare const allocation: unique symbol;
+/** Native memory. JavaScript never sees its bytes, so it may be larger than an ArrayBuffer. */
+export type Allocation = { readonly [allocation]: true };
+export type Operand = Allocation | DataView | Float32Array;
+
+/** Called once for each batch, when it has stopped touching memory. `error` is empty unless it failed. */
+export type OnEnd = (id: number, error: string) => void;
+
+export interface Engine {
+  /** Copies `words` before it returns. The caller keeps the views among `operands` alive until the batch ends. */
+  submit(id: number, words: Float64Array, operands: readonly Operand[]): void;
+  abort(id: number): void;
+  /** Whether the process waits for this engine. */
+  keepAlive(wanted: boolean): void;
+  close(): void;
+}
+
+export interface Addon {
+  supportedInstructions(): Instructions[];
+  allocate(byteLength: number): Allocation;
+  /** Batches that were already submitted keep the memory until they end. */
+  release(allocation: Allocation): void;
+  Engine: new (instructions: Instructions, threads: number, onEnd: OnEnd) => Engine;
+}
+
+export function loadAddon(): Addon {
+  try {
+    return createRequire(import.meta.url)("../build/Release/cpu.node");
+  } catch (cause) {
+    const found = String(cause instanceof Error ? cause.message : cause).split("\n")[0];
+    throw new Error(
+      `Expected the CPU kernels built for ${process.platform}-${process.arch}, found: ${found}. Run "pnpm build".`,
+      { cause },
+    );
+  }
+}

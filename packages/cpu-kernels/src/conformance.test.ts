@@ -1,0 +1,12 @@
+import { conformanceCases } from "@k3-engine/kernels/conformance";
+import { describe, test } from "vitest";
+import { createCpuBackend, supportedInstructions } from "./index.ts";
+
+describe.each(supportedInstructions())("%s", (instructions) => {
+  for (const { name, run } of conformanceCases) {
+    test(name, async () => {
+      await using backend = createCpuBackend({ instructions, threads: 2 });
+      await run(backend);
+    });
+  }
+});

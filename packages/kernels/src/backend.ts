@@ -1,0 +1,65 @@
+import type { Op } from "./ops.ts";
+
+/** Bytes that a backend can compute on. They may lie on a GPU: only `read` and `write` operations see inside. */
+export interface Memory {
+  readonly byteLength: number;
+  /** Gives the memory back once the operations already passed to `run` have ended. */
+  free(): void;
+}
+
+/** A place in a backend's memory. */
+export interface Address {
+  readonly memory: Memory;
+  readonly byteOffset: number;
+}
+
+/** A float32 matrix, 4-byte aligned. A vector has one row. */
+export interface Tensor extends Address {
+  readonly rows: number;
+  readonly columns: number;
+  /** Elements from the start of one row to the start of the next; at least `columns`. */
+  readonly stride: number;
+}
+
+/**
+ * - `f32`, `bf16`: one little-endian value per weight, aligned to its own size.
+ * - `int8`: a value in -127..127 per weight, times one float32 scale per row.
+ * - `mxfp4`: an E2M1 code per weight (an even column in the low nibble), times 2^(scale byte - 127) per 32 columns.
+ *   Scale bytes are 0..254, and the smallest may act as zero.
+ */
+export type WeightFormat = "f32" | "bf16" | "int8" | "mxfp4";
+
+/** A weight matrix as checkpoints store it: row-major `[out, in]` with no gaps. `columns` is a multiple of 32. */
+export interface Weights {
+  readonly format: WeightFormat;
+  readonly rows: number;
+  readonly columns: number;
+  readonly values: Address;
+  /** For `int8` and `mxfp4`. */
+  readonly scales?: Address;
+}
+
+/**
+ * Runs operations, in order, on memory that it owns. The caller records many and waits only where it needs a value.
+ *
+ * Every backend promises that the bits of an output row depend on that row's inputs alone: not on the thread count,
+ * on the operands' addresses, or on which other rows share the operation.
+ */
+export interface Backend extends AsyncDisposable {
+  /** For people, such as `cpu (avx2, 8 threads)`. */
+  readonly name: string;
+  /** Zero-filled memory. */
+  allocate(byteLength: number): Memory;
+  /**
+   * Makes host memory usable as an operand with no copy, so that a drive can read weights straight into it.
+   * A GPU needs it page-aligned. The caller leaves bytes alone while an operation that uses them is pending.
+   * The wrapper need not be freed: it goes when it is no longer reachable.
+   */
+  wrap(buffer: ArrayBufferLike): Memory;
+  /**
+   * Queues `ops` behind all earlier ones, and settles when they have ended. It rejects if an operand has the wrong
+   * shape or lies outside its memory. After `signal` aborts it rejects as soon as it has stopped touching memory,
+   * and leaves the outputs undefined. Later calls are not affected by either.
+   */
+  run(ops: readonly Op[], options?: { signal?: AbortSignal }): Promise<void>;
+}

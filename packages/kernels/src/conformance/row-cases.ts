@@ -1,0 +1,181 @@
+// Operations that take each row by itself and read no weight matrix.
+import assert from "node:assert/strict";
+import type { Tensor } from "../backend.ts";
+import type { Add, Combine, Glu, Mix, RmsNorm, Rotate, Route, SigmoidGate } from "../ops.ts";
+import {
+  assertAgrees,
+  assertClose,
+  assertRowsIndependent,
+  assertWorksInPlace,
+  type Bound,
+  type Cases,
+  ELEMENTWISE,
+  ROW_COUNTS,
+  relative,
+  SUMMED,
+} from "./checks.ts";
+import { assertSameBits, type Rig, rowsOf } from "./rig.ts";
+
+const SHAPES = ROW_COUNTS.map((rows, i) => [rows, [7168, 1061, 160, 7, 96, 45, 32][i]]);
+
+const ACTIVATIONS = [
+  { gateCap: 4, upCap: 25 },
+  { gateCap: 0, upCap: 0 },
+  { gateCap: 2, upCap: 0 },
+  { gateCap: 0, upCap: 3 },
+];
+
+/** Around the points where `exp` overflows and underflows in float32, and far past them. */
+const EXTREMES = [0, 1e-20, 1e-4, 0.3, 9, 17, 45, 87, 89, 104, 180, 1200, 1e4, 1e30].flatMap((x) => [x, -x]);
+
+/** Each element by its own size. The floor admits a `tanh` built on `exp`, whose error near 0 is absolute. */
+const byElement: Bound = (want) => SUMMED * (Math.abs(want) + 1);
+
+function routeOp(rig: Rig, logits: Tensor, chosen: number, options: Partial<Route> = {}): Route {
+  const [ids, weights] = [rig.output(logits.rows, chosen), rig.output(logits.rows, chosen)];
+  return { kind: "route", logits, scoring: "sigmoid", renormalize: true, scale: 1, ids, weights, ...options };
+}
+
+async function checkRoute(rig: Rig, op: Route): Promise<void> {
+  await rig.runBoth(op);
+  assert.deepEqual(rig.got(op.ids), rig.want(op.ids));
+  assertClose(rig, op.weights, relative(ELEMENTWISE), `route by ${op.scoring}`);
+  await assertRowsIndependent(rig, op, ["logits"], ["ids", "weights"]);
+}
+
+export const rowCases: Cases = {
+  async add(rig) {
+    for (const [rows, columns] of SHAPES) {
+      const [x, y] = [rig.tensor(rows, columns), rig.tensor(rows, columns)];
+      const op: Add = { kind: "add", x, y, scale: rows % 3 === 0 ? 1 : -0.37, out: rig.output(rows, columns) };
+      await assertAgrees(rig, op, relative(ELEMENTWISE / 4));
+      await assertRowsIndependent(rig, op, ["x", "y"], ["out"]);
+      await assertWorksInPlace(rig, op, ["x", "y"]);
+    }
+  },
+
+  async sigmoidGate(rig) {
+    for (const [rows, columns] of SHAPES) {
+      const [x, gate] = [rig.tensor(rows, columns), rig.tensor(rows, columns, () => rig.noise(3))];
+      const op: SigmoidGate = { kind: "sigmoidGate", x, gate, out: rig.output(rows, columns) };
+      await assertAgrees(rig, op, relative(ELEMENTWISE));
+      await assertRowsIndependent(rig, op, ["x", "gate"], ["out"]);
+      await assertWorksInPlace(rig, op, ["x", "gate"]);
+    }
+  },
+
+  async glu(rig) {
+    for (const [i, [rows, columns]] of SHAPES.entries()) {
+      const [gate, up] = [4, 15].map((deviation) => rig.tensor(rows, columns, () => rig.noise(deviation)));
+      const op: Glu = { kind: "glu", gate, up, activation: ACTIVATIONS[i % 4], out: rig.output(rows, columns) };
+      await assertAgrees(rig, op, relative(ELEMENTWISE));
+      await assertRowsIndependent(rig, op, ["gate", "up"], ["out"]);
+      await assertWorksInPlace(rig, op, ["gate", "up"]);
+    }
+  },
+
+  async "sigmoidGate and glu: extreme inputs"(rig) {
+    const n = EXTREMES.length;
+    const gate = rig.tensor(n, n, (_, c) => EXTREMES[c]);
+    const up = rig.tensor(n, n, (r) => EXTREMES[r]);
+    const x = rig.tensor(n, n);
+    const out = rig.output(n, n);
+    await assertAgrees(rig, { kind: "sigmoidGate", x, gate, out }, byElement);
+    await assertAgrees(rig, { kind: "glu", gate, up, activation: ACTIVATIONS[0], out }, byElement);
+    await assertAgrees(rig, { kind: "glu", gate, up: x, activation: ACTIVATIONS[1], out }, byElement);
+  },
+
+  async rotate(rig) {
+    for (const [i, rows] of ROW_COUNTS.entries()) {
+      const width = [128, 6, 64, 80, 2, 34, 32][i];
+      const columns = width * [3, 1, 5][i % 3];
+      const [x, turns] = [rig.tensor(rows, columns), rig.tensor(rows, width)];
+      const op: Rotate = { kind: "rotate", x, turns, out: rig.output(rows, columns) };
+      await assertAgrees(rig, op, relative(ELEMENTWISE));
+      await assertRowsIndependent(rig, op, ["x", "turns"], ["out"]);
+      await assertWorksInPlace(rig, op, ["x"]);
+    }
+  },
+
+  async rmsNorm(rig) {
+    for (const [i, [rows, width]] of SHAPES.entries()) {
+      const columns = width * (i < 2 ? 1 : [3, 1][i % 2]);
+      // Some rows are so small that eps decides, and row 4 is all zeros.
+      const x = rig.tensor(rows, columns, (r) => (r === 4 ? 0 : rig.noise([1, 1e-3, 1e6][r % 3])));
+      const [weight, out] = [rig.tensor(1, width), rig.output(rows, columns)];
+      const op: RmsNorm = { kind: "rmsNorm", x, weight, eps: [1e-5, 1e-6][i % 2], out };
+      await assertAgrees(rig, op, relative(ELEMENTWISE));
+      await assertRowsIndependent(rig, op, ["x"], ["out"]);
+      await assertWorksInPlace(rig, op, ["x"]);
+    }
+  },
+
+  async mix(rig) {
+    for (const [i, [rows, width]] of SHAPES.entries()) {
+      const op: Mix = {
+        kind: "mix",
+        x: rig.tensor(rows, width * [3, 1, 9, 2, 17, 5, 4][i], (r) => rig.noise([1, 3e-3, 50][r % 3])),
+        norm: rig.tensor(1, width),
+        projection: rig.tensor(1, width, () => rig.noise(1 / Math.sqrt(width))),
+        eps: 1e-5,
+        out: rig.output(rows, width),
+      };
+      await assertAgrees(rig, op, relative(SUMMED));
+      await assertRowsIndependent(rig, op, ["x"], ["out"]);
+      // Scores in the millions: one vector wins outright, unless the softmax overflows.
+      await assertAgrees(rig, { ...op, projection: rig.tensor(1, width, () => rig.noise(1e6)) }, relative(SUMMED));
+    }
+  },
+
+  async combine(rig) {
+    for (const [i, [rows, columns]] of SHAPES.entries()) {
+      const k = [2, 1, 16, 5, 4, 7, 3][i];
+      const [slots, weights] = [rig.tensor(rows * k, columns), rig.tensor(rows, k)];
+      const op: Combine = { kind: "combine", slots, weights, out: rig.output(rows, columns) };
+      await assertAgrees(rig, op, relative(ELEMENTWISE));
+      const last = rows - 1;
+      const out = rig.output(1, columns);
+      await rig.run({ ...op, slots: rig.clone(rowsOf(slots, last * k, k)), weights: rowsOf(weights, last, 1), out });
+      assertSameBits(rig.got(out), rig.got(rowsOf(op.out, last, 1)), "combine: the last row by itself");
+    }
+  },
+
+  async route(rig) {
+    for (const [i, rows] of ROW_COUNTS.entries()) {
+      const experts = [896, 1, 5, 257, 896, 28, 13][i];
+      const logits = rig.tensor(rows, experts);
+      const bias = rig.tensor(1, experts, () => rig.noise(0.05));
+      const chosen = [16, 1, 5, 8, 16, 4, 3][i];
+      for (const scoring of ["sigmoid", "softmax"] as const) {
+        await checkRoute(rig, routeOp(rig, logits, chosen, { scoring, bias, scale: 2.446 }));
+        await checkRoute(rig, routeOp(rig, logits, chosen, { scoring, renormalize: false, scale: 0.5 }));
+      }
+    }
+  },
+
+  async "route: ties and extreme logits"(rig) {
+    const levels = rig.tensor(3, 37, (r) => Math.floor(rig.random() * (r + 1)));
+    const far = rig.tensor(2, 37, (r, c) => (c % 7 === 3 + r ? 1e4 : -1e4));
+    for (const scoring of ["sigmoid", "softmax"] as const) {
+      await checkRoute(rig, routeOp(rig, levels, 20, { scoring }));
+      await checkRoute(rig, routeOp(rig, far, 4, { scoring }));
+    }
+    // Different logits whose scores are all exactly 1.
+    const saturated = rig.tensor(1, 37, (_, c) => 50 + c);
+    await checkRoute(rig, routeOp(rig, saturated, 5));
+  },
+
+  async "route: NaN gives distinct ids in range"(rig) {
+    const odd = [Number.NaN, Number.POSITIVE_INFINITY, Number.NEGATIVE_INFINITY];
+    const logits = rig.tensor(6, 19, (r, c) => (r < 3 || c % 2 === 0 ? odd[r % 3] : rig.noise()));
+    for (const scoring of ["sigmoid", "softmax"] as const) {
+      const op = routeOp(rig, logits, 12, { scoring, bias: rig.tensor(1, 19) });
+      await rig.run(op);
+      for (let r = 0; r < logits.rows; r++) {
+        const ids = rig.got(rowsOf(op.ids, r, 1));
+        const valid = new Set(ids.filter((id) => Number.isInteger(id) && id >= 0 && id < 19));
+        assert.equal(valid.size, 12, `route by ${scoring} chose ${ids.join(", ")} in row ${r}`);
+      }
+    }
+  },
+};

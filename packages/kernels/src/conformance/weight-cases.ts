@@ -1,0 +1,168 @@
+// Operations that read a weight matrix.
+import type { Tensor, WeightFormat, Weights } from "../backend.ts";
+import type { AbsorbKeys, ExpandValues, Expert, Linear } from "../ops.ts";
+import {
+  assertAgrees,
+  assertClose,
+  assertRowsIndependent,
+  type Cases,
+  ROW_COUNTS,
+  relative,
+  SUMMED,
+} from "./checks.ts";
+import { FORMATS, floatWeights, type KnownWeights, mxfp4Weights, randomWeights } from "./random-weights.ts";
+import { assertSameBits, type Rig, rowsOf, wordsOf } from "./rig.ts";
+import { linearBound, roundedExpertBound } from "./rounding.ts";
+
+const ROUNDED_FORMATS = ["int8", "mxfp4"] as const;
+
+/** Rows of x, rows of the weights, columns. */
+const LINEAR_SHAPES = [
+  ...ROW_COUNTS.map((rows, i) => [rows, [37, 1, 67, 16, 7, 33, 19][i], [160, 96, 32][i % 3]]),
+  [1, 21, 3584],
+  [5, 9, 2080],
+  [1, 531, 96],
+];
+
+function mayRound(format: WeightFormat, exact: boolean): boolean {
+  return !exact && (format === "int8" || format === "mxfp4");
+}
+
+async function checkLinear(rig: Rig, x: Tensor, known: KnownWeights, exact: boolean, rounded: boolean): Promise<void> {
+  const { weights } = known;
+  const op: Linear = { kind: "linear", x, weights, exact, out: rig.output(x.rows, weights.rows) };
+  await assertAgrees(rig, op, linearBound(rig.got(x), known, rounded), `${weights.format}, ${x.columns} columns`);
+  await assertRowsIndependent(rig, op, ["x"], ["out"]);
+}
+
+async function linearShapes(rig: Rig, format: WeightFormat, exact: boolean): Promise<void> {
+  for (const [rows, outs, columns] of LINEAR_SHAPES) {
+    // Rows and blocks differ in size, so a rounding step taken from the wrong one shows. Row 3 is all zeros.
+    const x = rig.tensor(rows, columns, (r, c) =>
+      r === 3 ? 0 : rig.noise(10 ** ((r % 5) - 2) * (1 + ((c >> 5) % 3))),
+    );
+    await checkLinear(rig, x, randomWeights(rig, format, outs, columns), exact, mayRound(format, exact));
+  }
+}
+
+async function expertShapes(rig: Rig, format: WeightFormat, exact: boolean): Promise<void> {
+  for (const [i, count] of ROW_COUNTS.entries()) {
+    const [width, hidden, slotsPerRow] = i === 1 ? [1056, 32, 1] : [[96, 32, 160][i % 3], [160, 96, 32][i % 3], 3];
+    const rows = Math.ceil(count / slotsPerRow) + 1;
+    const shuffled = Array.from({ length: rows * slotsPerRow }, (_, slot) => ({ slot, key: rig.random() }));
+    const slots = Uint32Array.from(shuffled.sort((a, b) => a.key - b.key).slice(0, count), ({ slot }) => slot);
+    const [gate, up] = [0, 1].map(() => randomWeights(rig, format, hidden, width));
+    const down = randomWeights(rig, format, width, hidden);
+    const op: Expert = {
+      kind: "expert",
+      x: rig.tensor(rows, width, () => rig.noise(2)),
+      slots,
+      gate: gate.weights,
+      up: up.weights,
+      down: down.weights,
+      activation: i % 3 === 2 ? { gateCap: 0, upCap: 0 } : { gateCap: 4, upCap: 6 },
+      exact,
+      out: rig.output(rows * slotsPerRow, width),
+    };
+    await rig.runBoth(op);
+    for (const slot of slots) {
+      const z = rig.got(rowsOf(op.x, Math.floor(slot / slotsPerRow), 1));
+      const bound = mayRound(format, exact) ? roundedExpertBound(z, [gate, up, down], op.activation) : relative(SUMMED);
+      assertClose(rig, rowsOf(op.out, slot, 1), bound, `expert slot ${slot} of ${count}`);
+    }
+    for (const slot of [slots[0], slots[count - 1]]) {
+      const x = rig.clone(rowsOf(op.x, Math.floor(slot / slotsPerRow), 1));
+      const out = rig.output(1, width);
+      await rig.run({ ...op, x, slots: Uint32Array.of(0), out }, { ...op, slots: new Uint32Array(0) });
+      assertSameBits(rig.got(out), rig.got(rowsOf(op.out, slot, 1)), `expert: one of ${count} slots by itself`);
+    }
+  }
+}
+
+async function checkQuantize(rig: Rig, { weights }: KnownWeights): Promise<void> {
+  const { rows, columns } = weights;
+  const [values, scales] = [rig.output(1, (rows * columns) / 4), rig.output(1, rows)];
+  const out: Weights = { format: "int8", rows, columns, values, scales };
+  await rig.runBoth({ kind: "quantize", weights, out });
+  for (const words of wordsOf(out)) assertSameBits(rig.got(words), rig.want(words), `quantize ${rows} x ${columns}`);
+}
+
+async function headProjections(rig: Rig, format: WeightFormat): Promise<void> {
+  for (const [i, rows] of ROW_COUNTS.entries()) {
+    const [heads, keyRows, valueRows, rope, latent] = [
+      [3, 64, 32, 32, 96],
+      [2, 32, 96, 0, 160],
+      [5, 13, 19, 7, 32],
+    ][(i + 2) % 3];
+    const { weights } = randomWeights(rig, format, heads * (keyRows + valueRows), latent);
+    const project = (kind: "absorbKeys" | "expandValues", from: number, to: number): AbsorbKeys | ExpandValues => {
+      return { kind, weights, heads, keyRows, x: rig.tensor(rows, heads * from), out: rig.output(rows, heads * to) };
+    };
+    for (const op of [
+      project("absorbKeys", keyRows + rope, latent + rope),
+      project("expandValues", latent, valueRows),
+    ]) {
+      await assertAgrees(rig, op, relative(SUMMED / 2));
+      await assertRowsIndependent(rig, op, ["x"], ["out"]);
+    }
+  }
+}
+
+function perFormat(
+  formats: readonly WeightFormat[],
+  name: string,
+  run: (rig: Rig, format: WeightFormat) => Promise<void>,
+): Cases {
+  return Object.fromEntries(formats.map((format) => [`${name}: ${format}`, (rig: Rig) => run(rig, format)]));
+}
+
+export const weightCases: Cases = {
+  ...perFormat(FORMATS, "linear", (rig, format) => linearShapes(rig, format, false)),
+  ...perFormat(ROUNDED_FORMATS, "linear, exact", (rig, format) => linearShapes(rig, format, true)),
+  ...perFormat(FORMATS, "expert", (rig, format) => expertShapes(rig, format, false)),
+  ...perFormat(ROUNDED_FORMATS, "expert, exact", (rig, format) => expertShapes(rig, format, true)),
+  ...perFormat(["f32", "bf16", "int8"], "absorbKeys and expandValues", headProjections),
+
+  async "linear: mxfp4 is sharp on inputs that are int8 already"(rig) {
+    for (const [rows, outs, columns] of LINEAR_SHAPES) {
+      const integer = (r: number, c: number): number => (c % 32 === r % 32 ? -127 : Math.round(rig.noise(42)));
+      const x = rig.tensor(rows, columns, (r, c) => integer(r, c) * 2 ** ((r + (c >> 5)) % 4));
+      await checkLinear(rig, x, randomWeights(rig, "mxfp4", outs, columns), false, false);
+    }
+  },
+
+  async "linear: mxfp4 with zero blocks and far scales"(rig) {
+    const code = (block: number): number => (block % 3 === 0 ? 8 * (block % 2) : Math.floor(rig.random() * 16));
+    const scaleByte = (block: number): number =>
+      block % 4 === 0 ? 0 : [127, 103, 60, 200, 150][Math.floor(block / 5)];
+    const known = mxfp4Weights(rig, 5, 160, code, scaleByte);
+    const x = rig.tensor(3, 160, (r, c) => (c >> 5 === r ? 0 : rig.noise()));
+    for (const exact of [true, false]) await checkLinear(rig, x, known, exact, !exact);
+  },
+
+  async "linear: the largest products do not overflow an integer sum"(rig) {
+    // As wide as the release's widest matrix.
+    const columns = 33792;
+    const x = rig.tensor(2, columns, (r) => (r === 0 ? 1 : -1));
+    const values = rig.wrap(new Int8Array(2 * columns).fill(127).fill(-127, columns));
+    const int8: Weights = { format: "int8", rows: 2, columns, values, scales: rig.wrap(Float32Array.of(1, 1)) };
+    const sixes = (block: number): number => (block < columns / 32 ? 7 : 15);
+    for (const weights of [int8, mxfp4Weights(rig, 2, columns, sixes, () => 127).weights]) {
+      // A thousand equal terms round the same way each time, hence the wider tolerance. An overflow costs 100%.
+      await assertAgrees(rig, { kind: "linear", x, weights, exact: false, out: rig.output(2, 2) }, relative(1e-4));
+    }
+  },
+
+  async "quantize: byte for byte"(rig) {
+    for (const format of ["f32", "bf16"] as const) {
+      for (const [, rows, columns] of LINEAR_SHAPES)
+        await checkQuantize(rig, randomWeights(rig, format, rows, columns));
+      // Zeros, then halves under scales of 1 and 3, then near-halves that multiplying by 1 / scale would misround.
+      const sizes = [0, 1, -3, ...Array.from({ length: 8 }, () => rig.random())];
+      const dense = Float32Array.from({ length: sizes.length * 256 }, (_, i) => {
+        return sizes[i >> 8] * (i % 256 < 254 ? (i % 256) - 126.5 : -127);
+      });
+      await checkQuantize(rig, floatWeights(rig, format, sizes.length, dense));
+    }
+  },
+};

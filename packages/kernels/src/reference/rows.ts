@@ -1,0 +1,74 @@
+// Operations that take each row by itself and read no weight matrix.
+import type { Tensor } from "../backend.ts";
+import type { Combine, Mix, RmsNorm, Rotate, Route } from "../ops.ts";
+import { dot, inverseRms, sigmoid, softmax, times, weightedSum } from "./math.ts";
+import { part, row } from "./memory.ts";
+
+export function elementwise(a: Tensor, b: Tensor, out: Tensor, f: (a: number, b: number) => number): void {
+  for (let r = 0; r < out.rows; r++) {
+    const left = row(a, r);
+    const right = row(b, r);
+    const result = row(out, r);
+    for (let c = 0; c < out.columns; c++) result[c] = f(left[c], right[c]);
+  }
+}
+
+export function rmsNorm({ x, weight, eps, out }: RmsNorm): void {
+  const w = row(weight, 0);
+  const runs = x.columns / weight.columns;
+  for (let r = 0; r < x.rows; r++) {
+    for (let run = 0; run < runs; run++) {
+      const v = part(row(x, r), run, runs);
+      const result = part(row(out, r), run, runs);
+      const scale = inverseRms(v, eps);
+      for (let c = 0; c < v.length; c++) result[c] = w[c] * v[c] * scale;
+    }
+  }
+}
+
+export function rotate({ x, turns, out }: Rotate): void {
+  const pairs = turns.columns / 2;
+  for (let r = 0; r < x.rows; r++) {
+    const [v, turn, result] = [row(x, r), row(turns, r), row(out, r)];
+    for (let head = 0; head < x.columns; head += turns.columns) {
+      for (let i = 0; i < pairs; i++) {
+        const [a, b] = [v[head + i], v[head + pairs + i]];
+        result[head + i] = a * turn[i] - b * turn[pairs + i];
+        result[head + pairs + i] = b * turn[i] + a * turn[pairs + i];
+      }
+    }
+  }
+}
+
+export function mix({ x, norm, projection, eps, out }: Mix): void {
+  const count = x.columns / out.columns;
+  const normWeights = row(norm, 0);
+  const query = row(projection, 0).map((p, c) => p * normWeights[c]);
+  for (let r = 0; r < x.rows; r++) {
+    const vectors = times(count, (i) => part(row(x, r), i, count));
+    weightedSum(softmax(vectors.map((v) => dot(query, v) * inverseRms(v, eps))), vectors, row(out, r));
+  }
+}
+
+export function route(op: Route): void {
+  const bias = op.bias ? row(op.bias, 0) : new Float32Array(op.logits.columns);
+  for (let r = 0; r < op.logits.rows; r++) {
+    const logits = Array.from(row(op.logits, r));
+    // Rounded before they are ranked, so that scores tie where a float32 model's do.
+    const scores = Float32Array.from(op.scoring === "sigmoid" ? logits.map(sigmoid) : softmax(logits));
+    const ranks = scores.map((score, id) => (Number.isNaN(score + bias[id]) ? -Infinity : score + bias[id]));
+    const ids = times(scores.length, (id) => id)
+      .sort((a, b) => (ranks[a] === ranks[b] ? a - b : ranks[b] - ranks[a]))
+      .slice(0, op.ids.columns);
+    const divisor = op.renormalize ? ids.reduce((sum, id) => sum + scores[id], 0) + 1e-20 : 1;
+    row(op.ids, r).set(ids);
+    row(op.weights, r).set(ids.map((id) => (op.scale * scores[id]) / divisor));
+  }
+}
+
+export function combine({ slots, weights, out }: Combine): void {
+  for (let r = 0; r < out.rows; r++) {
+    const vectors = times(weights.columns, (j) => row(slots, r * weights.columns + j));
+    weightedSum(row(weights, r), vectors, row(out, r));
+  }
+}

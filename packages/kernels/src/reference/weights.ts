@@ -1,0 +1,122 @@
+// The weight formats, and the operations that read them.
+import type { Address, Weights } from "../backend.ts";
+import type { AbsorbKeys, ExpandValues, Expert, Linear, Quantize } from "../ops.ts";
+import { accumulate, activate, dot, times } from "./math.ts";
+import { bufferOf, part, row } from "./memory.ts";
+
+const E2M1 = Float32Array.of(0, 0.5, 1, 1.5, 2, 3, 4, 6, -0, -0.5, -1, -1.5, -2, -3, -4, -6);
+const E8M0 = Float64Array.from({ length: 256 }, (_, byte) => (byte === 255 ? Number.NaN : 2 ** (byte - 127)));
+
+/** Returns a function that gives one row as float32. Each call may overwrite the result of the one before. */
+function rowDecoder({ format, columns, values, scales }: Weights): (index: number) => Float32Array {
+  const buffer = bufferOf(values);
+  const out = new Float32Array(columns);
+  const outBits = new Uint32Array(out.buffer);
+  const scalesAt = scales as Address;
+  switch (format) {
+    case "f32":
+      return (r) => new Float32Array(buffer, values.byteOffset + r * columns * 4, columns);
+    case "bf16":
+      return (r) => {
+        const halves = new Uint16Array(buffer, values.byteOffset + r * columns * 2, columns);
+        for (let c = 0; c < columns; c++) outBits[c] = halves[c] << 16;
+        return out;
+      };
+    case "int8":
+      return (r) => {
+        const integers = new Int8Array(buffer, values.byteOffset + r * columns, columns);
+        const scale = new Float32Array(bufferOf(scalesAt), scalesAt.byteOffset + r * 4, 1)[0];
+        for (let c = 0; c < columns; c++) out[c] = integers[c] * scale;
+        return out;
+      };
+    case "mxfp4":
+      return (r) => {
+        const pairs = new Uint8Array(buffer, values.byteOffset + (r * columns) / 2, columns / 2);
+        const exponents = new Uint8Array(bufferOf(scalesAt), scalesAt.byteOffset + (r * columns) / 32, columns / 32);
+        for (let i = 0; i < pairs.length; i++) {
+          const scale = E8M0[exponents[i >> 4]];
+          out[2 * i] = E2M1[pairs[i] & 15] * scale;
+          out[2 * i + 1] = E2M1[pairs[i] >> 4] * scale;
+        }
+        return out;
+      };
+  }
+}
+
+/** outs[i] = W · xs[i], where W is as many rows of `weights` as an output is long, from `firstRow` on. */
+function multiply(weights: Weights, xs: readonly Float32Array[], outs: readonly Float32Array[], firstRow = 0): void {
+  if (xs.length === 0) return;
+  const decode = rowDecoder(weights);
+  for (let r = 0; r < outs[0].length; r++) {
+    const w = decode(firstRow + r);
+    for (let i = 0; i < xs.length; i++) outs[i][r] = dot(w, xs[i]);
+  }
+}
+
+export function linear({ x, weights, out }: Linear): void {
+  const xs = times(x.rows, (r) => row(x, r));
+  const outs = times(x.rows, (r) => row(out, r));
+  multiply(weights, xs, outs);
+}
+
+export function expert(op: Expert): void {
+  const slots = Array.from(op.slots);
+  const slotsPerRow = op.out.rows / op.x.rows;
+  const zs = slots.map((slot) => row(op.x, Math.floor(slot / slotsPerRow)));
+  const gates = slots.map(() => new Float32Array(op.gate.rows));
+  const ups = slots.map(() => new Float32Array(op.up.rows));
+  multiply(op.gate, zs, gates);
+  multiply(op.up, zs, ups);
+  const hidden = gates.map((gate, i) => gate.map((g, c) => activate(g, ups[i][c], op.activation)));
+  const outs = slots.map((slot) => row(op.out, slot));
+  multiply(op.down, hidden, outs);
+}
+
+export function absorbKeys({ x, weights, heads, keyRows, out }: AbsorbKeys): void {
+  const decode = rowDecoder(weights);
+  for (let head = 0; head < heads; head++) {
+    const queries = times(x.rows, (r) => part(row(x, r), head, heads));
+    const sums = queries.map(() => new Float64Array(weights.columns));
+    for (let i = 0; i < keyRows; i++) {
+      const w = decode((head * weights.rows) / heads + i);
+      for (let r = 0; r < x.rows; r++) accumulate(sums[r], queries[r][i], w);
+    }
+    for (let r = 0; r < x.rows; r++) {
+      const absorbed = part(row(out, r), head, heads);
+      absorbed.set(sums[r]);
+      absorbed.set(queries[r].subarray(keyRows), weights.columns);
+    }
+  }
+}
+
+export function expandValues({ x, weights, heads, keyRows, out }: ExpandValues): void {
+  for (let head = 0; head < heads; head++) {
+    const xs = times(x.rows, (r) => part(row(x, r), head, heads));
+    const outs = times(x.rows, (r) => part(row(out, r), head, heads));
+    multiply(weights, xs, outs, (head * weights.rows) / heads + keyRows);
+  }
+}
+
+function roundToEven(x: number): number {
+  const rounded = Math.round(x);
+  return rounded - x === 0.5 && rounded % 2 !== 0 ? rounded - 1 : rounded;
+}
+
+export function quantize({ weights, out }: Quantize): void {
+  const { rows, columns } = weights;
+  const decode = rowDecoder(weights);
+  const scalesAt = out.scales as Address;
+  const scales = new Float32Array(bufferOf(scalesAt), scalesAt.byteOffset, rows);
+  for (let r = 0; r < rows; r++) {
+    const w = decode(r);
+    let largest = 0;
+    for (let c = 0; c < columns; c++) largest = Math.max(largest, Math.abs(w[c]));
+    const scale = Math.fround(largest / 127);
+    scales[r] = scale;
+    const integers = new Int8Array(bufferOf(out.values), out.values.byteOffset + r * columns, columns);
+    for (let c = 0; c < columns; c++) {
+      // A subnormal scale is so coarse that the quotient can pass 127.
+      integers[c] = scale === 0 ? 0 : Math.max(-127, Math.min(127, roundToEven(Math.fround(w[c] / scale))));
+    }
+  }
+}
