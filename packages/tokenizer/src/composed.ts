@@ -1,0 +1,84 @@
+// A tokenizer is a vocabulary and a chat format. This file joins the two, and decodes.
+import { type ChatRequest, checkChatRequest } from "./chat-request.ts";
+import type { ReplyParser, StreamDecoder, Tokenizer } from "./tokenizer.ts";
+
+export interface Codec {
+  /** Every id's bytes, one in each character. */
+  readonly bytesById: readonly string[];
+  /** The ids that give a chat its structure, by name. A user's text must never become one. */
+  readonly markers: ReadonlyMap<string, number>;
+  /** Whether encoding puts a space before a text, which decoding takes away. */
+  readonly dropsLeadingSpace: boolean;
+  encode(text: string, allowSpecial: boolean): number[];
+  /** Adds no BOS. Markers become their ids, and the text between them passes through `reveal` first. */
+  encodePrompt(prompt: string, reveal: (text: string) => string): number[];
+}
+
+/** Takes requests that have been checked. */
+export interface ChatFormat {
+  readonly stopTokens: readonly number[];
+  encode(request: ChatRequest): number[];
+  replyParser(request: ChatRequest, decoder: StreamDecoder): ReplyParser;
+}
+
+export class ComposedTokenizer implements Tokenizer {
+  readonly vocabularySize: number;
+  readonly stopTokens: readonly number[];
+  #loaded: { codec: Codec; chat: ChatFormat } | undefined;
+
+  constructor(codec: Codec, chat: ChatFormat) {
+    this.#loaded = { codec, chat };
+    this.vocabularySize = codec.bytesById.length;
+    this.stopTokens = chat.stopTokens;
+  }
+
+  encode(text: string, options: { allowSpecial?: boolean } = {}): number[] {
+    if (typeof text !== "string") throw new TypeError(`Expected a string to encode, found ${typeof text}.`);
+    return this.#parts.codec.encode(text, Boolean(options.allowSpecial));
+  }
+
+  decode(ids: Iterable<number>): string {
+    const text = Buffer.from(Array.from(ids, (id) => this.#bytes(id)).join(""), "latin1").toString("utf8");
+    return this.#parts.codec.dropsLeadingSpace ? text.replace(/^ /, "") : text;
+  }
+
+  decoder(options: { continuation?: boolean } = {}): StreamDecoder {
+    // Despite its name, ignoreBOM keeps a leading U+FEFF.
+    const utf8 = new TextDecoder("utf-8", { ignoreBOM: true });
+    let dropSpace = this.#parts.codec.dropsLeadingSpace && !options.continuation;
+    return {
+      push: (id: number): string => {
+        const bytes = this.#bytes(id);
+        const kept = dropSpace ? bytes.replace(/^ /, "") : bytes;
+        dropSpace &&= bytes === "";
+        return utf8.decode(Buffer.from(kept, "latin1"), { stream: true });
+      },
+      flush: (): string => utf8.decode(),
+    };
+  }
+
+  encodeChat(request: ChatRequest): number[] {
+    return this.#parts.chat.encode(checkChatRequest(request));
+  }
+
+  replyParser(request: ChatRequest): ReplyParser {
+    return this.#parts.chat.replyParser(checkChatRequest(request), this.decoder());
+  }
+
+  [Symbol.dispose](): void {
+    this.#loaded = undefined;
+  }
+
+  get #parts(): { codec: Codec; chat: ChatFormat } {
+    if (!this.#loaded) throw new Error("This tokenizer has been disposed. Load it again with loadTokenizer.");
+    return this.#loaded;
+  }
+
+  #bytes(id: number): string {
+    const bytes = Number.isInteger(id) ? this.#parts.codec.bytesById[id] : undefined;
+    if (bytes !== undefined) return bytes;
+    throw new RangeError(
+      `Expected a token id from 0 to ${this.vocabularySize - 1}, found ${id}. Use ids from this model's tokenizer.`,
+    );
+  }
+}

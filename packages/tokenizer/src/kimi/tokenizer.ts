@@ -1,0 +1,45 @@
+// Kimi's vocabulary, which is byte-level BPE in the tiktoken style, and K3's chat format, which is code.
+import { isThinking } from "../chat-request.ts";
+import type { ChatFormat, Codec } from "../composed.ts";
+import { anyOf, utf8Bytes } from "../text.ts";
+import type { Markers, Vocabulary } from "./files.ts";
+import { mergeBytes } from "./merge.ts";
+import { renderChat } from "./render.ts";
+import { KimiReplyParser } from "./reply-parser.ts";
+import { cutLongText, splitPieces } from "./split.ts";
+
+export function kimiCodec({ ranks, specials }: Vocabulary): Codec {
+  const specialName = new RegExp(`(${anyOf(specials.keys())})`);
+
+  function encode(text: string, allowSpecial: boolean, reveal = (stretch: string): string => stretch): number[] {
+    const ids: number[] = [];
+    for (const part of cutLongText(text)) {
+      // Splitting on a capturing group leaves the names at the odd positions.
+      for (const [at, stretch] of (allowSpecial ? part.split(specialName) : [part]).entries()) {
+        if (at % 2 === 1) ids.push(specials.get(stretch) as number);
+        else for (const piece of splitPieces(reveal(stretch))) mergeBytes(utf8Bytes(piece), ranks, ids);
+      }
+    }
+    return ids;
+  }
+
+  return {
+    bytesById: [...ranks.keys(), ...Array.from(specials.keys(), utf8Bytes)],
+    markers: specials,
+    dropsLeadingSpace: false,
+    encode,
+    encodePrompt: (prompt, reveal) => encode(prompt, true, reveal),
+  };
+}
+
+export function k3Chat(codec: Codec, markers: Markers): ChatFormat {
+  return {
+    // Not the config's eos_token: a chat that waits for [EOS] runs past the reply.
+    stopTokens: [markers.end],
+    encode: (request) =>
+      renderChat(request).flatMap((segment) =>
+        typeof segment === "string" ? codec.encode(segment, false) : markers[segment.marker],
+      ),
+    replyParser: (request, decoder) => new KimiReplyParser(decoder, markers, isThinking(request)),
+  };
+}

@@ -1,0 +1,50 @@
+// The chat format of a model that ships a Jinja template.
+import type { ChatRequest } from "../chat-request.ts";
+import type { ChatFormat, Codec } from "../composed.ts";
+import type { Settings } from "../hub/settings.ts";
+import { Disguiser } from "./disguise.ts";
+import { ChatTemplate } from "./jinja.ts";
+import { type Tag, TaggedReplyParser } from "./reply-parser.ts";
+import { checkNothingIsDropped, type Variables, variablesOf } from "./variables.ts";
+
+export function templateChat(codec: Codec, settings: Settings): ChatFormat {
+  const { markers } = codec;
+  const { templates, namedTokens } = settings;
+  const plain = templates.default && new ChatTemplate(templates.default);
+  const withTools = templates.toolUse ? new ChatTemplate(templates.toolUse) : plain;
+  const disguiser = new Disguiser(markers.keys());
+  const namedStops = settings.stopNames.flatMap((name) => markers.get(name) ?? []);
+  const stopTokens = [...new Set([...namedStops, ...settings.stopIds])];
+
+  function prepare(request: ChatRequest): { template: ChatTemplate; prompt: string; reveal(text: string): string } {
+    const template = request.tools?.length ? withTools : plain;
+    if (!template) {
+      throw new TypeError(
+        `Expected a default chat template in chat_template.jinja or tokenizer_config.json of ${settings.folder}, ` +
+          "found none. This looks like a base model: give it plain text, or use its instruct version.",
+      );
+    }
+    const render = (variables: Variables): string => template.render({ ...namedTokens, ...variables });
+    const variables = variablesOf(request, template);
+    const { hidden, reveal } = disguiser.hide(variables, template.source.text);
+    const prompt = render(hidden);
+    checkNothingIsDropped(template, variables, render);
+    return { template, prompt, reveal };
+  }
+
+  return {
+    stopTokens,
+    encode(request) {
+      const { prompt, reveal } = prepare(request);
+      return codec.encodePrompt(prompt, reveal);
+    },
+    replyParser(request, decoder) {
+      const { template, prompt } = prepare(request);
+      const tags: Tag[] = [];
+      if (markers.has("</think>") || template.mentions("think>")) tags.push("<think>", "</think>");
+      if (request.tools?.length && template.mentions("<tool_call>")) tags.push("<tool_call>", "</tool_call>");
+      const startsInReasoning = tags.includes("<think>") && prompt.trimEnd().endsWith("<think>");
+      return new TaggedReplyParser(decoder, { tags, markers, stopTokens, startsInReasoning });
+    },
+  };
+}

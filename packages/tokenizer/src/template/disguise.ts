@@ -1,0 +1,49 @@
+// Keeps users' text from becoming markers. A template yields one string, in which a typed marker looks like a real
+// one. So a typed marker's first character is swapped for an unused one, and swapped back once the real ones are found.
+import { isObject } from "../chat-request.ts";
+import { anyOf } from "../text.ts";
+
+const PRIVATE_USE = /[\u{f0000}-\u{10ffff}]/gu;
+
+export class Disguiser {
+  readonly #markerStart: RegExp;
+
+  constructor(markers: Iterable<string>) {
+    const names = [...markers];
+    // A template may join two texts, trimmed or not, so the beginning of a marker at the end of a text counts too.
+    const beginnings = names.flatMap((name) => [...name].map((_, at, all) => all.slice(0, at + 1).join("")));
+    const unfinished = anyOf(new Set(beginnings.filter((text) => text.trim() !== "")));
+    this.#markerStart = new RegExp(`(?=${anyOf(names)}|(?:${unfinished})\\s*$)[^]`, "gu");
+  }
+
+  /** Disguises every string and key in `value`, which is JSON. Uses no character that it or `template` holds. */
+  hide<T>(value: T, template: string): { hidden: T; reveal(text: string): string } {
+    const taken = new Set((JSON.stringify(value) + template).match(PRIVATE_USE));
+    const standIns = new Map<string, string>();
+    const originals = new Map<string, string>();
+    let next = 0xf0000;
+    const swap = (character: string): string => {
+      while (!standIns.has(character)) {
+        if (next > 0x10ffff) {
+          throw new TypeError(
+            "Expected a chat to leave a private-use character unused, found all of them. Remove some.",
+          );
+        }
+        const standIn = String.fromCodePoint(next++);
+        if (taken.has(standIn)) continue;
+        standIns.set(character, standIn);
+        originals.set(standIn, character);
+      }
+      return standIns.get(character) as string;
+    };
+    const hide = (item: unknown): unknown => {
+      if (typeof item === "string") return item.replace(this.#markerStart, swap);
+      if (Array.isArray(item)) return item.map(hide);
+      return isObject(item) ? Object.fromEntries(Object.entries(item as object).map((entry) => entry.map(hide))) : item;
+    };
+    return {
+      hidden: hide(value) as T,
+      reveal: (text) => text.replace(PRIVATE_USE, (character) => originals.get(character) ?? character),
+    };
+  }
+}

@@ -1,0 +1,129 @@
+// Turns a request into a template's variables, and refuses whatever the template would leave out without a word.
+import { type ChatMessage, type ChatRequest, isObject, isThinking, preview } from "../chat-request.ts";
+import type { ChatTemplate } from "./jinja.ts";
+
+interface Message {
+  role: string;
+  content: string;
+  name?: string;
+  reasoning_content?: string;
+  tool_call_id?: string;
+  tool_calls?: { id?: string; type: "function"; function: { name: string; arguments: unknown } }[];
+}
+
+export type Variables = {
+  messages: Message[];
+  tools: readonly object[] | null;
+  documents: null;
+  add_generation_prompt: boolean;
+  enable_thinking?: boolean;
+  reasoning_effort?: string;
+};
+
+/** The result is plain JSON. An absent field has no key, since templates ask `"tool_calls" in message`. */
+export function variablesOf(request: ChatRequest, template: ChatTemplate): Variables {
+  const { tool_choice, response_format, reasoning_effort, thinking } = request;
+  const tools = request.tools?.length ? request.tools : null;
+  const refuseIf = (condition: unknown, field: string, value: unknown): void => {
+    if (condition) refuse(template, field, value);
+  };
+  refuseIf(tool_choice && tool_choice !== "auto" && (tools || tool_choice !== "none"), "tool_choice", tool_choice);
+  refuseIf(response_format && response_format.type !== "text", "response_format", response_format);
+  const ignoresPrompt = !template.mentions("add_generation_prompt");
+  refuseIf(request.add_generation_prompt === false && ignoresPrompt, "add_generation_prompt", false);
+
+  const hasSwitch = template.mentions("enable_thinking");
+  const hasEffort = template.mentions("reasoning_effort");
+  const reasons = hasSwitch || hasEffort || template.mentions("think>");
+  const effort = reasoning_effort === "none" ? undefined : (reasoning_effort ?? undefined);
+  refuseIf(effort && !hasEffort, "reasoning_effort", effort);
+  refuseIf(reasoning_effort === "none" && reasons && !hasSwitch, "reasoning_effort", "none");
+  refuseIf(thinking ? !reasons : thinking === false && reasons && !hasSwitch, "thinking", thinking);
+
+  const messages = request.messages.map((message, at) => {
+    const converted = messageOf(message, template);
+    if (message.role === "system") refuseIf(message.tools?.length, `messages[${at}].tools`, message.tools);
+    // A template that knows of reasoning may drop that of past turns on purpose.
+    const { reasoning_content } = converted;
+    const unknown = !reasons && !template.mentions("reasoning_content");
+    refuseIf(reasoning_content && unknown, `messages[${at}].reasoning_content`, reasoning_content);
+    return converted;
+  });
+  const variables: Variables = {
+    messages,
+    tools,
+    documents: null,
+    add_generation_prompt: request.add_generation_prompt ?? true,
+    enable_thinking: isThinking(request) ? (thinking ?? undefined) : false,
+    reasoning_effort: effort,
+  };
+  return JSON.parse(JSON.stringify(variables));
+}
+
+function messageOf(message: ChatMessage, template: ChatTemplate): Message {
+  const { role, content } = message;
+  const text = typeof content === "string" ? content : (content ?? []).map((part) => part.text).join("");
+  const converted: Message = { role, content: text, name: message.name || undefined };
+  if (message.role === "tool") {
+    converted.name = message.tool || converted.name;
+    converted.tool_call_id = message.tool_call_id ?? undefined;
+  } else if (message.role === "assistant") {
+    converted.reasoning_content = message.reasoning_content ?? message.reasoning ?? undefined;
+    // OpenAI's arguments are JSON text. A template that does not look out for that would quote it a second time.
+    const takesText = /arguments['"\]]*\s+is\s+(not\s+)?(string|mapping)/.test(template.source.text);
+    const calls = message.tool_calls?.map(({ id, function: { name, arguments: given } }) => ({
+      id: id ?? undefined,
+      type: "function" as const,
+      function: { name, arguments: typeof given === "string" && given && !takesText ? parsed(given) : given || {} },
+    }));
+    if (calls?.length) converted.tool_calls = calls;
+  }
+  return converted;
+}
+
+function parsed(json: string): unknown {
+  try {
+    const value: unknown = JSON.parse(json);
+    return isObject(value) ? value : json;
+  } catch {
+    return json;
+  }
+}
+
+/** Renders once more with a label on each text, and refuses the request if a label does not come out. */
+export function checkNothingIsDropped(
+  template: ChatTemplate,
+  variables: Variables,
+  render: (variables: Variables) => string,
+): void {
+  const labelled: { field: string; value: unknown }[] = [];
+  const label = (text: string, field: string, value: unknown = text): string =>
+    `${text}k3label${labelled.push({ field, value }) - 1}x`;
+  const messages = structuredClone(variables.messages);
+  for (const [at, message] of messages.entries()) {
+    if (message.content) message.content = label(message.content, `messages[${at}].content`);
+    // A result's name and id only tie it to its call, as its position does.
+    if (message.name && message.role !== "tool") message.name = label(message.name, `messages[${at}].name`);
+    for (const { function: call } of message.tool_calls ?? []) {
+      const field = `messages[${at}].tool_calls`;
+      // Kimi's template names a call by its id alone, so it is the arguments that carry the label.
+      call.arguments = isObject(call.arguments)
+        ? { ...(call.arguments as object), [label("", field, call.name)]: "" }
+        : label(String(call.arguments), field, call.name);
+    }
+  }
+  const prompt = render({ ...variables, messages });
+  if (variables.tools && prompt === render({ ...variables, messages, tools: null })) {
+    refuse(template, "tools", variables.tools);
+  }
+  const shown = new Set(Array.from(prompt.matchAll(/k3label(\d+)x/g), (match) => Number(match[1])));
+  const dropped = labelled.find((_, at) => !shown.has(at));
+  if (dropped) refuse(template, dropped.field, dropped.value);
+}
+
+function refuse(template: ChatTemplate, field: string, value: unknown): never {
+  throw new TypeError(
+    `Expected no ${field}, found ${preview(value)}. The chat template in ${template.source.path} cannot honour it: ` +
+      "leave it out, or use another model.",
+  );
+}
