@@ -1,0 +1,18 @@
+import type { Address, Backend, Memory } from "@k3-engine/kernels";
+
+/** Lets the backend compute on read buffers where they lie. Each slab of the buffer pool is wrapped once. */
+export class HostMemory {
+  /** Weak, because the pool drops slabs that it no longer needs. */
+  readonly #wrapped = new WeakMap<ArrayBufferLike, Memory>();
+
+  constructor(private readonly backend: Backend) {}
+
+  address(bytes: Uint8Array): Address {
+    let memory = this.#wrapped.get(bytes.buffer);
+    if (!memory) {
+      memory = this.backend.wrap(bytes.buffer);
+      this.#wrapped.set(bytes.buffer, memory);
+    }
+    return { memory, byteOffset: bytes.byteOffset };
+  }
+}

@@ -1,0 +1,75 @@
+import { setMaxListeners } from "node:events";
+import type { Backend, Op, Tensor } from "@k3-engine/kernels";
+import type { Scratch } from "./scratch.ts";
+
+/** A tensor that a pass computes. It knows its queue, so that a model can be written as plain functions. */
+export interface Value extends Tensor {
+  readonly queue: Queue;
+}
+
+/**
+ * Records operations and hands them to the backend in batches: whatever was recorded before the caller next awaits.
+ * So the backend works while TypeScript waits for a drive, and a GPU gets many dispatches for one commit.
+ */
+export class Queue {
+  #recorded: Op[] = [];
+  #submitted: Promise<unknown> = Promise.resolve();
+  #failure?: { error: unknown };
+
+  constructor(
+    private readonly backend: Backend,
+    readonly scratch: Scratch,
+    /** Whether products must leave their inputs in float32. */
+    readonly exact: boolean,
+    readonly signal?: AbortSignal,
+  ) {
+    // Every pending batch listens to the signal.
+    if (signal) setMaxListeners(0, signal);
+  }
+
+  record(op: Op): void {
+    if (this.#recorded.push(op) === 1) queueMicrotask(() => this.submit());
+  }
+
+  /** A tensor with undefined contents that lasts until the scratch scope around it ends. */
+  value(rows: number, columns: number): Value {
+    const { memory, byteOffset } = this.scratch.take(rows * columns * 4);
+    return { memory, byteOffset, rows, columns, stride: columns, queue: this };
+  }
+
+  write(values: Float32Array, columns: number): Value {
+    const out = this.value(values.length / columns, columns);
+    this.record({ kind: "write", values, out });
+    return out;
+  }
+
+  async read(x: Tensor): Promise<Float32Array> {
+    const into = new Float32Array(x.rows * x.columns);
+    this.record({ kind: "read", x, into });
+    await this.finish();
+    return into;
+  }
+
+  /** Waits until everything recorded so far has stopped, and throws if anything on this queue has failed. */
+  async finish(): Promise<void> {
+    await this.settle();
+    if (this.#failure) throw this.#failure.error;
+  }
+
+  /** As `finish`, for clean-up code that has an error of its own. */
+  async settle(): Promise<void> {
+    this.submit();
+    await this.#submitted;
+  }
+
+  submit(): void {
+    const ops = this.#recorded;
+    this.#recorded = [];
+    if (ops.length === 0 || this.#failure) return;
+    const batch = this.backend.run(ops, { signal: this.signal }).catch((error) => {
+      this.#failure ??= { error };
+    });
+    // A batch that is refused settles before earlier ones have ended.
+    this.#submitted = this.#submitted.then(() => batch);
+  }
+}

@@ -1,0 +1,14 @@
+/** The folder holds a model that this engine cannot run, or weights that cannot be right. */
+export class ModelError extends Error {
+  override readonly name = "ModelError";
+}
+
+/** A prompt or a setting that the model cannot take. Nothing was computed, and the model stays usable. */
+export class RequestError extends Error {
+  override readonly name = "RequestError";
+}
+
+/** The memory that there is cannot hold what was asked for. The message has the numbers. */
+export class MemoryError extends Error {
+  override readonly name = "MemoryError";
+}

@@ -1,0 +1,77 @@
+import { createHash } from "node:crypto";
+import { ModelError } from "../errors.ts";
+
+/** Tokens are banded by how far their log-probability lies below the best. */
+const BANDS = 1024;
+const BANDS_PER_NAT = 32;
+
+export interface Sampling {
+  readonly temperature: number;
+  readonly topP: number;
+  readonly seed: number;
+}
+
+/**
+ * Picks the token at `position`. The random draw depends on the seed and the position alone, not on earlier draws, so
+ * a seed gives the same text however the tokens were grouped into passes.
+ */
+export function sample(logits: Float32Array, { temperature, topP, seed }: Sampling, position: number): number {
+  const best = argmax(logits);
+  if (temperature === 0) return best;
+
+  const weights = new Float64Array(logits.length);
+  const bands = new Uint16Array(logits.length);
+  const bandWeights = new Float64Array(BANDS);
+  for (let id = 0; id < logits.length; id++) {
+    const depth = (logits[best] - logits[id]) / temperature;
+    weights[id] = Math.exp(-depth);
+    bands[id] = Math.min(BANDS - 1, depth * BANDS_PER_NAT);
+    bandWeights[bands[id]] += weights[id];
+  }
+  let remaining = uniform(seed, position) * keepNucleus(weights, bands, bandWeights, topP);
+  for (let id = 0; id < weights.length; id++) {
+    remaining -= weights[id];
+    if (remaining < 0) return id;
+  }
+  return best;
+}
+
+function argmax(logits: Float32Array): number {
+  let best = 0;
+  for (let id = 0; id < logits.length; id++) {
+    if (!Number.isFinite(logits[id])) {
+      throw new ModelError(
+        `The model computed ${logits[id]} as the logit of token ${id}, so some of its weights are corrupt. ` +
+          "Download the checkpoint's shards again.",
+      );
+    }
+    if (logits[id] > logits[best]) best = id;
+  }
+  return best;
+}
+
+/**
+ * Keeps the fewest likeliest tokens that hold `topP` of the total, zeroes the other weights, and returns what is left.
+ * Only the band in which the cut falls is sorted: sorting K3's vocabulary would take a tenth of a second.
+ */
+function keepNucleus(weights: Float64Array, bands: Uint16Array, bandWeights: Float64Array, topP: number): number {
+  const total = bandWeights.reduce((a, b) => a + b);
+  if (topP === 1) return total;
+  let [cutBand, held] = [0, 0];
+  while (cutBand < BANDS - 1 && held + bandWeights[cutBand] < topP * total) held += bandWeights[cutBand++];
+  const atCut: number[] = [];
+  for (let id = 0; id < weights.length; id++) {
+    if (bands[id] === cutBand) atCut.push(id);
+    else if (bands[id] > cutBand) weights[id] = 0;
+  }
+  for (const id of atCut.sort((a, b) => weights[b] - weights[a] || a - b)) {
+    if (held === 0 || held < topP * total) held += weights[id];
+    else weights[id] = 0;
+  }
+  return held;
+}
+
+/** A number in [0, 1). */
+function uniform(seed: number, position: number): number {
+  return createHash("sha256").update(`${seed}:${position}`).digest().readUIntBE(0, 6) / 2 ** 48;
+}

@@ -1,0 +1,74 @@
+// Each loaded model leaves a note of its plan, so that a second engine does not plan with the same memory.
+import { execFile } from "node:child_process";
+import { rmSync } from "node:fs";
+import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { hostname } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { userFolder } from "@k3-engine/expert-store";
+import { z } from "zod";
+
+const note = z.object({
+  version: z.literal(1),
+  pid: z.int().positive(),
+  started: z.string(),
+  plannedBytes: z.number(),
+});
+let notes = 0;
+
+/** By host, since a home folder may be shared by several. */
+function folder(): string {
+  return join(userFolder("state"), "engines", encodeURIComponent(hostname()));
+}
+
+/** Never fails: an engine that cannot write there only goes unnoticed. */
+export async function announceEngine(plannedBytes: number): Promise<Disposable> {
+  const { pid } = process;
+  const path = join(folder(), `${pid}-${notes++}.json`);
+  try {
+    await mkdir(folder(), { recursive: true });
+    await writeFile(path, JSON.stringify({ version: 1, pid, started: (await inspect(pid))?.started, plannedBytes }));
+    return { [Symbol.dispose]: () => rmSync(path, { force: true }) };
+  } catch {
+    return { [Symbol.dispose]: () => {} };
+  }
+}
+
+/** Also removes the notes of engines that were killed. */
+export async function runningEngines(): Promise<{ pid: number; plannedBytes: number; heldBytes: number }[]> {
+  const engines = [];
+  for (const file of await readdir(folder()).catch(() => [])) {
+    const path = join(folder(), file);
+    const found = await readFile(path, "utf8")
+      .then((text) => note.parse(JSON.parse(text)))
+      .catch(() => undefined);
+    if (!found) continue;
+    const { pid, plannedBytes, started } = found;
+    const live = await inspect(pid);
+    if (live?.started === started) engines.push({ pid, plannedBytes, heldBytes: live.heldBytes });
+    else await rm(path, { force: true }).catch(() => {});
+  }
+  return engines;
+}
+
+/** A process's start time tells it from a later one with the same id. */
+async function inspect(pid: number): Promise<{ started: string; heldBytes: number } | undefined> {
+  try {
+    if (process.platform === "linux") {
+      const [stat, status] = await Promise.all(
+        ["stat", "status"].map((file) => readFile(`/proc/${pid}/${file}`, "utf8")),
+      );
+      const kibibytes = /^VmRSS:\s+(\d+)/m.exec(status)?.[1];
+      // A process that has ended and is not reaped yet has no memory.
+      if (!kibibytes) return undefined;
+      return { started: stat.slice(stat.lastIndexOf(")") + 2).split(" ")[19], heldBytes: 1024 * Number(kibibytes) };
+    }
+    const { stdout } = await promisify(execFile)("/bin/ps", ["-o", "rss=,lstart=", "-p", `${pid}`], {
+      env: { LC_ALL: "C" },
+    });
+    const [kibibytes, ...started] = stdout.trim().split(/\s+/);
+    return { started: started.join(" "), heldBytes: 1024 * Number(kibibytes) };
+  } catch {
+    return undefined;
+  }
+}

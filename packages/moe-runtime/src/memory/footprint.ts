@@ -1,0 +1,84 @@
+// What a model needs of memory, found without reading a weight.
+import type { Backend, Op } from "@k3-engine/kernels";
+import { Queue } from "../compute/queue.ts";
+import { Scratch } from "../compute/scratch.ts";
+import type { Architecture } from "../models/architecture.ts";
+import { Barrier, type Supply } from "../pass/barrier.ts";
+import { Pass } from "../pass/pass.ts";
+import { Sequence } from "../pass/sequence.ts";
+import type { Parts } from "../weights/part.ts";
+import { Cache, leavesOf, product, Recurrent } from "../weights/spec.ts";
+
+export interface Footprint {
+  readonly layerBytes: readonly number[];
+  readonly outputBytes: number;
+  /** A sequence's state before its first token, and what each token adds. */
+  readonly sequenceBytes: number;
+  readonly tokenBytes: number;
+  /** The values of one row in a pass, and of one row of logits. */
+  readonly rowBytes: number;
+  readonly logitBytes: number;
+  /** What a row costs outside those values: its embedding on the way in. */
+  readonly rowOverheadBytes: number;
+  /** The widest input of a product, which the kernels pack a few rows at a time. */
+  readonly packedRowBytes: number;
+  readonly expertBytes: number;
+  readonly expertCount: number;
+  readonly expertsPerToken: number;
+}
+
+const DRY_ROWS = 64;
+
+/** `expertBytes` is for checkpoints whose experts are not of the smallest type that the model allows. */
+export async function footprintOf(architecture: Architecture, parts: Parts, expertBytes?: number): Promise<Footprint> {
+  const { embedding, layers, experts } = architecture;
+  const state = leavesOf(layers);
+  const sum = (values: number[]): number => values.reduce((a, b) => a + b, 0);
+  const logitBytes = 4 * embedding.rows;
+  const { peakBytes, widestInput } = await dryRun(architecture, parts);
+  const expertParts = experts.layers.length > 0 ? experts.parts(experts.layers[0], 0) : [];
+  const expertPartBytes = expertParts.map(
+    ({ shape, dtypes, slice }) =>
+      (product(shape as number[]) * (dtypes[0] === "U8" ? 1 : 2)) / (slice === undefined ? 1 : experts.count),
+  );
+  return {
+    layerBytes: parts.layers.map((part) => part.byteLength),
+    outputBytes: parts.output.byteLength,
+    sequenceBytes: sum(state.map((leaf) => (leaf instanceof Recurrent ? 4 * leaf.rows * leaf.columns : 0))),
+    tokenBytes: sum(state.map((leaf) => (leaf instanceof Cache ? 4 * leaf.columns : 0))),
+    rowBytes: Math.ceil(peakBytes / DRY_ROWS),
+    logitBytes,
+    rowOverheadBytes: 4 * embedding.columns,
+    packedRowBytes: 4 * widestInput,
+    expertBytes: expertBytes ?? sum(expertPartBytes),
+    expertCount: experts.layers.length * experts.count,
+    expertsPerToken: experts.perToken,
+  };
+}
+
+/** Runs the model's own forward pass on a backend that does nothing, so the plan cannot drift from the model. */
+async function dryRun(architecture: Architecture, parts: Parts): Promise<{ peakBytes: number; widestInput: number }> {
+  let widestInput = 0;
+  const memory = { byteLength: Number.POSITIVE_INFINITY, free: (): void => {} };
+  const backend: Backend = {
+    name: "dry run",
+    allocate: () => memory,
+    wrap: () => memory,
+    run: async (ops: readonly Op[]) => {
+      for (const op of ops) if (op.kind === "linear") widestInput = Math.max(widestInput, op.x.columns);
+    },
+    [Symbol.asyncDispose]: async () => {},
+  };
+  const supply: Supply = { wantsGuess: () => true, guess: () => {}, deliver: async () => {} };
+  const scratch = new Scratch(backend);
+  const queue = new Queue(backend, scratch, true);
+  const segment = { sequence: new Sequence(backend), tokens: Array(DRY_ROWS).fill(0), logitRows: 1 };
+  const at = { memory, byteOffset: 0 };
+  await architecture.forward(
+    queue.value(DRY_ROWS, architecture.embedding.columns),
+    { layers: parts.layers.map((part) => part.bind(at)), output: parts.output.bind(at) },
+    new Pass([segment], queue, new Barrier(architecture.experts, supply)),
+  );
+  await queue.finish();
+  return { peakBytes: scratch.peakBytes, widestInput };
+}

@@ -1,0 +1,153 @@
+// Shares out memory before anything loads: to the trunk, sequences, a pass, read buffers, and the rest to the cache.
+import { MemoryError } from "../errors.ts";
+import { GROWTH_ROWS } from "../pass/sequence.ts";
+import { PIECE_BYTES, PIECES_IN_FLIGHT } from "../weights/pieces.ts";
+import { STREAM_SLOTS } from "../weights/trunk.ts";
+import type { Footprint } from "./footprint.ts";
+
+export interface Wishes {
+  /** The most that the whole process may use. */
+  readonly budgetBytes: number;
+  /** What set the budget, for messages. */
+  readonly budgetSource: string;
+  /** What the process holds already. */
+  readonly processBytes: number;
+  /** Default: all that is left. */
+  readonly cacheBytes?: number;
+  readonly promptTokens: number;
+  readonly totalTokens: number;
+}
+
+export interface MemoryPlan {
+  readonly budgetBytes: number;
+  readonly budgetSource: string;
+  /** The sum of `bytes`: the most that the process will hold. */
+  readonly totalBytes: number;
+  readonly bytes: Readonly<Record<"process" | "trunk" | "sequences" | "pass" | "readBuffers" | "cache", number>>;
+  /** The layers that do not fit, and are read again in every pass. */
+  readonly streamedLayers: readonly number[];
+  /** Their size in memory. */
+  readonly streamedBytes: number;
+  /** A longer prompt takes several sweeps over the experts. */
+  readonly passRows: number;
+  /** Experts that may be in flight or in use at once, beside those in the cache. */
+  readonly bufferedExperts: number;
+  readonly cachedExperts: number;
+}
+
+/** For the JavaScript heap to breathe in, thread stacks, and the like. */
+const SLACK_BYTES = 96 * 2 ** 20;
+const MAX_PASS_ROWS = 16_384;
+/** The CPU kernels pack no more rows of an input at once. */
+const PACKED_ROWS = 256;
+/** Twice K3's 16 keeps the drives busy while a wide pass computes. */
+const BUFFERED_EXPERTS = 32;
+const EARLY_BUFFERED_EXPERTS = 6;
+const FEWEST_BUFFERED_EXPERTS = 2;
+/** A sweep over the experts costs far more than streaming a few layers, so a pass may take this much from the trunk. */
+const PASS_SHARE = 0.4;
+
+const sum = (values: readonly number[]): number => values.reduce((a, b) => a + b, 0);
+
+export function gigabytes(bytes: number): string {
+  return bytes < 1e9 ? `${Math.ceil(bytes / 1e6)} MB` : `${(bytes / 1e9).toFixed(1)} GB`;
+}
+
+export function sequenceBytes(model: Footprint, tokens: number): number {
+  return model.sequenceBytes + Math.ceil(tokens / GROWTH_ROWS) * GROWTH_ROWS * model.tokenBytes;
+}
+
+/** An expert's buffer has room for any alignment. */
+export function expertBufferBytes({ expertBytes }: Footprint): number {
+  return expertBytes && expertBytes + 8192;
+}
+
+export function makePlan(model: Footprint, wishes: Wishes): MemoryPlan {
+  const { budgetBytes, budgetSource } = wishes;
+  const { layerBytes, outputBytes } = model;
+  const bufferBytes = expertBufferBytes(model);
+  const rowBytes = model.rowBytes + model.rowOverheadBytes;
+  const layersBytes = sum(layerBytes);
+  const trunkBuffers = Math.min((STREAM_SLOTS * PIECES_IN_FLIGHT + 1) * PIECE_BYTES, 2 * (layersBytes + outputBytes));
+
+  // First the least that can work. Each part then grows from what is free, in order of need.
+  const leastLayersBytes = layersBytesWith(layerBytes, layerBytes.length);
+  const bytes = {
+    process: wishes.processBytes + SLACK_BYTES,
+    trunk: outputBytes + Math.min(layersBytes, leastLayersBytes),
+    sequences: sequenceBytes(model, wishes.totalTokens),
+    pass: rowBytes + 4 * model.logitBytes + Math.min(PACKED_ROWS, wishes.promptTokens) * model.packedRowBytes,
+    readBuffers: trunkBuffers + FEWEST_BUFFERED_EXPERTS * bufferBytes,
+    cache: Math.min(wishes.cacheBytes ?? 0, model.expertCount * bufferBytes),
+  };
+  const free = (): number => budgetBytes - sum(Object.values(bytes));
+  if (free() < 0) throw refusal(bytes, wishes);
+
+  const grow = (part: keyof typeof bytes, stepBytes: number, most: number, roomBytes: number): number => {
+    const steps = stepBytes && Math.max(0, Math.min(most, Math.floor(roomBytes / stepBytes)));
+    bytes[part] += steps * stepBytes;
+    return steps;
+  };
+  const leftByWholeTrunk = (): number => free() - (outputBytes + layersBytes - bytes.trunk);
+  // A further sweep costs more than few buffers do, so rows come before all but the first few of those.
+  const moreBuffers = (most: number): number =>
+    grow("readBuffers", bufferBytes, most, Math.max(leftByWholeTrunk(), free() / 8));
+  const mostBuffers = Math.min(BUFFERED_EXPERTS, model.expertCount);
+  let bufferedExperts = FEWEST_BUFFERED_EXPERTS;
+  bufferedExperts += moreBuffers(Math.min(mostBuffers, EARLY_BUFFERED_EXPERTS) - bufferedExperts);
+  const moreRows = Math.min(wishes.promptTokens, MAX_PASS_ROWS) - 1;
+  const passRows = 1 + grow("pass", rowBytes, moreRows, Math.max(leftByWholeTrunk(), free() * PASS_SHARE));
+  bufferedExperts += moreBuffers(mostBuffers - bufferedExperts);
+
+  const roomForLayers = bytes.trunk - outputBytes + free();
+  let streamedCount = 0;
+  while (layersBytesWith(layerBytes, streamedCount) > roomForLayers) streamedCount++;
+  const streamedLayers = spread(layerBytes.length, streamedCount);
+  bytes.trunk = outputBytes + layersBytesWith(layerBytes, streamedCount);
+
+  // A trunk that does not stream gives its buffers back once it has loaded, before the parts that run are touched.
+  const returnedBytes = streamedCount === 0 ? trunkBuffers : 0;
+  bytes.readBuffers -= returnedBytes;
+  if (wishes.cacheBytes === undefined) grow("cache", bufferBytes, model.expertCount, free());
+  bytes.readBuffers += Math.max(0, returnedBytes - (bytes.sequences + bytes.pass + bytes.readBuffers + bytes.cache));
+  return {
+    budgetBytes,
+    budgetSource,
+    totalBytes: sum(Object.values(bytes)),
+    bytes,
+    streamedLayers,
+    streamedBytes: sum(streamedLayers.map((layer) => layerBytes[layer])),
+    passRows,
+    bufferedExperts,
+    cachedExperts: bufferBytes && Math.floor(bytes.cache / bufferBytes),
+  };
+}
+
+/**
+ * Streamed layers lie evenly among the others, so that each has time to load. The first is the last to be chosen:
+ * nothing computes while it loads, and K3's is nearly twice the size of any other, which both slots would have to be.
+ */
+function spread(layers: number, count: number): number[] {
+  if (count === layers) return [...Array(layers).keys()];
+  return Array.from({ length: count }, (_, i) => Math.floor(((i + 1) * (layers - 1)) / count));
+}
+
+function layersBytesWith(layerBytes: readonly number[], streamedCount: number): number {
+  const streamed = spread(layerBytes.length, streamedCount).map((layer) => layerBytes[layer]);
+  return sum(layerBytes) - sum(streamed) + Math.min(STREAM_SLOTS, streamedCount) * Math.max(0, ...streamed);
+}
+
+function refusal(bytes: MemoryPlan["bytes"], { budgetBytes, budgetSource, totalTokens }: Wishes): MemoryError {
+  const needs = [
+    `${gigabytes(bytes.trunk)} for the trunk, with its layers streamed`,
+    `${gigabytes(bytes.sequences)} for ${totalTokens} tokens of context`,
+    `${gigabytes(bytes.pass + bytes.readBuffers)} for a pass and its reads`,
+    `${gigabytes(bytes.process)} for the process`,
+    ...(bytes.cache > 0 ? [`${gigabytes(bytes.cache)} for the cache that was asked for`] : []),
+  ];
+  return new MemoryError(
+    `This needs at least ${gigabytes(sum(Object.values(bytes)))} of memory, and there is ${gigabytes(budgetBytes)} ` +
+      `(${budgetSource}):\n  ${needs.join("\n  ")}\n` +
+      `${bytes.cache > 0 ? "Ask for a smaller cache, allow" : "Allow"} more memory, close other programs or use fewer tokens.`,
+  );
+}

@@ -1,0 +1,47 @@
+import { ModelFiles, type ModelInfo } from "../model-info.ts";
+import { kimi } from "../models/kimi.ts";
+import { configOf } from "../synthetic/shapes.ts";
+import { partsOf } from "../weights/part.ts";
+import { copyFolderOf } from "../weights/trunk-copy.ts";
+import { footprintOf } from "./footprint.ts";
+import { type MemoryPlan, makePlan } from "./plan.ts";
+import { type MemoryOptions, wishesOf } from "./wishes.ts";
+
+export interface Preview {
+  /** The whole trunk in memory, whether or not it fits. */
+  readonly trunkBytes: number;
+  /** Where the int8 trunk would be saved, if there is room. */
+  readonly trunkCopyFolder: string | undefined;
+  /** What a token of context adds. */
+  readonly tokenBytes: number;
+  readonly experts: {
+    readonly layers: number;
+    readonly perLayer: number;
+    readonly perToken: number;
+    readonly bytesEach: number;
+  };
+  /** The plan that loading would make now. Throws the `MemoryError` that loading would. */
+  plan(options?: MemoryOptions): Promise<MemoryPlan>;
+}
+
+/** Sizes up a model from its config, taking its weights to be BF16. Without one, it is Kimi K3 as released. */
+export async function previewModel(
+  info?: ModelInfo,
+  { exact = false, trunkCopy }: { exact?: boolean; trunkCopy?: string | false } = {},
+): Promise<Preview> {
+  const architecture =
+    info instanceof ModelFiles ? info.architecture : kimi({ ...configOf({ preset: "release" }), isK3: true });
+  const footprint = await footprintOf(
+    architecture,
+    partsOf(architecture, exact, () => "BF16"),
+  );
+  const { layers, count, perToken } = architecture.experts;
+  return {
+    trunkBytes: footprint.layerBytes.reduce((a, b) => a + b, footprint.outputBytes),
+    trunkCopyFolder: copyFolderOf(architecture, exact, trunkCopy),
+    tokenBytes: footprint.tokenBytes,
+    experts: { layers: layers.length, perLayer: count, perToken, bytesEach: footprint.expertBytes },
+    plan: async (options = {}) =>
+      makePlan(footprint, await wishesOf(options, info?.contextLimit ?? architecture.contextLimit)),
+  };
+}

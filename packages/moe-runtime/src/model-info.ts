@@ -1,0 +1,139 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { listTensors, metadataFolder, readConfig, type StoreLayout } from "@k3-engine/expert-store";
+import { type ChatRequest, loadTokenizer, type Tokenizer } from "@k3-engine/tokenizer";
+import { z } from "zod";
+import { ModelError, RequestError } from "./errors.ts";
+import { type Architecture, layoutOf } from "./models/architecture.ts";
+import { architectureOf } from "./models/index.ts";
+
+/** Plain text, in which chat markers are ordinary characters; or a chat; or token ids. */
+export type Prompt = string | ChatRequest | readonly number[];
+
+/** What a model's small files say. It is quick to get, so a bad prompt can be refused before the weights load. */
+export interface ModelInfo extends Disposable {
+  readonly folder: string;
+  /** The tensors that the model reads, as `@k3-engine/expert-store` wants them. */
+  readonly layout: StoreLayout;
+  readonly vocabularySize: number;
+  /** The most tokens that a prompt and its reply may have together. */
+  readonly contextLimit: number;
+  /** Without one, prompts must be token ids and no text comes back. */
+  readonly hasTokenizer: boolean;
+  /** Throws if there is none. */
+  readonly tokenizer: Tokenizer;
+  /** Throws a `RequestError` for a prompt that is empty, too long or outside the vocabulary. */
+  encodePrompt(prompt: Prompt): number[];
+}
+
+export interface InspectOptions {
+  /** Lowers the model's context limit, in tokens. */
+  readonly context?: number;
+}
+
+const TOKENIZER_FILES = ["tiktoken.model", "tokenizer.json", "tokenizer_config.json"];
+const token = z.int().nonnegative();
+const adviceConfig = z.object({
+  eos_token_id: z.union([token, z.array(token)]).nullish(),
+  do_sample: z.boolean().nullish(),
+  temperature: z.number().nonnegative().nullish(),
+  top_p: z.number().min(0).max(1).nullish(),
+});
+
+/** How the model's makers say to generate. */
+type Advice = Architecture["sampling"] & { readonly stopTokens: readonly number[] };
+
+export class ModelFiles implements ModelInfo {
+  readonly vocabularySize: number;
+
+  private constructor(
+    readonly folder: string,
+    readonly architecture: Architecture,
+    readonly contextLimit: number,
+    readonly advice: Advice,
+    private readonly optionalTokenizer: Tokenizer | undefined,
+  ) {
+    this.vocabularySize = architecture.embedding.rows;
+  }
+
+  static async open(source: string, { context }: InspectOptions): Promise<ModelFiles> {
+    const folder = await metadataFolder(source);
+    const architecture = await readArchitecture(folder);
+    const limit = architecture.contextLimit;
+    if (context !== undefined && !(Number.isInteger(context) && context > 0 && context <= limit)) {
+      throw new RequestError(`Expected a context of 1 to ${limit} tokens, this model's limit, got ${context}.`);
+    }
+    const advised = await readAdvice(folder, "generation_config.json");
+    const eos = advised?.eos_token_id ?? (await readAdvice(folder, "config.json"))?.eos_token_id;
+    const hasTokenizer = TOKENIZER_FILES.some((file) => existsSync(join(folder, file)));
+    const tokenizer = hasTokenizer ? await loadTokenizer(folder) : undefined;
+    const advice = {
+      ...(advised?.do_sample
+        ? { temperature: advised.temperature ?? 1, topP: advised.top_p ?? 1 }
+        : architecture.sampling),
+      stopTokens: eos == null ? (tokenizer?.stopTokens ?? []) : [eos].flat(),
+    };
+    return new ModelFiles(source, architecture, context ?? limit, advice, tokenizer);
+  }
+
+  get layout(): StoreLayout {
+    return layoutOf(this.architecture);
+  }
+
+  get hasTokenizer(): boolean {
+    return this.optionalTokenizer !== undefined;
+  }
+
+  get tokenizer(): Tokenizer {
+    if (this.optionalTokenizer) return this.optionalTokenizer;
+    throw new ModelError(`${this.folder} has no tokenizer. Add the model's tokenizer files, or give token ids.`);
+  }
+
+  encodePrompt(prompt: Prompt): number[] {
+    const ids = this.#encode(prompt);
+    if (ids.length === 0) throw new RequestError("The prompt is empty. Give at least one token.");
+    const index = ids.findIndex((id) => !Number.isInteger(id) || id < 0 || id >= this.vocabularySize);
+    if (index >= 0) {
+      throw new RequestError(
+        `Token ${index + 1} of the prompt has the id ${ids[index]}, outside this model's vocabulary of ` +
+          `${this.vocabularySize}. Use ids from 0 to ${this.vocabularySize - 1}, from this model's own tokenizer.`,
+      );
+    }
+    if (ids.length >= this.contextLimit) {
+      const canRaise = this.contextLimit < this.architecture.contextLimit;
+      throw new RequestError(
+        `The prompt has ${ids.length} tokens, and the context limit is ${this.contextLimit} for prompt and reply ` +
+          `together. Shorten the prompt${canRaise ? ", or raise the context limit" : ""}.`,
+      );
+    }
+    return ids;
+  }
+
+  #encode(prompt: Prompt): number[] {
+    if (typeof prompt === "string") return this.tokenizer.encode(prompt);
+    return Symbol.iterator in prompt ? [...(prompt as readonly number[])] : this.tokenizer.encodeChat(prompt);
+  }
+
+  [Symbol.dispose](): void {
+    this.optionalTokenizer?.[Symbol.dispose]();
+  }
+}
+
+export async function readArchitecture(folder: string): Promise<Architecture> {
+  // A config alone is enough to plan with. Loading reports whatever is wrong with the weights.
+  const tensorNames = (): Promise<string[]> => listTensors(folder).catch(() => []);
+  return architectureOf(await readConfig(folder), join(folder, "config.json"), tensorNames);
+}
+
+async function readAdvice(folder: string, file: string): Promise<z.infer<typeof adviceConfig> | undefined> {
+  if (!existsSync(join(folder, file))) return undefined;
+  const { data, error } = adviceConfig.safeParse(await readConfig(folder, file));
+  if (data) return data;
+  const [{ path, message }] = error.issues;
+  throw new ModelError(`${join(folder, file)} has a wrong ${path.join(".")} (${message}). Download that file again.`);
+}
+
+/** Reads a checkpoint's config and tokenizer, and none of its weights. */
+export function inspectModel(folder: string, options: InspectOptions = {}): Promise<ModelInfo> {
+  return ModelFiles.open(folder, options);
+}

@@ -1,0 +1,90 @@
+import { createCpuBackend } from "@k3-engine/cpu-kernels";
+import type { Backend } from "@k3-engine/kernels";
+import { Completion, type Generation } from "./generation/generation.ts";
+import { type GenerateOptions, resolveOptions } from "./generation/options.ts";
+import type { MemoryPlan } from "./memory/plan.ts";
+import { type InspectOptions, ModelFiles, type ModelInfo, type Prompt } from "./model-info.ts";
+import type { Engine } from "./pass/engine.ts";
+import { type EngineOptions, loadEngine } from "./pass/load-engine.ts";
+
+/** Rows a pass when every row wants logits, which take 655 KB each for K3. */
+const EVALUATED_ROWS = 512;
+
+export interface LoadOptions extends InspectOptions, EngineOptions {
+  /** Stays the caller's to dispose of, after the model. Default: SIMD kernels on all cores. */
+  readonly backend?: Backend;
+}
+
+/** Totals since the model was loaded. */
+export interface ReadStats {
+  readonly expertReads: number;
+  readonly expertBytesRead: number;
+  /** Times that a needed expert was in memory already. */
+  readonly cacheHits: number;
+  /** Experts whose reads were begun on a guess, and how many of them were then needed. */
+  readonly lookAhead: { readonly guessed: number; readonly right: number };
+  readonly drives: readonly { readonly path: string; readonly bytesRead: number }[];
+}
+
+/** Disposing of a model aborts its running generations and frees its memory and threads. */
+export interface Model extends AsyncDisposable {
+  readonly info: ModelInfo;
+  readonly plan: MemoryPlan;
+  /** Throws a `RequestError` at once if the prompt or an option is wrong. */
+  generate(prompt: Prompt, options?: GenerateOptions): Generation;
+  /** The logits after each token of a prompt, for scoring a text. */
+  evaluate(prompt: Prompt, options?: { signal?: AbortSignal }): AsyncIterable<Float32Array>;
+  readStats(): ReadStats;
+}
+
+/**
+ * Checks a checkpoint and loads its trunk. The experts stay on disk, and nothing is written to the folder.
+ * A `ModelInfo` from `inspectModel` may stand for the folder; it then sets the context and stays the caller's.
+ */
+export async function loadModel(source: string | ModelInfo, options: LoadOptions = {}): Promise<Model> {
+  const info = source instanceof ModelFiles ? source : await ModelFiles.open(source as string, options);
+  const closed = new AbortController();
+  let backend: Backend | undefined;
+  let engine: Engine | undefined;
+
+  async function close(): Promise<void> {
+    if (closed.signal.aborted) return;
+    closed.abort(new Error("The model has been disposed of. Load it again."));
+    using _info = info === source ? undefined : info;
+    await using _backend = options.backend ? undefined : backend;
+    await engine?.[Symbol.asyncDispose]();
+  }
+
+  try {
+    backend = options.backend ?? createCpuBackend();
+    engine = await loadEngine(info.folder, info.architecture, backend, options);
+  } catch (error) {
+    await close();
+    throw error;
+  }
+
+  const parts = { engine, info, closed: closed.signal };
+  const { plan, store, supply } = engine.parts;
+  return {
+    info,
+    plan,
+    generate(prompt, generateOptions = {}) {
+      closed.signal.throwIfAborted();
+      const ids = info.encodePrompt(prompt);
+      const defaults = { ...info.advice, maxTokens: info.contextLimit - ids.length };
+      return new Completion(parts, ids, resolveOptions(generateOptions, defaults));
+    },
+    async *evaluate(prompt, { signal: own } = {}) {
+      const signal = AbortSignal.any(own ? [own, closed.signal] : [closed.signal]);
+      signal.throwIfAborted();
+      const ids = info.encodePrompt(prompt);
+      using sequence = parts.engine.createSequence();
+      while (sequence.length < ids.length) {
+        const tokens = ids.slice(sequence.length, sequence.length + Math.min(EVALUATED_ROWS, plan.passRows));
+        yield* await parts.engine.pass([{ sequence, tokens, logitRows: tokens.length }], { signal });
+      }
+    },
+    readStats: () => ({ ...store.stats(), ...structuredClone(supply.stats) }),
+    [Symbol.asyncDispose]: close,
+  };
+}

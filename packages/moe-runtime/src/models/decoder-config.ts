@@ -1,0 +1,69 @@
+// The configs of the RoPE and grouped-query family, brought to one form.
+import { z } from "zod";
+import { count, only, positive, width } from "./config.ts";
+import { ropeConfig } from "./rope.ts";
+
+export const DECODER_TYPES = ["llama", "qwen3", "qwen3_moe", "olmoe", "granitemoe"] as const;
+
+const schema = z
+  .object({
+    model_type: z.enum(DECODER_TYPES),
+    vocab_size: count,
+    hidden_size: width,
+    num_hidden_layers: count,
+    max_position_embeddings: count,
+    rms_norm_eps: positive,
+    hidden_act: only("silu"),
+    tie_word_embeddings: z.boolean().default(false),
+    intermediate_size: width,
+    mlp_bias: only(false),
+
+    num_attention_heads: count,
+    num_key_value_heads: count,
+    head_dim: count.multipleOf(2),
+    rope_parameters: ropeConfig,
+    partial_rotary_factor: only(1),
+    attention_bias: only(false),
+    use_sliding_window: only(false),
+    clip_qkv: only(null),
+
+    num_experts: z.int().nonnegative(),
+    num_experts_per_tok: z.int().nonnegative().default(0),
+    moe_intermediate_size: width,
+    norm_topk_prob: z.boolean(),
+    decoder_sparse_step: count.default(1),
+    mlp_only_layers: z.array(z.int()).nullish(),
+
+    // Granite's.
+    embedding_multiplier: positive.default(1),
+    attention_multiplier: positive.optional(),
+    residual_multiplier: positive.default(1),
+    logits_scaling: positive.default(1),
+  })
+  .refine((config) => config.num_attention_heads % config.num_key_value_heads === 0, {
+    path: ["num_key_value_heads"],
+    error: "expected a divisor of num_attention_heads",
+  });
+
+export type DecoderConfig = z.infer<typeof schema>;
+
+/** Fills in what a model leaves implied, and what older versions of transformers kept under other names. */
+function complete(config: Record<string, unknown>): Record<string, unknown> {
+  const rope = (config.rope_scaling ?? config.rope_parameters) as Record<string, unknown> | null | undefined;
+  const isGranite = config.model_type === "granitemoe";
+  const impliedHeadWidth =
+    config.model_type === "qwen3" ? 128 : Number(config.hidden_size) / Number(config.num_attention_heads);
+  return {
+    ...config,
+    num_key_value_heads: config.num_key_value_heads ?? config.num_attention_heads,
+    head_dim: config.head_dim ?? impliedHeadWidth,
+    rope_parameters: { rope_type: rope?.type ?? "default", rope_theta: config.rope_theta, ...rope },
+    attention_multiplier: isGranite ? (config.attention_multiplier ?? 1) : undefined,
+    num_experts: config.num_experts ?? config.num_local_experts ?? 0,
+    moe_intermediate_size: config.moe_intermediate_size ?? config.intermediate_size,
+    // Granite takes the softmax of the chosen logits alone, which comes to the same.
+    norm_topk_prob: isGranite || (config.norm_topk_prob ?? false),
+  };
+}
+
+export const decoderConfig = z.preprocess(complete, schema);

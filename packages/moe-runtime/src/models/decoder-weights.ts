@@ -1,0 +1,94 @@
+// The tensors of the RoPE and grouped-query family, under the checkpoints' own names.
+import { Cache, Matrix, type Vector } from "../weights/spec.ts";
+import type { Weighted } from "./architecture.ts";
+import type { DecoderConfig } from "./decoder-config.ts";
+import { fusedExperts, plainExperts } from "./experts.ts";
+import { type MlpSpec, Names } from "./names.ts";
+
+export interface AttentionSpec
+  extends Record<"q_proj" | "k_proj" | "v_proj" | "o_proj", Matrix>,
+    Partial<Record<"q_norm" | "k_norm", Vector>> {
+  /** A token's keys, then its values. */
+  readonly cache: Cache;
+}
+
+export interface LayerSpec extends Record<"input_layernorm" | "post_attention_layernorm", Vector> {
+  readonly index: number;
+  readonly self_attn: AttentionSpec;
+  readonly mlp: { readonly kind: "moe"; readonly gate: Matrix } | (MlpSpec & { readonly kind: "dense" });
+}
+
+export interface OutputSpec {
+  readonly norm: Vector;
+  readonly lm_head: Matrix;
+}
+
+const root = new Names();
+const layerNames = (layer: number): Names => root.in(`model.layers.${layer}`);
+
+function attention(names: Names, config: DecoderConfig): AttentionSpec {
+  const { hidden_size: hidden, head_dim: headWidth, model_type: type } = config;
+  const [queries, keys] = [config.num_attention_heads * headWidth, config.num_key_value_heads * headWidth];
+  // Qwen3 norms each head, and OLMoE all heads together.
+  const norm = (name: string, allHeads: number): Vector | undefined =>
+    type === "llama" || type === "granitemoe" ? undefined : names.vector(name, type === "olmoe" ? allHeads : headWidth);
+  return {
+    q_proj: names.matrix("q_proj", queries, hidden),
+    k_proj: names.matrix("k_proj", keys, hidden),
+    v_proj: names.matrix("v_proj", keys, hidden),
+    o_proj: names.matrix("o_proj", hidden, queries),
+    q_norm: norm("q_norm", queries),
+    k_norm: norm("k_norm", keys),
+    cache: new Cache(2 * keys),
+  };
+}
+
+/** A model's experts lie as it was released, or fused as transformers 5 holds them. `tensorNames` tells which. */
+export function decoderWeights(config: DecoderConfig, tensorNames: readonly string[]): Weighted<LayerSpec, OutputSpec> {
+  const { hidden_size: hidden, vocab_size: vocabulary, num_experts: count } = config;
+  const isGranite = config.model_type === "granitemoe";
+  const isTransformers5 = tensorNames.some((name) => name.endsWith(".experts.gate_up_proj"));
+  const moe = (layer: number): Names => layerNames(layer).in(isGranite ? "block_sparse_moe" : "mlp");
+  const router = !isGranite ? "gate.weight" : isTransformers5 ? "router.weight" : "router.layer.weight";
+  const shape = { count, width: hidden, innerWidth: config.moe_intermediate_size };
+  const storage = isTransformers5
+    ? fusedExperts(moe, { gateUp: "experts.gate_up_proj", down: "experts.down_proj" }, shape)
+    : isGranite
+      ? fusedExperts(moe, { gateUp: "input_linear.weight", down: "output_linear.weight" }, shape)
+      : plainExperts(
+          (layer) => moe(layer).in("experts"),
+          { gate: "gate_proj", up: "up_proj", down: "down_proj" },
+          shape,
+        );
+
+  const layers = Array.from({ length: config.num_hidden_layers }, (_, index): LayerSpec => {
+    const names = layerNames(index);
+    const isSparse =
+      count > 0 && (index + 1) % config.decoder_sparse_step === 0 && !config.mlp_only_layers?.includes(index);
+    return {
+      index,
+      input_layernorm: names.vector("input_layernorm", hidden),
+      self_attn: attention(names.in("self_attn"), config),
+      post_attention_layernorm: names.vector("post_attention_layernorm", hidden),
+      mlp: isSparse
+        ? { kind: "moe", gate: new Matrix(moe(index).of(router), count, hidden, true) }
+        : { kind: "dense", ...names.in("mlp").mlp(hidden, config.intermediate_size) },
+    };
+  });
+  const embedding = root.matrix("model.embed_tokens", vocabulary, hidden);
+  return {
+    embedding,
+    layers,
+    output: {
+      norm: root.vector("model.norm", hidden),
+      lm_head: config.tie_word_embeddings ? embedding : root.matrix("lm_head", vocabulary, hidden),
+    },
+    experts: {
+      layers: layers.filter(({ mlp }) => mlp.kind === "moe").map(({ index }) => index),
+      count,
+      perToken: config.num_experts_per_tok,
+      activation: { gateCap: 0, upCap: 0 },
+      ...storage,
+    },
+  };
+}

@@ -1,0 +1,63 @@
+// The forward pass of Llama, Qwen3, Qwen3-MoE, OLMoE and Granite-MoE: RoPE, grouped-query attention and SwiGLU.
+import { addTo, linear, mlp, rmsNorm, rotate, scaled } from "../compute/functions.ts";
+import type { Value } from "../compute/queue.ts";
+import { columnsOf } from "../compute/views.ts";
+import type { Pass } from "../pass/pass.ts";
+import type { Loaded } from "../weights/spec.ts";
+import type { Architecture, Trunk } from "./architecture.ts";
+import type { DecoderConfig } from "./decoder-config.ts";
+import { type AttentionSpec, decoderWeights, type LayerSpec, type OutputSpec } from "./decoder-weights.ts";
+import { ropeFrequencies, ropeTable } from "./rope.ts";
+
+export function decoder(config: DecoderConfig, tensorNames: readonly string[]): Architecture<LayerSpec, OutputSpec> {
+  const { rms_norm_eps: eps, num_attention_heads: heads, num_key_value_heads: kvHeads, head_dim: headWidth } = config;
+  const weights = decoderWeights(config, tensorNames);
+  const frequencies = ropeFrequencies(config.rope_parameters, headWidth);
+  const router = { scoring: "softmax", renormalize: config.norm_topk_prob, scale: 1 } as const;
+
+  async function forward(
+    embedded: Value,
+    { layers, output }: Trunk<LayerSpec, OutputSpec>,
+    pass: Pass,
+  ): Promise<Value> {
+    const sum = scaled(embedded, config.embedding_multiplier);
+    const turns = sum.queue.write(ropeTable(pass.positions, frequencies), headWidth);
+
+    for await (const layer of pass.through(layers)) {
+      const { index, mlp: ffn } = layer;
+      const ffnInput = (): Value => rmsNorm(sum, layer.post_attention_layernorm, eps);
+
+      if (ffn.kind === "moe") pass.lookAhead(index, ffnInput, { gate: ffn.gate, ...router });
+      const h = rmsNorm(sum, layer.input_layernorm, eps);
+      addTo(sum, attention(h, layer.self_attn, turns, pass), config.residual_multiplier);
+      pass.dropValues();
+
+      const x = ffnInput();
+      const out =
+        ffn.kind === "dense"
+          ? mlp(x, ffn, weights.experts.activation)
+          : await pass.experts.apply(await pass.experts.route(index, x, { gate: ffn.gate, ...router }), x);
+      addTo(sum, out, config.residual_multiplier);
+    }
+    return linear(scaled(rmsNorm(pass.wantedRows(sum), output.norm, eps), 1 / config.logits_scaling), output.lm_head);
+  }
+
+  function attention(x: Value, w: Loaded<AttentionSpec>, turns: Value, pass: Pass): Value {
+    const width = kvHeads * headWidth;
+    const entry = x.queue.value(x.rows, 2 * width);
+    const q = linear(x, w.q_proj);
+    const k = linear(x, w.k_proj, columnsOf(entry, 0, width));
+    linear(x, w.v_proj, columnsOf(entry, width, width));
+    rotate(w.q_norm ? rmsNorm(q, w.q_norm, eps, q) : q, turns);
+    rotate(w.k_norm ? rmsNorm(k, w.k_norm, eps, k) : k, turns);
+
+    const scale = config.attention_multiplier ?? 1 / Math.sqrt(headWidth);
+    return linear(
+      pass.attend(q, entry, w.cache, { heads, kvHeads, scale, keys: [0, width], values: [width, width] }),
+      w.o_proj,
+    );
+  }
+
+  // As in transformers, these models are greedy unless their generation_config.json advises otherwise.
+  return { contextLimit: config.max_position_embeddings, sampling: { temperature: 0, topP: 1 }, ...weights, forward };
+}

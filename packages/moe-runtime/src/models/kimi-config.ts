@@ -1,0 +1,97 @@
+import { z } from "zod";
+import { count, only, positive, width } from "./config.ts";
+
+const linearAttention = z.object({
+  /** Counted from 1, unlike the tensor names. */
+  full_attn_layers: z.array(count),
+  num_heads: count,
+  head_dim: width,
+  short_conv_kernel_size: count.min(2),
+});
+
+/** The keys that both Kimi models have. */
+const common = z.object({
+  vocab_size: count,
+  hidden_size: width,
+  num_hidden_layers: count,
+  max_position_embeddings: count,
+  rms_norm_eps: positive,
+  tie_word_embeddings: only(false),
+  linear_attn_config: linearAttention,
+
+  num_attention_heads: count,
+  kv_lora_rank: width,
+  qk_nope_head_dim: count,
+  qk_rope_head_dim: count,
+  v_head_dim: count,
+  mla_use_nope: only(true),
+  attention_bias: only(false),
+
+  first_k_dense_replace: z.int().nonnegative(),
+  intermediate_size: width,
+  num_experts: count,
+  num_experts_per_token: count,
+  num_shared_experts: z.int().nonnegative(),
+  moe_intermediate_size: width,
+  routed_scaling_factor: positive,
+  moe_renormalize: z.boolean().default(true),
+  moe_router_activation_func: only("sigmoid"),
+  moe_layer_freq: only(1),
+  num_expert_group: only(1),
+});
+
+/** K3's `text_config`. */
+export const k3Config = common.extend({
+  attn_res_block_size: count,
+  hidden_act: only("situ"),
+  activation_situ_beta: positive,
+  activation_situ_linear_beta: positive,
+  linear_attn_config: linearAttention.extend({
+    gate_lower_bound: z.number().negative(),
+    use_full_rank_gate: only(true),
+  }),
+  q_lora_rank: width,
+  mla_use_output_gate: only(true),
+  routed_expert_hidden_size: width,
+  latent_moe_use_norm: only(true),
+});
+
+export type K3Config = z.infer<typeof k3Config>;
+
+/** Kimi-Linear lacks what K3 added, and each of these keys switches one such addition on. */
+export interface KimiConfig extends z.infer<typeof common> {
+  /** K3 nests its text model in a multimodal one, packs its experts in MXFP4 and has full-rank output gates. */
+  readonly isK3: boolean;
+  /** transformers saves a dense layer's weights under the name of the sparse ones. */
+  readonly denseModule?: "mlp" | "block_sparse_moe";
+  readonly attn_res_block_size?: number;
+  readonly activation_situ_beta?: number;
+  readonly activation_situ_linear_beta?: number;
+  readonly linear_attn_config: z.infer<typeof linearAttention> & { readonly gate_lower_bound?: number };
+  readonly q_lora_rank?: number | null;
+  readonly routed_expert_hidden_size?: number;
+}
+
+/** transformers describes Kimi-Linear's layers with other keys than Moonshot does. */
+const savedByTransformers = z.looseObject({ layer_types: z.array(z.string()), mlp_layer_types: z.array(z.string()) });
+
+function asReleased(config: Record<string, unknown>): Record<string, unknown> {
+  const saved = savedByTransformers.safeParse(config).data;
+  const released = { max_position_embeddings: config.model_max_length, ...config };
+  if (!saved) return released;
+  return {
+    first_k_dense_replace: saved.mlp_layer_types.lastIndexOf("dense") + 1,
+    linear_attn_config: {
+      full_attn_layers: saved.layer_types.flatMap((type, index) => (type === "full_attention" ? [index + 1] : [])),
+      num_heads: saved.linear_num_heads,
+      head_dim: saved.linear_head_dim,
+      short_conv_kernel_size: saved.linear_conv_kernel_dim,
+    },
+    ...released,
+  };
+}
+
+export const kimiLinearConfig = z.preprocess(
+  asReleased,
+  common.extend({ hidden_act: only("silu"), q_lora_rank: width.nullish() }),
+);

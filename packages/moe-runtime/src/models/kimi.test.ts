@@ -1,0 +1,89 @@
+import { createCpuBackend } from "@k3-engine/cpu-kernels";
+import { createReferenceBackend } from "@k3-engine/kernels";
+import { describe, expect, test } from "vitest";
+import { expectedRows, goldenCases, relativeError } from "../../../../tools/golden.ts";
+import { fixture, scratchFolder } from "../../../../tools/test-data.ts";
+import { feed, testEngine } from "../pass/engine.test-support.ts";
+import { writeSyntheticCheckpoint } from "../synthetic/index.ts";
+
+const argmax = (row) => row.indexOf(Math.max(...row));
+
+/** Feeds the prompt whole and the expected tokens one by one. Pairs each logit row that the oracle has with ours. */
+async function replay(engine, { name, promptIds, greedyIds }, onRoutes) {
+  const rows = await feed(engine, [promptIds, ...greedyIds.slice(0, -1).map((id) => [id])], { onRoutes });
+  const want = [...expectedRows(`${name}.prompt_logits`), ...expectedRows(`${name}.greedy_logits`).slice(1)];
+  return rows.slice(-want.length).map((got, i) => ({ got, want: want[i] }));
+}
+
+describe.each([
+  ["SIMD", createCpuBackend],
+  ["reference", createReferenceBackend],
+])("exact, on the %s backend", (_, createBackend) => {
+  test.each(goldenCases)("$name has the oracle's logits, tokens and experts", async (golden) => {
+    const engine = await testEngine(fixture("tiny"), true, createBackend());
+    const chosen = Array.from({ length: 7 }, () => []);
+    const pairs = await replay(engine, golden, (layer, ids) => {
+      for (let i = 0; i < ids.length; i += 4) chosen[layer - 1].push([...ids.slice(i, i + 4).sort()]);
+    });
+
+    for (const { got, want } of pairs) expect(relativeError(got, want)).toBeLessThan(1e-4);
+    expect(pairs.slice(-golden.greedyIds.length).map(({ got }) => argmax(got))).toEqual(golden.greedyIds);
+    const byPosition = chosen[0].map((_, position) => chosen.flatMap((layer) => layer[position]));
+    expect(byPosition).toEqual(expectedRows(`${golden.name}.expert_ids`));
+  });
+});
+
+describe("the default int8 path", () => {
+  test("stays within the limits measured for it", async () => {
+    const engine = await testEngine(fixture("tiny"), false);
+    const pairs = [];
+    for (const golden of goldenCases) pairs.push(...(await replay(engine, golden)));
+    const errors = pairs.map(({ got, want }) => relativeError(got, want)).sort((a, b) => a - b);
+
+    expect(errors[errors.length >> 1]).toBeGreaterThan(1e-3);
+    expect(errors[errors.length >> 1]).toBeLessThan(0.1);
+    expect(pairs.filter(({ got, want }) => argmax(got) === argmax(want)).length / pairs.length).toBeGreaterThan(0.85);
+  });
+
+  test("is close on every row when it is given the oracle's experts", async () => {
+    const engine = await testEngine(fixture("tiny"), false);
+    for (const golden of goldenCases) {
+      const forced = expectedRows(`${golden.name}.expert_ids`);
+      const positions = Array(8).fill(0);
+      const pairs = await replay(engine, golden, (layer, ids) => {
+        for (let i = 0; i < ids.length; i += 4) {
+          // An expert that the oracle did not choose gives its slot, and its nearly equal weight, to one that it did.
+          const want = forced[positions[layer]++].slice(4 * layer - 4, 4 * layer);
+          const row = ids.subarray(i, i + 4);
+          const missing = want.filter((id) => !row.includes(id));
+          row.set(row.map((id) => (want.includes(id) ? id : missing.pop())));
+        }
+      });
+      for (const { got, want } of pairs) expect(relativeError(got, want)).toBeLessThan(0.12);
+    }
+  });
+});
+
+test.each([
+  { kdaHeads: 5, kdaHeadWidth: 64, mlaHeads: 3, experts: 300, expertsPerToken: 7, layers: 3, hidden: 160 },
+  {
+    kdaHeads: 1,
+    mlaHeads: 8,
+    valueWidth: 20,
+    nopeWidth: 24,
+    ropeWidth: 8,
+    mlaEvery: 2,
+    blockLayers: 1,
+    vocabulary: 777,
+  },
+  { denseLayers: 0, sharedExperts: 0, experts: 3, expertsPerToken: 3, blockLayers: 12, expertInput: 224 },
+  { denseLayers: 2, layers: 2 },
+])("the SIMD and reference backends agree on the shape %j", async (sizes) => {
+  const folder = scratchFolder();
+  await writeSyntheticCheckpoint(folder, { preset: "tiny", ...sizes }, { seed: 3 });
+  const pieces = [[5, 300, 17, 17, 511, 0, 42], [9], [400]];
+  const got = await feed(await testEngine(folder, true), pieces);
+  const want = await feed(await testEngine(folder, true, createReferenceBackend()), pieces);
+  expect(got).toHaveLength(9);
+  for (const [i, row] of got.entries()) expect(relativeError(row, [...want[i]])).toBeLessThan(1e-4);
+});

@@ -1,0 +1,92 @@
+import type { Tensor, Weights } from "@k3-engine/kernels";
+import { linear } from "../compute/functions.ts";
+import type { Value } from "../compute/queue.ts";
+import type { ExpertsSpec } from "../models/architecture.ts";
+
+export interface Router {
+  readonly gate: Weights;
+  readonly scoring: "sigmoid" | "softmax";
+  readonly bias?: Tensor;
+  readonly renormalize: boolean;
+  readonly scale: number;
+}
+
+export interface Routes {
+  readonly layer: number;
+  /** The expert of each slot. Row r owns the slots from r * perToken on, best first. */
+  readonly ids: Float32Array;
+  readonly weights: Value;
+}
+
+export type ExpertWeights = Readonly<Record<"gate" | "up" | "down", Weights>>;
+
+/** Where a barrier gets its experts. */
+export interface Supply {
+  wantsGuess(layer: number, rows: number): boolean;
+  guess(layer: number, ids: Float32Array): void;
+  /** Calls `apply` once for each expert in `ids`, as it becomes available. Its bytes last until `finish` resolves. */
+  deliver(
+    layer: number,
+    ids: Float32Array,
+    work: { signal?: AbortSignal; apply(expert: ExpertWeights, slots: number[]): void; finish(): Promise<void> },
+  ): Promise<void>;
+}
+
+/**
+ * The point in each layer where compute waits for the drives. It is expert-major: each needed expert is read once and
+ * applied to all its rows as it lands. Every (row, expert) pair has an output slot of its own and the slots are summed
+ * in a fixed order, so the order of arrival cannot change a bit.
+ */
+export class Barrier {
+  /** Settles when the supply has been told of the latest guess. */
+  guessing: Promise<void> = Promise.resolve();
+
+  constructor(
+    private readonly spec: ExpertsSpec,
+    private readonly supply: Supply,
+    /** Sees each layer's choice before it is used, and may overwrite it to replay recorded routes. */
+    private readonly onRoutes?: (layer: number, ids: Float32Array) => void,
+  ) {}
+
+  wantsGuess(layer: number, rows: number): boolean {
+    return this.supply.wantsGuess(layer, rows);
+  }
+
+  /** Tells the supply what the router would choose for `x`, without waiting for it. */
+  guess(layer: number, x: Value, router: Router): void {
+    // A failure here fails the queue, and so shows at the pass's next wait.
+    this.guessing = this.#choose(x, router).ids.then(
+      (ids) => this.supply.guess(layer, ids),
+      () => {},
+    );
+  }
+
+  async route(layer: number, x: Value, router: Router): Promise<Routes> {
+    const { ids: chosen, weights } = this.#choose(x, router);
+    const [ids] = await Promise.all([chosen, this.guessing]);
+    this.onRoutes?.(layer, ids);
+    return { layer, ids, weights };
+  }
+
+  /** For each row of `x`, the weighted sum of its experts' outputs. */
+  async apply({ layer, ids, weights }: Routes, x: Value): Promise<Value> {
+    const { queue } = x;
+    const outputs = queue.value(ids.length, x.columns);
+    const common = { x, activation: this.spec.activation, exact: queue.exact, out: outputs };
+    await this.supply.deliver(layer, ids, {
+      signal: queue.signal,
+      apply: (expert, slots) => queue.record({ kind: "expert", slots: Uint32Array.from(slots), ...expert, ...common }),
+      finish: () => queue.finish(),
+    });
+    const out = queue.value(x.rows, x.columns);
+    queue.record({ kind: "combine", slots: outputs, weights, out });
+    return out;
+  }
+
+  #choose(x: Value, { gate, ...router }: Router): { ids: Promise<Float32Array>; weights: Value } {
+    const { queue } = x;
+    const [ids, weights] = [queue.value(x.rows, this.spec.perToken), queue.value(x.rows, this.spec.perToken)];
+    queue.record({ kind: "route", logits: linear(x, gate), ...router, ids, weights });
+    return { ids: queue.read(ids), weights };
+  }
+}

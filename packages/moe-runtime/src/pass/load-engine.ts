@@ -1,0 +1,84 @@
+// Opens a checkpoint, plans the memory and loads the trunk.
+import { ExpertStore } from "@k3-engine/expert-store";
+import { Trace } from "@k3-engine/io-scheduler";
+import type { Backend } from "@k3-engine/kernels";
+import { HostMemory } from "../compute/host-memory.ts";
+import { announceEngine } from "../memory/engines.ts";
+import { footprintOf } from "../memory/footprint.ts";
+import { type MemoryPlan, makePlan } from "../memory/plan.ts";
+import { type MemoryOptions, wishesOf } from "../memory/wishes.ts";
+import { type Architecture, layoutOf } from "../models/architecture.ts";
+import { partsOf } from "../weights/part.ts";
+import { TrunkMemory } from "../weights/trunk.ts";
+import { copyFolderOf, TrunkCopy } from "../weights/trunk-copy.ts";
+import { Engine } from "./engine.ts";
+import { ExpertSupply } from "./supply.ts";
+
+export interface EngineOptions extends MemoryOptions {
+  /** Keep the released trunk and compute in float32 throughout. Default: an int8 trunk, half the size. */
+  readonly exact?: boolean;
+  /** Further folders that hold shards or copies of experts. Those that were placed are found without this. */
+  readonly drives?: readonly string[];
+  /**
+   * The folder for a copy of the int8 trunk, which saves quantising at each start, or false for none.
+   * Default: the user's cache folder, for trunks of 4 GB and more.
+   */
+  readonly trunkCopy?: string | false;
+  /** Gets a trace of every read, pass and barrier, as JSON Lines. */
+  trace?(text: string): void;
+  /** Stops the loading. */
+  readonly signal?: AbortSignal;
+  /** Called before the trunk loads. */
+  onPlan?(plan: MemoryPlan): void;
+  /** Bytes are counted as they lie in memory. */
+  onProgress?(progress: { bytesRead: number; totalBytes: number }): void;
+  /** Hears of things that cost speed or safety but do not stop the model. */
+  onWarning?(message: string): void;
+}
+
+/** `revise` lets tests and benchmarks run a plan that no budget would give. */
+export async function loadEngine(
+  folder: string,
+  architecture: Architecture,
+  backend: Backend,
+  options: EngineOptions,
+  revise: Partial<MemoryPlan> = {},
+): Promise<Engine> {
+  const { exact = false, drives, signal, onWarning = (): void => {} } = options;
+  const copyFolder = copyFolderOf(architecture, exact, options.trunkCopy);
+  const ownFolder = copyFolder && (await TrunkCopy.prepare(copyFolder, onWarning)) ? copyFolder : undefined;
+  const store = await ExpertStore.open(folder, { ...layoutOf(architecture), drives, ownFolder, onWarning });
+
+  const held: Disposable[] = [];
+  let trace: Trace | undefined;
+  async function close(): Promise<void> {
+    for (const resource of held.splice(0)) resource[Symbol.dispose]();
+    await store[Symbol.asyncDispose]();
+    trace?.close();
+  }
+
+  try {
+    const parts = partsOf(architecture, exact, (name) => store.tensor(name).dtype);
+    const footprint = await footprintOf(architecture, parts, store.expertBytes);
+    const plan = { ...makePlan(footprint, await wishesOf(options, architecture.contextLimit)), ...revise };
+    held.push(await announceEngine(plan.totalBytes));
+    options.onPlan?.(plan);
+
+    trace = options.trace && new Trace(store.scheduler, options.trace);
+    const host = new HostMemory(backend);
+    const copy = ownFolder
+      ? await TrunkCopy.open(ownFolder, [...parts.layers, parts.output], store, onWarning)
+      : undefined;
+    const trunk = new TrunkMemory(parts, plan.streamedLayers, { store, backend, host, copy });
+    const supply = new ExpertSupply(architecture.experts, plan, store, host, trace);
+    held.push(trunk, supply);
+    const startMs = performance.now();
+    await trunk.load(signal, options.onProgress);
+    store.releaseIdleBuffers();
+    trace?.span("load", startMs, performance.now());
+    return new Engine({ architecture, backend, exact, store, footprint, plan, trunk, supply, trace, close });
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}

@@ -1,0 +1,27 @@
+import type { ExpertStore } from "@k3-engine/expert-store";
+import { forEachLimited } from "../concurrency.ts";
+import { decodeFloats } from "./floats.ts";
+import type { Matrix } from "./spec.ts";
+
+/** Reads the tokens' embedding rows from disk. K3's table is 2.35 GB, of which a token needs 14 KB. */
+export async function readEmbeddings(
+  store: ExpertStore,
+  table: Matrix,
+  tokens: readonly number[],
+  signal?: AbortSignal,
+): Promise<Float32Array> {
+  const { dtype, byteLength: tableBytes } = store.tensor(table.name);
+  const byteLength = tableBytes / table.rows;
+  const values = new Float32Array(tokens.length * table.columns);
+  const rowsByToken = new Map<number, number[]>(tokens.map((token) => [token, []]));
+  for (const [row, token] of tokens.entries()) rowsByToken.get(token)?.push(row);
+
+  await forEachLimited([...rowsByToken], { limit: 32, signal }, async ([token, rows], signal) => {
+    const lease = await store.readTensor(table.name, { offset: token * byteLength, byteLength }, { signal });
+    for (const row of rows) {
+      decodeFloats(lease.bytes, dtype, values.subarray(row * table.columns, (row + 1) * table.columns));
+    }
+    lease.release();
+  });
+  return values;
+}

@@ -1,0 +1,79 @@
+import { type Address, type Tensor, type WeightFormat, type Weights, weightBytes } from "@k3-engine/kernels";
+import { aligned } from "../compute/scratch.ts";
+import { advance, tensorAt } from "../compute/views.ts";
+import type { Weighted } from "../models/architecture.ts";
+import { type Loaded, Matrix, type Vector, weightsIn, withWeights } from "./spec.ts";
+
+/** The format that a matrix has in memory. */
+export type FormatOf = (matrix: Matrix) => WeightFormat;
+
+/** A layer, or the output head, laid out in one run of memory. Saved copies of the trunk rely on this layout. */
+export class Part {
+  readonly byteLength: number;
+  readonly #offsets = new Map<Matrix | Vector, number>();
+
+  constructor(
+    readonly name: string,
+    private readonly tree: unknown,
+    readonly formatOf: FormatOf,
+  ) {
+    let end = 0;
+    for (const spec of weightsIn(tree)) {
+      this.#offsets.set(spec, end);
+      const { values, scales } =
+        spec instanceof Matrix
+          ? weightBytes(formatOf(spec), spec.rows, spec.columns)
+          : weightBytes("f32", 1, spec.length);
+      end += aligned(values) + aligned(scales);
+    }
+    this.byteLength = end;
+  }
+
+  get specs(): (Matrix | Vector)[] {
+    return [...this.#offsets.keys()];
+  }
+
+  matrix(spec: Matrix, at: Address): Weights {
+    const { rows, columns } = spec;
+    const format = this.formatOf(spec);
+    const values = advance(at, this.#offsets.get(spec) as number);
+    return {
+      format,
+      rows,
+      columns,
+      values,
+      scales: format === "int8" ? advance(values, aligned(rows * columns)) : undefined,
+    };
+  }
+
+  vector(spec: Vector, at: Address): Tensor {
+    const columns = spec.shape[spec.shape.length - 1];
+    return tensorAt(advance(at, this.#offsets.get(spec) as number), spec.length / columns, columns);
+  }
+
+  /** The weights as a model sees them, if the part lies `at`. */
+  bind(at: Address): Loaded<unknown> {
+    const placed = this.specs.map(
+      (spec) => [spec, spec instanceof Matrix ? this.matrix(spec, at) : this.vector(spec, at)] as const,
+    );
+    return withWeights(this.tree, new Map<unknown, Weights | Tensor>(placed));
+  }
+}
+
+export interface Parts {
+  readonly layers: readonly Part[];
+  readonly output: Part;
+}
+
+/** `dtypeOf` gives a tensor's type in the checkpoint. */
+export function partsOf({ layers, output }: Weighted, exact: boolean, dtypeOf: (name: string) => string): Parts {
+  const formatOf: FormatOf = (matrix) => (exact || matrix.sensitive ? floatFormat(dtypeOf(matrix.name)) : "int8");
+  return {
+    layers: layers.map((layer, index) => new Part(`layer-${index}`, layer, formatOf)),
+    output: new Part("output", output, formatOf),
+  };
+}
+
+export function floatFormat(dtype: string): "bf16" | "f32" {
+  return dtype === "BF16" ? "bf16" : "f32";
+}

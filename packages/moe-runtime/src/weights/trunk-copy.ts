@@ -1,0 +1,175 @@
+// A saved copy of the int8 trunk: half the bytes to read, and nothing to quantise. docs/memory.md has the format.
+import { createHash } from "node:crypto";
+import { mkdir, open, readFile, rename, rm, stat, statfs, writeFile } from "node:fs/promises";
+import { basename, join, resolve } from "node:path";
+import { type ExpertStore, userFolder } from "@k3-engine/expert-store";
+import { crc32c } from "@k3-engine/io-scheduler";
+import type { Address } from "@k3-engine/kernels";
+import { z } from "zod";
+import type { Queue } from "../compute/queue.ts";
+import { advance, tensorAt } from "../compute/views.ts";
+import type { Weighted } from "../models/architecture.ts";
+import { type Part, partsOf } from "./part.ts";
+import { PIECE_BYTES, type Piece } from "./pieces.ts";
+import type { Plumbing } from "./released.ts";
+import { Matrix } from "./spec.ts";
+
+const FORMAT = { format: "k3-trunk-copy", version: 1 } as const;
+const manifest = z.object({
+  format: z.literal(FORMAT.format),
+  version: z.literal(FORMAT.version),
+  source: z.string(),
+  checksums: z.array(z.uint32()),
+});
+
+/** A smaller trunk is quantised in a few seconds, which is not worth a user's disk space. */
+const MIN_COPIED_BYTES = 4e9;
+
+/** Where a model's copy belongs, if it is to have one. `chosen` is the user's wish. */
+export function copyFolderOf(model: Weighted, exact: boolean, chosen: string | false | undefined): string | undefined {
+  if (exact || chosen === false) return undefined;
+  if (chosen !== undefined) return resolve(chosen);
+  const { layers, output } = partsOf(model, false, () => "BF16");
+  const bytes = layers.reduce((sum, part) => sum + part.byteLength, output.byteLength);
+  return bytes >= MIN_COPIED_BYTES ? join(userFolder("cache"), "trunks") : undefined;
+}
+
+export class TrunkCopy {
+  readonly #checksums = new Map<Part, readonly number[]>();
+  readonly #sources = new Map<Part, string>();
+  #isWritable = false;
+
+  private constructor(
+    private readonly folder: string,
+    private readonly store: ExpertStore,
+    private readonly warn: (message: string) => void,
+  ) {}
+
+  /** False, with a warning, if the folder cannot be made. */
+  static async prepare(folder: string, warn: (message: string) => void): Promise<boolean> {
+    try {
+      await mkdir(folder, { recursive: true });
+      return true;
+    } catch (error) {
+      warn(`Cannot keep the int8 trunk in ${folder} (${(error as Error).message}), so it is quantised at each start.`);
+      return false;
+    }
+  }
+
+  static async open(
+    folder: string,
+    parts: readonly Part[],
+    store: ExpertStore,
+    warn: (message: string) => void,
+  ): Promise<TrunkCopy> {
+    const copy = new TrunkCopy(folder, store, warn);
+    for (const part of parts) {
+      const source = await sourceOf(part, store);
+      copy.#sources.set(part, source);
+      // Whatever is not the manifest of exactly these weights is made again.
+      const saved = await readFile(`${copy.#path(part)}.json`, "utf8")
+        .then((text) => manifest.parse(JSON.parse(text)))
+        .catch(() => undefined);
+      if (saved?.source === source && saved.checksums.length === spansOf(part).length)
+        copy.#checksums.set(part, saved.checksums);
+    }
+    const missingBytes = parts.reduce((sum, part) => sum + (copy.has(part) ? 0 : part.byteLength), 0);
+    const { bavail, bsize } = await statfs(folder);
+    // A convenience must not fill somebody's system drive.
+    copy.#isWritable = missingBytes <= (bavail * bsize) / 2;
+    if (!copy.#isWritable) {
+      warn(
+        `The int8 trunk is quantised at each start: its copy would take ${(missingBytes / 1e9).toFixed(1)} GB, over half ` +
+          `of the room in ${folder}. Keep it on another drive (--trunk-copy DIR) to start faster.`,
+      );
+    }
+    return copy;
+  }
+
+  has(part: Part): boolean {
+    return this.#checksums.has(part);
+  }
+
+  wants(part: Part): boolean {
+    return this.#isWritable && !this.has(part);
+  }
+
+  pieces(part: Part, at: Address, { host, queue }: Plumbing): Piece[] {
+    const checksums = this.#checksums.get(part) as readonly number[];
+    return spansOf(part).map(({ offset, byteLength }, index) => ({
+      read: (signal) =>
+        this.store.readOwnFile({ path: this.#path(part), offset, byteLength, checksum: checksums[index] }, { signal }),
+      place(bytes) {
+        const [x, out] = [host.address(bytes), advance(at, offset)].map((place) => tensorAt(place, 1, byteLength / 4));
+        queue.record({ kind: "copy", x, out });
+      },
+    }));
+  }
+
+  /** Stops trusting a part that could not be read right. */
+  async discard(part: Part, error: Error): Promise<void> {
+    this.#checksums.delete(part);
+    this.warn(`The saved int8 ${part.name} is unusable, so the checkpoint is read instead. ${error.message}`);
+    await rm(`${this.#path(part)}.json`, { force: true }).catch(() => {});
+  }
+
+  /** Only an abort is thrown: a copy that cannot be written costs time and nothing else. */
+  async save(part: Part, at: Address, queue: Queue): Promise<void> {
+    const path = this.#path(part);
+    const checksums: number[] = [];
+    try {
+      const file = await open(`${path}.part`, "w");
+      try {
+        const words = new Float32Array(PIECE_BYTES / 4);
+        for (const { offset, byteLength } of spansOf(part)) {
+          queue.record({
+            kind: "read",
+            x: tensorAt(advance(at, offset), 1, byteLength / 4),
+            into: words.subarray(0, byteLength / 4),
+          });
+          await queue.finish();
+          const bytes = new Uint8Array(words.buffer, 0, byteLength);
+          checksums.push(crc32c(bytes));
+          await file.writeFile(bytes);
+        }
+        await file.datasync();
+      } finally {
+        await file.close();
+      }
+      await rename(`${path}.part`, path);
+      await writeFile(`${path}.json`, JSON.stringify({ ...FORMAT, source: this.#sources.get(part), checksums }));
+      this.#checksums.set(part, checksums);
+    } catch (error) {
+      await rm(`${path}.part`, { force: true }).catch(() => {});
+      queue.signal?.throwIfAborted();
+      this.#isWritable = false;
+      this.warn(`Cannot save the int8 trunk (${(error as Error).message}), so the rest is quantised at each start.`);
+    }
+  }
+
+  #path(part: Part): string {
+    return join(this.folder, `${this.store.identity}-${part.name}.int8`);
+  }
+}
+
+function spansOf({ byteLength }: Part): { offset: number; byteLength: number }[] {
+  return Array.from({ length: Math.ceil(byteLength / PIECE_BYTES) }, (_, index) => ({
+    offset: index * PIECE_BYTES,
+    byteLength: Math.min(PIECE_BYTES, byteLength - index * PIECE_BYTES),
+  }));
+}
+
+/** Changes when the layout does, or when a shard is written to or downloaded again. */
+async function sourceOf(part: Part, store: ExpertStore): Promise<string> {
+  const hash = createHash("sha256");
+  const tensors = part.specs.map((spec) => ({
+    ...store.tensor(spec.name),
+    format: spec instanceof Matrix && part.formatOf(spec),
+  }));
+  hash.update(JSON.stringify([part.byteLength, tensors.map(({ path, ...rest }) => [basename(path), rest])]));
+  for (const path of new Set(tensors.map((tensor) => tensor.path))) {
+    const { size, mtimeMs } = await stat(path);
+    hash.update(`${size} ${mtimeMs} `);
+  }
+  return hash.digest("hex");
+}
