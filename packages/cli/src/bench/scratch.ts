@@ -1,0 +1,140 @@
+// A scratch file of real-size experts on a drive, and a reader that counts what it gets from there.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { rmSync } from "node:fs";
+import { readdir, statfs } from "node:fs/promises";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
+import { type BenchRun, crc32c, type Drive, NativeDrive } from "@k3-engine/io-scheduler";
+import prettyBytes from "pretty-bytes";
+
+export const EXPERT_BYTES = 17_547_264;
+const BLOCK_BYTES = 4096;
+const SCRATCH_NAME = /^\.k3-bench-(\d+)\.tmp$/;
+
+/** Every scratch file holds the same bytes, so each is a mirror of the others. Disposing of it removes the file. */
+export class ScratchDrive implements Drive, Disposable {
+  readonly path: string;
+  /** One for each expert in the file. */
+  readonly checksums: number[] = [];
+  bytesRead = 0;
+  direct = true;
+  readonly #drive: NativeDrive;
+  readonly #inFlight = new Set<Promise<unknown>>();
+
+  constructor(readonly name: string) {
+    this.path = join(name, `.k3-bench-${process.pid}.tmp`);
+    const onFallback = (): void => {
+      this.direct = false;
+    };
+    this.#drive = new NativeDrive({ name, threads: 32, onFallback });
+    process.on("exit", this.#remove);
+  }
+
+  async write(experts: number, signal?: AbortSignal, onProgress?: (share: number) => void): Promise<void> {
+    // At once, because a second Ctrl-C leaves no time to clean up.
+    signal?.addEventListener("abort", this.#remove);
+    await removeAbandoned(this.name);
+    const { bavail, bsize } = await statfs(this.name);
+    if (bavail * bsize < experts * EXPERT_BYTES) {
+      const [needed, free] = [experts * EXPERT_BYTES, bavail * bsize].map((bytes) => prettyBytes(bytes));
+      throw new Error(`The scratch file needs ${needed}, and ${this.name} has ${free} free. Lower --size.`);
+    }
+
+    // macOS serves uncached reads from pages that a write left behind, and Node cannot write past the cache there.
+    const flags = [`of=${this.path}`, `bs=${EXPERT_BYTES}`, "iflag=fullblock", "oflag=direct", "conv=fsync"];
+    const dd = spawn("dd", flags, { stdio: ["pipe", "ignore", "pipe"] });
+    const { checksums } = this;
+    function* contents(): Generator<Uint8Array> {
+      for (let expert = 0; expert < experts; expert++) {
+        const bytes = noise(expert);
+        checksums.push(crc32c(bytes));
+        yield bytes;
+        onProgress?.((expert + 1) / experts);
+      }
+    }
+    // A broken pipe says less than dd's own message.
+    const fed = pipeline(contents(), dd.stdin, { signal }).catch(() => {});
+    const [[status], stderr] = await Promise.all([once(dd, "close"), text(dd.stderr), fed]);
+    signal?.throwIfAborted();
+    if (status !== 0 || checksums.length < experts) {
+      const reason = stderr.split("\n")[0];
+      throw new Error(`Cannot write ${this.path} uncached (${reason}). Name a writable folder on a local drive.`);
+    }
+  }
+
+  readonly read: Drive["read"] = async (extent, into, options) => {
+    const reading = this.#drive.read(extent, into, options);
+    this.#inFlight.add(reading);
+    const checksum = await reading.finally(() => this.#inFlight.delete(reading));
+    this.bytesRead += into.length;
+    return checksum;
+  };
+
+  /** Waits for probes and dropped prefetches, which would otherwise slow the next run. */
+  async idle(): Promise<void> {
+    while (this.#inFlight.size > 0) await Promise.allSettled(this.#inFlight);
+  }
+
+  readonly #remove = (): void => rmSync(this.path, { force: true });
+
+  [Symbol.dispose](): void {
+    this.#drive.close();
+    process.off("exit", this.#remove);
+    this.#remove();
+  }
+}
+
+/** Runs `work`, and adds what each drive delivered until all were idle again. */
+export async function withReads<Result>(
+  drives: readonly ScratchDrive[],
+  work: () => Promise<Result>,
+): Promise<Result & Pick<BenchRun<never>, "reads">> {
+  const before = drives.map((drive) => drive.bytesRead);
+  const result = await work();
+  await Promise.all(drives.map((drive) => drive.idle()));
+  const reads = drives.map(({ name, bytesRead, direct }, i) => ({
+    path: name,
+    bytesRead: bytesRead - before[i],
+    direct,
+  }));
+  return { ...result, reads };
+}
+
+/**
+ * Digests a word of every block: enough to see one that is missing or misplaced, and too little to disturb the timing.
+ * It wipes those words, so that a reused buffer cannot pass for a read.
+ */
+export function takeDigest(bytes: Uint8Array): number {
+  const words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  let digest = 0;
+  for (let offset = 0; offset < bytes.length; offset += BLOCK_BYTES) {
+    digest = Math.imul(digest ^ words.getInt32(offset, true), 0x01000193);
+    words.setInt32(offset, 0);
+  }
+  return digest >>> 0;
+}
+
+/** Some drives and file systems compress. */
+function noise(seed: number): Uint8Array {
+  const words = new Int32Array(EXPERT_BYTES / 4);
+  for (let i = 0, state = Math.imul(seed + 1, 0x9e3779b9); i < words.length; i++) {
+    state ^= state << 13;
+    state ^= state >>> 17;
+    words[i] = state ^= state << 5;
+  }
+  return new Uint8Array(words.buffer);
+}
+
+/** Removes the files of benchmarks that were killed outright. */
+async function removeAbandoned(folder: string): Promise<void> {
+  for (const name of await readdir(folder)) {
+    const pid = SCRATCH_NAME.exec(name)?.[1];
+    try {
+      if (pid) process.kill(Number(pid), 0);
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code === "ESRCH") rmSync(join(folder, name), { force: true });
+    }
+  }
+}

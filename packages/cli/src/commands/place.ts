@@ -1,0 +1,122 @@
+import { createInterface } from "node:readline/promises";
+import {
+  type DriveRequest,
+  forgetDrives,
+  type Plan,
+  type PlannedDrive,
+  place as placeCopies,
+} from "@k3-engine/expert-store";
+import { inspectModel } from "@k3-engine/moe-runtime";
+import prettyBytes from "pretty-bytes";
+import { resolveModel } from "../model-name.ts";
+import { Interrupted, interruption } from "../process.ts";
+import { note, Progress, warn } from "../status.ts";
+
+interface PlaceFlags {
+  readonly drive?: DriveRequest[];
+  readonly forget?: string[];
+  readonly dryRun?: boolean;
+  readonly yes?: boolean;
+}
+
+export async function place(model: string, { drive: drives, forget, dryRun, yes }: PlaceFlags): Promise<void> {
+  using info = await inspectModel(await resolveModel(model));
+  if (forget) {
+    await forgetDrives(info.folder, info.layout, forget);
+    for (const path of forget) console.log(`Forgot ${path}. Its files are still there.`);
+    return;
+  }
+
+  let progress: Progress | undefined = new Progress("Measuring the drives");
+  let outcome = "Done. Later runs find the drives without flags.";
+  try {
+    await placeCopies(info.folder, info.layout, {
+      drives,
+      dryRun,
+      signal: interruption(),
+      onWarning: warn,
+      async onPlan(plan) {
+        progress?.[Symbol.dispose]();
+        progress = undefined;
+        console.log(describe(plan));
+        const isWork =
+          plan.bytesToChecksum > 0 || plan.drives.some((drive) => drive.bytesToCopy + drive.bytesToDrop > 0);
+        if (dryRun) outcome = "This was a dry run: nothing was written.";
+        else if (!isWork) outcome = "Nothing to copy: the drives already hold this plan.";
+        else if (!yes && !(await confirm())) {
+          outcome = "Nothing was copied.";
+          return false;
+        } else progress = new Progress("Copying");
+        return true;
+      },
+      onProgress: ({ bytesDone, totalBytes }) =>
+        progress?.update(bytesDone / totalBytes, `${prettyBytes(bytesDone)} of ${prettyBytes(totalBytes)}`),
+    });
+  } finally {
+    progress?.[Symbol.dispose]();
+  }
+  note(outcome);
+}
+
+async function confirm(): Promise<boolean> {
+  if (!process.stdin.isTTY || !process.stderr.isTTY) return true;
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  try {
+    return await new Promise((resolve, reject) => {
+      terminal.once("SIGINT", () => reject(new Interrupted("SIGINT"))).once("close", () => resolve(false));
+      terminal.question("Go ahead? [Y/n] ").then(
+        (answer) => resolve(/^(y|yes|)$/i.test(answer.trim())),
+        () => resolve(false),
+      );
+    });
+  } finally {
+    terminal.close();
+  }
+}
+
+function describe(plan: Plan): string {
+  const rate = (bytesPerSecond?: number): string => (bytesPerSecond ? `${prettyBytes(bytesPerSecond)}/s` : "unknown");
+  const holds = ({ isMirror, experts, shareOfReads }: PlannedDrive): string =>
+    isMirror ? "a full mirror" : `${experts} of ${plan.experts} experts, ${Math.round(shareOfReads * 100)}% of reads`;
+  const rows = [
+    ["Folder", "Reads at", "Holds", "Size", "To copy"],
+    ...plan.sources.map(({ path, bytesPerSecond }) => [path, rate(bytesPerSecond), "the checkpoint", "", ""]),
+    ...plan.drives.map((d) => [
+      d.path,
+      rate(d.bytesPerSecond),
+      holds(d),
+      prettyBytes(d.bytes),
+      prettyBytes(d.bytesToCopy),
+    ]),
+  ];
+  const widths = rows[0].map((_, column) => Math.max(...rows.map((row) => row[column].length)));
+  const lines = rows.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column]))
+      .join("  ")
+      .trimEnd(),
+  );
+
+  const { alone, planned } = plan.bytesPerSecond;
+  lines.push(
+    "",
+    `Expected gain: experts arrive up to ${(planned / alone).toFixed(2)} times as fast as from the checkpoint ` +
+      `alone (${rate(planned)} against ${rate(alone)}).`,
+  );
+  for (const { path, sameDeviceAs, bytesPerSecond, bytes, bytesToDrop } of plan.drives) {
+    if (bytesToDrop > 0) lines.push(`${path} gives up ${prettyBytes(bytesToDrop)} of its present copies.`);
+    if (bytes === 0) continue;
+    if (sameDeviceAs) lines.push(`${path} is on the same device as ${sameDeviceAs}, so it gains no speed.`);
+    else if (!bytesPerSecond)
+      lines.push(`${path} was not measured. The gain assumes that it is as fast as the checkpoint's drive.`);
+  }
+  if (plan.drives.some(({ isMirror, bytes }) => !isMirror && bytes > 0)) {
+    lines.push(
+      plan.recordedReads > 0
+        ? `The hot experts were chosen from ${plan.recordedReads} recorded reads.`
+        : "No use is recorded yet, so all experts count as equally hot. Place again after some runs.",
+    );
+  }
+  if (plan.bytesToChecksum > 0) lines.push(`The same pass records checksums for ${prettyBytes(plan.bytesToChecksum)}.`);
+  return lines.join("\n");
+}

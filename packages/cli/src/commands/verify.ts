@@ -1,0 +1,56 @@
+import { type DamagedFile, type Verification, verify as verifyCopies } from "@k3-engine/expert-store";
+import { inspectModel } from "@k3-engine/moe-runtime";
+import prettyBytes from "pretty-bytes";
+import { resolveModel } from "../model-name.ts";
+import { interruption } from "../process.ts";
+import { Progress, warn } from "../status.ts";
+
+interface VerifyFlags {
+  readonly drive?: string[];
+  readonly repair?: boolean;
+  readonly reset?: boolean;
+}
+
+export async function verify(model: string, flags: VerifyFlags): Promise<void> {
+  const { bytesChecked, bytesRecorded, drives, unreadableDrives, damaged } = await check(model, flags);
+  if (bytesRecorded > 0) {
+    console.log(`Recorded checksums for ${prettyBytes(bytesRecorded)}. They describe the weights as they are now.`);
+  }
+  if (bytesChecked > 0) console.log(`Checked ${prettyBytes(bytesChecked)} in ${[model, ...drives].join(", ")}.`);
+  for (const file of damaged) console.log(describe(file, flags));
+  for (const path of unreadableDrives)
+    console.log(`The copies in ${path} are unusable. Run \`k3 place\` with it again.`);
+
+  const left = damaged.filter(({ isRepaired }) => !isRepaired).length + unreadableDrives.length;
+  if (left > 0) {
+    const own = damaged.some(({ isCopy }) => !isCopy);
+    throw new Error(
+      `${left} ${left === 1 ? "file is" : "files are"} damaged.` +
+        (own ? " If you changed the checkpoint on purpose, run `k3 verify --reset`." : ""),
+    );
+  }
+  if (bytesChecked > 0) console.log(damaged.length > 0 ? "All damage is repaired." : "Found no damage.");
+}
+
+async function check(model: string, { drive, repair, reset }: VerifyFlags): Promise<Verification> {
+  using info = await inspectModel(await resolveModel(model));
+  using progress = new Progress("Reading every copy");
+  return await verifyCopies(info.folder, info.layout, {
+    drives: drive,
+    repair,
+    reset,
+    signal: interruption(),
+    onWarning: warn,
+    onProgress: ({ bytesDone, totalBytes }) =>
+      progress.update(bytesDone / totalBytes, `${prettyBytes(bytesDone)} of ${prettyBytes(totalBytes)}`),
+  });
+}
+
+function describe({ path, isCopy, contents, finding, isRepaired }: DamagedFile, { repair }: VerifyFlags): string {
+  const what = contents.slice(0, 3).join(", ") + (contents.length > 3 ? ` and ${contents.length - 3} more` : "");
+  if (isRepaired) return `Repaired ${path}: ${what}.`;
+  const forCopy = repair
+    ? "Not all of it could be repaired: either no good copy is left, or its drive is failing."
+    : "Run `k3 verify --repair` on this model.";
+  return `${path} is damaged: ${what}. ${finding} ${isCopy ? forCopy : "Download this file again."}`;
+}

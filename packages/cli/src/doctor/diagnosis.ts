@@ -1,0 +1,197 @@
+// Gathers the facts, and puts them through the estimate and the advice.
+import { readdir } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
+import { CheckpointError, downloadFolder, type Examination, examine } from "@k3-engine/expert-store";
+import { MemoryError, type MemoryPlan, type ModelInfo, type Preview, previewModel } from "@k3-engine/moe-runtime";
+import { type EngineFlags, trunkCopyOf } from "../flags.ts";
+import { type Change, rankChanges, spaceToFind } from "./advice.ts";
+import { type BackendFacts, examineBackend } from "./backends.ts";
+import { type DriveFacts, DriveList } from "./drives.ts";
+import { downloadShares, type Estimate, estimate, type Holder, PROMPT_TOKENS, type Setup } from "./estimate.ts";
+import { examineMachine, type MachineFacts } from "./machine.ts";
+import { isMemory } from "./traps.ts";
+
+export type DoctorFlags = Omit<EngineFlags, "backend" | "trace">;
+
+export interface Subject {
+  readonly name: string;
+  /** Both are absent for Kimi K3 as released. */
+  readonly folder?: string;
+  readonly info?: ModelInfo;
+  readonly hasWeights: boolean;
+}
+
+export interface Diagnosis {
+  readonly version: 1;
+  readonly model: Pick<Preview, "trunkBytes" | "experts"> & {
+    readonly name: string;
+    /** About how much there is to download, and whether the drives have room, if the weights are not here. */
+    readonly download?: { readonly bytes: number; readonly fits: boolean };
+    readonly checksummedShare?: number;
+  };
+  readonly machine: MachineFacts;
+  readonly drives: readonly DriveFacts[];
+  readonly backend: BackendFacts;
+  /** One of `plan` and `refusal` is there. */
+  readonly memory: { readonly tokens: number; readonly plan?: MemoryPlan; readonly refusal?: string };
+  /** Absent without a plan, or without the rate of a drive that is needed. */
+  readonly estimate?: Estimate;
+  /** First whatever stops the model from running, then what would speed it up, best first. */
+  readonly advice: readonly Change[];
+  readonly warnings: readonly string[];
+}
+
+const REPLY_TOKENS = 256;
+
+export async function diagnose(subject: Subject, flags: DoctorFlags, signal: AbortSignal): Promise<Diagnosis> {
+  const { info } = subject;
+  const { exact = false } = flags;
+  const warnings: string[] = [];
+  const obstacles: Change[] = [];
+
+  // The plan counts what this process holds, so it comes before the measurements and their buffers.
+  const machine = await examineMachine();
+  const preview = await previewModel(info, { exact, trunkCopy: trunkCopyOf(flags) });
+  const tokens = flags.context ?? Math.min(PROMPT_TOKENS + REPLY_TOKENS, info?.contextLimit ?? Infinity);
+  const memory = { tokens, ...(await planOf(preview, flags, tokens)) };
+  if (flags.memory !== undefined && flags.memory > machine.availableBytes) {
+    warnings.push("--memory is more than the machine can give, so the plan uses what there is.");
+  }
+
+  let found: Examination | undefined;
+  try {
+    const onWarning = (message: string): void => void warnings.push(message);
+    if (info && subject.hasWeights) found = await examine(info.folder, info.layout, { drives: flags.drive, onWarning });
+  } catch (error) {
+    if (!(error instanceof CheckpointError)) throw error;
+    obstacles.push({ kind: "checkpoint", text: error.message });
+  }
+  signal.throwIfAborted();
+  const experts = { ...preview.experts, bytesEach: found?.expertBytes ?? preview.experts.bytesEach };
+
+  const list = new DriveList(subject.folder, signal);
+  if (found) {
+    for (const drive of found.drives) await list.addExamined(drive, found.expertBytes);
+    for (const path of found.emptyFolders) await list.addFolder(path, "empty");
+  } else {
+    const home = subject.folder === undefined ? await downloadFolder() : dirname(resolve(subject.folder));
+    for (const path of flags.drive ?? [home]) await list.addFolder(path, "download");
+  }
+  const distinct = list.drives.filter((drive) => !drive.sameDeviceAs);
+
+  const releasedBytes =
+    (await previewModel(info, { exact: true })).trunkBytes + experts.layers * experts.perLayer * experts.bytesEach;
+  const freeBytes = distinct.map((drive) => drive.freeBytes);
+  const shortage = subject.hasWeights ? undefined : spaceToFind(releasedBytes, freeBytes);
+  if (shortage) obstacles.push(shortage);
+  if (memory.refusal)
+    obstacles.push({ kind: "memory", text: "Find the memory that the plan asks for, or ask for less." });
+
+  const layout = info?.layout.experts;
+  const isPacked = !layout || (experts.layers > 0 && layout.parts(layout.layers[0], 0)[0].dtypes[0] === "U8");
+  const backend = await examineBackend(
+    { trunk: exact ? "bf16" : "int8", experts: isPacked ? "mxfp4" : "bf16" },
+    flags,
+    signal,
+  );
+  if (backend.selfTest.failures.length > 0) {
+    obstacles.unshift({ kind: "backend", text: "The kernels give wrong results here. Reinstall k3, or report this." });
+  }
+
+  const { plan } = memory;
+  const sources = distinct.filter(({ role }) => role !== "empty");
+  const holders = holdersOf(sources, releasedBytes);
+  let setup: Setup | undefined;
+  if (plan && holders) {
+    const trunkRates = sources.flatMap((d) => (d.holding?.holdsTrunk === false ? [] : (d.bytesPerSecond ?? [])));
+    const released = { bytesPerSecond: Math.min(...trunkRates), inflation: exact ? 1 : 2, holdsExperts: true } as const;
+    const saved = plan.streamedBytes > 0 ? await savedTrunk(preview, list, found?.identity) : undefined;
+    setup = {
+      ...plan,
+      experts,
+      isExact: exact,
+      trunkBytes: preview.trunkBytes,
+      headBytes: headBytesOf(info, exact),
+      drives: holders,
+      trunkSource: saved ?? released,
+      kernels: backend.kernels,
+    };
+  }
+
+  const changes =
+    setup && plan
+      ? rankChanges(setup, {
+          budgetBytes: plan.budgetBytes,
+          spareBytes: Math.max(0, machine.availableBytes - plan.totalBytes),
+          threads: flags.threads ?? machine.cores,
+          cores: machine.cores,
+          emptyDrives: distinct.flatMap(({ role, path, bytesPerSecond, freeBytes, fileSystem }) =>
+            role === "empty" && bytesPerSecond && !isMemory(fileSystem) ? [{ path, bytesPerSecond, freeBytes }] : [],
+          ),
+        })
+      : [];
+  return {
+    version: 1,
+    model: {
+      name: subject.name,
+      trunkBytes: preview.trunkBytes,
+      experts,
+      download: subject.hasWeights ? undefined : { bytes: releasedBytes, fits: !shortage },
+      checksummedShare: found?.checksummedShare,
+    },
+    machine,
+    drives: list.drives,
+    backend,
+    memory,
+    estimate: setup && estimate(setup),
+    advice: [...obstacles, ...changes],
+    warnings: [...new Set(warnings)],
+  };
+}
+
+async function planOf(
+  preview: Preview,
+  { memory, cache }: DoctorFlags,
+  total: number,
+): Promise<Omit<Diagnosis["memory"], "tokens">> {
+  try {
+    const expectedTokens = { prompt: Math.min(PROMPT_TOKENS, total), total };
+    return { plan: await preview.plan({ memory, cache, expectedTokens }) };
+  } catch (error) {
+    if (error instanceof MemoryError) return { refusal: error.message };
+    throw error;
+  }
+}
+
+function holdersOf(drives: readonly DriveFacts[], downloadBytes: number): Holder[] | undefined {
+  const shares = downloadShares(
+    downloadBytes,
+    drives.map(({ freeBytes }) => freeBytes),
+  );
+  const holders: Holder[] = [];
+  for (const [i, { bytesPerSecond, holding }] of drives.entries()) {
+    if (bytesPerSecond === undefined) return undefined;
+    holders.push({ bytesPerSecond, ...(holding ?? { share: shares[i], soleShare: shares[i] }) });
+  }
+  return holders;
+}
+
+/** The output head has the shape of the embedding. Without a layout it is K3's, where it is too small to matter. */
+function headBytesOf(info: ModelInfo | undefined, exact: boolean): number {
+  const shape = info?.layout.tensors.find(({ name }) => info.layout.tables?.includes(name))?.shape;
+  return Array.isArray(shape) ? shape[0] * shape[1] * (exact ? 2 : 1) : 0;
+}
+
+/** Where a run would stream the int8 trunk from, if it has saved one or has the room to. */
+async function savedTrunk(
+  { trunkBytes, trunkCopyFolder: folder }: Preview,
+  list: DriveList,
+  identity: string | undefined,
+): Promise<Setup["trunkSource"] | undefined> {
+  if (!folder) return undefined;
+  const { bytesPerSecond, freeBytes, sameDeviceAs } = await list.addFolder(folder, "trunkCopy");
+  const isSaved = (await readdir(folder).catch(() => [])).some((name) => name.startsWith(`${identity}-`));
+  if (bytesPerSecond === undefined || !(isSaved || trunkBytes <= freeBytes / 2)) return undefined;
+  const holdsExperts = list.drives.some(({ path, role }) => path === sameDeviceAs && role !== "empty");
+  return { bytesPerSecond, inflation: 1, holdsExperts };
+}

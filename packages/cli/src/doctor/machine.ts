@@ -1,0 +1,59 @@
+// The computer, apart from its drives.
+import { execFile } from "node:child_process";
+import { readFile } from "node:fs/promises";
+import { availableParallelism, cpus, totalmem } from "node:os";
+import { promisify } from "node:util";
+import { availableMemory } from "@k3-engine/moe-runtime";
+
+export interface MachineFacts {
+  readonly processor: string;
+  readonly cores: number;
+  readonly totalBytes: number;
+  readonly availableBytes: number;
+  readonly limitedBy: string;
+  readonly otherEngines: readonly { readonly pid: number; readonly plannedBytes: number }[];
+  readonly swap?: { readonly totalBytes: number; readonly usedBytes: number };
+  /** Linux's transparent huge pages: always, madvise or never. */
+  readonly hugePages?: string;
+  /** Absent if there is none. */
+  readonly descriptorLimit?: number;
+}
+
+/** Empty where the file does not exist. */
+export function systemFile(path: string): Promise<string> {
+  return readFile(path, "utf8").catch(() => "");
+}
+
+/** Empty if the program fails. */
+export async function systemProgram(path: string, args: readonly string[]): Promise<string> {
+  const options = { env: { LC_ALL: "C" }, timeout: 3000 };
+  return (await promisify(execFile)(path, args, options).catch(() => ({ stdout: "" }))).stdout;
+}
+
+export async function examineMachine(): Promise<MachineFacts> {
+  const { bytes, source, otherEngines } = await availableMemory();
+  return {
+    processor: cpus()[0]?.model.trim() || process.arch,
+    cores: availableParallelism(),
+    totalBytes: totalmem(),
+    availableBytes: bytes,
+    limitedBy: source,
+    otherEngines: otherEngines.map(({ pid, plannedBytes }) => ({ pid, plannedBytes })),
+    swap: await swap(),
+    hugePages: /\[(\w+)\]/.exec(await systemFile("/sys/kernel/mm/transparent_hugepage/enabled"))?.[1],
+    // Node raises its own limit as it starts, and a child inherits that.
+    descriptorLimit: Number(await systemProgram("/bin/sh", ["-c", "ulimit -n"])) || undefined,
+  };
+}
+
+async function swap(): Promise<MachineFacts["swap"]> {
+  if (process.platform === "darwin") {
+    const found = /total = ([\d.]+)M\s+used = ([\d.]+)M/.exec(
+      await systemProgram("/usr/sbin/sysctl", ["vm.swapusage"]),
+    );
+    return found ? { totalBytes: Number(found[1]) * 2 ** 20, usedBytes: Number(found[2]) * 2 ** 20 } : undefined;
+  }
+  const found = /^SwapTotal:\s+(\d+).*^SwapFree:\s+(\d+)/ms.exec(await systemFile("/proc/meminfo"));
+  if (!found) return undefined;
+  return { totalBytes: Number(found[1]) * 1024, usedBytes: (Number(found[1]) - Number(found[2])) * 1024 };
+}

@@ -1,0 +1,59 @@
+// Progress and warnings, on standard error.
+import prettyMs from "pretty-ms";
+
+/** A terminal's line is redrawn; a log gets a new line now and then. */
+const INTERVAL_MS = process.stderr.isTTY ? 100 : 5000;
+let lineIsShown = false;
+
+function clearLine(): void {
+  if (lineIsShown) process.stderr.write("\r\x1b[K");
+  lineIsShown = false;
+}
+
+export function note(message: string): void {
+  clearLine();
+  process.stderr.write(`${message}\n`);
+}
+
+export function warn(message: string): void {
+  note(`k3: warning: ${message}`);
+}
+
+export function duration(seconds: number): string {
+  return prettyMs(seconds * 1000, { unitCount: 2 });
+}
+
+/** One long step. It keeps speaking when nothing has changed, because a long silence looks like a hang. */
+export class Progress implements Disposable {
+  readonly #startMs = performance.now();
+  readonly #timer = setInterval(() => this.#show(), INTERVAL_MS).unref();
+  #share = 0;
+  #detail = "";
+
+  constructor(private readonly label: string) {
+    this.#show();
+  }
+
+  update(share: number, detail = ""): void {
+    this.#share = share;
+    this.#detail = detail;
+  }
+
+  #show(): void {
+    const seconds = (performance.now() - this.#startMs) / 1000;
+    const left = this.#share > 0 && seconds > 1 ? `${duration(Math.ceil(seconds / this.#share - seconds))} left` : "";
+    const facts = [this.#share > 0 ? `${Math.floor(this.#share * 100)}%` : "", this.#detail, left].filter(Boolean);
+    const line = facts.length > 0 ? `${this.label}: ${facts.join(", ")}` : `${this.label}...`;
+    if (process.stderr.isTTY) {
+      process.stderr.write(`\r${line.slice(0, (process.stderr.columns || 80) - 1)}\x1b[K`);
+      lineIsShown = true;
+    } else {
+      note(line);
+    }
+  }
+
+  [Symbol.dispose](): void {
+    clearInterval(this.#timer);
+    clearLine();
+  }
+}
