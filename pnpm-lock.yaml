@@ -50,6 +50,9 @@ importers:
       '@k3-engine/cpu-kernels':
         specifier: workspace:^
         version: link:../cpu-kernels
+      '@k3-engine/cuda-kernels':
+        specifier: workspace:^
+        version: link:../cuda-kernels
       '@k3-engine/expert-store':
         specifier: workspace:^
         version: link:../expert-store
@@ -59,6 +62,9 @@ importers:
       '@k3-engine/kernels':
         specifier: workspace:^
         version: link:../kernels
+      '@k3-engine/metal-kernels':
+        specifier: workspace:^
+        version: link:../metal-kernels
       '@k3-engine/moe-runtime':
         specifier: workspace:^
         version: link:../moe-runtime
@@ -80,6 +86,22 @@ importers:
       '@k3-engine/kernels':
         specifier: workspace:^
         version: link:../kernels
+    devDependencies:
+      node-addon-api:
+        specifier: 8.9.2
+        version: 8.9.2
+      node-api-headers:
+        specifier: 1.9.0
+        version: 1.9.0
+
+  packages/cuda-kernels:
+    dependencies:
+      '@k3-engine/kernels':
+        specifier: workspace:^
+        version: link:../kernels
+      '@k3-engine/metal-kernels':
+        specifier: workspace:^
+        version: link:../metal-kernels
     devDependencies:
       node-addon-api:
         specifier: 8.9.2
@@ -117,6 +139,19 @@ importers:
         version: 1.9.0
 
   packages/kernels: {}
+
+  packages/metal-kernels:
+    dependencies:
+      '@k3-engine/kernels':
+        specifier: workspace:^
+        version: link:../kernels
+    devDependencies:
+      node-addon-api:
+        specifier: 8.9.2
+        version: 8.9.2
+      node-api-headers:
+        specifier: 1.9.0
+        version: 1.9.0
 
   packages/moe-runtime:
     dependencies:

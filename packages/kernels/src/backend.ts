@@ -39,6 +39,14 @@ export interface Weights {
   readonly scales?: Address;
 }
 
+/** The memory of a GPU that has its own, apart from the host's. */
+export interface Card {
+  /** What `allocate` can still give. */
+  readonly freeBytes: number;
+  /** Zero-filled host memory for what does not fit. Like wrapped memory, it crosses the bus each time that it is used. */
+  allocateOnHost(byteLength: number): Memory;
+}
+
 /**
  * Runs operations, in order, on memory that it owns. The caller records many and waits only where it needs a value.
  *
@@ -48,12 +56,16 @@ export interface Weights {
 export interface Backend extends AsyncDisposable {
   /** For people, such as `cpu (avx2, 8 threads)`. */
   readonly name: string;
+  /** Set where `allocate` takes from a card's memory and not from the host's. */
+  readonly card?: Card;
+  /** Set where a GPU shares the host's memory and may use only this much of it. */
+  readonly workingSetBytes?: number;
   /** Zero-filled memory. */
   allocate(byteLength: number): Memory;
   /**
-   * Makes host memory usable as an operand with no copy, so that a drive can read weights straight into it.
-   * A GPU needs it page-aligned. The caller leaves bytes alone while an operation that uses them is pending.
-   * The wrapper need not be freed: it goes when it is no longer reachable.
+   * Makes host memory usable as an operand, so that a drive can read weights straight into it. A GPU is fastest with
+   * whole pages, and holds the buffer until the wrapper is freed. The caller leaves bytes alone while an operation that
+   * uses them is pending.
    */
   wrap(buffer: ArrayBufferLike): Memory;
   /**

@@ -1,4 +1,3 @@
-import type { ExpertStore } from "@k3-engine/expert-store";
 import type { Trace } from "@k3-engine/io-scheduler";
 import type { Backend } from "@k3-engine/kernels";
 import { Queue } from "../compute/queue.ts";
@@ -8,6 +7,7 @@ import type { Footprint } from "../memory/footprint.ts";
 import { expertBufferBytes, gigabytes, type MemoryPlan, sequenceBytes } from "../memory/plan.ts";
 import type { Architecture } from "../models/architecture.ts";
 import { readEmbeddings } from "../weights/embedding.ts";
+import type { Store } from "../weights/store.ts";
 import type { TrunkMemory } from "../weights/trunk.ts";
 import { Barrier } from "./barrier.ts";
 import { Pass, type Segment } from "./pass.ts";
@@ -18,7 +18,7 @@ export interface EngineParts {
   readonly architecture: Architecture;
   readonly backend: Backend;
   readonly exact: boolean;
-  readonly store: ExpertStore;
+  readonly store: Store;
   readonly footprint: Footprint;
   readonly plan: MemoryPlan;
   readonly trunk: TrunkMemory;

@@ -8,7 +8,8 @@ import { footprintOf } from "../memory/footprint.ts";
 import { type MemoryPlan, makePlan } from "../memory/plan.ts";
 import { type MemoryOptions, wishesOf } from "../memory/wishes.ts";
 import { type Architecture, layoutOf } from "../models/architecture.ts";
-import { partsOf } from "../weights/part.ts";
+import { type Part, partsOf } from "../weights/part.ts";
+import type { Store } from "../weights/store.ts";
 import { TrunkMemory } from "../weights/trunk.ts";
 import { copyFolderOf, TrunkCopy } from "../weights/trunk-copy.ts";
 import { Engine } from "./engine.ts";
@@ -44,11 +45,23 @@ export async function loadEngine(
   options: EngineOptions,
   revise: Partial<MemoryPlan> = {},
 ): Promise<Engine> {
-  const { exact = false, drives, signal, onWarning = (): void => {} } = options;
+  const { exact = false, drives, onWarning = (): void => {} } = options;
   const copyFolder = copyFolderOf(architecture, exact, options.trunkCopy);
   const ownFolder = copyFolder && (await TrunkCopy.prepare(copyFolder, onWarning)) ? copyFolder : undefined;
   const store = await ExpertStore.open(folder, { ...layoutOf(architecture), drives, ownFolder, onWarning });
+  const openCopy = ownFolder ? (parts: Part[]) => TrunkCopy.open(ownFolder, parts, store, onWarning) : undefined;
+  return startEngine({ store, openCopy }, architecture, backend, options, revise);
+}
 
+/** Takes the store over: it is disposed of with the engine, or at once if loading fails. */
+export async function startEngine(
+  { store, openCopy }: { store: Store; openCopy?(parts: Part[]): Promise<TrunkCopy | undefined> },
+  architecture: Architecture,
+  backend: Backend,
+  options: EngineOptions,
+  revise: Partial<MemoryPlan> = {},
+): Promise<Engine> {
+  const { exact = false, signal } = options;
   const held: Disposable[] = [];
   let trace: Trace | undefined;
   async function close(): Promise<void> {
@@ -66,9 +79,7 @@ export async function loadEngine(
 
     trace = options.trace && new Trace(store.scheduler, options.trace);
     const host = new HostMemory(backend);
-    const copy = ownFolder
-      ? await TrunkCopy.open(ownFolder, [...parts.layers, parts.output], store, onWarning)
-      : undefined;
+    const copy = await openCopy?.([...parts.layers, parts.output]);
     const trunk = new TrunkMemory(parts, plan.streamedLayers, { store, backend, host, copy });
     const supply = new ExpertSupply(architecture.experts, plan, store, host, trace);
     held.push(trunk, supply);

@@ -1,4 +1,4 @@
-import type { ExpertCache, ExpertLease, ExpertPrefetch, ExpertStore } from "@k3-engine/expert-store";
+import type { ExpertCache, ExpertLease, ExpertPrefetch } from "@k3-engine/expert-store";
 import type { Trace } from "@k3-engine/io-scheduler";
 import type { Weights } from "@k3-engine/kernels";
 import type { HostMemory } from "../compute/host-memory.ts";
@@ -6,6 +6,7 @@ import { forEachLimited } from "../concurrency.ts";
 import { ModelError } from "../errors.ts";
 import type { MemoryPlan } from "../memory/plan.ts";
 import type { ExpertsSpec, HostWeights } from "../models/architecture.ts";
+import type { Store } from "../weights/store.ts";
 import type { ExpertWeights, Supply } from "./barrier.ts";
 import { LookAhead } from "./look-ahead.ts";
 
@@ -29,7 +30,7 @@ export class ExpertSupply implements Supply, Disposable {
   constructor(
     private readonly spec: ExpertsSpec,
     private readonly plan: Pick<MemoryPlan, "bufferedExperts" | "cachedExperts">,
-    private readonly store: ExpertStore,
+    private readonly store: Store,
     private readonly host: HostMemory,
     private readonly trace?: Trace,
   ) {

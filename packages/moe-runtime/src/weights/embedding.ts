@@ -1,11 +1,11 @@
-import type { ExpertStore } from "@k3-engine/expert-store";
 import { forEachLimited } from "../concurrency.ts";
 import { decodeFloats } from "./floats.ts";
 import type { Matrix } from "./spec.ts";
+import type { Store } from "./store.ts";
 
 /** Reads the tokens' embedding rows from disk. K3's table is 2.35 GB, of which a token needs 14 KB. */
 export async function readEmbeddings(
-  store: ExpertStore,
+  store: Store,
   table: Matrix,
   tokens: readonly number[],
   signal?: AbortSignal,

@@ -1,5 +1,5 @@
 // How a part of the trunk gets from the checkpoint into memory: copied, widened or quantised on the way.
-import type { ExpertStore } from "@k3-engine/expert-store";
+
 import { type Address, type Tensor, type Weights, weightBytes } from "@k3-engine/kernels";
 import type { HostMemory } from "../compute/host-memory.ts";
 import type { Queue } from "../compute/queue.ts";
@@ -8,9 +8,10 @@ import { decodeFloats } from "./floats.ts";
 import { floatFormat, type Part } from "./part.ts";
 import type { Piece } from "./pieces.ts";
 import { Matrix } from "./spec.ts";
+import type { Store } from "./store.ts";
 
 export interface Plumbing {
-  readonly store: ExpertStore;
+  readonly store: Store;
   readonly host: HostMemory;
   readonly queue: Queue;
 }

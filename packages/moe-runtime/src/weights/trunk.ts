@@ -1,5 +1,5 @@
 // The trunk is every weight but the routed experts and the embedding table.
-import type { ExpertStore } from "@k3-engine/expert-store";
+
 import { ReadError } from "@k3-engine/io-scheduler";
 import type { Address, Backend, Memory } from "@k3-engine/kernels";
 import type { HostMemory } from "../compute/host-memory.ts";
@@ -8,13 +8,14 @@ import { Scratch } from "../compute/scratch.ts";
 import type { Part, Parts } from "./part.ts";
 import { loadPieces } from "./pieces.ts";
 import { releasedPieces } from "./released.ts";
+import type { Store } from "./store.ts";
 import type { TrunkCopy } from "./trunk-copy.ts";
 
 /** One streamed layer computes while the next one loads. */
 export const STREAM_SLOTS = 2;
 
 export interface TrunkSources {
-  readonly store: ExpertStore;
+  readonly store: Store;
   readonly backend: Backend;
   readonly host: HostMemory;
   readonly copy?: TrunkCopy;
