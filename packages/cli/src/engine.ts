@@ -1,5 +1,4 @@
 // From the engine flags to a loaded model.
-import { createCpuBackend } from "@k3-engine/cpu-kernels";
 import type { Backend } from "@k3-engine/kernels";
 import { loadModel, type MemoryOptions, type MemoryPlan, type Model, type ModelInfo } from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
@@ -7,10 +6,7 @@ import { type EngineFlags, trunkCopyOf } from "./flags.ts";
 import { appender } from "./output-file.ts";
 import { note, Progress, warn } from "./status.ts";
 
-export function openBackend({ backend, threads }: EngineFlags): Backend {
-  if (backend === "auto" || backend === "cpu") return createCpuBackend({ threads });
-  throw new Error(`This release has no ${backend} backend. Use --backend cpu.`);
-}
+export { openBackend } from "./backends/choose.ts";
 
 export async function load(
   info: ModelInfo,

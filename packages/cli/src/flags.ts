@@ -55,6 +55,7 @@ export function repeated<T>(parse: (text: string) => T): (text: string, earlier?
 export interface EngineFlags {
   readonly exact?: boolean;
   readonly backend: "auto" | "cpu" | "metal" | "cuda";
+  readonly gpuMemory?: number;
   readonly drafter?: string;
   readonly threads?: number;
   readonly context?: number;
@@ -65,13 +66,25 @@ export interface EngineFlags {
   readonly trace?: string;
 }
 
-export function engineFlags(command: Command): void {
-  command
-    .optionsGroup("Engine:")
-    .option("--exact", "keep the released trunk and compute in float32 throughout (default: an int8 trunk)")
+/** The binding reads a limit of 0 as none at all. */
+function gpuSize(text: string): number {
+  if (size(text) > 0) return size(text);
+  throw new InvalidArgumentError("Expected a size above 0, such as 24GB. To use no GPU, write --backend cpu.");
+}
+
+export function backendFlags(command: Command): Command {
+  return command
     .addOption(
-      new Option("--backend <name>", "where to compute").choices(["auto", "cpu", "metal", "cuda"]).default("auto"),
+      new Option("--backend <name>", "where to compute; auto takes a GPU that passes a self-test")
+        .choices(["auto", "cpu", "metal", "cuda"])
+        .default("auto"),
     )
+    .option("--gpu-memory <size>", "the most of an NVIDIA card's memory to use (default: what is free)", gpuSize);
+}
+
+export function engineFlags(command: Command): void {
+  backendFlags(command.optionsGroup("Engine:"))
+    .option("--exact", "keep the released trunk and compute in float32 throughout (default: an int8 trunk)")
     .option(
       "--drive <dir>",
       "a further folder with shards or copies; repeatable (placed drives need no flag)",

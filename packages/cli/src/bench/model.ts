@@ -27,7 +27,7 @@ export async function benchModel(phase: Phase, source: string, flags: ModelFlags
   using info = await inspectModel(await resolveModel(source, { signal }), { context: flags.context });
   const most = info.contextLimit - (phase === "decode" ? 2 : 1);
   if (tokens > most) throw new UsageError(`Expected --tokens of at most ${most} for this context, got ${tokens}.`);
-  await using backend = openBackend(flags);
+  await using backend = await openBackend(flags, signal);
   // The rounds repeat one text, which a cache would learn by heart.
   await using model = await load(info, backend, { cache: 0, ...flags }, signal, {
     prompt: phase === "decode" ? 1 : tokens,

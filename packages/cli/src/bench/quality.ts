@@ -54,7 +54,7 @@ async function measure(
   signal: AbortSignal,
 ): Promise<Omit<Quality, "tokens" | "window">> {
   const scoredTokens = windows.reduce((sum, window) => sum + window.length - 1, 0);
-  await using backend = openBackend(flags);
+  await using backend = await openBackend(flags, signal);
 
   /** Each call loads a trunk and frees it again: K3's two would need 167 GB together. */
   async function perplexity(path: EngineFlags, onRow?: OnRow): Promise<number> {

@@ -6,6 +6,7 @@ import { expectedRows, goldenCases, relativeError, splitRows } from "../../../..
 import { copyOfTiny, fixture, scratchFolder } from "../../../../tools/test-data.ts";
 import { k3, start } from "../cli.test-support.ts";
 
+const absentGpu = process.platform === "darwin" ? "cuda" : "metal";
 const tiny = fixture("tiny");
 const greedy = ["--exact", "--temperature", "0", "--max-tokens", "24"];
 const [, p7] = goldenCases;
@@ -102,7 +103,7 @@ test.each([
     ["--prompt-ids", "1,2,3,4,5", "--context", "4"],
     /5 tokens.*limit is 4.*Shorten/,
   ],
-  ["a backend that this release lacks", () => {}, ["--backend", "metal"], /no metal backend/],
+  ["a backend that this machine lacks", () => {}, ["--backend", absentGpu], new RegExp(`the ${absentGpu} backend`)],
   ["a drafter that this release lacks", () => {}, ["--drafter", "ngram"], /ngram.*--drafter none/],
   ["an empty prompt", () => {}, [""], /empty/],
   ["an unwritable --logits", () => {}, ["pi", "--logits", join(tiny, "no/such")], /Cannot write .*no\/such/],

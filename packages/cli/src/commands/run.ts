@@ -34,7 +34,7 @@ export async function run(source: string, argument: string | undefined, flags: R
   // Whatever can be refused is refused before the trunk loads, which takes minutes.
   using info = await inspectModel(await resolveModel(source, { signal }), { context: flags.context });
   const ids = info.encodePrompt(prompt);
-  await using backend = openBackend(flags);
+  await using backend = await openBackend(flags, signal);
   await using logitsFile = flags.logits === undefined ? undefined : await OutputFile.open(flags.logits);
   const { maxTokens = flags.chat ? 4096 : 256, temperature, topP, seed, ignoreEos } = flags;
   const total = Math.min(ids.length + Math.min(maxTokens, PLANNED_REPLY_TOKENS), info.contextLimit);

@@ -1,0 +1,20 @@
+// The GPU packages load only when a GPU is wanted, so that they cost nothing on a machine without one.
+import { existsSync } from "node:fs";
+import type { GpuBackend } from "@k3-engine/metal-kernels/gpu";
+
+export type GpuKind = "metal" | "cuda";
+
+/** The driver's device on Linux, and its library under WSL. */
+const SIGNS_OF_NVIDIA = ["/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so.1"];
+
+/** The GPU that this machine seems to have, found without loading a driver. */
+export function likelyGpu(): GpuKind | undefined {
+  if (process.platform === "darwin") return process.arch === "arm64" ? "metal" : undefined;
+  return SIGNS_OF_NVIDIA.some((path) => existsSync(path)) ? "cuda" : undefined;
+}
+
+/** Metal has no memory of its own to limit. */
+export async function openGpu(kind: GpuKind, memoryLimitBytes?: number): Promise<GpuBackend> {
+  if (kind === "metal") return (await import("@k3-engine/metal-kernels")).createMetalBackend();
+  return (await import("@k3-engine/cuda-kernels")).createCudaBackend({ memoryLimitBytes });
+}
