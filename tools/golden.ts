@@ -1,6 +1,6 @@
 // What Moonshot's own model code computes on fixtures/tiny. fixtures/README.md describes the files.
 import { readFileSync } from "node:fs";
-import { fixture } from "./test-data.ts";
+import { fixture } from "./fixtures.ts";
 
 export interface GoldenCase {
   readonly name: string;

@@ -2,15 +2,10 @@
 import { cpSync, existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
+import { fixture, repository } from "./fixtures.ts";
 
-export const repository: string = fileURLToPath(new URL("..", import.meta.url));
-
-/** A file or folder under `fixtures/`. */
-export function fixture(path: string): string {
-  return join(repository, "fixtures", path);
-}
+export { fixture, repository };
 
 /** Other people's data, which the repository does not hold. Undefined where it is absent: skip the test then. */
 export function externalData(path: string): string | undefined {

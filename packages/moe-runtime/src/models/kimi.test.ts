@@ -3,17 +3,8 @@ import { createReferenceBackend } from "@k3-engine/kernels";
 import { describe, expect, test } from "vitest";
 import { expectedRows, goldenCases, relativeError } from "../../../../tools/golden.ts";
 import { fixture, scratchFolder } from "../../../../tools/test-data.ts";
-import { feed, testEngine } from "../pass/engine.test-support.ts";
+import { argmax, feed, oracleRoutes, replay, testEngine } from "../pass/engine.test-support.ts";
 import { writeSyntheticCheckpoint } from "../synthetic/index.ts";
-
-const argmax = (row) => row.indexOf(Math.max(...row));
-
-/** Feeds the prompt whole and the expected tokens one by one. Pairs each logit row that the oracle has with ours. */
-async function replay(engine, { name, promptIds, greedyIds }, onRoutes) {
-  const rows = await feed(engine, [promptIds, ...greedyIds.slice(0, -1).map((id) => [id])], { onRoutes });
-  const want = [...expectedRows(`${name}.prompt_logits`), ...expectedRows(`${name}.greedy_logits`).slice(1)];
-  return rows.slice(-want.length).map((got, i) => ({ got, want: want[i] }));
-}
 
 describe.each([
   ["SIMD", createCpuBackend],
@@ -48,17 +39,7 @@ describe("the default int8 path", () => {
   test("is close on every row when it is given the oracle's experts", async () => {
     const engine = await testEngine(fixture("tiny"), false);
     for (const golden of goldenCases) {
-      const forced = expectedRows(`${golden.name}.expert_ids`);
-      const positions = Array(8).fill(0);
-      const pairs = await replay(engine, golden, (layer, ids) => {
-        for (let i = 0; i < ids.length; i += 4) {
-          // An expert that the oracle did not choose gives its slot, and its nearly equal weight, to one that it did.
-          const want = forced[positions[layer]++].slice(4 * layer - 4, 4 * layer);
-          const row = ids.subarray(i, i + 4);
-          const missing = want.filter((id) => !row.includes(id));
-          row.set(row.map((id) => (want.includes(id) ? id : missing.pop())));
-        }
-      });
+      const pairs = await replay(engine, golden, oracleRoutes(golden));
       for (const { got, want } of pairs) expect(relativeError(got, want)).toBeLessThan(0.12);
     }
   });

@@ -5,22 +5,11 @@ import { describe, expect, test } from "vitest";
 import { goldenCases } from "../../../../tools/golden.ts";
 import { fixture, scratchFolder } from "../../../../tools/test-data.ts";
 import { writeSyntheticCheckpoint } from "../synthetic/index.ts";
-import { bits, feed, testEngine } from "./engine.test-support.ts";
+import { bits, feed, testEngine, watchReads } from "./engine.test-support.ts";
 
 const tiny = fixture("tiny");
 const prompt = goldenCases.find(({ name }) => name === "p70").promptIds;
 const long = [...goldenCases.find(({ name }) => name === "p200").promptIds, ...prompt];
-
-function watchReads(engine, around) {
-  const { store } = engine.parts;
-  const read = store.readExpert.bind(store);
-  store.readExpert = (layer, expert, options) => around(() => read(layer, expert, options), layer, expert);
-  const prefetch = store.prefetchExpert.bind(store);
-  store.prefetchExpert = (layer, expert, options) => {
-    const { demand, cancel } = prefetch(layer, expert, options);
-    return { demand: (options) => around(() => demand(options), layer, expert), cancel };
-  };
-}
 
 describe.each([true, false])("with exact %s, the logits have the same bits", (exact) => {
   test("for a prompt fed whole, in pieces or token by token", async () => {
