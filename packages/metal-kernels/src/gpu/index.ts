@@ -1,1 +1,3 @@
-export {};
+export type { GpuAddon } from "./addon.ts";
+export { type GpuBackend, openGpuBackend } from "./backend.ts";
+export { readProgram } from "./program.ts";

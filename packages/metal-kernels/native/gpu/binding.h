@@ -1,0 +1,221 @@
+// The Node-API face of a device. src/gpu/addon.ts has its types. An addon includes this once, defines openDevice()
+// and ends with K3_GPU_MODULE(name).
+#pragma once
+
+#include <napi.h>
+
+#include "decoder.h"
+#include "pipeline.h"
+
+namespace k3::gpu {
+namespace {
+
+uint64_t wholeNumberOf(Napi::Value value, const char* what) {
+  return wholeNumber(value.As<Napi::Number>().DoubleValue(), what);
+}
+
+HostBytes bytesOf(Napi::Value value) {
+  if (value.IsDataView()) {
+    const auto view = value.As<Napi::DataView>();
+    return {view.Data(), view.Data() ? view.ByteLength() : 0};
+  }
+  if (!value.IsTypedArray()) throw Napi::TypeError::New(value.Env(), "Expected a typed array or a DataView.");
+  void* data = nullptr;
+  napi_get_typedarray_info(value.Env(), value, nullptr, nullptr, &data, nullptr, nullptr);
+  return {data, data ? value.As<Napi::TypedArray>().ByteLength() : 0};
+}
+
+Program programOf(Napi::Object object) {
+  const HostBytes code = bytesOf(object.Get("code"));
+  Program program{std::string(static_cast<const char*>(code.data), code.byteLength), {}};
+  const auto kernels = object.Get("kernels").As<Napi::Array>();
+  for (uint32_t i = 0; i < kernels.Length(); i++) {
+    const auto kernel = kernels.Get(i).As<Napi::Object>();
+    const auto count = [&](const char* key, uint64_t most) {
+      return uint32_t(wholeNumber(kernel.Get(key).As<Napi::Number>().DoubleValue(), key, most));
+    };
+    program.kernels.push_back(
+        {kernel.Get("name").As<Napi::String>(), count("threads", 1024), count("argWords", 1024), count("buffers", 30)});
+  }
+  return program;
+}
+
+class Engine : public Napi::ObjectWrap<Engine> {
+ public:
+  static Napi::Function define(Napi::Env env) {
+    return DefineClass(env, "Engine",
+                       {InstanceMethod<&Engine::open>("open"), InstanceMethod<&Engine::allocate>("allocate"),
+                        InstanceMethod<&Engine::wrap>("wrap"), InstanceMethod<&Engine::release>("release"),
+                        InstanceMethod<&Engine::submit>("submit"), InstanceMethod<&Engine::abort>("abort"),
+                        InstanceMethod<&Engine::close>("close")});
+  }
+
+  explicit Engine(const Napi::CallbackInfo& info) : ObjectWrap(info) {}
+  ~Engine() override { stop(); }
+
+ private:
+  struct Submitted {
+    uint64_t id;
+    Batch batch;
+    std::vector<std::shared_ptr<Buffer>> buffers;
+    Napi::ObjectReference views;
+  };
+
+  class Opener : public Napi::AsyncWorker {
+   public:
+    Opener(Engine& engine, const Napi::CallbackInfo& info)
+        : AsyncWorker(info.Env()),
+          result(Napi::Promise::Deferred::New(info.Env())),
+          engine_(engine),
+          self_(Napi::Persistent(engine.Value())),
+          program_(programOf(info[0].As<Napi::Object>())),
+          memoryLimitBytes_(wholeNumberOf(info[1], "a memory limit")),
+          onEnd_(Napi::Persistent(info[2].As<Napi::Function>())) {}
+
+    const Napi::Promise::Deferred result;
+
+   private:
+    void Execute() override { device_ = openDevice(program_, memoryLimitBytes_); }
+    void OnError(const Napi::Error& error) override { result.Reject(error.Value()); }
+    void OnOK() override { result.Resolve(engine_.begin(std::move(device_), program_.kernels, onEnd_.Value())); }
+
+    Engine& engine_;
+    Napi::ObjectReference self_;
+    Program program_;
+    size_t memoryLimitBytes_;
+    Napi::FunctionReference onEnd_;
+    std::unique_ptr<Device> device_;
+  };
+
+  Napi::Value open(const Napi::CallbackInfo& info) {
+    if (wasOpened_) throw Napi::Error::New(Env(), "Expected a new engine, found one that was opened before.");
+    auto* opener = new Opener(*this, info);
+    wasOpened_ = true;
+    opener->Queue();
+    return opener->result.Promise();
+  }
+
+  Napi::Object begin(std::unique_ptr<Device> device, std::vector<Kernel> kernels, Napi::Function onEnd) {
+    device_ = std::move(device);
+    kernels_ = std::move(kernels);
+    onEnd_ = Napi::ThreadSafeFunction::New(Env(), onEnd, "k3 gpu backend", 0, 1);
+    onEnd_.Unref(Env());
+    pipeline_ = std::make_unique<Pipeline>(*device_, [this, isOpen = isOpen_] {
+      onEnd_.NonBlockingCall([this, isOpen](Napi::Env, Napi::Function callback) {
+        if (*isOpen) retire(callback);
+      });
+    });
+    // A worker that exits frees its buffers, so the threads must stop first. Hooks run newest first.
+    napi_add_env_cleanup_hook(Env(), stopOnExit, this);
+
+    const Description& description = device_->description();
+    auto details = Napi::Array::New(Env());
+    for (const std::string& line : description.details) details.Set(details.Length(), line);
+    auto object = Napi::Object::New(Env());
+    object.Set("name", description.name);
+    object.Set("details", details);
+    object.Set("sharesHostMemory", description.sharesHostMemory);
+    object.Set("memoryBytes", double(description.memoryBytes));
+    return object;
+  }
+
+  static void stopOnExit(void* engine) { static_cast<Engine*>(engine)->stop(); }
+
+  void stop() {
+    if (!pipeline_) return;
+    *isOpen_ = false;
+    for (Submitted& submitted : submitted_) submitted.batch.aborted = true;
+    pipeline_.reset();
+    submitted_.clear();
+    buffers_.clear();
+    device_.reset();
+    onEnd_.Release();
+    napi_remove_env_cleanup_hook(Env(), stopOnExit, this);
+  }
+
+  Device& device() {
+    if (!device_) throw Napi::Error::New(Env(), "Expected an open engine, found a closed one.");
+    return *device_;
+  }
+
+  Napi::Value keep(std::shared_ptr<Buffer> buffer) {
+    buffers_.emplace(++lastBuffer_, std::move(buffer));
+    return Napi::Number::New(Env(), double(lastBuffer_));
+  }
+
+  Napi::Value allocate(const Napi::CallbackInfo& info) {
+    const size_t byteLength = wholeNumberOf(info[0], "byteLength");
+    return keep(info[1].ToBoolean() ? device().allocateOnHost(byteLength) : device().allocate(byteLength));
+  }
+
+  // The device lets go of the pages before JavaScript may free them.
+  Napi::Value wrap(const Napi::CallbackInfo& info) {
+    const HostBytes bytes = bytesOf(info[0]);
+    auto view = std::make_shared<Napi::ObjectReference>(Napi::Persistent(info[0].As<Napi::Object>()));
+    return keep({device().wrap(bytes.data, bytes.byteLength).release(), [view](Buffer* buffer) { delete buffer; }});
+  }
+
+  void release(const Napi::CallbackInfo& info) { buffers_.erase(wholeNumberOf(info[0], "a buffer")); }
+
+  void submit(const Napi::CallbackInfo& info) {
+    device();
+    const uint64_t id = wholeNumberOf(info[0], "a batch");
+    const auto array = info[2].As<Napi::Array>();
+    std::vector<HostBytes> views(array.Length());
+    for (uint32_t i = 0; i < views.size(); i++) views[i] = bytesOf(array.Get(i));
+    const auto words = info[1].As<Napi::Float64Array>();
+    Decoder decoder(words.Data(), words.ByteLength() / sizeof(double), kernels_, buffers_, views);
+    std::vector<Command> commands = decoder.commands();
+
+    if (submitted_.empty()) onEnd_.Ref(Env());
+    Submitted& submitted = submitted_.emplace_back();
+    submitted.id = id;
+    submitted.batch.commands = std::move(commands);
+    submitted.buffers = std::move(decoder.used);
+    if (!views.empty()) submitted.views = Napi::Persistent(array.As<Napi::Object>());
+    pipeline_->push(submitted.batch);
+  }
+
+  void retire(Napi::Function callback) {
+    const Submitted& oldest = submitted_.front();
+    const napi_value arguments[] = {Napi::Number::New(Env(), double(oldest.id)),
+                                    Napi::String::New(Env(), oldest.batch.error)};
+    submitted_.pop_front();
+    if (submitted_.empty()) onEnd_.Unref(Env());
+    // This fails only in a worker that is being terminated, where nobody is left to tell.
+    napi_call_function(Env(), Env().Undefined(), callback, 2, arguments, nullptr);
+  }
+
+  void abort(const Napi::CallbackInfo& info) {
+    const uint64_t id = wholeNumberOf(info[0], "a batch");
+    for (Submitted& submitted : submitted_) {
+      if (submitted.id == id) submitted.batch.aborted = true;
+    }
+  }
+
+  void close(const Napi::CallbackInfo&) { stop(); }
+
+  bool wasOpened_ = false;
+  // Outlives the engine, for calls that are still on their way to the JavaScript thread.
+  std::shared_ptr<bool> isOpen_ = std::make_shared<bool>(true);
+  std::unique_ptr<Device> device_;
+  std::vector<Kernel> kernels_;
+  Buffers buffers_;
+  uint64_t lastBuffer_ = 0;
+  std::deque<Submitted> submitted_;
+  Napi::ThreadSafeFunction onEnd_;
+  std::unique_ptr<Pipeline> pipeline_;
+};
+
+Napi::Object init(Napi::Env env, Napi::Object exports) {
+  exports.Set("Engine", Engine::define(env));
+  return exports;
+}
+
+}  // namespace
+}  // namespace k3::gpu
+
+#define K3_GPU_MODULE(name) \
+  namespace k3::gpu {       \
+  NODE_API_MODULE(name, init) \
+  }

@@ -1,0 +1,37 @@
+// The types of native/gpu/binding.h.
+
+export interface KernelShape {
+  readonly name: string;
+  readonly threads: number;
+  readonly argWords: number;
+  readonly buffers: number;
+}
+
+export interface Description {
+  readonly name: string;
+  readonly details: string[];
+  readonly sharesHostMemory: boolean;
+  readonly memoryBytes: number;
+}
+
+export interface Engine {
+  /** `onEnd` is called once for each batch, when it has stopped touching memory. `error` is empty unless it failed. */
+  open(
+    program: { code: Uint8Array; kernels: readonly KernelShape[] },
+    memoryLimitBytes: number,
+    onEnd: (batch: number, error: string) => void,
+  ): Promise<Description>;
+  /** These two return a buffer's id. */
+  allocate(byteLength: number, onHost: boolean): number;
+  wrap(view: DataView): number;
+  /** Batches that were already submitted keep the buffer until they end. */
+  release(buffer: number): void;
+  /** Copies `words` before it returns, and keeps `views` until the batch ends. */
+  submit(batch: number, words: Float64Array, views: readonly ArrayBufferView[]): void;
+  abort(batch: number): void;
+  close(): void;
+}
+
+export interface GpuAddon {
+  Engine: new () => Engine;
+}

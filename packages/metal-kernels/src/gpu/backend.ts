@@ -1,0 +1,136 @@
+import { type Backend, type Card, checkOp, type Memory, type Op } from "@k3-engine/kernels";
+import { lower } from "../lowering/index.ts";
+import type { Description, Engine, GpuAddon, KernelShape } from "./addon.ts";
+import { Encoder } from "./encoder.ts";
+import { readProgram } from "./program.ts";
+
+export interface GpuBackend extends Backend {
+  /** Lines for a bug report: versions and limits. */
+  readonly details: readonly string[];
+}
+
+export interface GpuOptions {
+  /** Starts the backend's name. */
+  readonly kind: string;
+  readonly addon: GpuAddon;
+  /** The kernels as the addon takes them. */
+  readonly code: Uint8Array | string;
+  readonly memoryLimitBytes?: number;
+}
+
+type Pending = Map<number, (error: string) => void>;
+
+export async function openGpuBackend({ kind, addon, code, memoryLimitBytes = 0 }: GpuOptions): Promise<GpuBackend> {
+  const { kernels } = readProgram();
+  const engine = new addon.Engine();
+  const pending: Pending = new Map();
+  const program = { code: typeof code === "string" ? Buffer.from(code) : code, kernels };
+  const description = await engine.open(program, memoryLimitBytes, (batch, error) => pending.get(batch)?.(error));
+  return new Gpu(kind, description, engine, kernels, pending);
+}
+
+class Gpu implements GpuBackend {
+  readonly name: string;
+  readonly details: readonly string[];
+  readonly card?: Card;
+  readonly workingSetBytes?: number;
+  readonly #encoder: Encoder;
+  readonly #ids = new Map<Memory, number>();
+  #allocatedBytes = 0;
+  #lastBatch = 0;
+  #lastEnd: Promise<unknown> = Promise.resolve();
+  #disposal?: Promise<void>;
+
+  constructor(
+    kind: string,
+    { name, details, sharesHostMemory, memoryBytes }: Description,
+    private readonly engine: Engine,
+    kernels: readonly KernelShape[],
+    private readonly pending: Pending,
+  ) {
+    this.name = `${kind} (${name})`;
+    this.details = details;
+    this.#encoder = new Encoder(kernels, {
+      idOf: (memory) => this.#idOf(memory),
+      allocate: (byteLength) => this.allocate(byteLength),
+    });
+    if (sharesHostMemory) {
+      this.workingSetBytes = memoryBytes;
+      return;
+    }
+    const freeBytes = (): number => Math.max(0, memoryBytes - this.#allocatedBytes);
+    this.card = {
+      get freeBytes(): number {
+        return freeBytes();
+      },
+      allocateOnHost: (byteLength) => this.#allocate(byteLength, true),
+    };
+  }
+
+  allocate(byteLength: number): Memory {
+    return this.#allocate(byteLength, false);
+  }
+
+  wrap(buffer: ArrayBufferLike): Memory {
+    this.#checkOpen();
+    return this.#memory(this.engine.wrap(new DataView(buffer)), buffer.byteLength, 0);
+  }
+
+  async run(ops: readonly Op[], { signal }: { signal?: AbortSignal } = {}): Promise<void> {
+    this.#checkOpen();
+    signal?.throwIfAborted();
+    for (const op of ops) checkOp(op);
+    const batch = ++this.#lastBatch;
+    this.#encoder.encode(
+      () => lower(ops, this.#encoder),
+      (words, views) => this.engine.submit(batch, words, views),
+    );
+
+    const abort = (): void => this.engine.abort(batch);
+    signal?.addEventListener("abort", abort);
+    const end = new Promise<string>((resolve) => this.pending.set(batch, resolve));
+    this.#lastEnd = end;
+    const error = await end;
+    this.pending.delete(batch);
+    signal?.removeEventListener("abort", abort);
+    signal?.throwIfAborted();
+    if (error) throw new Error(error);
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    this.#disposal ??= this.#lastEnd.then(() => this.engine.close());
+    return this.#disposal;
+  }
+
+  #allocate(byteLength: number, onHost: boolean): Memory {
+    this.#checkOpen();
+    if (!Number.isSafeInteger(byteLength) || byteLength < 0) {
+      throw new RangeError(`Expected byteLength to be a whole number of at least 0, found ${byteLength}.`);
+    }
+    return this.#memory(this.engine.allocate(byteLength, onHost), byteLength, onHost ? 0 : byteLength);
+  }
+
+  #memory(id: number, byteLength: number, countedBytes: number): Memory {
+    const memory: Memory = {
+      byteLength,
+      free: (): void => {
+        if (!this.#ids.delete(memory)) return;
+        this.#allocatedBytes -= countedBytes;
+        this.engine.release(id);
+      },
+    };
+    this.#ids.set(memory, id);
+    this.#allocatedBytes += countedBytes;
+    return memory;
+  }
+
+  #idOf(memory: Memory): number {
+    const id = this.#ids.get(memory);
+    if (id !== undefined) return id;
+    throw new RangeError("Expected an operand in this backend's memory, found freed memory or another backend's.");
+  }
+
+  #checkOpen(): void {
+    if (this.#disposal) throw new Error("Expected an open backend, found a disposed one. Create another.");
+  }
+}

@@ -1,0 +1,60 @@
+// From operations to dispatches and transfers.
+import type { Expert, Op, Tensor } from "@k3-engine/kernels";
+import { type Binding, input, type Recorder } from "./dispatch.ts";
+import { lowerExperts } from "./experts.ts";
+import { lowerProduct } from "./products.ts";
+import { lowerRows } from "./rows.ts";
+import { lowerSequence } from "./sequence.ts";
+
+export interface Transfers extends Recorder {
+  write(values: ArrayBufferView, to: Binding): void;
+  read(from: Binding, into: ArrayBufferView): void;
+  dropTemporaries(): void;
+}
+
+export function lower(ops: readonly Op[], recorder: Transfers): void {
+  for (let next = 0; next < ops.length; ) {
+    const first = next++;
+    const op = ops[first];
+    recorder.dropTemporaries();
+    switch (op.kind) {
+      case "write": {
+        const dense = denseFor(op.out, recorder);
+        recorder.write(op.values, input(dense));
+        if (dense !== op.out) lowerRows({ kind: "copy", x: dense, out: op.out }, recorder);
+        break;
+      }
+      case "read": {
+        const dense = denseFor(op.x, recorder);
+        if (dense !== op.x) lowerRows({ kind: "copy", x: op.x, out: dense }, recorder);
+        recorder.read(input(dense), op.into);
+        break;
+      }
+      case "expert":
+        while (ops[next]?.kind === "expert") next++;
+        lowerExperts(ops.slice(first, next) as Expert[], recorder);
+        break;
+      case "linear":
+      case "quantize":
+      case "absorbKeys":
+      case "expandValues":
+        lowerProduct(op, recorder);
+        break;
+      case "convolve":
+      case "deltaRule":
+      case "attend":
+        lowerSequence(op, recorder);
+        break;
+      default:
+        lowerRows(op, recorder);
+    }
+  }
+}
+
+/** The tensor itself if it has no gaps between rows, and else a temporary of its shape. */
+function denseFor(tensor: Tensor, recorder: Recorder): Tensor {
+  const { rows, columns, stride } = tensor;
+  if (rows <= 1 || stride === columns) return tensor;
+  const { memory, byteOffset } = recorder.temporary(rows * columns * 4);
+  return { memory, byteOffset, rows, columns, stride: columns };
+}
