@@ -1,1 +1,15 @@
-export {};
+import { createRequire } from "node:module";
+import type { GpuAddon } from "./gpu/addon.ts";
+import { type GpuBackend, openGpuBackend } from "./gpu/backend.ts";
+import { readProgram } from "./gpu/program.ts";
+
+export type { GpuBackend };
+
+/** Compiles the kernels for this Mac's GPU. It rejects on other systems, and if Metal cannot run them. */
+export async function createMetalBackend(): Promise<GpuBackend> {
+  if (process.platform !== "darwin") {
+    throw new Error(`Metal needs macOS, and this is ${process.platform}. Use another backend.`);
+  }
+  const addon: GpuAddon = createRequire(import.meta.url)("../build/Release/metal.node");
+  return openGpuBackend({ kind: "metal", addon, code: readProgram().source });
+}

@@ -1,0 +1,3 @@
+#include "../gpu/binding.h"
+
+K3_GPU_MODULE(metal)
