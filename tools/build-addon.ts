@@ -1,12 +1,31 @@
 // Compiles every native/**/*.cc of the current package into build/Release/<name>.node.
 // It calls the C++ compiler directly, so a user needs neither Python nor CMake, and no headers are downloaded.
+// With --target it cross-compiles through zig (on PATH, or named by ZIG) into build/prebuilt/<target>/<name>.node.
 import { spawn } from "node:child_process";
 import { mkdirSync, readdirSync, renameSync } from "node:fs";
 import { createRequire } from "node:module";
 import { availableParallelism } from "node:os";
 import { dirname, join, resolve } from "node:path";
+import { parseArgs } from "node:util";
 
-const compiler = words(process.env.CXX ?? "c++");
+// Each names the oldest system that the addon loads on.
+const ZIG_TARGETS = new Map([
+  ["darwin-arm64", ["-target", "aarch64-macos.13.0", "-mcpu=apple_m1"]],
+  ["linux-arm64", ["-target", "aarch64-linux-gnu.2.28"]],
+  ["linux-x64", ["-target", "x86_64-linux-gnu.2.28"]],
+]);
+
+const { values, positionals } = parseArgs({ options: { target: { type: "string" } }, allowPositionals: true });
+const { target } = values;
+const zigFlags = target === undefined ? undefined : ZIG_TARGETS.get(target);
+if (positionals.length !== 1 || (target !== undefined && !zigFlags)) {
+  const usage = `NAME [--target ${[...ZIG_TARGETS.keys()].join("|")}]`;
+  console.error(`Expected the arguments ${usage}, found "${process.argv.slice(2).join(" ")}".`);
+  process.exit(2);
+}
+
+// zig also builds the C++ library as it links, and would build it for debugging without -O3 there.
+const compiler = zigFlags ? [process.env.ZIG ?? "zig", "c++", ...zigFlags, "-O3"] : words(process.env.CXX ?? "c++");
 const require = createRequire(resolve("package.json"));
 
 const compileFlags = [
@@ -25,7 +44,9 @@ const compileFlags = [
   `-isystem${join(dirname(require.resolve("node-api-headers")), "include")}`,
 ];
 // Native threads may outlive the worker that loaded them, so on Linux the addon is never unmapped.
-const linkFlags = process.platform === "darwin" ? ["-Wl,-undefined,dynamic_lookup"] : ["-Wl,-z,nodelete"];
+const linkFlags = (target ?? process.platform).startsWith("darwin")
+  ? ["-Wl,-undefined,dynamic_lookup"]
+  : ["-Wl,-z,nodelete"];
 
 function words(text: string): string[] {
   return text.split(/\s+/).filter(Boolean);
@@ -35,22 +56,22 @@ function compile(args: string[]): Promise<void> {
   const extraFlags = words(process.env.CXXFLAGS ?? "");
   const child = spawn(compiler[0], [...compiler.slice(1), "-pthread", ...args, ...extraFlags], { stdio: "inherit" });
   child.on("error", () => {
-    console.error(
-      `Cannot run the C++ compiler "${compiler[0]}". Install g++ or Xcode's command line tools, or set CXX.`,
-    );
+    const remedy = target ? "zig, or set ZIG" : "g++ or Xcode's command line tools, or set CXX";
+    console.error(`Cannot run the C++ compiler "${compiler[0]}". Install ${remedy}.`);
     process.exit(1);
   });
   return new Promise((done) => child.on("close", (status) => (status === 0 ? done() : process.exit(1))));
 }
 
-const output = `build/Release/${process.argv[2]}.node`;
+const output = `build/${target ? `prebuilt/${target}` : "Release"}/${positionals[0]}.node`;
+const objects = `build/objects/${target ?? "host"}`;
 const sources = readdirSync("native", { recursive: true, encoding: "utf8" }).filter(
-  (file) => file.endsWith(".cc") && !file.endsWith(".test.cc"),
+  (file) => file.endsWith(".cc") && !/\.test\.cc$|(^|\/)(emulator|stand-in)\//.test(file),
 );
-const objectOf = (source: string): string => `build/objects/${source.replaceAll("/", "-")}.o`;
+const objectOf = (source: string): string => `${objects}/${source.replaceAll("/", "-")}.o`;
 
-mkdirSync("build/objects", { recursive: true });
-mkdirSync("build/Release", { recursive: true });
+mkdirSync(objects, { recursive: true });
+mkdirSync(dirname(output), { recursive: true });
 const waiting = sources.values();
 await Promise.all(
   Array.from({ length: availableParallelism() }, async () => {
@@ -59,5 +80,5 @@ await Promise.all(
   }),
 );
 // A process that has the old addon loaded keeps its file.
-await compile(["-shared", ...linkFlags, ...sources.map(objectOf), "-o", `${output}.new`]);
+await compile(["-shared", ...linkFlags, ...(target ? ["-s"] : []), ...sources.map(objectOf), "-o", `${output}.new`]);
 renameSync(`${output}.new`, output);
