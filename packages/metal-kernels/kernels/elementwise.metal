@@ -1,0 +1,78 @@
+// Operations with one thread for each of `count` outputs. A thread reads what it overwrites, so they work in place.
+#include <metal_stdlib>
+#include "math.h"
+using namespace metal;
+
+struct PairwiseArgs {
+  uint count, columns, xStride, yStride, outStride;
+  // The scale of a sum, or the two caps of an activation.
+  float factors[2];
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void add_scaled(constant PairwiseArgs& p [[buffer(0)]], device const float* x [[buffer(1)]],
+                       device const float* y [[buffer(2)]], device float* out [[buffer(3)]],
+                       uint3 group [[threadgroup_position_in_grid]], uint tid [[thread_index_in_threadgroup]]) {
+  uint i = group.x * 256 + tid, row = i / p.columns, c = i % p.columns;
+  if (i >= p.count) return;
+  out[element_at(row, p.outStride, c)] =
+      fma(p.factors[0], y[element_at(row, p.yStride, c)], x[element_at(row, p.xStride, c)]);
+}
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void sigmoid_gate(constant PairwiseArgs& p [[buffer(0)]], device const float* x [[buffer(1)]],
+                         device const float* gate [[buffer(2)]], device float* out [[buffer(3)]],
+                         uint3 group [[threadgroup_position_in_grid]], uint tid [[thread_index_in_threadgroup]]) {
+  uint i = group.x * 256 + tid, row = i / p.columns, c = i % p.columns;
+  if (i >= p.count) return;
+  out[element_at(row, p.outStride, c)] =
+      x[element_at(row, p.xStride, c)] * sigmoid(gate[element_at(row, p.yStride, c)]);
+}
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void glu(constant PairwiseArgs& p [[buffer(0)]], device const float* gate [[buffer(1)]],
+                device const float* up [[buffer(2)]], device float* out [[buffer(3)]],
+                uint3 group [[threadgroup_position_in_grid]], uint tid [[thread_index_in_threadgroup]]) {
+  uint i = group.x * 256 + tid, row = i / p.columns, c = i % p.columns;
+  if (i >= p.count) return;
+  out[element_at(row, p.outStride, c)] =
+      activate(gate[element_at(row, p.xStride, c)], up[element_at(row, p.yStride, c)], p.factors[0], p.factors[1]);
+}
+
+// Here an output is a pair.
+struct RotateArgs {
+  uint count, rowPairs, headPairs, xStride, turnsStride, outStride;
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void rotate_pairs(constant RotateArgs& p [[buffer(0)]], device const float* x [[buffer(1)]],
+                         device const float* turns [[buffer(2)]], device float* out [[buffer(3)]],
+                         uint3 group [[threadgroup_position_in_grid]], uint tid [[thread_index_in_threadgroup]]) {
+  uint i = group.x * 256 + tid, row = i / p.rowPairs, pair = i % p.headPairs;
+  if (i >= p.count) return;
+  uint c = 2 * (i % p.rowPairs) - pair;
+  x += element_at(row, p.xStride, c);
+  turns += element_at(row, p.turnsStride, pair);
+  out += element_at(row, p.outStride, c);
+  float a = x[0], b = x[p.headPairs], cosine = turns[0], sine = turns[p.headPairs];
+  out[0] = fma(a, cosine, -(b * sine));
+  out[p.headPairs] = fma(b, cosine, a * sine);
+}
+
+struct CombineArgs {
+  uint count, columns, slotsPerRow, slotsStride, weightsStride, outStride;
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void combine_slots(constant CombineArgs& p [[buffer(0)]], device const float* slots [[buffer(1)]],
+                          device const float* weights [[buffer(2)]], device float* out [[buffer(3)]],
+                          uint3 group [[threadgroup_position_in_grid]], uint tid [[thread_index_in_threadgroup]]) {
+  uint i = group.x * 256 + tid, row = i / p.columns, c = i % p.columns;
+  if (i >= p.count) return;
+  slots += element_at(row * p.slotsPerRow, p.slotsStride, c);
+  weights += element_at(row, p.weightsStride, 0);
+  float sum = 0.0f;
+#pragma unroll 8
+  for (uint j = 0; j < p.slotsPerRow; j++) sum = fma(weights[j], slots[element_at(j, p.slotsStride, 0)], sum);
+  out[element_at(row, p.outStride, c)] = sum;
+}

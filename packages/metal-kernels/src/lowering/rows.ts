@@ -1,0 +1,181 @@
+// Operations that take each row by itself and read no weight matrix.
+import type {
+  Add,
+  Combine,
+  Copy,
+  Glu,
+  Mix,
+  RmsNorm,
+  Rotate,
+  Route,
+  SigmoidGate,
+  Tensor,
+  Zero,
+} from "@k3-engine/kernels";
+import { floatBits, input, output, type Recorder } from "./dispatch.ts";
+import { PIECE_ELEMENTS } from "./row-limits.ts";
+import { columnsOf, rowsOf, written } from "./views.ts";
+
+type RowOp = Copy | Zero | Add | SigmoidGate | Glu | RmsNorm | Rotate | Mix | Route | Combine;
+
+/** The widest vector that one SIMD-group sums by itself. */
+const NARROW_COLUMNS = 512;
+
+export function lowerRows(op: RowOp, r: Recorder): void {
+  if ((op.kind === "route" ? op.ids : op.out).rows === 0) return;
+  switch (op.kind) {
+    case "copy":
+      inBlocks([op.x, op.out], ([x, out]) => copy(x, out, r));
+      break;
+    case "zero":
+      inBlocks([op.out], ([out]) => zero(out, r));
+      break;
+    case "add":
+      pairwise("add_scaled", [op.x, op.y, op.out], op.scale, 0, r);
+      break;
+    case "sigmoidGate":
+      pairwise("sigmoid_gate", [op.x, op.gate, op.out], 0, 0, r);
+      break;
+    case "glu":
+      pairwise("glu", [op.gate, op.up, op.out], op.activation.gateCap, op.activation.upCap, r);
+      break;
+    case "rmsNorm":
+      inRows([op.x, op.out], (piece) => rmsNorm(op, piece, r));
+      break;
+    case "rotate":
+      inRows([op.x, op.turns, op.out], (piece) => rotate(piece, r));
+      break;
+    case "mix":
+      inRows([op.x, op.out], (piece) => mix(op, piece, r));
+      break;
+    case "route":
+      inRows([op.logits, op.ids, op.weights], (piece) => route(op, piece, r));
+      break;
+    case "combine":
+      inRows([op.out, op.weights], (piece, first) => combine(op, piece, first, r));
+      break;
+  }
+}
+
+type Piece = readonly Tensor[];
+
+/** Cuts tensors into the same runs of rows, going by the size of the first. */
+function inRows(tensors: Piece, lower: (piece: Piece, firstRow: number) => void): void {
+  const { rows, columns } = tensors[0];
+  const most = Math.max(1, Math.floor(PIECE_ELEMENTS / columns));
+  for (let first = 0; first < rows; first += most) {
+    lower(rows <= most ? tensors : tensors.map((x) => rowsOf(x, first, Math.min(most, rows - first))), first);
+  }
+}
+
+/** For tensors of one shape, whose rows may be cut too. */
+function inBlocks(tensors: Piece, lower: (piece: Piece) => void): void {
+  const { columns } = tensors[0];
+  for (let first = 0; first < columns; first += PIECE_ELEMENTS) {
+    const part = tensors.map((x) => columnsOf(x, first, Math.min(PIECE_ELEMENTS, columns - first)));
+    inRows(part, lower);
+  }
+}
+
+function startsRowsOnQuads({ byteOffset, rows, stride }: Tensor): boolean {
+  return byteOffset % 16 === 0 && (rows === 1 || stride % 4 === 0);
+}
+
+function copy(x: Tensor, out: Tensor, r: Recorder): void {
+  const bulk = startsRowsOnQuads(x) && startsRowsOnQuads(out) ? x.columns - (x.columns % 4) : 0;
+  const rest = x.columns - bulk;
+  if (bulk > 0) copyItems("copy_quads", 4, columnsOf(x, 0, bulk), columnsOf(out, 0, bulk), r);
+  if (rest > 0) copyItems("copy_words", 1, columnsOf(x, bulk, rest), columnsOf(out, bulk, rest), r);
+}
+
+function copyItems(kernel: string, itemWords: number, x: Tensor, out: Tensor, r: Recorder): void {
+  const count = (x.rows * x.columns) / itemWords;
+  r.dispatch({
+    kernel,
+    args: [count, x.columns / itemWords, Math.floor(x.stride / itemWords), Math.floor(out.stride / itemWords)],
+    buffers: [input(x), output(out)],
+    groups: [Math.ceil(count / 1024)],
+  });
+}
+
+function zero(out: Tensor, r: Recorder): void {
+  const count = out.rows * out.columns;
+  r.dispatch({
+    kernel: "zero_words",
+    args: [count, out.columns, out.stride],
+    buffers: [output(out)],
+    groups: [Math.ceil(count / 1024)],
+  });
+}
+
+function pairwise(kernel: string, tensors: Piece, firstFactor: number, secondFactor: number, r: Recorder): void {
+  inBlocks(tensors, ([x, y, out]) => {
+    const count = x.rows * x.columns;
+    r.dispatch({
+      kernel,
+      args: [count, x.columns, x.stride, y.stride, out.stride, floatBits(firstFactor), floatBits(secondFactor)],
+      buffers: [input(x), input(y), output(out)],
+      groups: [Math.ceil(count / 256)],
+    });
+  });
+}
+
+function rmsNorm({ weight, eps }: RmsNorm, [x, out]: Piece, r: Recorder): void {
+  const runs = x.columns / weight.columns;
+  r.dispatch({
+    kernel: weight.columns <= NARROW_COLUMNS ? "rms_norm_narrow" : "rms_norm_wide",
+    args: [weight.columns, runs, x.stride, out.stride, floatBits(eps)],
+    buffers: [input(x), input(weight), output(out)],
+    groups: [x.rows * runs],
+  });
+}
+
+function rotate([x, turns, out]: Piece, r: Recorder): void {
+  const count = (x.rows * x.columns) / 2;
+  r.dispatch({
+    kernel: "rotate_pairs",
+    args: [count, x.columns / 2, turns.columns / 2, x.stride, turns.stride, out.stride],
+    buffers: [input(x), input(turns), output(out)],
+    groups: [Math.ceil(count / 256)],
+  });
+}
+
+function mix({ norm, projection, eps }: Mix, [x, out]: Piece, r: Recorder): void {
+  const vectors = x.columns / out.columns;
+  const count = out.rows * out.columns;
+  const scores = r.temporary(x.rows * vectors * 4);
+  r.dispatch({
+    kernel: out.columns <= NARROW_COLUMNS ? "mix_scores_narrow" : "mix_scores_wide",
+    args: [out.columns, vectors, x.stride, floatBits(eps)],
+    buffers: [input(x), input(norm), input(projection), written(scores)],
+    groups: [x.rows * vectors],
+  });
+  r.dispatch({
+    kernel: "mix_vectors",
+    args: [count, out.columns, vectors, x.stride, out.stride],
+    buffers: [input(x), scores, output(out)],
+    groups: [Math.ceil(count / 256)],
+  });
+}
+
+function route({ bias, scoring, renormalize, scale }: Route, [logits, ids, weights]: Piece, r: Recorder): void {
+  const ranks = written(r.temporary(logits.rows * logits.columns * 4));
+  const switches = [scoring === "softmax", bias !== undefined, renormalize].map(Number);
+  r.dispatch({
+    kernel: "route_rows",
+    args: [logits.columns, ids.columns, logits.stride, ids.stride, weights.stride, ...switches, floatBits(scale)],
+    buffers: [input(logits), input(bias ?? logits), ranks, output(ids), output(weights)],
+    groups: [logits.rows],
+  });
+}
+
+function combine({ slots }: Combine, [out, weights]: Piece, firstRow: number, r: Recorder): void {
+  const count = out.rows * out.columns;
+  const k = weights.columns;
+  r.dispatch({
+    kernel: "combine_slots",
+    args: [count, out.columns, k, slots.stride, weights.stride, out.stride],
+    buffers: [input(rowsOf(slots, firstRow * k, out.rows * k)), input(weights), output(out)],
+    groups: [Math.ceil(count / 256)],
+  });
+}
