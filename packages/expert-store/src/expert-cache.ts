@@ -1,6 +1,12 @@
+export interface Cached {
+  /** It lies elsewhere than in a read buffer, such as on a GPU. */
+  readonly isCopy?: boolean;
+  release(): void;
+}
+
 /** What the cache asks of the memory that it holds. */
 export interface CacheHooks {
-  /** One more expert is kept, and none has left. */
+  /** One more read buffer is kept, and none has left. */
   onGrow(): void;
   onHit(layer: number, expert: number): void;
   onShrink(): void;
@@ -30,7 +36,7 @@ interface Layer<T> {
  * token's experts would never hit under LRU. Here each layer's clock ticks once a pass instead, and a newcomer must be
  * worth more than what it evicts. A whole prompt counts as one tick and one token's worth of use, so it flushes nothing.
  */
-export class ExpertCache<T extends { release(): void }> {
+export class ExpertCache<T extends Cached> {
   readonly #layers = new Map<number, Layer<T>>();
   #capacity: number;
   #size = 0;
@@ -57,6 +63,16 @@ export class ExpertCache<T extends { release(): void }> {
     if (this.#size <= experts) return;
     while (this.#size > experts) this.#evictBelow(Number.POSITIVE_INFINITY);
     this.hooks?.onShrink();
+  }
+
+  /** Releases the least worthy of the copies, until at most `count` are left. */
+  limitCopies(count: number): void {
+    const copies = [...this.#layers.values()].flatMap((state) =>
+      [...state.held].flatMap(([expert, { isCopy }]) =>
+        isCopy ? { state, expert, worth: worthOf(state, expert) } : [],
+      ),
+    );
+    for (const { state, expert } of copies.sort((a, b) => b.worth - a.worth).slice(count)) this.#evict(state, expert);
   }
 
   /** Tells of a pass's choice in one layer: `rows` runs of equally many expert ids. Call it before `offer`. */
@@ -99,7 +115,7 @@ export class ExpertCache<T extends { release(): void }> {
     state.held.set(expert, value);
     state.weakest = undefined;
     this.#size++;
-    if (hasRoom) this.hooks?.onGrow();
+    if (hasRoom && !value.isCopy) this.hooks?.onGrow();
   }
 
   #layer(layer: number): Layer<T> {
@@ -120,11 +136,15 @@ export class ExpertCache<T extends { release(): void }> {
       if (state.weakest.worth < least) [victim, least] = [state, state.weakest.worth];
     }
     if (!victim?.weakest) return false;
-    victim.held.get(victim.weakest.expert)?.release();
-    victim.held.delete(victim.weakest.expert);
-    victim.weakest = undefined;
-    this.#size--;
+    this.#evict(victim, victim.weakest.expert);
     return true;
+  }
+
+  #evict(state: Layer<T>, expert: number): void {
+    state.held.get(expert)?.release();
+    state.held.delete(expert);
+    state.weakest = undefined;
+    this.#size--;
   }
 }
 

@@ -12,7 +12,7 @@ import {
 } from "@k3-engine/io-scheduler";
 import { CheckpointError } from "./checkpoint-error.ts";
 import { describeRead, warnOfFaults } from "./drive-warnings.ts";
-import { ExpertCache } from "./expert-cache.ts";
+import { type Cached, ExpertCache } from "./expert-cache.ts";
 import type { Run } from "./expert-table.ts";
 import { pieceBytes, type Table, type Unit } from "./placement/inventory.ts";
 import { Survey } from "./placement/survey.ts";
@@ -64,6 +64,7 @@ export class ExpertStore implements AsyncDisposable {
   readonly #pool?: BufferPool;
   /** The reads of one expert. */
   readonly #runSizes: number[];
+  #onBufferDropped?: (buffer: ArrayBufferLike) => void;
   #expertReads = 0;
   #expertBytesRead = 0;
   #disposed = false;
@@ -73,7 +74,8 @@ export class ExpertStore implements AsyncDisposable {
     this.#use = new UseRecorder(survey.record, survey.inventory.expertCount, warn);
     this.#runSizes =
       survey.inventory.expertCount > 0 ? survey.inventory.unitsOfExpert(0).map((unit) => unit.byteLength) : [];
-    this.#pool = hasAddon() ? new BufferPool({ commonSizes: this.#runSizes }) : undefined;
+    const onDrop = (buffer: ArrayBuffer): void => this.#onBufferDropped?.(buffer);
+    this.#pool = hasAddon() ? new BufferPool({ commonSizes: this.#runSizes, onDrop }) : undefined;
     this.scheduler = new Scheduler({ drives: survey.devices.drives, pool: this.#pool });
     warnOfFaults(this.scheduler, warn, ownFolder);
   }
@@ -188,7 +190,7 @@ export class ExpertStore implements AsyncDisposable {
   }
 
   /** A cache for values that hold this store's leases. Its hits count as use, for `place`. */
-  createCache<T extends { release(): void }>(capacity: number): ExpertCache<T> {
+  createCache<T extends Cached>(capacity: number): ExpertCache<T> {
     const { inventory } = this.#survey;
     const largest = Math.max(...this.#runSizes);
     const cache: ExpertCache<T> = new ExpertCache(inventory.expertsPerLayer, capacity, {
@@ -202,6 +204,11 @@ export class ExpertStore implements AsyncDisposable {
   /** Gives read buffers that are not in use back to the system. */
   releaseIdleBuffers(): void {
     this.#pool?.trim();
+  }
+
+  /** Sets the one listener that hears of each read buffer that will not be used again. */
+  onBufferDropped(listener: (buffer: ArrayBufferLike) => void): void {
+    this.#onBufferDropped = listener;
   }
 
   stats(): ExpertStoreStats {
@@ -248,16 +255,22 @@ export class ExpertStore implements AsyncDisposable {
       return this.#explain(this.scheduler.read(request, { signal }), `row ${row} of ${table.name}`);
     };
     if (count === 1) return readRow(first);
-    const bytes = new Uint8Array(count * table.rowBytes);
-    for (let done = 0; done < count; done += ROWS_IN_FLIGHT) {
-      const length = Math.min(ROWS_IN_FLIGHT, count - done);
-      const leases = await allOrNone(Array.from({ length }, (_, i) => readRow(first + done + i)));
-      for (const [i, lease] of leases.entries()) {
-        bytes.set(lease.bytes, (done + i) * table.rowBytes);
-        lease.release();
+    const byteLength = count * table.rowBytes;
+    const whole = this.#pool?.take(byteLength) ?? { bytes: new Uint8Array(byteLength), release: (): void => {} };
+    try {
+      for (let done = 0; done < count; done += ROWS_IN_FLIGHT) {
+        const length = Math.min(ROWS_IN_FLIGHT, count - done);
+        const leases = await allOrNone(Array.from({ length }, (_, i) => readRow(first + done + i)));
+        for (const [i, lease] of leases.entries()) {
+          whole.bytes.set(lease.bytes, (done + i) * table.rowBytes);
+          lease.release();
+        }
       }
+    } catch (error) {
+      whole.release();
+      throw error;
     }
-    return { bytes, release: (): void => {} };
+    return whole;
   }
 
   async #assemble(layer: number, expert: number, runs: Run[], reads: Promise<Lease>[]): Promise<ExpertLease> {

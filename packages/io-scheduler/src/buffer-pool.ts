@@ -43,8 +43,17 @@ export class BufferPool {
   /** New slabs that are being touched, by slot size, oldest first. */
   readonly #warming = new Map<number, ArrayBuffer[]>();
 
-  /** `commonSizes` get slots that fit them exactly and stay in the pool. Other sizes share coarse classes. */
-  constructor({ commonSizes = [] }: { commonSizes?: Iterable<number> } = {}) {
+  readonly #onDrop?: (buffer: ArrayBuffer) => void;
+
+  /**
+   * `commonSizes` get slots that fit them exactly and stay in the pool. Other sizes share coarse classes.
+   * `onDrop` hears of each buffer that will never be leased again, so that a GPU can unpin it.
+   */
+  constructor({
+    commonSizes = [],
+    onDrop,
+  }: { commonSizes?: Iterable<number>; onDrop?(buffer: ArrayBuffer): void } = {}) {
+    this.#onDrop = onDrop;
     this.#commonSizes = new Set([...commonSizes].map(exactSlotBytes));
   }
 
@@ -171,6 +180,7 @@ export class BufferPool {
       this.#byteLength -= slab.buffer.byteLength;
       this.#idle.delete(slab);
       this.#availableOf(slab.slotBytes).delete(slab);
+      this.#onDrop?.(slab.buffer);
       addon().discardSlab(slab.buffer);
     }
   }

@@ -2,10 +2,9 @@ import type { Address, Backend, Memory } from "@k3-engine/kernels";
 
 /** Lets the backend compute on read buffers where they lie. Each slab of the buffer pool is wrapped once. */
 export class HostMemory {
-  /** Weak, because the pool drops slabs that it no longer needs. */
   readonly #wrapped = new WeakMap<ArrayBufferLike, Memory>();
 
-  constructor(private readonly backend: Backend) {}
+  constructor(readonly backend: Backend) {}
 
   address(bytes: Uint8Array): Address {
     let memory = this.#wrapped.get(bytes.buffer);
@@ -14,5 +13,10 @@ export class HostMemory {
       this.#wrapped.set(bytes.buffer, memory);
     }
     return { memory, byteOffset: bytes.byteOffset };
+  }
+
+  forget(buffer: ArrayBufferLike): void {
+    this.#wrapped.get(buffer)?.free();
+    this.#wrapped.delete(buffer);
   }
 }

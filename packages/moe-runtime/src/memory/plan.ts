@@ -16,6 +16,8 @@ export interface Wishes {
   readonly cacheBytes?: number;
   readonly promptTokens: number;
   readonly totalTokens: number;
+  /** What is free on a GPU that has memory of its own. */
+  readonly cardBytes?: number;
 }
 
 export interface MemoryPlan {
@@ -32,22 +34,31 @@ export interface MemoryPlan {
   readonly passRows: number;
   /** Experts that may be in flight or in use at once, beside those in the cache. */
   readonly bufferedExperts: number;
+  /** On the host and on a card together. */
   readonly cachedExperts: number;
+  /** For a GPU with memory of its own. The sizes above then count the host's memory alone. */
+  readonly card?: CardPlan;
+}
+
+export interface CardPlan extends Pick<MemoryPlan, "budgetBytes" | "budgetSource" | "totalBytes" | "cachedExperts"> {
+  readonly bytes: Readonly<Record<"trunk" | "sequences" | "pass" | "cache", number>>;
+  /** The layers that lie in the host's memory, and cross the bus in every pass. */
+  readonly hostLayers: readonly number[];
 }
 
 /** For the JavaScript heap to breathe in, thread stacks, and the like. */
 const SLACK_BYTES = 96 * 2 ** 20;
-const MAX_PASS_ROWS = 16_384;
+export const MAX_PASS_ROWS = 16_384;
 /** The CPU kernels pack no more rows of an input at once. */
 const PACKED_ROWS = 256;
 /** Twice K3's 16 keeps the drives busy while a wide pass computes. */
-const BUFFERED_EXPERTS = 32;
+export const BUFFERED_EXPERTS = 32;
 const EARLY_BUFFERED_EXPERTS = 6;
 const FEWEST_BUFFERED_EXPERTS = 2;
 /** A sweep over the experts costs far more than streaming a few layers, so a pass may take this much from the trunk. */
-const PASS_SHARE = 0.4;
+export const PASS_SHARE = 0.4;
 
-const sum = (values: readonly number[]): number => values.reduce((a, b) => a + b, 0);
+export const sum = (values: readonly number[]): number => values.reduce((a, b) => a + b, 0);
 
 export function gigabytes(bytes: number): string {
   return bytes < 1e9 ? `${Math.ceil(bytes / 1e6)} MB` : `${(bytes / 1e9).toFixed(1)} GB`;
@@ -58,11 +69,13 @@ export function sequenceBytes(model: Footprint, tokens: number): number {
 }
 
 /** An expert's buffer has room for any alignment. */
-export function expertBufferBytes({ expertBytes }: Footprint): number {
+export function expertBufferBytes({ expertBytes }: Pick<Footprint, "expertBytes">): number {
   return expertBytes && expertBytes + 8192;
 }
 
-export function makePlan(model: Footprint, wishes: Wishes): MemoryPlan {
+/** `expertsElsewhere` are cached on a card, and need no room here. */
+export function makePlan(model: Footprint, wishes: Wishes, expertsElsewhere = 0): MemoryPlan {
+  const cacheable = model.expertCount - expertsElsewhere;
   const { budgetBytes, budgetSource } = wishes;
   const { layerBytes, outputBytes } = model;
   const bufferBytes = expertBufferBytes(model);
@@ -78,7 +91,7 @@ export function makePlan(model: Footprint, wishes: Wishes): MemoryPlan {
     sequences: sequenceBytes(model, wishes.totalTokens),
     pass: rowBytes + 4 * model.logitBytes + Math.min(PACKED_ROWS, wishes.promptTokens) * model.packedRowBytes,
     readBuffers: trunkBuffers + FEWEST_BUFFERED_EXPERTS * bufferBytes,
-    cache: Math.min(wishes.cacheBytes ?? 0, model.expertCount * bufferBytes),
+    cache: Math.min(wishes.cacheBytes ?? 0, cacheable * bufferBytes),
   };
   const free = (): number => budgetBytes - sum(Object.values(bytes));
   if (free() < 0) throw refusal(bytes, wishes);
@@ -108,7 +121,7 @@ export function makePlan(model: Footprint, wishes: Wishes): MemoryPlan {
   // A trunk that does not stream gives its buffers back once it has loaded, before the parts that run are touched.
   const returnedBytes = streamedCount === 0 ? trunkBuffers : 0;
   bytes.readBuffers -= returnedBytes;
-  if (wishes.cacheBytes === undefined) grow("cache", bufferBytes, model.expertCount, free());
+  if (wishes.cacheBytes === undefined) grow("cache", bufferBytes, cacheable, free());
   bytes.readBuffers += Math.max(0, returnedBytes - (bytes.sequences + bytes.pass + bytes.readBuffers + bytes.cache));
   return {
     budgetBytes,
@@ -127,7 +140,7 @@ export function makePlan(model: Footprint, wishes: Wishes): MemoryPlan {
  * Streamed layers lie evenly among the others, so that each has time to load. The first is the last to be chosen:
  * nothing computes while it loads, and K3's is nearly twice the size of any other, which both slots would have to be.
  */
-function spread(layers: number, count: number): number[] {
+export function spread(layers: number, count: number): number[] {
   if (count === layers) return [...Array(layers).keys()];
   return Array.from({ length: count }, (_, i) => Math.floor(((i + 1) * (layers - 1)) / count));
 }

@@ -3,9 +3,10 @@ import { kimi } from "../models/kimi.ts";
 import { configOf } from "../synthetic/shapes.ts";
 import { partsOf } from "../weights/part.ts";
 import { copyFolderOf } from "../weights/trunk-copy.ts";
+import { planFor } from "./card-plan.ts";
 import { footprintOf } from "./footprint.ts";
-import { type MemoryPlan, makePlan } from "./plan.ts";
-import { type MemoryOptions, wishesOf } from "./wishes.ts";
+import type { MemoryPlan } from "./plan.ts";
+import { type GpuMemory, type MemoryOptions, wishesOf } from "./wishes.ts";
 
 export interface Preview {
   /** The whole trunk in memory, whether or not it fits. */
@@ -21,7 +22,7 @@ export interface Preview {
     readonly bytesEach: number;
   };
   /** The plan that loading would make now. Throws the `MemoryError` that loading would. */
-  plan(options?: MemoryOptions): Promise<MemoryPlan>;
+  plan(options?: MemoryOptions & { backend?: GpuMemory }): Promise<MemoryPlan>;
 }
 
 /** Sizes up a model from its config, taking its weights to be BF16. Without one, it is Kimi K3 as released. */
@@ -42,6 +43,6 @@ export async function previewModel(
     tokenBytes: footprint.tokenBytes,
     experts: { layers: layers.length, perLayer: count, perToken, bytesEach: footprint.expertBytes },
     plan: async (options = {}) =>
-      makePlan(footprint, await wishesOf(options, info?.contextLimit ?? architecture.contextLimit)),
+      planFor(footprint, await wishesOf(options, info?.contextLimit ?? architecture.contextLimit, options.backend)),
   };
 }

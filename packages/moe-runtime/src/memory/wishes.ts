@@ -1,3 +1,4 @@
+import type { Backend } from "@k3-engine/kernels";
 import { RequestError } from "../errors.ts";
 import { availableMemory } from "./machine.ts";
 import { gigabytes, type Wishes } from "./plan.ts";
@@ -15,10 +16,17 @@ export interface MemoryOptions {
   onWarning?(message: string): void;
 }
 
+export type GpuMemory = Pick<Backend, "card" | "workingSetBytes">;
+
+const WORKING_SET = "what the GPU may use; `sysctl iogpu.wired_limit_mb` raises it";
 const DEFAULT_TOKENS = 8192;
 
 /** What the caller wants, within what the machine has now. */
-export async function wishesOf(options: MemoryOptions, contextLimit: number): Promise<Wishes> {
+export async function wishesOf(
+  options: MemoryOptions,
+  contextLimit: number,
+  { card, workingSetBytes = Number.POSITIVE_INFINITY }: GpuMemory = {},
+): Promise<Wishes> {
   const {
     memory,
     cache,
@@ -30,8 +38,11 @@ export async function wishesOf(options: MemoryOptions, contextLimit: number): Pr
     if (value !== undefined && !(value >= 0))
       throw new RequestError(`Expected \`${name}\` to be 0 or more, got ${value}.`);
   }
-  const machine = await availableMemory();
-  for (const { pid, plannedBytes } of machine.otherEngines) {
+  const free = await availableMemory();
+  const processBytes = process.memoryUsage.rss();
+  const gpuBytes = workingSetBytes + processBytes;
+  const machine = gpuBytes < free.bytes ? { bytes: gpuBytes, source: WORKING_SET } : free;
+  for (const { pid, plannedBytes } of free.otherEngines) {
     onWarning?.(
       `Another k3 (process ${pid}) plans to use ${gigabytes(plannedBytes)}. The two share memory and drives.`,
     );
@@ -45,7 +56,8 @@ export async function wishesOf(options: MemoryOptions, contextLimit: number): Pr
   return {
     budgetBytes: isAsked ? memory : machine.bytes,
     budgetSource: isAsked ? "the limit that was asked for" : machine.source,
-    processBytes: process.memoryUsage.rss(),
+    processBytes,
+    cardBytes: card?.freeBytes,
     cacheBytes: cache,
     promptTokens: Math.min(prompt, contextLimit),
     totalTokens: Math.min(Math.max(prompt, total), contextLimit),

@@ -1,6 +1,6 @@
 import type { Tensor, Weights } from "@k3-engine/kernels";
 import { linear } from "../compute/functions.ts";
-import type { Value } from "../compute/queue.ts";
+import type { Queue, Value } from "../compute/queue.ts";
 import type { ExpertsSpec } from "../models/architecture.ts";
 
 export interface Router {
@@ -20,16 +20,14 @@ export interface Routes {
 
 export type ExpertWeights = Readonly<Record<"gate" | "up" | "down", Weights>>;
 
+export type Apply = (expert: ExpertWeights, slots: number[]) => void;
+
 /** Where a barrier gets its experts. */
 export interface Supply {
   wantsGuess(layer: number, rows: number): boolean;
   guess(layer: number, ids: Float32Array): void;
-  /** Calls `apply` once for each expert in `ids`, as it becomes available. Its bytes last until `finish` resolves. */
-  deliver(
-    layer: number,
-    ids: Float32Array,
-    work: { signal?: AbortSignal; apply(expert: ExpertWeights, slots: number[]): void; finish(): Promise<void> },
-  ): Promise<void>;
+  /** Calls `apply` once for each expert in `ids`, as it becomes available. Its bytes last until `queue` has run. */
+  deliver(layer: number, ids: Float32Array, queue: Queue, apply: Apply): Promise<void>;
 }
 
 /**
@@ -73,11 +71,9 @@ export class Barrier {
     const { queue } = x;
     const outputs = queue.value(ids.length, x.columns);
     const common = { x, activation: this.spec.activation, exact: queue.exact, out: outputs };
-    await this.supply.deliver(layer, ids, {
-      signal: queue.signal,
-      apply: (expert, slots) => queue.record({ kind: "expert", slots: Uint32Array.from(slots), ...expert, ...common }),
-      finish: () => queue.finish(),
-    });
+    await this.supply.deliver(layer, ids, queue, (expert, slots) =>
+      queue.record({ kind: "expert", slots: Uint32Array.from(slots), ...expert, ...common }),
+    );
     const out = queue.value(x.rows, x.columns);
     queue.record({ kind: "combine", slots: outputs, weights, out });
     return out;

@@ -94,15 +94,16 @@ export class Engine implements AsyncDisposable {
       tokens += length;
       bytes += length && sequenceBytes(footprint, length);
     }
-    const roomBytes = plan.budgetBytes - plan.totalBytes + plan.bytes.sequences + plan.bytes.cache;
+    const home = plan.card ?? plan;
+    const roomBytes = home.budgetBytes - home.totalBytes + home.bytes.sequences + home.bytes.cache;
     if (bytes > roomBytes) {
       throw new MemoryError(
         `${tokens} tokens of context need ${gigabytes(bytes)}, and ${gigabytes(roomBytes)} is left for them of ` +
-          `${gigabytes(plan.budgetBytes)} (${plan.budgetSource}). Allow more memory, or use fewer tokens at once.`,
+          `${gigabytes(home.budgetBytes)} (${home.budgetSource}). Allow more memory, or use fewer tokens at once.`,
       );
     }
     const fitting = Math.floor((roomBytes - bytes) / (expertBufferBytes(footprint) || 1));
-    supply.cache.capacity = Math.min(plan.cachedExperts, fitting);
+    supply.lend(Math.max(0, home.cachedExperts - fitting));
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

@@ -3,9 +3,10 @@ import { ExpertStore } from "@k3-engine/expert-store";
 import { Trace } from "@k3-engine/io-scheduler";
 import type { Backend } from "@k3-engine/kernels";
 import { HostMemory } from "../compute/host-memory.ts";
+import { planFor } from "../memory/card-plan.ts";
 import { announceEngine } from "../memory/engines.ts";
 import { footprintOf } from "../memory/footprint.ts";
-import { type MemoryPlan, makePlan } from "../memory/plan.ts";
+import type { MemoryPlan } from "../memory/plan.ts";
 import { type MemoryOptions, wishesOf } from "../memory/wishes.ts";
 import { type Architecture, layoutOf } from "../models/architecture.ts";
 import { type Part, partsOf } from "../weights/part.ts";
@@ -73,14 +74,15 @@ export async function startEngine(
   try {
     const parts = partsOf(architecture, exact, (name) => store.tensor(name).dtype);
     const footprint = await footprintOf(architecture, parts, store.expertBytes);
-    const plan = { ...makePlan(footprint, await wishesOf(options, architecture.contextLimit)), ...revise };
+    const plan = { ...planFor(footprint, await wishesOf(options, architecture.contextLimit, backend)), ...revise };
     held.push(await announceEngine(plan.totalBytes));
     options.onPlan?.(plan);
 
     trace = options.trace && new Trace(store.scheduler, options.trace);
     const host = new HostMemory(backend);
+    store.onBufferDropped((buffer) => host.forget(buffer));
     const copy = await openCopy?.([...parts.layers, parts.output]);
-    const trunk = new TrunkMemory(parts, plan.streamedLayers, { store, backend, host, copy });
+    const trunk = new TrunkMemory(parts, plan, { store, backend, host, copy });
     const supply = new ExpertSupply(architecture.experts, plan, store, host, trace);
     held.push(trunk, supply);
     const startMs = performance.now();

@@ -2,12 +2,14 @@ import type { ExpertCache, ExpertLease, ExpertPrefetch } from "@k3-engine/expert
 import type { Trace } from "@k3-engine/io-scheduler";
 import type { Weights } from "@k3-engine/kernels";
 import type { HostMemory } from "../compute/host-memory.ts";
+import type { Queue } from "../compute/queue.ts";
 import { forEachLimited } from "../concurrency.ts";
 import { ModelError } from "../errors.ts";
-import type { MemoryPlan } from "../memory/plan.ts";
-import type { ExpertsSpec, HostWeights } from "../models/architecture.ts";
+import { expertBufferBytes, type MemoryPlan } from "../memory/plan.ts";
+import type { ExpertsSpec } from "../models/architecture.ts";
 import type { Store } from "../weights/store.ts";
-import type { ExpertWeights, Supply } from "./barrier.ts";
+import type { Apply, ExpertWeights, Supply } from "./barrier.ts";
+import { CardSlots } from "./card-slots.ts";
 import { LookAhead } from "./look-ahead.ts";
 
 /** MXFP4's code for "not a number". No released expert has it. */
@@ -15,6 +17,7 @@ const NAN_SCALE = 255;
 
 interface Held {
   readonly weights: ExpertWeights;
+  readonly isCopy: boolean;
   release(): void;
 }
 
@@ -26,15 +29,21 @@ export class ExpertSupply implements Supply, Disposable {
   readonly #prefetches = new Map<number, ExpertPrefetch>();
   /** Numbers the barriers, for traces. */
   #barrier = 0;
+  readonly #slots?: CardSlots;
+  #lent = 0;
 
   constructor(
     private readonly spec: ExpertsSpec,
-    private readonly plan: Pick<MemoryPlan, "bufferedExperts" | "cachedExperts">,
+    private readonly plan: Pick<MemoryPlan, "bufferedExperts" | "cachedExperts" | "card">,
     private readonly store: Store,
     private readonly host: HostMemory,
     private readonly trace?: Trace,
   ) {
     this.cache = store.createCache(plan.cachedExperts);
+    if (plan.card?.cachedExperts) {
+      // With a spare slot for each read buffer, the host never has to hold more than its share of the cache.
+      this.#slots = new CardSlots(host, expertBufferBytes(store), plan.card.cachedExperts + plan.bufferedExperts);
+    }
     this.#lookAhead = new LookAhead(spec);
   }
 
@@ -50,11 +59,8 @@ export class ExpertSupply implements Supply, Disposable {
     }
   }
 
-  async deliver(
-    layer: number,
-    ids: Float32Array,
-    { signal, apply, finish }: Parameters<Supply["deliver"]>[2],
-  ): Promise<void> {
+  async deliver(layer: number, ids: Float32Array, queue: Queue, apply: Apply): Promise<void> {
+    const { signal } = queue;
     const barrier = this.#barrier++;
     const startMs = performance.now();
     const rows = ids.length / this.spec.perToken;
@@ -81,14 +87,16 @@ export class ExpertSupply implements Supply, Disposable {
       const prefetch = this.#prefetches.get(expert);
       this.#prefetches.delete(expert);
       const lease = await (prefetch?.demand({ signal }) ?? this.store.readExpert(layer, expert, { signal, barrier }));
-      let held: Held;
+      let held: Held | undefined;
       try {
-        held = this.#hold(lease, layer, expert);
+        held = this.#hold(lease, layer, expert, queue);
         apply(held.weights, slots);
-        await finish();
+        await queue.finish();
       } catch (error) {
-        lease.release();
+        (held ?? lease).release();
         throw error;
+      } finally {
+        if (held?.isCopy) lease.release();
       }
       this.cache.offer(layer, expert, held);
     });
@@ -104,22 +112,43 @@ export class ExpertSupply implements Supply, Disposable {
     }
   }
 
-  #hold(lease: ExpertLease, layer: number, expert: number): Held {
-    const onBackend = ({ values, scales, ...shape }: HostWeights): Weights => {
+  /** Gives `experts` of the planned cache to something else: of the card's share, if there is a card. */
+  lend(experts: number): void {
+    const { cachedExperts, card, bufferedExperts } = this.plan;
+    if (experts === this.#lent) return;
+    this.#lent = experts;
+    if (card && this.#slots) {
+      this.cache.limitCopies(card.cachedExperts - experts);
+      this.#slots.capacity = card.cachedExperts - experts + bufferedExperts;
+    }
+    this.cache.capacity = cachedExperts - experts;
+  }
+
+  #hold(lease: ExpertLease, layer: number, expert: number, queue: Queue): Held {
+    const matrices = this.spec.assemble(lease.parts);
+    for (const { scales } of Object.values(matrices)) {
       if (scales && Buffer.from(scales.buffer, scales.byteOffset, scales.byteLength).includes(NAN_SCALE)) {
         throw new ModelError(
           `Expert ${expert} of layer ${layer} in ${this.store.locateExpert(layer, expert)} is corrupt: ` +
             `it has the scale byte ${NAN_SCALE}, which is not a number. Download that file again.`,
         );
       }
-      return { ...shape, values: this.host.address(values), scales: scales && this.host.address(scales) };
-    };
-    const { gate, up, down } = this.spec.assemble(lease.parts);
-    return { weights: { gate: onBackend(gate), up: onBackend(up), down: onBackend(down) }, release: lease.release };
+    }
+    const copy = this.#slots?.copy(lease.parts, queue);
+    const place = copy ?? this.host;
+    const [gate, up, down] = [matrices.gate, matrices.up, matrices.down].map(
+      ({ values, scales, ...shape }): Weights => ({
+        ...shape,
+        values: place.address(values),
+        scales: scales && place.address(scales),
+      }),
+    );
+    return { weights: { gate, up, down }, isCopy: copy !== undefined, release: (copy ?? lease).release };
   }
 
   [Symbol.dispose](): void {
     this.cache.capacity = 0;
+    if (this.#slots) this.#slots.capacity = 0;
   }
 }
 

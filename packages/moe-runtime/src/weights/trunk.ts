@@ -5,6 +5,7 @@ import type { Address, Backend, Memory } from "@k3-engine/kernels";
 import type { HostMemory } from "../compute/host-memory.ts";
 import { Queue } from "../compute/queue.ts";
 import { Scratch } from "../compute/scratch.ts";
+import type { MemoryPlan } from "../memory/plan.ts";
 import type { Part, Parts } from "./part.ts";
 import { loadPieces } from "./pieces.ts";
 import { releasedPieces } from "./released.ts";
@@ -27,13 +28,15 @@ export class TrunkMemory implements Disposable {
   readonly #places = new Map<Part, Address>();
   readonly #weights = new Map<Part, unknown>();
   readonly #streamed: readonly Part[];
+  readonly #onHost: ReadonlySet<Part>;
 
   constructor(
     private readonly parts: Parts,
-    streamedLayers: readonly number[],
+    { streamedLayers, card }: Pick<MemoryPlan, "streamedLayers" | "card">,
     private readonly sources: TrunkSources,
   ) {
     this.#streamed = streamedLayers.map((index) => parts.layers[index]);
+    this.#onHost = new Set(card?.hostLayers.map((index) => parts.layers[index]));
   }
 
   get output(): unknown {
@@ -45,8 +48,10 @@ export class TrunkMemory implements Disposable {
     onProgress?: (progress: { bytesRead: number; totalBytes: number }) => void,
   ): Promise<void> {
     const { backend, copy } = this.sources;
-    const allocate = (byteLength: number): Address => {
-      this.#allocations.push(backend.allocate(byteLength));
+    const allocate = (byteLength: number, onHost = false): Address => {
+      this.#allocations.push(
+        onHost && backend.card ? backend.card.allocateOnHost(byteLength) : backend.allocate(byteLength),
+      );
       return { memory: this.#allocations[this.#allocations.length - 1], byteOffset: 0 };
     };
     const slotBytes = Math.max(0, ...this.#streamed.map((part) => part.byteLength));
@@ -54,7 +59,7 @@ export class TrunkMemory implements Disposable {
     const all = [...this.parts.layers, this.parts.output];
     for (const part of all) {
       const turn = this.#streamed.indexOf(part);
-      const at = turn < 0 ? allocate(part.byteLength) : slots[turn % STREAM_SLOTS];
+      const at = turn < 0 ? allocate(part.byteLength, this.#onHost.has(part)) : slots[turn % STREAM_SLOTS];
       this.#places.set(part, at);
       this.#weights.set(part, part.bind(at));
     }
