@@ -1,1 +1,33 @@
-export {};
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { type GpuAddon, type GpuBackend, openGpuBackend, readProgram } from "@k3-engine/metal-kernels/gpu";
+import { readCompiled } from "./compiled.ts";
+
+export interface CudaOptions {
+  /** The most that the backend takes of the card's memory, its own buffers included. By default, what is free. */
+  readonly memoryLimitBytes?: number;
+}
+
+interface CudaAddon extends GpuAddon {
+  /** Throws unless there is a driver, and a card. */
+  checkCard(): void;
+}
+
+/** Opens the first NVIDIA card. Rejects if the driver, the card or the compiled kernels are missing, and says which. */
+export async function createCudaBackend({ memoryLimitBytes }: CudaOptions = {}): Promise<GpuBackend> {
+  if (memoryLimitBytes !== undefined && !(Number.isSafeInteger(memoryLimitBytes) && memoryLimitBytes > 0)) {
+    throw new RangeError(`Expected memoryLimitBytes to be a whole number above 0, found ${memoryLimitBytes}.`);
+  }
+  const build = fileURLToPath(new URL("../build", import.meta.url));
+  const addon: CudaAddon = createRequire(import.meta.url)(join(build, "Release/cuda.node"));
+  let code: Uint8Array;
+  try {
+    code = readCompiled(build, readProgram().source);
+  } catch (error) {
+    // Nobody should be sent to install a compiler for a card that is not there.
+    addon.checkCard();
+    throw error;
+  }
+  return openGpuBackend({ kind: "cuda", addon, code, memoryLimitBytes });
+}

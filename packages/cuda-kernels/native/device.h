@@ -1,0 +1,190 @@
+// An NVIDIA card as a k3::gpu::Device.
+#pragma once
+
+#include "staging.h"
+
+namespace k3::cuda {
+
+// How the card's memory is shared out.
+struct Budget {
+  explicit Budget(size_t limitBytes) {
+    check(driver().cuMemGetInfo_v2(&freeBytes, &totalBytes), "measure the card's memory");
+    // The driver takes more later, for kernels' stacks and for the page tables of pinned memory.
+    size_t usableBytes = freeBytes - std::min(768 * kMiB, freeBytes / 8);
+    if (limitBytes) usableBytes = std::min(usableBytes, limitBytes);
+    // At K3's size the largest ring holds three layers' experts.
+    ringBytes = std::min(1024 * kMiB, roundUp(usableBytes / 8 + 1, kAlignmentBytes));
+    heapBytes = usableBytes - std::min(usableBytes, ringBytes);
+  }
+  // The rest is for alignment, and for the ends of blocks that nothing fits into.
+  size_t promisedBytes() const { return heapBytes - heapBytes / 64; }
+  size_t freeBytes, totalBytes, ringBytes, heapBytes;
+};
+
+class Kernels {
+ public:
+  explicit Kernels(const gpu::Program& program) : module_(load(program.code)) {
+    for (const gpu::Kernel& kernel : program.kernels) {
+      Function function;
+      check(driver().cuModuleGetFunction(&function, module_.get(), ("k3_" + kernel.name).c_str()),
+            ("load the kernel " + kernel.name).c_str(), kAdvice);
+      entries_.push_back({function, kernel.threads, "launch " + kernel.name});
+    }
+  }
+
+  void launch(const gpu::Dispatch& dispatch, std::vector<Address>& addresses, Stream stream) const {
+    const Entry& entry = entries_[dispatch.kernel];
+    std::vector<void*> parameters(1 + addresses.size());
+    parameters[0] = const_cast<uint32_t*>(dispatch.args.data());
+    for (size_t i = 0; i < addresses.size(); i++) parameters[1 + i] = &addresses[i];
+    const auto [x, y, z] = dispatch.groups;
+    check(driver().cuLaunchKernel(entry.function, x, y, z, entry.threads, 1, 1, 0, stream, parameters.data(), nullptr),
+          entry.action.c_str());
+  }
+
+ private:
+  static constexpr const char* kAdvice =
+      " The kernels need compute capability 8.0 or later, and a driver as new as the nvcc that compiled them. Update "
+      "the driver, or compile them again for this card.";
+
+  struct Entry {
+    Function function;
+    uint32_t threads;
+    std::string action;
+  };
+
+  static Owned<Module> load(const std::string& code) {
+    Module module;
+    check(driver().cuModuleLoadData(&module, code.data()), "load the kernels", kAdvice);
+    return {module, driver().cuModuleUnload};
+  }
+
+  const Owned<Module> module_;
+  std::vector<Entry> entries_;
+};
+
+class Device : public gpu::Device {
+ public:
+  Device(const gpu::Program& program, size_t memoryLimitBytes) : kernels_(program), budget_(memoryLimitBytes) {}
+  ~Device() override {
+    context_.enter();
+    context_.drain();
+  }
+
+  const gpu::Description& description() const override { return description_; }
+
+  std::unique_ptr<gpu::Buffer> allocate(size_t byteLength) override {
+    context_.enter();
+    auto buffer = std::make_unique<CardBuffer>(heap_, byteLength);
+    if (byteLength) {
+      check(driver().cuMemsetD8Async(buffer->piece.address(), 0, byteLength, context_.compute()), "clear memory");
+    }
+    return buffer;
+  }
+
+  std::unique_ptr<gpu::Buffer> allocateOnHost(size_t byteLength) override {
+    auto mapping = std::make_unique<Mapping>(byteLength);
+    auto buffer = wrap(mapping->data(), byteLength);
+    static_cast<HostBuffer&>(*buffer).mapping = std::move(mapping);
+    return buffer;
+  }
+
+  std::unique_ptr<gpu::Buffer> wrap(void* data, size_t byteLength) override {
+    auto buffer = std::make_unique<HostBuffer>(context_, data, byteLength);
+    pinner_.add(buffer->pin);
+    return buffer;
+  }
+
+  std::unique_ptr<gpu::Work> start(const std::vector<gpu::Command>& commands,
+                                   const std::atomic<bool>& aborted) override {
+    context_.enter();
+    try {
+      staging_.beginBatch();
+      for (const gpu::Command& command : commands) {
+        if (aborted) break;
+        std::visit([&](const auto& each) { queue(each); }, command);
+      }
+      return std::make_unique<Work>(*this);
+    } catch (...) {
+      context_.drain();
+      transfers_.deliver(transfers_.queued());
+      throw;
+    }
+  }
+
+ private:
+  // Every upload is followed by a kernel that waits for it, so the compute stream is the last to end.
+  struct Work : gpu::Work {
+    explicit Work(Device& device)
+        : device(device),
+          arrivals(device.transfers_.queued()),
+          ended(device.context_.record(device.context_.compute())) {}
+    void wait() override {
+      device.context_.enter();
+      device.transfers_.deliver(arrivals);
+      waitFor(ended);
+    }
+    Device& device;
+    const uint64_t arrivals;
+    const Event ended;
+  };
+
+  void queue(const gpu::Dispatch& dispatch) {
+    staging_.run(dispatch.buffers,
+                 [&](std::vector<Address>& addresses) { kernels_.launch(dispatch, addresses, context_.compute()); });
+  }
+
+  void queue(const gpu::Write& write) {
+    const HostSpan from{static_cast<char*>(const_cast<void*>(write.from)), write.to.byteLength};
+    if (hostBufferOf(write.to)) return copyOnHost(from, hostSpanOf(write.to));
+    transfers_.toCard(from, false, cardAddressOf(write.to), context_.compute());
+  }
+
+  void queue(const gpu::Read& read) {
+    const HostSpan into{static_cast<char*>(read.into), read.from.byteLength};
+    if (hostBufferOf(read.from)) return copyOnHost(hostSpanOf(read.from), into);
+    transfers_.toHost(cardAddressOf(read.from), into, false);
+    staging_.forget(into);
+  }
+
+  void copyOnHost(HostSpan from, HostSpan to) {
+    transfers_.settle(from);
+    transfers_.settle(to);
+    // Earlier commands may not have uploaded the old bytes yet, and either stream may be the one to do it.
+    waitFor(context_.record(context_.compute()));
+    std::memmove(to.data, from.data, to.byteLength);
+    staging_.forget(to);
+  }
+
+  gpu::Description describe() const {
+    char name[256] = {};
+    check(driver().cuDeviceGetName(name, sizeof name - 1, context_.card()), "name the card");
+    int version;
+    check(driver().cuDriverGetVersion(&version), "find the driver's version");
+    const auto attribute = [&](int which) {
+      int value;
+      check(driver().cuDeviceGetAttribute(&value, which, context_.card()), "describe the card");
+      return std::to_string(value);
+    };
+    const auto mebibytes = [](size_t bytes) { return std::to_string(bytes / kMiB) + " MiB"; };
+    return {name,
+            {"driver for CUDA " + std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10),
+             "compute capability " + attribute(kCapabilityMajor) + "." + attribute(kCapabilityMinor) + ", " +
+                 attribute(kMultiprocessorCount) + " multiprocessors",
+             mebibytes(budget_.freeBytes) + " free of " + mebibytes(budget_.totalBytes),
+             "staging ring of " + mebibytes(budget_.ringBytes)},
+            false,
+            budget_.promisedBytes()};
+  }
+
+  Context context_;
+  const Kernels kernels_;
+  const Budget budget_;
+  const gpu::Description description_ = describe();
+  Heap heap_{context_, budget_.heapBytes};
+  Transfers transfers_{context_};
+  Staging staging_{context_, heap_, transfers_, budget_.ringBytes};
+  Pinner pinner_{context_};
+};
+
+}  // namespace k3::cuda
