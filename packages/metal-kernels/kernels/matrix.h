@@ -1,0 +1,117 @@
+// Weight matrices, and the one arithmetic of every product.
+//
+// A row of weights is cut into chunks of 32 columns. A chunk's sum is a chain of fma from 0, in the order of its
+// columns, times the chunk's scale. An output is the sum of those from 0, in the order of the chunks, times the row's
+// scale. Chunks can so be shared out among threads (product-few.h) or walked by one (product-tile.h), with equal bits.
+#pragma once
+#include <metal_stdlib>
+using namespace metal;
+
+// As in src/lowering/matrices.ts.
+enum { FORMAT_F32, FORMAT_BF16, FORMAT_INT8, FORMAT_MXFP4 };
+enum { MATRIX_WORDS = 6, CHUNK = 32 };
+
+struct Matrix {
+  device const uchar* values;
+  device const uchar* scales;
+  uint format;
+  // 16 or 8 if the values may be loaded that many bytes at a time, and 0 if they are loaded one by one.
+  uint loadBytes;
+};
+
+// `words` are: format, loadBytes, the offsets of the values and the scales, and which buffers hold those.
+inline Matrix matrixOf(constant uint* words, device const uchar* values, device const uchar* scales) {
+  Matrix matrix = {values + words[2], scales + words[3], words[0], words[1]};
+  return matrix;
+}
+
+// outputs = first · x, or activation(first · x, second · x) if gated, over the matrices' rows from `firstRow` on.
+struct Product {
+  Matrix first, second;
+  bool gated;
+  float gateCap, upCap;
+  uint firstRow, outputs, columns;
+  // Whether each row of x starts at a multiple of 16 bytes.
+  bool alignedX;
+};
+
+// Two E2M1 codes, each with its sign and three other bits where a half has its sign and bits 11 to 9, read as halves.
+// That gives 2^-14 of their values, which rowScale makes up for.
+inline float2 placedCodes(uint bits) {
+  half2 pair = as_type<half2>(bits & 0xff00ff00u);
+  return float2(float(pair.x), float(pair.y));
+}
+
+// Weights `column` to `column + 3` of the chunk in `words`, before scaling.
+template <uint format>
+inline float4 decodeFour(thread const uint* words, uint column) {
+  if (format == FORMAT_BF16) {
+    uint low = words[column / 2], high = words[column / 2 + 1];
+    return float4(as_type<float>(low << 16), as_type<float>(low & 0xffff0000u), as_type<float>(high << 16),
+                  as_type<float>(high & 0xffff0000u));
+  }
+  if (format == FORMAT_INT8) {
+    // Converting an integer is slow. So byte + 128 goes into the fraction of 2^23 or 2^15, where it counts in ones.
+    uint low = words[column / 4], high = low >> 16;
+    return float4(as_type<float>((low & 0xffu) ^ 0x4b000080u) - 8388736.0f,
+                  as_type<float>((low & 0xff00u) ^ 0x47008000u) - 32896.0f,
+                  as_type<float>((high & 0xffu) ^ 0x4b000080u) - 8388736.0f,
+                  as_type<float>((high & 0xff00u) ^ 0x47008000u) - 32896.0f);
+  }
+  uint word = words[column / 8];
+  uint even = ((word << 1) & 0x0e0e0e0eu) | ((word << 4) & 0x80808080u);
+  uint odd = ((word >> 3) & 0x0e0e0e0eu) | (word & 0x80808080u);
+  float2 a = placedCodes(even << 8), b = placedCodes(odd << 8), c = placedCodes(even), d = placedCodes(odd);
+  return column % 8 == 0 ? float4(a.x, b.x, c.x, d.x) : float4(a.y, b.y, c.y, d.y);
+}
+
+// One weight before scaling, in any format and at any alignment.
+inline float weightAt(Matrix matrix, ulong index) {
+  if (matrix.format == FORMAT_F32) return ((device const float*)matrix.values)[index];
+  if (matrix.format == FORMAT_BF16) return as_type<float>(uint(((device const ushort*)matrix.values)[index]) << 16);
+  if (matrix.format == FORMAT_INT8) return float(int(uint(matrix.values[index]) ^ 0x80u) - 128);
+  uint code = uint(matrix.values[index / 2]) >> (uint(index) % 2 * 4);
+  return placedCodes(((code & 7u) << 9) | ((code & 8u) << 12)).x;
+}
+
+// A scale byte of 0 acts as zero.
+inline float powerOfTwo(uint scaleByte) { return as_type<float>(scaleByte << 23); }
+
+inline uint scaleByteAt(Matrix matrix, ulong chunk) {
+  return matrix.format == FORMAT_MXFP4 ? uint(matrix.scales[chunk]) : 127u;
+}
+
+inline float rowScale(Matrix matrix, uint row) {
+  if (matrix.format == FORMAT_INT8) return ((device const float*)matrix.scales)[row];
+  return matrix.format == FORMAT_MXFP4 ? 16384.0f : 1.0f;
+}
+
+template <uint count>
+inline void loadWords(device const uchar* from, uint loadBytes, thread uint* words) {
+  if (loadBytes == 16) {
+#pragma unroll
+    for (uint i = 0; i < count; i += 4) {
+      uint4 four = ((device const uint4*)from)[i / 4];
+      words[i] = four.x;
+      words[i + 1] = four.y;
+      words[i + 2] = four.z;
+      words[i + 3] = four.w;
+    }
+  } else {
+#pragma unroll
+    for (uint i = 0; i < count; i += 2) {
+      uint2 two = ((device const uint2*)from)[i / 2];
+      words[i] = two.x;
+      words[i + 1] = two.y;
+    }
+  }
+}
+
+inline float4 loadFour(device const float* from, bool aligned) {
+  if (aligned) return *(device const float4*)from;
+  return float4(from[0], from[1], from[2], from[3]);
+}
+
+inline float chainFour(float4 weights, float4 x, float sum) {
+  return fma(weights.w, x.w, fma(weights.z, x.z, fma(weights.y, x.y, fma(weights.x, x.x, sum))));
+}

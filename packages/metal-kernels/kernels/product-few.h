@@ -1,0 +1,117 @@
+// Products for one or two rows of x, which memory bounds. A threadgroup makes up to 16 sums for each row. Each thread
+// keeps one chunk of x in registers and takes it through those rows of weights; then a thread adds up each row's chunks.
+#pragma once
+#include <metal_stdlib>
+#include "math.h"
+#include "matrix.h"
+using namespace metal;
+
+// The odd pitch keeps the adding threads on different banks. Kernels declare SHARED float[xRows * 16 * FEW_PITCH].
+enum { FEW_THREADS = 128, FEW_PITCH = 129 };
+
+// A thread's share: `rows` chunks, `step` chunks apart, the first of which is number `first` in its matrix.
+struct ChunkRun {
+  ulong first;
+  uint step, rows;
+};
+
+template <uint format, uint chunkWords, uint xRows>
+inline void sumPackedChunks(Matrix matrix, ChunkRun run, thread const float4* x, threadgroup float* sums) {
+  // 64 bytes are in flight for each thread before it uses the first.
+  const uint batch = 16 / chunkWords;
+  device const uchar* values = matrix.values + run.first * (chunkWords * 4);
+  device const uchar* scales = matrix.scales + (format == FORMAT_MXFP4 ? run.first : ulong(0));
+#pragma unroll 1
+  for (uint row = 0; row < run.rows; row += batch) {
+    uint words[16], scaleBytes[4];
+#pragma unroll
+    for (uint i = 0; i < batch; i++) {
+      uint chunk = min(row + i, run.rows - 1) * run.step;
+      loadWords<chunkWords>(values + chunk * (chunkWords * 4), matrix.loadBytes, words + i * chunkWords);
+      scaleBytes[i] = format == FORMAT_MXFP4 ? uint(scales[chunk]) : 127u;
+    }
+#pragma unroll
+    for (uint i = 0; i < batch; i++) {
+      float chains[2] = {0.0f, 0.0f};
+#pragma unroll
+      for (uint c = 0; c < CHUNK; c += 4) {
+        float4 weights = decodeFour<format>(words + i * chunkWords, c);
+#pragma unroll
+        for (uint r = 0; r < xRows; r++) chains[r] = chainFour(weights, x[r * 8 + c / 4], chains[r]);
+      }
+#pragma unroll
+      for (uint r = 0; r < xRows; r++) sums[(r * 16 + row + i) * FEW_PITCH] = chains[r] * powerOfTwo(scaleBytes[i]);
+    }
+  }
+}
+
+inline void sumPlainChunks(Matrix matrix, ChunkRun run, device const float* x, threadgroup float* sums) {
+#pragma unroll 1
+  for (uint row = 0; row < run.rows; row++) {
+    ulong chunk = run.first + row * run.step;
+    float chain = 0.0f;
+#pragma unroll 4
+    for (uint c = 0; c < CHUNK; c++) chain = fma(weightAt(matrix, chunk * CHUNK + c), x[c], chain);
+    sums[row * FEW_PITCH] = chain * powerOfTwo(scaleByteAt(matrix, chunk));
+  }
+}
+
+// The rows of a threadgroup. One without a second row repeats its first.
+struct RowPair {
+  device const float* x0;
+  device const float* x1;
+  device float* out0;
+  device float* out1;
+};
+
+// Makes `groupOutputs` outputs of each row: at most 16, or 8 if gated, where sums 8 to 15 are the second matrix's.
+template <uint xRows>
+inline void multiplyFew(Product product, RowPair pair, uint group, uint groupOutputs, threadgroup float* sums, uint tid) {
+  uint firstOutput = group * groupOutputs, firstRow = product.firstRow + firstOutput;
+  uint rows = min(groupOutputs, product.outputs - firstOutput), chunks = product.columns / CHUNK;
+  // Where chunks run short, threadgroups leave different SIMD-groups idle, and so different parts of a core.
+  uint place = (tid + group * 32) % FEW_THREADS;
+  uint ownRow = tid % (product.gated ? 8u : 16u);
+  bool adds = tid < xRows * 16 && ownRow < rows, addsSecond = product.gated && tid % 16 >= 8;
+  float scale = adds ? rowScale(addsSecond ? product.second : product.first, firstRow + ownRow) : 0.0f;
+  float total = 0.0f;
+  for (uint firstChunk = 0; firstChunk < chunks; firstChunk += FEW_THREADS) {
+    uint chunk = firstChunk + place;
+    if (firstChunk > 0) threadgroup_barrier(mem_flags::mem_threadgroup);
+    if (chunk < chunks) {
+      float4 x[xRows * 8];
+#pragma unroll
+      for (uint i = 0; i < xRows * 8; i++) {
+        x[i] = loadFour((i < 8 ? pair.x0 : pair.x1) + chunk * CHUNK + i % 8 * 4, product.alignedX);
+      }
+      ChunkRun run = {ulong(firstRow) * chunks + chunk, chunks, rows};
+#pragma unroll 1
+      for (uint m = 0; m < (product.gated ? 2u : 1u); m++) {
+        Matrix matrix = m == 0 ? product.first : product.second;
+        threadgroup float* own = sums + m * 8 * FEW_PITCH + place;
+        if (matrix.loadBytes == 0) {
+#pragma unroll 1
+          for (uint r = 0; r < xRows; r++) {
+            sumPlainChunks(matrix, run, (r == 0 ? pair.x0 : pair.x1) + chunk * CHUNK, own + r * 16 * FEW_PITCH);
+          }
+        } else if (matrix.format == FORMAT_MXFP4) {
+          sumPackedChunks<FORMAT_MXFP4, 4, xRows>(matrix, run, x, own);
+        } else if (matrix.format == FORMAT_INT8) {
+          sumPackedChunks<FORMAT_INT8, 8, xRows>(matrix, run, x, own);
+        } else {
+          sumPackedChunks<FORMAT_BF16, 16, xRows>(matrix, run, x, own);
+        }
+      }
+    }
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    uint count = adds ? min(uint(FEW_THREADS), chunks - firstChunk) : 0u;
+#pragma unroll 16
+    for (uint i = 0; i < count; i++) total += sums[tid * FEW_PITCH + i];
+  }
+  if (tid >= 32) return;
+  float value = total * scale;
+  if (product.gated) value = activate(value, simd_shuffle_xor(value, ushort(8)), product.gateCap, product.upCap);
+  if (adds && !addsSecond && (tid < 16 || pair.out1 != pair.out0)) {
+    (tid < 16 ? pair.out0 : pair.out1)[firstOutput + ownRow] = value;
+  }
+}

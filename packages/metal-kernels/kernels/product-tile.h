@@ -1,0 +1,162 @@
+// Products for many rows of x, which arithmetic bounds. A threadgroup takes 64 rows of x through 128 rows of weights, a
+// chunk at a time, and each of its 128 threads keeps 8 x 8 sums. If gated, the last 64 are the second matrix's.
+#pragma once
+#include <metal_stdlib>
+#include "math.h"
+#include "matrix.h"
+using namespace metal;
+
+// A row of x takes 8 float4s and one of padding, against bank conflicts.
+enum { TILE_ROWS = 64, TILE_PITCH = 9 };
+
+struct Tile {
+  // [CHUNK columns][128 rows], decoded.
+  threadgroup float* weights;
+  // [TILE_ROWS][TILE_PITCH]
+  threadgroup float4* x;
+  // [128]: the chunk's scales, and at the end the rows'.
+  threadgroup float* scales;
+  // [2][TILE_ROWS]: the rows of x, and then of out. The kernel fills all of it, and repeats its last row if need be.
+  threadgroup uint* rowNumbers;
+  uint rows;
+};
+
+template <uint format>
+inline void stagePackedChunk(thread const uint* words, threadgroup float* to) {
+#pragma unroll
+  for (uint c = 0; c < CHUNK; c += 4) {
+    float4 four = decodeFour<format>(words, c);
+    to[c * 128] = four.x;
+    to[(c + 1) * 128] = four.y;
+    to[(c + 2) * 128] = four.z;
+    to[(c + 3) * 128] = four.w;
+  }
+}
+
+inline void fetchChunk(Matrix matrix, ulong chunk, thread uint* words) {
+  if (matrix.loadBytes == 0) return;
+  if (matrix.format == FORMAT_MXFP4) loadWords<4>(matrix.values + chunk * 16, matrix.loadBytes, words);
+  else if (matrix.format == FORMAT_INT8) loadWords<8>(matrix.values + chunk * 32, matrix.loadBytes, words);
+  else loadWords<16>(matrix.values + chunk * 64, matrix.loadBytes, words);
+}
+
+inline void stageChunk(Matrix matrix, ulong chunk, thread const uint* words, threadgroup float* to) {
+  if (matrix.loadBytes == 0) {
+#pragma unroll 4
+    for (uint c = 0; c < CHUNK; c++) to[c * 128] = weightAt(matrix, chunk * CHUNK + c);
+  } else if (matrix.format == FORMAT_MXFP4) {
+    stagePackedChunk<FORMAT_MXFP4>(words, to);
+  } else if (matrix.format == FORMAT_INT8) {
+    stagePackedChunk<FORMAT_INT8>(words, to);
+  } else {
+    stagePackedChunk<FORMAT_BF16>(words, to);
+  }
+}
+
+// A thread's 8 values of a row of 128: four from each half, so that it has both the gate and the up of an output.
+inline void loadEight(threadgroup const float* from, uint quad, thread float* to) {
+#pragma unroll
+  for (uint side = 0; side < 2; side++) {
+    float4 four = ((threadgroup const float4*)from)[side * 16 + quad];
+#pragma unroll
+    for (uint j = 0; j < 4; j++) to[side * 4 + j] = four[j];
+  }
+}
+
+inline void addChunk(Tile tile, uint ownRow, uint quad, bool scaled, thread float* totals) {
+  float chains[64];
+#pragma unroll
+  for (uint i = 0; i < 64; i++) chains[i] = 0.0f;
+#pragma unroll
+  for (uint c = 0; c < CHUNK; c += 4) {
+    float4 x[8];
+#pragma unroll
+    for (uint i = 0; i < 8; i++) x[i] = tile.x[(ownRow + 2 * i) * TILE_PITCH + c / 4];
+#pragma unroll
+    for (uint k = 0; k < 4; k++) {
+      float weights[8];
+      loadEight(tile.weights + (c + k) * 128, quad, weights);
+#pragma unroll
+      for (uint i = 0; i < 8; i++) {
+        float value = x[i][k];
+#pragma unroll
+        for (uint j = 0; j < 8; j++) chains[i * 8 + j] = fma(weights[j], value, chains[i * 8 + j]);
+      }
+    }
+  }
+  if (scaled) {
+    float scales[8];
+    loadEight(tile.scales, quad, scales);
+#pragma unroll
+    for (uint i = 0; i < 64; i++) chains[i] *= scales[i % 8];
+  }
+#pragma unroll
+  for (uint i = 0; i < 64; i++) totals[i] += chains[i];
+}
+
+inline void multiplyTile(Product product, Tile tile, device const float* x, uint xStride, device float* out,
+                         uint outStride, uint group, uint tid) {
+  uint groupOutputs = product.gated ? 64u : 128u, firstOutput = group * groupOutputs, chunks = product.columns / CHUNK;
+  // Each thread stages one row of weights, and four columns of four rows of x.
+  Matrix matrix = product.gated && tid >= 64 ? product.second : product.first;
+  uint weightRow = product.firstRow + min(firstOutput + tid % groupOutputs, product.outputs - 1);
+  ulong firstChunk = ulong(weightRow) * chunks;
+  bool scaled = product.first.format == FORMAT_MXFP4 || product.second.format == FORMAT_MXFP4;
+  // A SIMD-group has 16 rows of x to itself, and so has nothing to multiply if they lie past the end.
+  uint ownRow = tid / 32 * 16 + tid % 2, quad = tid % 32 / 2;
+  threadgroup_barrier(mem_flags::mem_threadgroup);
+  device const float* x0 = x + ulong(tile.rowNumbers[tid / 8]) * xStride + tid % 8 * 4;
+  device const float* x1 = x + ulong(tile.rowNumbers[tid / 8 + 16]) * xStride + tid % 8 * 4;
+  device const float* x2 = x + ulong(tile.rowNumbers[tid / 8 + 32]) * xStride + tid % 8 * 4;
+  device const float* x3 = x + ulong(tile.rowNumbers[tid / 8 + 48]) * xStride + tid % 8 * 4;
+
+  float totals[64];
+#pragma unroll
+  for (uint i = 0; i < 64; i++) totals[i] = 0.0f;
+  // Each turn loads one chunk into registers, and meanwhile multiplies the one before.
+  uint words[16] = {0}, scaleByte = 0;
+  float4 nextX[4];
+#pragma unroll 1
+  for (uint chunk = 0;; chunk++) {
+    if (chunk < chunks) {
+      fetchChunk(matrix, firstChunk + chunk, words);
+      scaleByte = scaleByteAt(matrix, firstChunk + chunk);
+      nextX[0] = loadFour(x0 + chunk * CHUNK, product.alignedX);
+      nextX[1] = loadFour(x1 + chunk * CHUNK, product.alignedX);
+      nextX[2] = loadFour(x2 + chunk * CHUNK, product.alignedX);
+      nextX[3] = loadFour(x3 + chunk * CHUNK, product.alignedX);
+    }
+    if (chunk > 0 && ownRow < tile.rows) addChunk(tile, ownRow, quad, scaled, totals);
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    if (chunk == chunks) break;
+    stageChunk(matrix, firstChunk + chunk, words, tile.weights + tid);
+    tile.scales[tid] = powerOfTwo(scaleByte);
+#pragma unroll
+    for (uint i = 0; i < 4; i++) tile.x[(tid / 8 + 16 * i) * TILE_PITCH + tid % 8] = nextX[i];
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+  }
+
+  // The sums leave through threadgroup memory, 32 rows at a time, so that neighbouring threads write neighbours.
+  tile.scales[tid] = rowScale(matrix, weightRow);
+#pragma unroll 1
+  for (uint firstRow = 0; firstRow < tile.rows; firstRow += 32) {
+    if (ownRow / 32 == firstRow / 32) {
+#pragma unroll
+      for (uint i = 0; i < 64; i += 4) {
+        ((threadgroup float4*)tile.weights)[(ownRow % 32 + i / 8 * 2) * 32 + i % 8 * 4 + quad] =
+            float4(totals[i], totals[i + 1], totals[i + 2], totals[i + 3]);
+      }
+    }
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    uint column = tid % groupOutputs, rows = firstOutput + column < product.outputs ? min(32u, tile.rows - firstRow) : 0u;
+    for (uint r = tid / groupOutputs; r < rows; r += 128 / groupOutputs) {
+      float value = tile.weights[r * 128 + column] * tile.scales[column];
+      if (product.gated) {
+        float up = tile.weights[r * 128 + 64 + column] * tile.scales[64 + column];
+        value = activate(value, up, product.gateCap, product.upCap);
+      }
+      out[ulong(tile.rowNumbers[TILE_ROWS + firstRow + r]) * outStride + firstOutput + column] = value;
+    }
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+  }
+}

@@ -1,0 +1,76 @@
+// What the lowerings of products share: how a matrix is described to a kernel, and which kernel suits a shape.
+import { type Address, type Tensor, type WeightFormat, type Weights, weightBytes } from "@k3-engine/kernels";
+import type { Binding } from "./dispatch.ts";
+
+/** As in kernels/matrix.h. */
+const FORMAT_CODES: Record<WeightFormat, number> = { f32: 0, bf16: 1, int8: 2, mxfp4: 3 };
+export const MATRIX_WORDS = 6;
+
+/** Scales that follow their values this closely share their binding. */
+const LARGEST_GAP_BYTES = 256;
+
+/** Starts up to 3 bytes early, at a multiple of 4. */
+export function bindBytes({ memory, byteOffset }: Address, byteLength: number): Binding {
+  const early = byteOffset % 4;
+  return { memory, byteOffset: byteOffset - early, byteLength: byteLength + early };
+}
+
+/** Appends one or two bindings to `buffers`, and writes the words that `matrixOf` reads into `args` from `at` on. */
+export function bindMatrix(weights: Weights, buffers: Binding[], args: number[] | Uint32Array, at: number): void {
+  const { format, rows, columns, values, scales } = weights;
+  const bytes = weightBytes(format, rows, columns);
+  const early = values.byteOffset % 4;
+  args[at] = FORMAT_CODES[format];
+  args[at + 1] = format === "f32" || values.byteOffset % 8 !== 0 ? 0 : 16 - (values.byteOffset % 16);
+  args[at + 2] = early;
+  args[at + 3] = 0;
+  args[at + 4] = buffers.length;
+  args[at + 5] = buffers.length;
+  if (!scales || bytes.scales === 0) {
+    buffers.push(bindBytes(values, bytes.values));
+    return;
+  }
+  const distance = scales.byteOffset - values.byteOffset;
+  const gap = distance - bytes.values;
+  if (scales.memory === values.memory && gap >= 0 && gap <= LARGEST_GAP_BYTES && distance < 2 ** 31) {
+    args[at + 3] = early + distance;
+    buffers.push(bindBytes(values, distance + bytes.scales));
+  } else {
+    args[at + 3] = scales.byteOffset % 4;
+    args[at + 5] = buffers.length + 1;
+    buffers.push(bindBytes(values, bytes.values), bindBytes(scales, bytes.scales));
+  }
+}
+
+export function isAligned({ byteOffset, rows, stride }: Tensor): boolean {
+  return byteOffset % 16 === 0 && (rows === 1 || stride % 4 === 0);
+}
+
+export interface Variant {
+  readonly name: "one" | "two" | "tile";
+  /** What one threadgroup takes of x, and makes of each row. */
+  readonly groupRows: number;
+  readonly groupOutputs: number;
+}
+
+/** About as many threadgroups of the few-row kernels as a large GPU runs at once. */
+const BUSY_GROUPS = 768;
+/** Rows shorter than this take so little time that spreading them over more threadgroups gains nothing. */
+const LONG_COLUMNS = 1024;
+/** Below this many, tiles leave so much of a GPU idle that pairs of rows are faster. */
+const BUSY_TILES = 96;
+
+/** For `count` products of at most `rows` rows each. A gated one makes two sums for each output. */
+export function chooseVariant(rows: number, outputs: number, columns: number, count: number, gated: boolean): Variant {
+  const sumsPerOutput = gated ? 2 : 1;
+  const sums = outputs * sumsPerOutput * count;
+  const long = columns >= LONG_COLUMNS;
+  const tiles = Math.ceil(rows / 64) * Math.ceil(sums / 128);
+  if (long ? rows > 32 && tiles >= BUSY_TILES : rows > 8) {
+    return { name: "tile", groupRows: 64, groupOutputs: 128 / sumsPerOutput };
+  }
+  let groupOutputs = 16 / sumsPerOutput;
+  const work = Math.ceil(rows / 2) * outputs * count;
+  while (long && groupOutputs > 4 && work < BUSY_GROUPS * groupOutputs) groupOutputs /= 2;
+  return rows === 1 ? { name: "one", groupRows: 1, groupOutputs } : { name: "two", groupRows: 2, groupOutputs };
+}
