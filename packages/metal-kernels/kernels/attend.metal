@@ -28,7 +28,7 @@ inline void attend_multiply(AttendTile tile, device const float* a, device const
                             threadgroup float4* aQuads, threadgroup float4* bQuads, uint tid) {
   const uint THREADS = 16 * ACROSS, COLUMNS = ACROSS * QUADS * 4, B_RUN = TRANSPOSED ? DEPTH : COLUMNS;
   const uint A_LOADS = 16 * ROWS * DEPTH / THREADS, B_LOADS = COLUMNS * DEPTH / THREADS;
-  uint firstRow = tid / ACROSS * ROWS, quad = tid % ACROSS;
+  uint firstRow = tid / ACROSS * ROWS, across = tid % ACROSS;
   // Where this thread's first load lies in each operand, as it is stored.
   uint aLine = tid / DEPTH, aPlace = tid % DEPTH, bLine = tid / B_RUN, bPlace = tid % B_RUN;
   a += element_at(aLine, tile.aStride, aPlace);
@@ -62,7 +62,7 @@ inline void attend_multiply(AttendTile tile, device const float* a, device const
 #pragma unroll
         for (uint n = 0; n < 4 * QUADS; n++) {
           uint term = n / QUADS, j = n % QUADS;
-          float4 others = bQuads[(k + term) * (COLUMNS / 4 + 1) + j * ACROSS + quad];
+          float4 others = bQuads[(k + term) * (COLUMNS / 4 + 1) + j * ACROSS + across];
 #pragma unroll
           for (uint i = 0; i < ROWS; i++) {
 #pragma unroll
@@ -89,7 +89,7 @@ inline void attend_multiply(AttendTile tile, device const float* a, device const
   // Both outputs are temporaries whose rows are padded to whole quads.
 #pragma unroll
   for (uint n = 0; n < ROWS * QUADS; n++) {
-    uint i = n / QUADS, j = n % QUADS, column = (j * ACROSS + quad) * 4;
+    uint i = n / QUADS, j = n % QUADS, column = (j * ACROSS + across) * 4;
     if (firstRow + i >= tile.rows || column >= tile.columns) continue;
     *(device float4*)(out + element_at(firstRow + i, tile.outStride, column)) =
         float4(tile.scale * sums[i][j * 4], tile.scale * sums[i][j * 4 + 1], tile.scale * sums[i][j * 4 + 2],
