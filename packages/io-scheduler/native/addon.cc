@@ -20,6 +20,10 @@ using Outcomes = Napi::TypedThreadSafeFunction<std::nullptr_t, io::Outcome, deli
 
 int64_t integer(const Napi::Value& value) { return value.As<Napi::Number>().Int64Value(); }
 
+std::optional<double> optionalNumber(const Napi::Value& value) {
+  return value.IsUndefined() ? std::nullopt : std::optional(value.As<Napi::Number>().DoubleValue());
+}
+
 class Reader : public Napi::ObjectWrap<Reader> {
  public:
   static Napi::Function define(Napi::Env env) {
@@ -29,7 +33,8 @@ class Reader : public Napi::ObjectWrap<Reader> {
   }
 
   explicit Reader(const Napi::CallbackInfo& info)
-      : ObjectWrap(info), reader_(std::make_shared<io::Reader>(integer(info[0]), integer(info[1]))) {
+      : ObjectWrap(info),
+        reader_(std::make_shared<io::Reader>(integer(info[0]), integer(info[1]), optionalNumber(info[3]))) {
     const Outcomes outcomes = Outcomes::New(info.Env(), info[2].As<Napi::Function>(), "k3-io", 0, 1, nullptr,
                                             [reader = reader_](Napi::Env, void*, std::nullptr_t*) {
                                               reader->abandon();

@@ -33,6 +33,21 @@ uint32_t addBytes(uint32_t state, const uint8_t* bytes, size_t byteLength) {
   return state;
 }
 
+uint32_t multiply(uint32_t a, uint32_t b) {
+  uint32_t product = 0;
+  for (; a != 0; a <<= 1, b = timesX(b)) product ^= a & kOne ? b : 0;
+  return product;
+}
+
+// x^(8 * byteLength): multiplying a state by it is the same as feeding it that many zeros.
+uint32_t shiftOf(size_t byteLength) {
+  uint32_t power = kOne;
+  for (uint32_t square = kOne >> 8; byteLength != 0; byteLength >>= 1, square = multiply(square, square)) {
+    if (byteLength & 1) power = multiply(power, square);
+  }
+  return power;
+}
+
 #if defined(__x86_64__) || defined(__aarch64__)
 #define HAS_HARDWARE_PATH
 
@@ -53,21 +68,6 @@ HARDWARE inline uint32_t addWord(uint32_t state, const uint8_t* bytes) {
   uint64_t word;
   std::memcpy(&word, bytes, sizeof word);
   return instruction(state, word);
-}
-
-uint32_t multiply(uint32_t a, uint32_t b) {
-  uint32_t product = 0;
-  for (; a != 0; a <<= 1, b = timesX(b)) product ^= a & kOne ? b : 0;
-  return product;
-}
-
-// x^(8 * byteLength): multiplying a state by it is the same as feeding it that many zeros.
-uint32_t shiftOf(size_t byteLength) {
-  uint32_t power = kOne;
-  for (uint32_t square = kOne >> 8; byteLength != 0; byteLength >>= 1, square = multiply(square, square)) {
-    if (byteLength & 1) power = multiply(power, square);
-  }
-  return power;
 }
 
 // Below this, joining the streams costs more than they save.
@@ -109,6 +109,8 @@ bool hasCrcInstruction() {
 }
 
 uint32_t crc32cByTable(const uint8_t* bytes, size_t byteLength) { return ~addBytes(~0u, bytes, byteLength); }
+
+uint32_t crc32cCombine(uint32_t a, uint32_t b, size_t byteLengthB) { return multiply(a, shiftOf(byteLengthB)) ^ b; }
 
 uint32_t crc32c(const uint8_t* bytes, size_t byteLength) {
 #ifdef HAS_HARDWARE_PATH

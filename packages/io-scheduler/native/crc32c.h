@@ -12,4 +12,7 @@ uint32_t crc32cByTable(const uint8_t* bytes, size_t byteLength);
 
 bool hasCrcInstruction();
 
+// The CRC of A followed by B.
+uint32_t crc32cCombine(uint32_t a, uint32_t b, size_t byteLengthB);
+
 }  // namespace io

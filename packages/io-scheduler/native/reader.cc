@@ -12,26 +12,35 @@
 namespace io {
 
 void Reader::submit(int64_t id, std::string path, const Range& range, bool checksum) {
-  Request request{id, std::move(path), range, checksum, Slab::containing(range.into)};
+  const std::shared_ptr<Slab> slab = Slab::containing(range.into);
   {
     std::lock_guard lock(mutex_);
-    if (threads_ < maxThreads_ && busyThreads_ + queue_.size() >= threads_) {
-      try {
-        std::thread([self = shared_from_this()] { self->work(); }).detach();
-        ++threads_;
-      } catch (const std::system_error&) {
-        if (threads_ == 0) throw;  // Otherwise the threads that we have will do.
-      }
+    if (timeline_) {
+      const auto whole = std::make_shared<PacedRead>(range, timeline_->reserve(Clock::now(), range.byteLength));
+      for (size_t i = 0; i < whole->chunks.size(); ++i) enqueue({id, path, whole->chunks[i], checksum, slab, whole, i});
+    } else {
+      enqueue({id, std::move(path), range, checksum, slab, nullptr, 0});
     }
-    queue_.push_back(std::move(request));
   }
   requested_.notify_one();
+}
+
+void Reader::enqueue(Request request) {
+  if (threads_ < maxThreads_ && busyThreads_ + queue_.size() >= threads_) {
+    try {
+      std::thread([self = shared_from_this()] { self->work(); }).detach();
+      ++threads_;
+    } catch (const std::system_error&) {
+      if (threads_ == 0) throw;  // Otherwise the threads that we have will do.
+    }
+  }
+  queue_.push_back(std::move(request));
 }
 
 bool Reader::cancel(int64_t id) {
   std::lock_guard lock(mutex_);
   const auto found = std::find_if(queue_.begin(), queue_.end(), [id](auto& request) { return request.id == id; });
-  if (found == queue_.end()) return false;
+  if (found == queue_.end() || found->whole) return false;
   queue_.erase(found);
   return true;
 }
@@ -40,7 +49,7 @@ void Reader::close() {
   std::lock_guard lock(mutex_);
   if (closed_) return;
   closed_ = true;
-  queue_.clear();
+  if (!timeline_) queue_.clear();
   requested_.notify_all();
   if (threads_ == 0 && !abandoned_) listener_.onFinished();
 }
@@ -60,21 +69,25 @@ void Reader::work() {
   std::unique_lock lock(mutex_);
   while (true) {
     requested_.wait(lock, [this] { return closed_ || !queue_.empty(); });
-    if (closed_) break;
+    if (abandoned_ || queue_.empty()) break;
     Request request = std::move(queue_.front());
     queue_.pop_front();
     const bool unowned = !request.slab && isZeroCopy(request.range);
     unownedReads_ += unowned;
     ++busyThreads_;
+    // Waking a thread is slow in a virtual machine, so the threads wake each other and spare the event loop.
+    const bool wakesNext = request.whole && !queue_.empty();
 
     lock.unlock();
-    const Outcome outcome = perform(request);
+    if (wakesNext) requested_.notify_one();
+    std::optional<Outcome> outcome = perform(request);
     request.slab.reset();
+    if (request.whole) outcome = request.whole->finish(request.chunk, *outcome);
     lock.lock();
 
     --busyThreads_;
     if (unowned && --unownedReads_ == 0) unownedReadEnded_.notify_all();
-    if (!abandoned_) listener_.onOutcome(outcome);
+    if (outcome && !abandoned_) listener_.onOutcome(*outcome);
   }
   // Files are closed here because close() can stall too.
   lock.unlock();

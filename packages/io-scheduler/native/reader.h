@@ -5,19 +5,12 @@
 #include <optional>
 #include <shared_mutex>
 
+#include "outcome.h"
+#include "pacing.h"
 #include "read-range.h"
 #include "slab.h"
 
 namespace io {
-
-constexpr int kEndOfFile = -1;
-
-struct Outcome {
-  int64_t id;
-  int error;  // 0, an errno or kEndOfFile.
-  bool buffered;
-  std::optional<uint32_t> checksum;
-};
 
 class Reader : public std::enable_shared_from_this<Reader> {
  public:
@@ -27,7 +20,11 @@ class Reader : public std::enable_shared_from_this<Reader> {
     std::function<void()> onFinished;
   };
 
-  Reader(size_t maxThreads, size_t maxOpenFiles) : maxThreads_(maxThreads), files_(maxOpenFiles) {}
+  // With a rate it simulates a drive: its files stay in the page cache, and every read starts when it is submitted.
+  Reader(size_t maxThreads, size_t maxOpenFiles, std::optional<double> pacedBytesPerSecond)
+      : maxThreads_(maxThreads),
+        files_(maxOpenFiles, pacedBytesPerSecond.has_value()),
+        timeline_(pacedBytesPerSecond) {}
 
   void listen(Listener listener) { listener_ = std::move(listener); }
   void submit(int64_t id, std::string path, const Range& range, bool checksum);
@@ -45,8 +42,11 @@ class Reader : public std::enable_shared_from_this<Reader> {
     Range range;
     bool checksum;
     std::shared_ptr<Slab> slab;  // Null for memory that we cannot keep alive.
+    std::shared_ptr<PacedRead> whole;  // Set if this is a chunk of a paced read.
+    size_t chunk;
   };
 
+  void enqueue(Request request);
   void work();
   Outcome perform(const Request& request);
   std::optional<uint32_t> checksumOf(const Request& request);
@@ -59,6 +59,7 @@ class Reader : public std::enable_shared_from_this<Reader> {
   std::condition_variable requested_;
   std::condition_variable unownedReadEnded_;
   std::deque<Request> queue_;
+  std::optional<Timeline> timeline_;
   size_t threads_ = 0;
   size_t busyThreads_ = 0;
   size_t unownedReads_ = 0;

@@ -16,6 +16,7 @@ interface Addon {
     threads: number,
     maxOpenFiles: number,
     onOutcome: (id: number, error: number, buffered: boolean, checksum: number | undefined) => void,
+    pacedBytesPerSecond: number | undefined,
   ) => Reader;
   allocateSlab(byteLength: number): ArrayBuffer;
   /** Touches a new slab's pages when a core is idle. The slab must not be used before it is warm. */

@@ -12,6 +12,11 @@ export interface NativeDriveOptions {
   maxOpenFiles?: number;
   /** Called once if a file system refuses direct reads. */
   onFallback?(message: string): void;
+  /**
+   * Simulates a drive of this rate over files that lie in memory. Reads take their turns at that rate, and idle time
+   * earns no credit. Each is really copied, from the page cache and by all `threads` together.
+   */
+  pacedBytesPerSecond?: number;
 }
 
 /** How long the reads that have started keep the process alive after `close()`. */
@@ -26,12 +31,14 @@ export class NativeDrive implements Drive {
   #keepAlive: NodeJS.Timeout;
   #onFallback: NativeDriveOptions["onFallback"];
 
-  constructor({ name, threads = 8, maxOpenFiles = 64, onFallback }: NativeDriveOptions) {
+  constructor({ name, threads = 8, maxOpenFiles = 64, onFallback, pacedBytesPerSecond }: NativeDriveOptions) {
     expectInteger("threads", threads, 1, 1024);
     expectInteger("maxOpenFiles", maxOpenFiles, 1, 65536);
+    const isPaced = pacedBytesPerSecond !== undefined;
+    if (isPaced) expectInteger("pacedBytesPerSecond", pacedBytesPerSecond, 1e3, Number.MAX_SAFE_INTEGER);
     this.name = name;
-    this.#onFallback = onFallback;
-    this.#reader = new (addon().Reader)(threads, maxOpenFiles, this.#onOutcome);
+    this.#onFallback = isPaced ? undefined : onFallback;
+    this.#reader = new (addon().Reader)(threads, maxOpenFiles, this.#onOutcome, pacedBytesPerSecond);
     this.#keepAlive = setInterval(() => {}, FOREVER_MS).unref();
     this.#pending = new PendingReads(name, {
       submit: (id, { path, offset, into }, checksum) => {
