@@ -1,7 +1,7 @@
 export { Checkpoint, listTensors } from "./checkpoint.ts";
 export { CheckpointError } from "./checkpoint-error.ts";
 export { metadataFolder } from "./deltafin.ts";
-export type { ExpertCache } from "./expert-cache.ts";
+export { ExpertCache } from "./expert-cache.ts";
 export {
   type ExpertLease,
   type ExpertPrefetch,

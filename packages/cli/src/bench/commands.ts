@@ -1,5 +1,5 @@
-import { type Command, Option } from "commander";
-import { engineFlags, size, wholeNumber } from "../flags.ts";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { backendFlags, engineFlags, repeated, size, wholeNumber } from "../flags.ts";
 
 export function addBenchCommands(bench: Command): void {
   onDrives(bench.command("drives").description("measure each drive's read rate, alone and all together")).action(
@@ -19,6 +19,8 @@ export function addBenchCommands(bench: Command): void {
       .action(async (model, flags) => (await import("./model.ts")).benchModel(phase, model, flags));
     engineFlags(command);
   }
+
+  addRehearsal(bench);
 
   const quality = bench
     .command("quality")
@@ -41,6 +43,51 @@ export function addBenchCommands(bench: Command): void {
     .option("--seed <n>", "the same seed and sizes give the same bytes", wholeNumber(0), 0)
     .option("--sparse", "leave the weights as holes, which read as zeros and take no space")
     .action(async (folder, sizes, flags) => (await import("./checkpoint.ts")).checkpoint(folder, sizes, flags));
+}
+
+function addRehearsal(bench: Command): void {
+  const command = bench
+    .command("rehearsal")
+    .description("time K3's full shape with synthetic weights, to try a machine before the download")
+    .option("--drive <dir>", "a writable folder on a drive to use; repeatable", repeated(String))
+    .addOption(
+      new Option("--paced <rates>", "simulate drives in memory, at so much a second, such as 13.6GB,7.1GB")
+        .argParser(listOf(rate))
+        .conflicts("drive"),
+    )
+    .addOption(
+      new Option("--prompt <n,...>", "time the first token after prompts of these lengths, or 0 for none")
+        .argParser(listOf(wholeNumber(0, 2 ** 17)))
+        .default([512], "512"),
+    )
+    .option("--tokens <n>", "tokens of decode to time, or 0 for none", wholeNumber(0, 2 ** 16), 16)
+    .option("--warm-up <n>", "tokens to decode before those (default: enough to fill the cache)", wholeNumber(0, 4096))
+    .addOption(new Option("--preset <name>", "the model's sizes").choices(["release", "tiny"]).default("release"))
+    .option("--layers <n>", "fewer layers, for a small machine (default: K3's 93)", wholeNumber(2, 93))
+    .addOption(
+      new Option("--size <size>", "the scratch file on each drive, which is removed afterwards")
+        .argParser(size)
+        .default(3e9, "3GB"),
+    )
+    .option("--routes <file>", "a recording of routes to replay (default: generated ones)")
+    .option("--json", "print one JSON object a line, for each result")
+    .action(async (flags) => (await import("./rehearsal.ts")).rehearsal(flags));
+  backendFlags(command.optionsGroup("Engine:"))
+    .option("--exact", "keep the trunk in BF16 and compute in float32 throughout (default: an int8 trunk)")
+    .option("--memory <size>", "the most memory to use, such as 96GB (default: what the machine has free)", size)
+    .option("--cache <size>", "memory for experts, or 0 (default: what is left)", size)
+    .option("--trace <file>", "record every read, for k3 report")
+    .option("--threads <n>", "compute threads (default: one per core)", wholeNumber(1, 256));
+}
+
+function listOf<T>(parse: (text: string) => T): (text: string) => T[] {
+  return (text) => text.split(",").map((word) => parse(word.trim()));
+}
+
+/** On a slower drive, one read would last long enough to be taken for a stall. */
+function rate(text: string): number {
+  if (size(text) >= 1e7) return size(text);
+  throw new InvalidArgumentError("Expected rates of 10MB or more, such as 7.1GB.");
 }
 
 function measuring(command: Command): Command {

@@ -1,17 +1,9 @@
 // A scratch file of real-size experts on a drive, and a reader that counts what it gets from there.
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { rmSync } from "node:fs";
-import { readdir, statfs } from "node:fs/promises";
-import { join } from "node:path";
-import { text } from "node:stream/consumers";
-import { pipeline } from "node:stream/promises";
 import { type BenchRun, crc32c, type Drive, NativeDrive } from "@k3-engine/io-scheduler";
-import prettyBytes from "pretty-bytes";
+import { ScratchFile } from "./scratch-file.ts";
 
 export const EXPERT_BYTES = 17_547_264;
 const BLOCK_BYTES = 4096;
-const SCRATCH_NAME = /^\.k3-bench-(\d+)\.tmp$/;
 
 /** Every scratch file holds the same bytes, so each is a mirror of the others. Disposing of it removes the file. */
 export class ScratchDrive implements Drive, Disposable {
@@ -20,48 +12,29 @@ export class ScratchDrive implements Drive, Disposable {
   readonly checksums: number[] = [];
   bytesRead = 0;
   direct = true;
+  readonly #file: ScratchFile;
   readonly #drive: NativeDrive;
   readonly #inFlight = new Set<Promise<unknown>>();
 
   constructor(readonly name: string) {
-    this.path = join(name, `.k3-bench-${process.pid}.tmp`);
+    this.#file = new ScratchFile(name);
+    this.path = this.#file.path;
     const onFallback = (): void => {
       this.direct = false;
     };
     this.#drive = new NativeDrive({ name, threads: 32, onFallback });
-    process.on("exit", this.#remove);
   }
 
   async write(experts: number, signal?: AbortSignal, onProgress?: (share: number) => void): Promise<void> {
-    // At once, because a second Ctrl-C leaves no time to clean up.
-    signal?.addEventListener("abort", this.#remove);
-    await removeAbandoned(this.name);
-    const { bavail, bsize } = await statfs(this.name);
-    if (bavail * bsize < experts * EXPERT_BYTES) {
-      const [needed, free] = [experts * EXPERT_BYTES, bavail * bsize].map((bytes) => prettyBytes(bytes));
-      throw new Error(`The scratch file needs ${needed}, and ${this.name} has ${free} free. Lower --size.`);
-    }
-
-    // macOS serves uncached reads from pages that a write left behind, and Node cannot write past the cache there.
-    const flags = [`of=${this.path}`, `bs=${EXPERT_BYTES}`, "iflag=fullblock", "oflag=direct", "conv=fsync"];
-    const dd = spawn("dd", flags, { stdio: ["pipe", "ignore", "pipe"] });
     const { checksums } = this;
     function* contents(): Generator<Uint8Array> {
       for (let expert = 0; expert < experts; expert++) {
         const bytes = noise(expert);
         checksums.push(crc32c(bytes));
         yield bytes;
-        onProgress?.((expert + 1) / experts);
       }
     }
-    // A broken pipe says less than dd's own message.
-    const fed = pipeline(contents(), dd.stdin, { signal }).catch(() => {});
-    const [[status], stderr] = await Promise.all([once(dd, "close"), text(dd.stderr), fed]);
-    signal?.throwIfAborted();
-    if (status !== 0 || checksums.length < experts) {
-      const reason = stderr.split("\n")[0];
-      throw new Error(`Cannot write ${this.path} uncached (${reason}). Name a writable folder on a local drive.`);
-    }
+    await this.#file.write(contents(), experts * EXPERT_BYTES, { signal, onProgress });
   }
 
   readonly read: Drive["read"] = async (extent, into, options) => {
@@ -77,12 +50,9 @@ export class ScratchDrive implements Drive, Disposable {
     while (this.#inFlight.size > 0) await Promise.allSettled(this.#inFlight);
   }
 
-  readonly #remove = (): void => rmSync(this.path, { force: true });
-
   [Symbol.dispose](): void {
     this.#drive.close();
-    process.off("exit", this.#remove);
-    this.#remove();
+    this.#file[Symbol.dispose]();
   }
 }
 
@@ -125,16 +95,4 @@ function noise(seed: number): Uint8Array {
     words[i] = state ^= state << 5;
   }
   return new Uint8Array(words.buffer);
-}
-
-/** Removes the files of benchmarks that were killed outright. */
-async function removeAbandoned(folder: string): Promise<void> {
-  for (const name of await readdir(folder)) {
-    const pid = SCRATCH_NAME.exec(name)?.[1];
-    try {
-      if (pid) process.kill(Number(pid), 0);
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code === "ESRCH") rmSync(join(folder, name), { force: true });
-    }
-  }
 }

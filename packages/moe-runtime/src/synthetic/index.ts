@@ -6,10 +6,10 @@ import { pipeline } from "node:stream/promises";
 import { RequestError } from "../errors.ts";
 import type { Architecture } from "../models/architecture.ts";
 import { architectureOf } from "../models/index.ts";
-import { Matrix, weightsIn } from "../weights/spec.ts";
+import { weightsIn } from "../weights/spec.ts";
 import { configOf, type Shape } from "./shapes.ts";
 import { syntheticTokenizer } from "./tokenizer.ts";
-import { byteLengthOf, bytesOf, type SyntheticTensor } from "./values.ts";
+import { byteLengthOf, bytesOf, expertTensors, type SyntheticTensor, trunkTensor } from "./values.ts";
 
 export { type Shape, sizeNames } from "./shapes.ts";
 
@@ -22,7 +22,6 @@ export interface SyntheticOptions {
   onProgress?(progress: { bytesWritten: number; totalBytes: number }): void;
 }
 
-const RELEASED_AS_F32 = /(conv1d\.weight|A_log|dt_bias|o_norm\.weight|correction_bias)$/;
 const TYPE_ORDER = ["F32", "BF16", "U8"];
 const PROBE_BYTES = 64 * 2 ** 20;
 
@@ -78,18 +77,11 @@ export async function writeSyntheticCheckpoint(
 
 /** A shard for each layer and one for the rest, each ordered as the release is: by type, then by name as text. */
 function shardsOf({ embedding, layers, output, experts }: Architecture): SyntheticTensor[][] {
-  const trunk = (tree: unknown): SyntheticTensor[] =>
-    weightsIn(tree).map((spec) => ({
-      name: spec.name,
-      dtype: RELEASED_AS_F32.test(spec.name) ? "F32" : "BF16",
-      shape: spec instanceof Matrix ? [spec.rows, spec.columns] : spec.shape,
-    }));
+  const trunk = (tree: unknown): SyntheticTensor[] => weightsIn(tree).map(trunkTensor);
   const routed = (layer: number): SyntheticTensor[] =>
     Array.from({ length: experts.layers.includes(layer) ? experts.count : 0 }, (_, expert) =>
-      experts.parts(layer, expert),
-    )
-      .flat()
-      .map(({ name, shape }) => ({ name, dtype: "U8", shape: shape as readonly number[] }));
+      expertTensors(experts, layer, expert),
+    ).flat();
   return [...layers.map((tree, layer) => [...trunk(tree), ...routed(layer)]), trunk([embedding, output])].map(
     (tensors) =>
       tensors.sort((a, b) => TYPE_ORDER.indexOf(a.dtype) - TYPE_ORDER.indexOf(b.dtype) || (a.name < b.name ? -1 : 1)),

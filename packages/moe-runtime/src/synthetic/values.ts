@@ -1,6 +1,7 @@
 // Seeded random weights, scaled so that activations keep their size from layer to layer.
 import { createCipheriv, createHash } from "node:crypto";
-import { product } from "../weights/spec.ts";
+import type { ExpertsSpec } from "../models/architecture.ts";
+import { Matrix, product, type Vector } from "../weights/spec.ts";
 
 export interface SyntheticTensor {
   readonly name: string;
@@ -8,11 +9,25 @@ export interface SyntheticTensor {
   readonly shape: readonly number[];
 }
 
+const RELEASED_AS_F32 = /(conv1d\.weight|A_log|dt_bias|o_norm\.weight|correction_bias)$/;
 const ELEMENT_BYTES = { F32: 4, BF16: 2, U8: 1 };
 const CHUNK_BYTES = 4 * 2 ** 20;
 const zeros = new Uint8Array(CHUNK_BYTES);
 /** The root mean square of a uniformly random E2M1 code. */
 const CODE_RMS = 2.93;
+
+/** A weight of the trunk, as the release stores it. */
+export function trunkTensor(spec: Matrix | Vector): SyntheticTensor {
+  return {
+    name: spec.name,
+    dtype: RELEASED_AS_F32.test(spec.name) ? "F32" : "BF16",
+    shape: spec instanceof Matrix ? [spec.rows, spec.columns] : spec.shape,
+  };
+}
+
+export function expertTensors(experts: ExpertsSpec, layer: number, expert: number): SyntheticTensor[] {
+  return experts.parts(layer, expert).map(({ name, shape }) => ({ name, dtype: "U8", shape: shape as number[] }));
+}
 
 export function byteLengthOf({ dtype, shape }: SyntheticTensor): number {
   return product(shape) * ELEMENT_BYTES[dtype];

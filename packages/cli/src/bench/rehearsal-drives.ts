@@ -1,0 +1,73 @@
+// The rehearsal's drives: the user's own, or simulated ones over a file in memory.
+import { stat } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { deviceOf, NativeDrive } from "@k3-engine/io-scheduler";
+import type { SyntheticPool } from "@k3-engine/moe-runtime/rehearsal";
+import prettyBytes from "pretty-bytes";
+import { UsageError } from "../process.ts";
+import { Progress, warn } from "../status.ts";
+import { roomIn, ScratchFile } from "./scratch-file.ts";
+
+const SHARED_MEMORY = "/dev/shm";
+/** Well below what a thread copies and checksums, so that a drive can catch up after a delay. */
+const PACED_BYTES_PER_THREAD = 2e9;
+const MAX_THREADS = 32;
+
+export interface DriveFlags {
+  readonly drive?: readonly string[];
+  /** Bytes a second. */
+  readonly paced?: readonly number[];
+}
+
+export async function checkDriveFlags({ drive: folders = [], paced }: DriveFlags): Promise<void> {
+  if (folders.length === 0 && !paced) {
+    throw new UsageError("Expected --drive DIR for each drive to try, or simulated ones such as --paced 7GB,7GB.");
+  }
+  const folderByDevice = new Map<string, string>();
+  for (const folder of folders) {
+    if (!(await stat(folder).catch(() => undefined))?.isDirectory()) {
+      throw new Error(`Expected a folder at ${folder}, found none. Name a writable folder on each drive.`);
+    }
+    const device = await deviceOf(folder);
+    const twin = folderByDevice.get(device);
+    if (twin !== undefined) throw new UsageError(`${twin} and ${folder} are on one drive. Name only one of them.`);
+    folderByDevice.set(device, folder);
+  }
+}
+
+/** Disposing of them removes their files. */
+export class RehearsalDrives implements Disposable {
+  readonly mirrors: { drive: NativeDrive; path: string }[] = [];
+  readonly #files: ScratchFile[] = [];
+
+  async write(pool: SyntheticPool, { drive = [], paced }: DriveFlags, signal: AbortSignal): Promise<void> {
+    using progress = new Progress(`Writing ${prettyBytes(pool.byteLength)} of synthetic weights`);
+    const folders = paced ? [await memoryFolder(pool.byteLength)] : drive;
+    for (const [index, folder] of folders.entries()) {
+      const file = new ScratchFile(folder);
+      this.#files.push(file);
+      const onProgress = (share: number): void => progress.update((index + share) / folders.length);
+      await file.write(pool.contents(), pool.byteLength, { cached: paced !== undefined, signal, onProgress });
+      const drives = paced?.map(pacedDrive) ?? [
+        new NativeDrive({ name: folder, threads: MAX_THREADS, onFallback: warn }),
+      ];
+      this.mirrors.push(...drives.map((drive) => ({ drive, path: file.path })));
+    }
+  }
+
+  [Symbol.dispose](): void {
+    for (const { drive } of this.mirrors) drive.close();
+    for (const file of this.#files) file[Symbol.dispose]();
+  }
+}
+
+function pacedDrive(pacedBytesPerSecond: number, index: number): NativeDrive {
+  const name = `simulated ${index + 1} (${prettyBytes(pacedBytesPerSecond)}/s)`;
+  const threads = Math.min(MAX_THREADS, Math.ceil(pacedBytesPerSecond / PACED_BYTES_PER_THREAD));
+  return new NativeDrive({ name, threads, pacedBytesPerSecond });
+}
+
+/** Elsewhere, paced drives read from the page cache. */
+async function memoryFolder(byteLength: number): Promise<string> {
+  return (await roomIn(SHARED_MEMORY).catch(() => 0)) >= byteLength ? SHARED_MEMORY : tmpdir();
+}

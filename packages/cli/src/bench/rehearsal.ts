@@ -1,0 +1,131 @@
+// `k3 bench rehearsal`.
+import { readFile } from "node:fs/promises";
+import type { MemoryPlan } from "@k3-engine/moe-runtime";
+import { type Measurement, Rehearsal, SyntheticPool } from "@k3-engine/moe-runtime/rehearsal";
+import prettyBytes from "pretty-bytes";
+import { describePlan, openBackend } from "../engine.ts";
+import type { EngineFlags } from "../flags.ts";
+import { appender } from "../output-file.ts";
+import { interruption } from "../process.ts";
+import { note, Progress, warn } from "../status.ts";
+import { checkDriveFlags, RehearsalDrives } from "./rehearsal-drives.ts";
+import { gigabytes, percent } from "./results.ts";
+
+interface RehearsalFlags extends EngineFlags {
+  readonly paced?: number[];
+  readonly prompt: number[];
+  readonly tokens: number;
+  readonly warmUp?: number;
+  readonly preset: "release" | "tiny";
+  readonly layers?: number;
+  readonly size: number;
+  readonly routes?: string;
+  readonly json?: boolean;
+}
+
+/** A cache finds its level within a few tokens of being full. */
+const SETTLING_TOKENS = 6;
+
+export async function rehearsal(flags: RehearsalFlags): Promise<void> {
+  const { preset, layers, paced, tokens } = flags;
+  const signal = interruption();
+  await checkDriveFlags(flags);
+  const routes = flags.routes === undefined ? undefined : await readRoutes(flags.routes);
+  await using backend = await openBackend(flags, signal);
+  const pool = await SyntheticPool.create({ preset, ...(layers && { layers }) }, flags.size);
+  using drives = new RehearsalDrives();
+  await drives.write(pool, flags, signal);
+
+  // Each result is printed when it is known, so a run that is cut short still tells something.
+  const print = (text: string, facts: object): void => console.log(flags.json ? JSON.stringify(facts) : text);
+  const { architecture } = pool;
+  const label =
+    `A rehearsal on ${backend.name} with synthetic weights, replayed routes and ${paced ? "simulated" : "real"} ` +
+    `drives: ${architecture.layers.length} layers of ${preset === "release" ? "K3's" : "a toy's"} widths, ` +
+    `${flags.exact ? "an exact" : "an int8"} trunk.`;
+  let bytesPerSecond = paced?.reduce((sum, rate) => sum + rate) ?? 0;
+  let plan: MemoryPlan | undefined;
+  const prompts = flags.prompt.filter((length) => length > 0);
+  const longestPrompt = Math.max(1, ...prompts);
+
+  using loading = new Progress("Timing the drives, then loading the trunk");
+  await using stage = await Rehearsal.start(pool, drives.mirrors, backend, {
+    exact: flags.exact,
+    memory: flags.memory,
+    cache: flags.cache,
+    expectedTokens: { prompt: longestPrompt, total: Math.max(longestPrompt, tokens + (flags.warmUp ?? 0)) },
+    trace: flags.trace === undefined ? undefined : appender(flags.trace),
+    routes,
+    signal,
+    onWarning: warn,
+    onProgress: ({ bytesRead, totalBytes }) => loading.update(bytesRead / totalBytes),
+    onPlan(made) {
+      plan = made;
+      note(describePlan(made));
+    },
+    onBaseline(measured) {
+      const ofPace = paced ? `, ${percent(measured / bytesPerSecond)} of their pace` : "";
+      const facts = { backend: backend.name, preset, layers: architecture.layers.length, paced };
+      print(`${label}\nThe drives alone: ${gigabytes(measured)} GB/s${ofPace}.`, {
+        result: "drives",
+        label,
+        ...facts,
+        bytesPerSecond: measured,
+      });
+      bytesPerSecond ||= measured;
+    },
+  });
+  loading[Symbol.dispose]();
+
+  let seed = 0;
+  async function time(
+    result: "prompt" | "decode",
+    run: (options: Parameters<Rehearsal["prompt"]>[1]) => Promise<Measurement>,
+    warmUpTokens?: number,
+  ): Promise<void> {
+    using progress = new Progress(`Timing ${result === "prompt" ? "a prompt" : "decode"}`);
+    const measurement = await run({ seed: ++seed, signal, onProgress: (share) => progress.update(share) });
+    progress[Symbol.dispose]();
+    const { tokens, seconds, bytesRead, cacheHits, expertReads } = measurement;
+    const facts = {
+      ...measurement,
+      warmUpTokens,
+      tokensPerSecond: tokens / seconds,
+      boundSeconds: bytesRead / bytesPerSecond,
+      hitRate: cacheHits / (cacheHits + expertReads),
+    };
+    print(describe(facts), { result, label, ...facts, cachedExperts: plan?.cachedExperts });
+  }
+
+  for (const length of prompts) await time("prompt", (options) => stage.prompt(length, options));
+  if (tokens === 0) return;
+  const cachedTokens =
+    (plan?.cachedExperts ?? 0) / (architecture.experts.layers.length * architecture.experts.perToken);
+  // Half of a token's experts are new, or so. Without a cache, one token touches the buffers.
+  const warmUp = flags.warmUp ?? (cachedTokens > 0 ? Math.ceil(2 * cachedTokens) + SETTLING_TOKENS : 1);
+  await time("decode", (options) => stage.decode(tokens, warmUp, options), warmUp);
+}
+
+function describe(run: Measurement & { warmUpTokens?: number; boundSeconds: number; hitRate: number }): string {
+  const { tokens, seconds, boundSeconds, warmUpTokens } = run;
+  const isDecode = warmUpTokens !== undefined;
+  const spent = (part: number): string =>
+    isDecode ? `${((1000 * part) / tokens).toFixed(1)} ms` : `${part.toFixed(2)} s`;
+  const headline = isDecode
+    ? `Decode, ${tokens} tokens after ${warmUpTokens} to warm up: ${(tokens / seconds).toFixed(3)} tokens/s. ` +
+      `The drives allow ${(tokens / boundSeconds).toFixed(3)}.`
+    : `First token after a prompt of ${tokens}: ${spent(seconds)}. The drives need ${spent(boundSeconds)}.`;
+  return [
+    `\n${headline}`,
+    `  Read ${prettyBytes(run.bytesRead / (isDecode ? tokens : 1))}${isDecode ? " a token" : ""}, with ` +
+      `${percent(run.hitRate)} of the experts from the cache. The routes are ${run.routes}.`,
+    `  ${spent(run.readingSeconds)} waiting on reads, ${spent(run.tailSeconds)} after a layer's last read, ` +
+      `${spent(run.betweenSeconds)} between barriers.`,
+  ].join("\n");
+}
+
+function readRoutes(path: string): Promise<Uint8Array> {
+  return readFile(path).catch((cause) => {
+    throw new Error(`Cannot read ${path} (${cause.code}). Name a file of routes, or leave --routes out.`, { cause });
+  });
+}
