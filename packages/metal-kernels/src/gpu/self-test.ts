@@ -1,6 +1,7 @@
 // Every kernel once, on small inputs, against the CPU. It asks whether this compiler and this GPU run the kernels as
 // they are written. The conformance suite, which takes far longer, asks whether they are written well.
 import type { Backend, Op, WeightFormat } from "@k3-engine/kernels";
+import { LEAST_LARGE_TILES } from "../lowering/row-limits.ts";
 import { Operands } from "./self-test-operands.ts";
 
 export interface SelfTestResult {
@@ -61,11 +62,12 @@ function productChecks(format: WeightFormat, exact: boolean): SelfTestCheck[] {
   const variant = exact ? `${format}, exact` : format;
   return [
     check(`linear (${variant})`, tolerance, (make) =>
-      [make.weights(format, 36, 256), make.weights(format, 19, 96, true)].flatMap((weights) =>
-        ROW_COUNTS.map((rows): Op => {
-          const [x, out] = [make.input(rows, weights.columns), make.result(rows, weights.rows)];
-          return { kind: "linear", x, weights, exact, out };
-        }),
+      [make.weights(format, 36, 256), make.weights(format, 8, 2080), make.weights(format, 19, 96, true)].flatMap(
+        (weights) =>
+          ROW_COUNTS.map((rows): Op => {
+            const [x, out] = [make.input(rows, weights.columns), make.result(rows, weights.rows)];
+            return { kind: "linear", x, weights, exact, out };
+          }),
       ),
     ),
     check(`expert (${variant})`, tolerance, (make) => {
@@ -126,10 +128,13 @@ const rowChecks = [
   check("rotate", FLOAT, (make) => [
     { kind: "rotate", x: make.input(3, 96), turns: make.input(3, 32), out: make.result(3, 96) },
   ]),
-  check("mix", FLOAT, (make) => {
-    const [norm, projection] = [make.input(1, 96), make.input(1, 96)];
-    return [{ kind: "mix", x: make.input(2, 3 * 96), norm, projection, eps: 1e-5, out: make.result(2, 96) }];
-  }),
+  check("mix", FLOAT, (make) =>
+    [96, 640].map((width) => {
+      const [norm, projection] = [make.input(1, width), make.input(1, width)];
+      // Scores grow with the width. A large eps keeps them where every vector counts.
+      return { kind: "mix", x: make.input(2, 3 * width), norm, projection, eps: 30, out: make.result(2, width) };
+    }),
+  ),
   check("route", FLOAT, (make) =>
     (["sigmoid", "softmax"] as const).map((scoring) => {
       const bias = scoring === "sigmoid" ? make.input(1, 300) : undefined;
@@ -162,12 +167,14 @@ const sequenceChecks = [
   ),
   check("attend", FLOAT, (make) =>
     [
-      { rows: 1, positions: 300, kvHeads: 1 },
-      { rows: 20, positions: 24, kvHeads: 2 },
-    ].map(({ rows, positions, kvHeads }) => {
+      { rows: 1, positions: 300, heads: 4, kvHeads: 1 },
+      { rows: 5, positions: 24, heads: 4, kvHeads: 2 },
+      // Enough heads and rows for the large tiles.
+      { rows: LEAST_LARGE_TILES, positions: LEAST_LARGE_TILES, heads: 33, kvHeads: 1 },
+    ].map(({ rows, positions, heads, kvHeads }) => {
       const [keys, values] = [make.input(positions, kvHeads * 40), make.input(positions, kvHeads * 32)];
-      const [q, out] = [make.input(rows, 4 * 40), make.result(rows, 4 * 32)];
-      return { kind: "attend", q, keys, values, heads: 4, kvHeads, scale: 0.5, out };
+      const [q, out] = [make.input(rows, heads * 40), make.result(rows, heads * 32)];
+      return { kind: "attend", q, keys, values, heads, kvHeads, scale: 0.5, out };
     }),
   ),
 ];
