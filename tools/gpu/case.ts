@@ -1,0 +1,26 @@
+import type { Backend } from "@k3-engine/kernels";
+import type { MemoryPlan } from "../../packages/moe-runtime/src/memory/plan.ts";
+import { readArchitecture } from "../../packages/moe-runtime/src/model-info.ts";
+import type { Engine } from "../../packages/moe-runtime/src/pass/engine.ts";
+import { loadEngine } from "../../packages/moe-runtime/src/pass/load-engine.ts";
+
+/** A check of a whole model on a backend. It needs no test framework. */
+export interface ModelCase {
+  readonly name: string;
+  /** Resolves to what it measured, or rejects. It leaves the backend open, since a GPU takes a while to open. */
+  run(backend: Backend): Promise<string>;
+}
+
+export async function openEngine(
+  folder: string,
+  backend: Backend,
+  exact: boolean,
+  revise?: Partial<MemoryPlan>,
+): Promise<Engine> {
+  const options = { exact, cache: 0, expectedTokens: { prompt: 200, total: 256 } };
+  return loadEngine(folder, await readArchitecture(folder), backend, options, revise);
+}
+
+export function pathName(exact: boolean): string {
+  return exact ? "exact" : "default";
+}

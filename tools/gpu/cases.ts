@@ -1,0 +1,29 @@
+// Which whole-model checks run where.
+import { goldenCases } from "../golden.ts";
+import { architecture, architectures, demo, goldenDefault, goldenExact, goldenWithOracleRoutes } from "./accuracy.ts";
+import type { ModelCase } from "./case.ts";
+import { sameBits } from "./same-bits.ts";
+
+const PATHS = [true, false];
+
+/** For a real GPU. */
+export const allCases: readonly ModelCase[] = [
+  ...goldenCases.map(goldenExact),
+  ...goldenCases.map(goldenWithOracleRoutes),
+  goldenDefault(goldenCases),
+  ...PATHS.map((exact) => demo(exact, 32)),
+  ...architectures.flatMap((name) => PATHS.map((exact) => architecture(name, exact))),
+  ...PATHS.flatMap((exact) => sameBits(exact, 40, exact ? 5 : 9)),
+];
+
+/** Every golden prompt, and the first of its generated tokens. */
+const shortened = goldenCases.map((golden) => ({ ...golden, greedyIds: golden.greedyIds.slice(0, 4) }));
+
+/** For the emulator, which runs one GPU thread at a time. */
+export const quickCases: readonly ModelCase[] = [
+  ...shortened.map(goldenExact),
+  goldenWithOracleRoutes(shortened[1]),
+  architecture("qwen3-moe", true),
+  architecture("kimi-linear", true),
+  ...sameBits(false, 2, 3),
+];
