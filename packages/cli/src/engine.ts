@@ -36,8 +36,19 @@ export async function load(
   });
 }
 
-function describePlan({ totalBytes, bytes, streamedLayers, streamedBytes }: MemoryPlan): string {
-  const [total, trunk, cache] = [totalBytes, bytes.trunk, bytes.cache].map((size) => prettyBytes(size));
-  const streaming = ` The trunk does not fit: ${streamedLayers.length} of its layers (${prettyBytes(streamedBytes)}) are read again for each token.`;
-  return `Memory: up to ${total}, with ${trunk} of trunk and ${cache} of cache.${streamedLayers.length > 0 ? streaming : ""}`;
+export function describePlan({ totalBytes, bytes, streamedLayers, streamedBytes, card }: MemoryPlan): string {
+  const shares = ({ trunk, cache }: { trunk: number; cache: number }): string =>
+    `with ${prettyBytes(trunk)} of trunk and ${prettyBytes(cache)} of cache.`;
+  const sentences = [`Memory: up to ${prettyBytes(totalBytes)}, ${shares(bytes)}`];
+  if (card) {
+    const usedBytes = Object.values(card.bytes).reduce((sum, size) => sum + size);
+    sentences.push(`On the card: ${prettyBytes(usedBytes)}, ${shares(card.bytes)}`);
+    if (card.hostLayers.length > 0) sentences.push(`${card.hostLayers.length} layers cross the bus for each token.`);
+  }
+  if (streamedLayers.length > 0) {
+    sentences.push(
+      `The trunk does not fit: ${streamedLayers.length} of its layers (${prettyBytes(streamedBytes)}) are read again for each token.`,
+    );
+  }
+  return sentences.join(" ");
 }

@@ -2,7 +2,7 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError, Option } from "commander";
 import { addBenchCommands } from "./bench/commands.ts";
-import { engineFlags, folderAndSize, idList, numberIn, repeated, size, wholeNumber } from "./flags.ts";
+import { backendFlags, engineFlags, folderAndSize, idList, numberIn, repeated, size, wholeNumber } from "./flags.ts";
 import { exit, Interrupted, UsageError } from "./process.ts";
 
 const { version } = createRequire(import.meta.url)("../package.json") as { version: string };
@@ -91,7 +91,7 @@ program
   .addOption(new Option("--reset", "record new checksums for weights that you changed on purpose").conflicts("repair"))
   .action(async (model, flags) => (await import("./commands/verify.ts")).verify(model, flags));
 
-program
+const doctor = program
   .command("doctor")
   .description("check this machine, estimate a model's speed, and name the change that would help most")
   .argument("[model]", "a checkpoint folder, a hub name such as owner/name, or demo (default: Kimi K3 as released)")
@@ -104,6 +104,7 @@ program
   .option("--context <n>", "the tokens to plan for, prompt and reply together (default: 768)", wholeNumber(1))
   .option("--json", "print one JSON object")
   .action(async (model, flags) => (await import("./doctor/command.ts")).doctor(model, flags));
+backendFlags(doctor);
 
 addBenchCommands(program.command("bench").description("measure this machine, and make synthetic checkpoints"));
 

@@ -13,6 +13,8 @@ export interface Means {
   readonly budgetBytes: number;
   /** What the machine could give beyond the budget, and what the plan leaves unused of it. */
   readonly spareBytes: number;
+  /** More cores then gain nothing. */
+  readonly isOnGpu?: boolean;
   readonly threads: number;
   readonly cores: number;
   /** Given drives that hold nothing of the model yet. */
@@ -44,7 +46,8 @@ function withCores(setup: Setup, factor: number): Setup {
 }
 
 /** Best first. Each kind is one step: twice the memory, twice the cores, or one more drive. */
-export function rankChanges(setup: Setup, { budgetBytes, spareBytes, threads, cores, emptyDrives }: Means): Change[] {
+export function rankChanges(setup: Setup, means: Means): Change[] {
+  const { budgetBytes, spareBytes, isOnGpu, threads, cores, emptyDrives } = means;
   const { experts } = setup;
   const allExpertBytes = experts.layers * experts.perLayer * experts.bytesEach;
   const fastest = Math.max(...setup.drives.map((drive) => drive.bytesPerSecond));
@@ -77,9 +80,11 @@ export function rankChanges(setup: Setup, { budgetBytes, spareBytes, threads, co
     setup.isExact ? setup : { ...setup, trunkSource: { bytesPerSecond: fastest, inflation: 1, holdsExperts: false } },
   );
 
-  const caveat = "if memory bandwidth keeps up";
-  if (threads < cores) consider("cores", `Use all ${cores} cores, ${caveat}.`, withCores(setup, cores / threads));
-  else consider("cores", `Use a processor with ${2 * cores} cores, ${caveat}.`, withCores(setup, 2));
+  if (!isOnGpu) {
+    const caveat = "if memory bandwidth keeps up";
+    if (threads < cores) consider("cores", `Use all ${cores} cores, ${caveat}.`, withCores(setup, cores / threads));
+    else consider("cores", `Use a processor with ${2 * cores} cores, ${caveat}.`, withCores(setup, 2));
+  }
   return changes.sort((a, b) => b.gain - a.gain);
 }
 

@@ -31,12 +31,14 @@ test("plans for K3 with nothing downloaded, counts a device once, and leaves no 
 test("measures a model on its own files, and writes nothing", async () => {
   const [folder, env] = [copyOfTiny(), isolated()];
   const before = listing(folder);
-  const { status, stdout } = await k3(["doctor", folder, "--drive", folder, "--threads", "1"], { env });
+  const { status, stdout } = await k3(["doctor", folder, "--drive", folder, "--threads", "1", "--backend", "cpu"], {
+    env,
+  });
   expect(status).toBe(0);
   for (const line of [
     /All checksums are missing/,
     /holds the trunk and 100% of the experts\n.*B\/s on the model's files/,
-    /1 thread\)\. This release has no GPU backend/,
+    /1 thread\)\. No GPU was tried/,
     /4 of 4 checks agree/,
     /an estimate.*\n {2}Decode: about [\d.]+ tokens/,
   ]) {

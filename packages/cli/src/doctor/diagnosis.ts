@@ -2,7 +2,9 @@
 import { readdir } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { CheckpointError, downloadFolder, type Examination, examine } from "@k3-engine/expert-store";
+import type { Backend } from "@k3-engine/kernels";
 import { MemoryError, type MemoryPlan, type ModelInfo, type Preview, previewModel } from "@k3-engine/moe-runtime";
+import { openTested } from "../backends/choose.ts";
 import { type EngineFlags, trunkCopyOf } from "../flags.ts";
 import { type Change, rankChanges, spaceToFind } from "./advice.ts";
 import { type BackendFacts, examineBackend } from "./backends.ts";
@@ -11,7 +13,7 @@ import { downloadShares, type Estimate, estimate, type Holder, PROMPT_TOKENS, ty
 import { examineMachine, type MachineFacts } from "./machine.ts";
 import { isMemory } from "./traps.ts";
 
-export type DoctorFlags = Omit<EngineFlags, "backend" | "trace">;
+export type DoctorFlags = Omit<EngineFlags, "trace">;
 
 export interface Subject {
   readonly name: string;
@@ -51,9 +53,11 @@ export async function diagnose(subject: Subject, flags: DoctorFlags, signal: Abo
 
   // The plan counts what this process holds, so it comes before the measurements and their buffers.
   const machine = await examineMachine();
+  const chosen = await openTested(flags, signal);
+  await using _backend = chosen.backend;
   const preview = await previewModel(info, { exact, trunkCopy: trunkCopyOf(flags) });
   const tokens = flags.context ?? Math.min(PROMPT_TOKENS + REPLY_TOKENS, info?.contextLimit ?? Infinity);
-  const memory = { tokens, ...(await planOf(preview, flags, tokens)) };
+  const memory = { tokens, ...(await planOf(preview, flags, tokens, chosen.backend)) };
   if (flags.memory !== undefined && flags.memory > machine.availableBytes) {
     warnings.push("--memory is more than the machine can give, so the plan uses what there is.");
   }
@@ -89,11 +93,8 @@ export async function diagnose(subject: Subject, flags: DoctorFlags, signal: Abo
 
   const layout = info?.layout.experts;
   const isPacked = !layout || (experts.layers > 0 && layout.parts(layout.layers[0], 0)[0].dtypes[0] === "U8");
-  const backend = await examineBackend(
-    { trunk: exact ? "bf16" : "int8", experts: isPacked ? "mxfp4" : "bf16" },
-    flags,
-    signal,
-  );
+  const formats = { trunk: exact ? "bf16" : "int8", experts: isPacked ? "mxfp4" : "bf16" } as const;
+  const backend = await examineBackend(chosen, formats, exact, signal);
   if (backend.selfTest.failures.length > 0) {
     obstacles.unshift({ kind: "backend", text: "The kernels give wrong results here. Reinstall k3, or report this." });
   }
@@ -115,6 +116,7 @@ export async function diagnose(subject: Subject, flags: DoctorFlags, signal: Abo
       drives: holders,
       trunkSource: saved ?? released,
       kernels: backend.kernels,
+      bus: busOf(plan, preview, backend),
     };
   }
 
@@ -123,6 +125,7 @@ export async function diagnose(subject: Subject, flags: DoctorFlags, signal: Abo
       ? rankChanges(setup, {
           budgetBytes: plan.budgetBytes,
           spareBytes: Math.max(0, machine.availableBytes - plan.totalBytes),
+          isOnGpu: backend.gpu !== undefined && backend.gpu.failure === undefined,
           threads: flags.threads ?? machine.cores,
           cores: machine.cores,
           emptyDrives: distinct.flatMap(({ role, path, bytesPerSecond, freeBytes, fileSystem }) =>
@@ -153,14 +156,21 @@ async function planOf(
   preview: Preview,
   { memory, cache }: DoctorFlags,
   total: number,
+  backend: Backend,
 ): Promise<Omit<Diagnosis["memory"], "tokens">> {
   try {
     const expectedTokens = { prompt: Math.min(PROMPT_TOKENS, total), total };
-    return { plan: await preview.plan({ memory, cache, expectedTokens }) };
+    return { plan: await preview.plan({ memory, cache, expectedTokens, backend }) };
   } catch (error) {
     if (error instanceof MemoryError) return { refusal: error.message };
     throw error;
   }
+}
+
+function busOf({ card }: MemoryPlan, { trunkBytes }: Preview, { busBytesPerSecond }: BackendFacts): Setup["bus"] {
+  if (!card || busBytesPerSecond === undefined) return undefined;
+  const hostTrunkBytes = Math.max(0, trunkBytes - card.bytes.trunk);
+  return { bytesPerSecond: busBytesPerSecond, hostTrunkBytes, expertsOnCard: card.cachedExperts };
 }
 
 function holdersOf(drives: readonly DriveFacts[], downloadBytes: number): Holder[] | undefined {

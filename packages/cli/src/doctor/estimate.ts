@@ -29,6 +29,8 @@ export interface Setup {
   /** Where streamed layers come from. The checkpoint's are twice the size of int8 ones. */
   readonly trunkSource: { readonly bytesPerSecond: number; readonly inflation: 1 | 2; readonly holdsExperts: boolean };
   readonly kernels: { readonly trunk: KernelRate; readonly experts: KernelRate };
+  /** With a card, whatever is not on it crosses the bus for each pass. */
+  readonly bus?: { readonly bytesPerSecond: number; readonly hostTrunkBytes: number; readonly expertsOnCard: number };
 }
 
 export interface Estimate {
@@ -117,19 +119,22 @@ export function downloadShares(downloadBytes: number, freeBytes: readonly number
 }
 
 export function estimate(setup: Setup): Estimate {
-  const { experts, trunkBytes, headBytes, streamedBytes, trunkSource, kernels } = setup;
+  const { experts, trunkBytes, headBytes, streamedBytes, trunkSource, kernels, bus } = setup;
   const rate = expertRate(setup.drives);
   const routedBytes = experts.layers * experts.perToken * experts.bytesEach;
   const trunkReadBytes = streamedBytes * trunkSource.inflation;
   const trunkReads = trunkReadBytes / trunkSource.bytesPerSecond;
 
-  function pass(rows: number, expertBytes: number): Estimate["seconds"] & { total: number } {
+  function pass(rows: number, expertBytes: number, uploadedBytes: number): Estimate["seconds"] & { total: number } {
     const run = (bytes: number, { oneRow, manyRows }: KernelRate): number =>
       Math.max(bytes / oneRow, rows > 1 ? (rows * bytes) / manyRows : 0);
+    const upload = (bytes = 0): number => (bus ? bytes / bus.bytesPerSecond : 0);
     // A streamed layer crosses memory once more on its way into its slot.
     const trunkCompute =
-      run(trunkBytes - headBytes, kernels.trunk) + (headBytes + trunkReadBytes) / kernels.trunk.oneRow;
-    const expertCompute = run(routedBytes, kernels.experts);
+      run(trunkBytes - headBytes, kernels.trunk) +
+      (headBytes + trunkReadBytes) / kernels.trunk.oneRow +
+      upload(bus?.hostTrunkBytes);
+    const expertCompute = Math.max(run(routedBytes, kernels.experts), upload(uploadedBytes));
     const expertReads = expertBytes > 0 ? expertBytes / rate : 0;
     const sharedReads = trunkSource.holdsExperts && expertBytes > 0 ? (expertBytes + trunkReadBytes) / rate : 0;
     // Experts compute as they arrive, and the trunk streams all along. A layer's experts wait for its router.
@@ -138,14 +143,15 @@ export function estimate(setup: Setup): Estimate {
   }
 
   const hits = hitRate(experts, setup.cachedExperts);
-  const { total, ...seconds } = pass(1, routedBytes * (1 - hits));
+  const cardHits = hitRate(experts, bus?.expertsOnCard ?? 0);
+  const { total, ...seconds } = pass(1, routedBytes * (1 - hits), routedBytes * (1 - cardHits));
   const sweeps = Math.ceil(PROMPT_TOKENS / setup.passRows);
   const rows = PROMPT_TOKENS / sweeps;
   const needed = expertsNeeded(experts, rows);
   // The first sweep finds the cache empty.
-  const [first, later] = [needed, Math.max(0, needed - setup.cachedExperts)].map(
-    (count) => pass(rows, count * experts.bytesEach).total,
-  );
+  const bytesBeyond = (cached = 0): number => Math.max(0, needed - cached) * experts.bytesEach;
+  const first = pass(rows, bytesBeyond(), bytesBeyond()).total;
+  const later = pass(rows, bytesBeyond(setup.cachedExperts), bytesBeyond(bus?.expertsOnCard)).total;
   return {
     tokensPerSecond: 1 / total,
     firstTokenSeconds: first + (sweeps - 1) * later,

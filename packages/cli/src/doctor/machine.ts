@@ -1,11 +1,13 @@
 // The computer, apart from its drives.
 import { execFile } from "node:child_process";
 import { readFile } from "node:fs/promises";
-import { availableParallelism, cpus, totalmem } from "node:os";
+import { availableParallelism, cpus, release, totalmem, type } from "node:os";
 import { promisify } from "node:util";
 import { availableMemory } from "@k3-engine/moe-runtime";
 
 export interface MachineFacts {
+  /** Such as "macOS 15.3 (24D60), arm64, Node 22.14.0". */
+  readonly system: string;
   readonly processor: string;
   readonly cores: number;
   readonly totalBytes: number;
@@ -33,6 +35,7 @@ export async function systemProgram(path: string, args: readonly string[]): Prom
 export async function examineMachine(): Promise<MachineFacts> {
   const { bytes, source, otherEngines } = await availableMemory();
   return {
+    system: `${await operatingSystem()}, ${process.arch}, Node ${process.versions.node}`,
     processor: cpus()[0]?.model.trim() || process.arch,
     cores: availableParallelism(),
     totalBytes: totalmem(),
@@ -44,6 +47,12 @@ export async function examineMachine(): Promise<MachineFacts> {
     // Node raises its own limit as it starts, and a child inherits that.
     descriptorLimit: Number(await systemProgram("/bin/sh", ["-c", "ulimit -n"])) || undefined,
   };
+}
+
+async function operatingSystem(): Promise<string> {
+  const versions = process.platform === "darwin" ? await systemProgram("/usr/bin/sw_vers", []) : "";
+  const [, version, build] = /ProductVersion:\s*(\S+).*BuildVersion:\s*(\S+)/s.exec(versions) ?? [];
+  return version ? `macOS ${version} (${build})` : `${type()} ${release()}`;
 }
 
 async function swap(): Promise<MachineFacts["swap"]> {

@@ -1,5 +1,6 @@
 // A diagnosis as text.
 import bytes from "pretty-bytes";
+import type { Trial } from "../backends/trial.ts";
 import { duration } from "../status.ts";
 import type { Change } from "./advice.ts";
 import type { Diagnosis } from "./diagnosis.ts";
@@ -38,6 +39,7 @@ function machineLines({ machine }: Diagnosis): string[] {
     descriptorLimit && `up to ${descriptorLimit} open files`,
   ];
   return [
+    machine.system,
     `${machine.processor}, ${machine.cores} ${machine.cores === 1 ? "core" : "cores"}`,
     `${bytes(machine.availableBytes)} of ${bytes(machine.totalBytes)} of memory is available (${machine.limitedBy})`,
     `Settings: ${settings.filter(Boolean).join(", ")}`,
@@ -71,17 +73,34 @@ function driveLines(drive: DriveFacts): string[] {
   return [`${path}: ${role}`, ...details.map((line) => `  ${line}`)];
 }
 
-function backendLines({ backend: { name, selfTest, formats, kernels }, model }: Diagnosis): string[] {
+function backendLines({ backend, model }: Diagnosis): string[] {
+  const { name, gpu, selfTest, formats, kernels, busBytesPerSecond } = backend;
   const rate = (part: keyof typeof kernels): string =>
     `${formats[part]} ${part}: ${bytes(kernels[part].oneRow)}/s of weights for one token, ` +
     `${bytes(kernels[part].manyRows)}/s in a prompt`;
   return [
-    `${name}. This release has no GPU backend.`,
+    gpu ? name : `${name}. No GPU was tried.`,
     `Self-test: ${selfTest.cases - selfTest.failures.length} of ${selfTest.cases} checks agree with the reference.`,
     ...selfTest.failures.map((failure) => `! ${failure}`),
     rate("trunk"),
     ...(model.experts.layers > 0 ? [rate("experts")] : []),
+    ...(busBytesPerSecond ? [`Weights in the host's memory reach the card at ${bytes(busBytesPerSecond)}/s`] : []),
   ];
+}
+
+/** All that we need to know of a GPU that we cannot try ourselves. */
+export function gpuLines({ kind, device, checks, failure }: Trial): string[] {
+  const passed = checks.filter((check) => check.failure === undefined).length;
+  return [
+    ...(device ? [device.name, ...device.details] : []),
+    ...checks.map(({ name, error, failure }) =>
+      failure === undefined ? `ok ${name}: error ${error?.toExponential(1)}` : `! ${name}: ${failure}`,
+    ),
+    failure === undefined
+      ? `Self-test: ${passed} of ${checks.length} checks agree with the CPU.`
+      : `! ${kind} cannot be used, so --backend auto computes on the CPU. ${failure}`,
+    ...(kind === "metal" || failure !== undefined ? ["Please send us this report, with the Machine section."] : []),
+  ].flatMap((line) => line.split("\n"));
 }
 
 function planLines({ memory: { plan, refusal } }: Diagnosis): string[] {
@@ -91,8 +110,18 @@ function planLines({ memory: { plan, refusal } }: Diagnosis): string[] {
     `${bytes(plan.totalBytes)} of ${bytes(plan.budgetBytes)} (${plan.budgetSource})`,
     `Trunk ${bytes(trunk)}, sequence ${bytes(sequences)}, pass ${bytes(pass)}, read buffers ${bytes(readBuffers)}, ` +
       `process ${bytes(process)}`,
-    `Cache ${bytes(cache)}, for ${plan.cachedExperts} experts`,
+    `Cache ${bytes(cache)}, for ${plan.cachedExperts - (plan.card?.cachedExperts ?? 0)} experts`,
   ];
+  if (plan.card) {
+    const { budgetBytes, bytes: on, cachedExperts, hostLayers } = plan.card;
+    lines.push(
+      `On the card, of ${bytes(budgetBytes)}: trunk ${bytes(on.trunk)}, sequence ${bytes(on.sequences)}, ` +
+        `pass ${bytes(on.pass)}, cache ${bytes(on.cache)} for ${cachedExperts} experts`,
+    );
+    if (hostLayers.length > 0) {
+      lines.push(`! ${hostLayers.length} layers do not fit on the card, and cross the bus for each token.`);
+    }
+  }
   if (plan.streamedLayers.length > 0) {
     lines.push(
       `! ${plan.streamedLayers.length} layers (${bytes(plan.streamedBytes)}) do not fit, and stream for each token.`,
@@ -135,6 +164,7 @@ export function diagnosisToText(diagnosis: Diagnosis): string {
     ["Machine", machineLines(diagnosis)],
     ["Drives", diagnosis.drives.flatMap(driveLines)],
     ["Warnings", diagnosis.warnings.map((warning) => `! ${warning}`)],
+    ["GPU", diagnosis.backend.gpu ? gpuLines(diagnosis.backend.gpu) : []],
     ["Backend", backendLines(diagnosis)],
     [`Memory plan, for ${diagnosis.memory.tokens} tokens`, planLines(diagnosis)],
     ["Speed (an estimate, not a run)", estimateLines(diagnosis)],
