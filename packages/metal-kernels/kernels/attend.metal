@@ -179,7 +179,7 @@ kernel void attend_values_large(constant AttendArgs& p [[buffer(0)]], device con
   attend_values<16, 6, 2, 16>(p, powers, values, sums, aQuads, bQuads, group, tid);
 }
 
-// A SIMD-group turns one chunk's scores into exp(score - largest), in place. The grid is chunks, rows, and fours of heads.
+// A SIMD-group turns a chunk's scores into exp(score - largest), in place. The grid is chunks, rows and heads in fours.
 [[max_total_threads_per_threadgroup(128)]]
 kernel void attend_powers(constant AttendArgs& p [[buffer(0)]], device float* scores [[buffer(1)]],
                           device float2* totals [[buffer(2)]], uint3 group [[threadgroup_position_in_grid]],
