@@ -1,6 +1,6 @@
 // Compiles C++ for tests. Results are kept under build/ by the hash of all that went into them, and each appears by
 // one rename, so test files that run side by side can share them.
-import { execFile } from "node:child_process";
+import { execFile, spawnSync } from "node:child_process";
 import { createHash, randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -12,8 +12,12 @@ const words = (text: string): string[] => text.split(/\s+/).filter(Boolean);
 const [compiler, ...compilerWords] = words(process.env.CXX ?? "c++");
 const extraFlags = words(process.env.CXXFLAGS ?? "");
 
+const version = spawnSync(compiler, [...compilerWords, "--version"], { encoding: "utf8" }).stdout ?? "";
+
+export const isGcc: boolean = version.includes("Free Software Foundation");
+
 function cachePath(inputs: readonly string[], name: string): string {
-  const hash = createHash("sha256").update(JSON.stringify([compiler, compilerWords, extraFlags, inputs]));
+  const hash = createHash("sha256").update(JSON.stringify([version, compilerWords, extraFlags, inputs]));
   const path = join(CACHE, hash.digest("hex").slice(0, 20), name);
   mkdirSync(dirname(path), { recursive: true });
   return path;

@@ -3,17 +3,19 @@ import { createRequire } from "node:module";
 import { availableParallelism } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { compile, link, saveText } from "./compile.test-support.ts";
+import { compile, isGcc, link, saveText } from "./compile.test-support.ts";
 import type { GpuAddon } from "./gpu/addon.ts";
 import { type Kernel, kernelsFolder, type Program, readProgram } from "./gpu/program.ts";
 import { withoutComments } from "./gpu/signatures.ts";
 
 export interface EmulatorOptions {
-  /** Fails any load or store outside a dispatch's bindings. It needs GCC on Linux, and is several times slower. */
+  /** Where `canCheckAccesses`, fails any load or store outside a dispatch's bindings. It is slower. */
   readonly checkAccesses?: boolean;
   /** In place of the package's own kernels. */
   readonly program?: Program;
 }
+
+export const canCheckAccesses: boolean = process.platform === "linux" && isGcc;
 
 const require = createRequire(import.meta.url);
 const NATIVE = fileURLToPath(new URL("../native", import.meta.url));
@@ -47,12 +49,17 @@ const bool k3_added_${name} = k3::emulator::add({"${name}", ${threads}, ${argWor
   }});`;
 }
 
+/** Puts a statement behind each SHARED array's declaration, on the same line. `before` is the code above it. */
+export function afterEachShared(source: string, statement: (name: string, before: string) => string): string {
+  return withoutComments(source).replace(/(?<!^#.*)\bSHARED\b[^;]*;/gm, (declaration, offset, code) => {
+    const names = declaration.replace(/\[[^\]]*\]/g, "").match(/\w+(?=\s*[,;])/g) ?? [];
+    return declaration + names.map((name) => statement(name, code.slice(0, offset))).join("");
+  });
+}
+
 /** One file's kernels as C++ that makes them, and their SHARED arrays, known to the emulator. */
 function asCpp({ source, kernels }: Program["files"][number]): string {
-  const code = withoutComments(source).replace(/^[ \t]*SHARED\b[^;]*;/gm, (declaration) => {
-    const names = declaration.replace(/\[[^\]]*\]/g, "").match(/\w+(?=\s*[,;])/g) ?? [];
-    return declaration + names.map((name) => ` k3::emulator::share(&${name}, sizeof ${name});`).join("");
-  });
+  const code = afterEachShared(source, (name) => ` k3::emulator::share(&${name}, sizeof ${name});`);
   return `#include <metal_stdlib>\nnamespace {\n${code}${kernels.map(registration).join("")}\n}\n`;
 }
 
@@ -66,7 +73,7 @@ export async function buildWithEmulator(
   flags: readonly string[] = [],
   { checkAccesses = false, program = readProgram() }: EmulatorOptions = {},
 ): Promise<string> {
-  const kernelFlags = [...KERNEL_FLAGS, ...(checkAccesses ? ACCESS_FLAGS : [])];
+  const kernelFlags = [...KERNEL_FLAGS, ...(checkAccesses && canCheckAccesses ? ACCESS_FLAGS : [])];
   const units = [
     ...sources.map((path) => ({ path, flags: [...HOST_FLAGS, ...flags] })),
     ...["emulator.cc", "accesses.cc"].map((file) => ({ path: join(NATIVE, "emulator", file), flags: ["-O2"] })),

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { loadEmulatedAddon } from "./emulator-build.test-support.ts";
+import { canCheckAccesses, loadEmulatedAddon } from "./emulator-build.test-support.ts";
 import type { Engine } from "./gpu/addon.ts";
 import { Encoder } from "./gpu/encoder.ts";
 import { floatBits } from "./lowering/dispatch.ts";
@@ -45,14 +45,13 @@ const bodies = {
 };
 const kernels = Object.entries(bodies).map(([name, body]) => probe(name, body));
 const program = programOf({ "probes.metal": PROBE_HEAD + kernels.join("") });
-const checkAccesses = process.platform === "linux";
 const ramp = (length, value = (i) => i) => Array.from({ length }, (_, i) => value(i));
 
 let engine: Engine;
 let onEnd: (error: string) => void;
 let batch = 0;
 beforeAll(async () => {
-  engine = new (await loadEmulatedAddon({ program, checkAccesses })).Engine();
+  engine = new (await loadEmulatedAddon({ program, checkAccesses: true })).Engine();
   await engine.open({ code: new Uint8Array(), kernels: program.kernels }, 0, (_, error) => onEnd(error));
 });
 afterAll(() => engine?.close());
@@ -124,7 +123,7 @@ describe("the emulator exposes", () => {
     expect(await run("reverses")).toEqual(ramp(64, (i) => 63 - i));
   });
 
-  test.runIf(checkAccesses).each([
+  test.runIf(canCheckAccesses).each([
     ["reads_past_end", 64, /thread 63: A load of 4 bytes .* offset 256 of buffer\(1\)/],
     ["sums", 63, /thread 63: A store of 4 bytes .* offset 252 of buffer\(2\)/],
     ["writes_input", 64, /A store of 4 bytes .* of buffer\(1\)/],

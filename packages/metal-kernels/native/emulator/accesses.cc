@@ -53,7 +53,8 @@ inline void check(uintptr_t address, size_t bytes, bool store) {
   const Kernel& kernel = *running.kernel;
   if (!store && holds(running.args, kernel.argWords * 4, address, bytes)) return;
   for (unsigned i = 0; i < kernel.buffers; i++) {
-    if (holds(running.pointers[i], running.byteLengths[i], address, bytes) && (!store || running.written >> i & 1)) return;
+    const bool allowed = !store || running.written >> i & 1;
+    if (allowed && holds(running.pointers[i], running.byteLengths[i], address, bytes)) return;
   }
   if (!store && holds(running.pointers, kernel.buffers * sizeof(void*), address, bytes)) return;
   failOutside(address, bytes, store);

@@ -18,7 +18,8 @@ struct HostBuffer : Buffer {
 };
 
 struct OwnedBuffer : HostBuffer {
-  explicit OwnedBuffer(size_t byteLength) : HostBuffer(nullptr, byteLength), block(calloc(byteLength + bufferAlignment, 1)) {
+  explicit OwnedBuffer(size_t byteLength)
+      : HostBuffer(nullptr, byteLength), block(calloc(byteLength + bufferAlignment, 1)) {
     if (!block) throw std::runtime_error("Cannot allocate " + std::to_string(byteLength) + " bytes.");
     data = static_cast<char*>(block) + bufferAlignment - reinterpret_cast<uintptr_t>(block) % bufferAlignment;
   }

@@ -1,5 +1,5 @@
-// Each GPU thread is a fiber that runs until a SIMD call or a barrier. A SIMD-group runs all the way to the next barrier
-// before another starts, and the order flips from one threadgroup to the next, so a missing barrier changes the result.
+// Each GPU thread is a fiber that runs until a SIMD call or a barrier. A SIMD-group runs all the way to the next
+// barrier before another starts. The order flips between threadgroups, so a missing barrier changes the result.
 #include <cstdarg>
 #include <cstdio>
 #include <cstring>

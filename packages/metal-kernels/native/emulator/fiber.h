@@ -7,7 +7,8 @@
 extern "C" void k3_switch_stack(void** from, void* to);
 
 #ifdef __APPLE__
-#define K3_SWITCH_STACK ".text\n.p2align 4\n.globl _k3_switch_stack\n.private_extern _k3_switch_stack\n_k3_switch_stack:\n"
+#define K3_SWITCH_STACK \
+  ".text\n.p2align 4\n.globl _k3_switch_stack\n.private_extern _k3_switch_stack\n_k3_switch_stack:\n"
 #else
 #define K3_SWITCH_STACK ".text\n.p2align 4\n.globl k3_switch_stack\n.hidden k3_switch_stack\nk3_switch_stack:\n"
 #endif
