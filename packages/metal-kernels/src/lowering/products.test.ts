@@ -20,7 +20,7 @@ const activation = { gateCap: 4, upCap: 6 };
 
 let gpu: Backend;
 beforeAll(async () => {
-  gpu = await createEmulatedBackend();
+  gpu = await createEmulatedBackend({ checkAccesses: process.platform === "linux" });
 }, 300_000);
 afterAll(() => gpu[Symbol.asyncDispose]());
 
