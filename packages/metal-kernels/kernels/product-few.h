@@ -30,6 +30,8 @@ inline void sumPackedChunks(Matrix matrix, ChunkRun run, thread const float4* x,
       loadWords<chunkWords>(values + chunk * (chunkWords * 4), matrix.loadBytes, words + i * chunkWords);
       scaleBytes[i] = format == FORMAT_MXFP4 ? uint(scales[chunk]) : 127u;
     }
+    // Without this, a compiler saves registers by putting each load just before its use, and so waits for every one.
+    simdgroup_barrier(mem_flags::mem_device);
 #pragma unroll
     for (uint i = 0; i < batch; i++) {
       float chains[2] = {0.0f, 0.0f};
@@ -76,9 +78,10 @@ inline void multiplyFew(Product product, RowPair pair, uint group, uint groupOut
   float scale = adds ? rowScale(addsSecond ? product.second : product.first, firstRow + ownRow) : 0.0f;
   float total = 0.0f;
   for (uint firstChunk = 0; firstChunk < chunks; firstChunk += FEW_THREADS) {
-    uint chunk = firstChunk + place;
+    // Lanes past the end repeat the last chunk, so that a SIMD-group stays together. Their sums are not added.
+    uint chunk = min(firstChunk + place, chunks - 1);
     if (firstChunk > 0) threadgroup_barrier(mem_flags::mem_threadgroup);
-    if (chunk < chunks) {
+    if (firstChunk + place / 32 * 32 < chunks) {
       float4 x[xRows * 8];
 #pragma unroll
       for (uint i = 0; i < xRows * 8; i++) {
