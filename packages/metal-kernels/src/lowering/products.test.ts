@@ -113,12 +113,21 @@ test.each(FORMATS)("%s: every kernel and alignment gives the same bits", async (
   }
 });
 
-test("a matrix that is split between dispatches gives every output", async () => {
-  const reference = createReferenceBackend();
-  const [op, plain] = [gpu, reference].map((on) => linear(on, matrix(on, "int8", 2 ** 19 + 3, 32), 1));
-  expect(dispatchesOf((recorder) => lowerProduct(op, recorder))).toHaveLength(2);
-  expectClose(await result(gpu, [op], op.out), await result(reference, [plain], plain.out));
-}, 60_000);
+test("a very large matrix is split into dispatches that cover each output once", () => {
+  const at = () => ({ memory: { byteLength: 2 ** 40, free() {} }, byteOffset: 0 });
+  const weights = { format: "int8", rows: 163_843, columns: 7168, values: at(), scales: at() } as const;
+  const [x, out] = [7168, weights.rows].map((columns) => ({ ...at(), rows: 1, columns, stride: columns }));
+  const dispatches = dispatchesOf((r) => lowerProduct({ kind: "linear", x, weights, exact: true, out }, r));
+  let row = 0;
+  for (const { buffers } of dispatches) {
+    const rows = buffers[1].byteLength / 4;
+    expect(buffers.map(({ byteOffset }) => byteOffset)).toEqual([0, row * 4, row * 7168, row * 4]);
+    expect(buffers.map(({ byteLength }) => byteLength)).toEqual([7168 * 4, rows * 4, rows * 7168, rows * 4]);
+    expect(rows).toBeLessThan(20_000);
+    row += rows;
+  }
+  expect(row).toBe(weights.rows);
+});
 
 test("a very wide product is split into short dispatches that cover each row once", () => {
   const at = { memory: { byteLength: 2 ** 40, free() {} }, byteOffset: 0 };
