@@ -3,15 +3,21 @@
 
 #include <cstddef>
 
+struct CUctx_st;
+struct CUstream_st;
+struct CUevent_st;
+struct CUmod_st;
+struct CUfunc_st;
+
 namespace k3::cuda {
 
 using Result = int;
 using Address = unsigned long long;
-using ContextHandle = struct CUctx_st*;
-using Stream = struct CUstream_st*;
-using EventHandle = struct CUevent_st*;
-using Module = struct CUmod_st*;
-using Function = struct CUfunc_st*;
+using ContextHandle = CUctx_st*;
+using Stream = CUstream_st*;
+using EventHandle = CUevent_st*;
+using Module = CUmod_st*;
+using Function = CUfunc_st*;
 
 constexpr Result kSuccess = 0, kOutOfMemory = 2, kNoDevice = 100, kNotReady = 600;
 constexpr int kMultiprocessorCount = 16, kCapabilityMajor = 75, kCapabilityMinor = 76;

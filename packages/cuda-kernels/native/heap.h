@@ -56,7 +56,8 @@ class Heap {
     Address address_;
   };
 
-  Heap(Context& context, size_t capacityBytes) : context_(context), spareBytes_(capacityBytes) {}
+  Heap(Context& context, size_t capacityBytes)
+      : context_(context), capacityBytes_(capacityBytes), spareBytes_(capacityBytes) {}
 
  private:
   static constexpr size_t kPageBytes = 2 * kMiB, kSmallBlockBytes = 32 * kMiB, kSlotBlockBytes = 256 * kMiB;
@@ -103,12 +104,12 @@ class Heap {
     }
     // A size that comes twice running is a cache's slot, and more will follow. No block takes much of what is left,
     // because the holes of two blocks cannot be joined.
-    const size_t wantedBytes = byteLength < kPageBytes        ? kSmallBlockBytes
-                               : byteLength == lastGrowthBytes_ ? kSlotBlockBytes
-                                                                : byteLength;
+    size_t wantedBytes = byteLength == lastGrowthBytes_ ? kSlotBlockBytes : byteLength;
+    if (byteLength < kPageBytes) wantedBytes = std::min(kSmallBlockBytes, capacityBytes_ / 256);
     const size_t pieces = std::max<size_t>(1, std::min(wantedBytes, spareBytes_ / 4) / byteLength);
-    const size_t paddedBytes = roundUp(pieces * byteLength, kPageBytes);
-    Arena& arena = arenas_.emplace_back(paddedBytes <= spareBytes_ / 4 ? paddedBytes : pieces * byteLength);
+    // The driver rounds up to whole pages. That is counted, except under a limit so low that it would eat the heap.
+    const size_t unitBytes = capacityBytes_ >= 2048 * kPageBytes ? kPageBytes : kAlignmentBytes;
+    Arena& arena = arenas_.emplace_back(std::min(roundUp(pieces * byteLength, unitBytes), spareBytes_));
     spareBytes_ -= arena.block.byteLength;
     lastGrowthBytes_ = byteLength;
     return arena;
@@ -123,6 +124,7 @@ class Heap {
   }
 
   Context& context_;
+  const size_t capacityBytes_;
   std::mutex mutex_;
   std::list<Arena> arenas_;
   size_t spareBytes_, lastGrowthBytes_ = 0;
