@@ -22,6 +22,8 @@ export interface Sample {
   readonly offset: number;
 }
 
+type PooledTensor = TensorInfo & SyntheticTensor & { readonly sample: Sample };
+
 /** Pieces start at one of this many places in their sample, so that a layer's matrices differ. */
 const SHIFTS = 31;
 const SHIFT_BYTES = 256;
@@ -32,7 +34,7 @@ export class SyntheticPool {
   readonly expertBytes: number;
   /** The different experts in the file. */
   readonly experts: number;
-  readonly #tensors = new Map<string, TensorInfo & { sample: Sample }>();
+  readonly #tensors = new Map<string, PooledTensor>();
   readonly #samples: Sample[] = [];
   /** Every expert is this one, with each part rotated: noise costs more to make than to write. */
   readonly #parts: Uint8Array[];
@@ -95,7 +97,7 @@ export class SyntheticPool {
     yield* at(this.byteLength, []);
   }
 
-  tensor(name: string): TensorInfo & { sample: Sample } {
+  tensor(name: string): PooledTensor {
     const tensor = this.#tensors.get(name);
     if (!tensor) throw new RangeError(`Expected one of the model's tensors, got ${name}.`);
     return tensor;
