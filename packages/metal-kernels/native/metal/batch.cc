@@ -108,7 +108,8 @@ Id Batch::encoderFor(Pass pass) {
     encoder_ = retain(pass == Pass::kCompute ? send<Id>(open_.get(), "computeCommandEncoder")
                                              : send<Id>(open_.get(), "blitCommandEncoder"));
   }
-  if (!encoder_) throw std::runtime_error("Metal cannot begin a command buffer. Close other programs that use the GPU.");
+  if (!encoder_)
+    throw std::runtime_error("Metal cannot begin a command buffer. Close other programs that use the GPU.");
   pass_ = pass;
   return encoder_.get();
 }

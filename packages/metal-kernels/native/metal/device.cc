@@ -73,7 +73,8 @@ class Device final : public gpu::Device {
         "macOS: " + macOsVersion(),
         "working set: " + mebibytes(workingSetBytes_) + " (sysctl iogpu.wired_limit_mb raises it)",
         "largest buffer: " + mebibytes(buffers_.maxByteLength()),
-        residency_.available() ? "residency sets: yes" : "residency sets: no, so weights are not wired (needs macOS 15)",
+        residency_.available() ? "residency sets: yes"
+                               : "residency sets: no, so weights are not wired (needs macOS 15)",
     };
   }
 

@@ -40,7 +40,9 @@ Result send(Id receiver, const char* name, Args... args) {
 }
 
 // An unknown selector would abort the process.
-inline bool responds(Id receiver, const char* name) { return send<bool>(receiver, "respondsToSelector:", selector(name)); }
+inline bool responds(Id receiver, const char* name) {
+  return send<bool>(receiver, "respondsToSelector:", selector(name));
+}
 
 // Node's threads have no autorelease pool, so every way into the host begins with one.
 class Pool {
