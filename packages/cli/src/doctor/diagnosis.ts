@@ -94,7 +94,17 @@ export async function diagnose(subject: Subject, flags: DoctorFlags, signal: Abo
   const layout = info?.layout.experts;
   const isPacked = !layout || (experts.layers > 0 && layout.parts(layout.layers[0], 0)[0].dtypes[0] === "U8");
   const formats = { trunk: exact ? "bf16" : "int8", experts: isPacked ? "mxfp4" : "bf16" } as const;
-  const backend = await examineBackend(chosen, formats, exact, signal);
+  const isOnGpu = chosen.trial !== undefined && chosen.trial.failure === undefined;
+  let backend: BackendFacts;
+  try {
+    backend = await examineBackend(chosen, formats, exact, signal);
+  } catch (error) {
+    if (!isOnGpu || signal.aborted) throw error;
+    // This is when the report is needed most.
+    const onCpu = await diagnose(subject, { ...flags, backend: "cpu" }, signal);
+    const warning = `The GPU passed its self-test and then failed, so the rates and the plan are the CPU's. ${(error as Error).message}`;
+    return { ...onCpu, backend: { ...onCpu.backend, gpu: chosen.trial }, warnings: [...onCpu.warnings, warning] };
+  }
   if (backend.selfTest.failures.length > 0) {
     obstacles.unshift({ kind: "backend", text: "The kernels give wrong results here. Reinstall k3, or report this." });
   }
@@ -125,7 +135,7 @@ export async function diagnose(subject: Subject, flags: DoctorFlags, signal: Abo
       ? rankChanges(setup, {
           budgetBytes: plan.budgetBytes,
           spareBytes: Math.max(0, machine.availableBytes - plan.totalBytes),
-          isOnGpu: backend.gpu !== undefined && backend.gpu.failure === undefined,
+          isOnGpu,
           threads: flags.threads ?? machine.cores,
           cores: machine.cores,
           emptyDrives: distinct.flatMap(({ role, path, bytesPerSecond, freeBytes, fileSystem }) =>
