@@ -41,7 +41,11 @@ class Decoder {
       if (host.byteLength != device.byteLength || host.byteLength == 0) {
         throw std::range_error("Expected a transfer between two ranges of the same length, found others.");
       }
-      commands.push_back(kind == 1 ? Command(Write{host.data, device}) : Command(Read{device, host.data}));
+      if (kind == 1) {
+        commands.emplace_back(Write{host.data, device});
+      } else {
+        commands.emplace_back(Read{device, host.data});
+      }
     }
     return commands;
   }
