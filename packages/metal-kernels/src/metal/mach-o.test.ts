@@ -20,7 +20,6 @@ const { js_native_api_symbols, node_api_symbols } = createRequire(import.meta.ur
 const nodeApi = new Set([...js_native_api_symbols, ...node_api_symbols].map((name) => `_${name}`));
 
 const [LC_SYMTAB, LC_LOAD_DYLIB, LC_CODE_SIGNATURE] = [0x2, 0xc, 0x1d];
-const DYNAMIC_LOOKUP = 0xfe;
 
 function readMachO(path) {
   const file = readFileSync(path);
@@ -35,7 +34,8 @@ function readMachO(path) {
       const symbol = word(at + 8) + 16 * index;
       const [name, type, library] = [text(word(at + 16) + word(symbol)), file[symbol + 4], file[symbol + 7]];
       if (type === 0x0f) found.exported.push(name);
-      if (type === 0x01 && library === DYNAMIC_LOOKUP) found.lookedUp.push(name);
+      // What is undefined, and names none of the linked libraries (1 to 253), is looked up in the process.
+      if (type === 0x01 && (library === 0 || library > 253)) found.lookedUp.push(name);
     }
   }
   return found;
