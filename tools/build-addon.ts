@@ -1,7 +1,7 @@
 // Compiles every native/**/*.cc of the current package into build/Release/<name>.node.
 // It calls the C++ compiler directly, so a user needs neither Python nor CMake, and no headers are downloaded.
 // With --target it cross-compiles through zig (on PATH, or named by ZIG) into build/prebuilt/<target>/<name>.node.
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { mkdirSync, readdirSync, renameSync } from "node:fs";
 import { createRequire } from "node:module";
 import { availableParallelism } from "node:os";
@@ -12,7 +12,8 @@ import { parseArgs } from "node:util";
 const ZIG_TARGETS = new Map([
   ["darwin-arm64", ["-target", "aarch64-macos.13.0", "-mcpu=apple_m1"]],
   ["linux-arm64", ["-target", "aarch64-linux-gnu.2.28"]],
-  ["linux-x64", ["-target", "x86_64-linux-gnu.2.28"]],
+  // zig turns these two off even in functions that choose SSE4.2 or AVX-512. Alone they add no instruction.
+  ["linux-x64", ["-target", "x86_64-linux-gnu.2.28", "-mcpu=x86_64+crc32+evex512"]],
 ]);
 
 const { values, positionals } = parseArgs({ options: { target: { type: "string" } }, allowPositionals: true });
@@ -47,6 +48,10 @@ const compileFlags = [
 const linkFlags = (target ?? process.platform).startsWith("darwin")
   ? ["-Wl,-undefined,dynamic_lookup"]
   : ["-Wl,-z,nodelete"];
+if (target) linkFlags.push("-s");
+// zig's runtime lacks the table behind __builtin_cpu_supports, so this target also needs an x86-64 GCC.
+const libraries =
+  target === "linux-x64" ? words(execFileSync("x86_64-linux-gnu-gcc", ["-print-libgcc-file-name"]).toString()) : [];
 
 function words(text: string): string[] {
   return text.split(/\s+/).filter(Boolean);
@@ -80,5 +85,5 @@ await Promise.all(
   }),
 );
 // A process that has the old addon loaded keeps its file.
-await compile(["-shared", ...linkFlags, ...(target ? ["-s"] : []), ...sources.map(objectOf), "-o", `${output}.new`]);
+await compile(["-shared", ...linkFlags, ...sources.map(objectOf), ...libraries, "-o", `${output}.new`]);
 renameSync(`${output}.new`, output);
