@@ -21,7 +21,7 @@ std::shared_ptr<File> FileCache::get(const std::string& path) {
       return files_.front();
     }
   }
-  return open(path, !keepsPages_);
+  return open(path, true);
 }
 
 std::shared_ptr<File> FileCache::reopenBuffered(const std::string& path) { return open(path, false); }
@@ -39,7 +39,7 @@ std::shared_ptr<File> FileCache::open(const std::string& path, bool direct) {
   if (!direct) posix_fadvise(descriptor, 0, 0, POSIX_FADV_RANDOM);
 #endif
   ++openCount_;
-  const std::shared_ptr<File> file(new File{path, descriptor, direct, keepsPages_}, [this](File* unused) {
+  const std::shared_ptr<File> file(new File{path, descriptor, direct}, [this](File* unused) {
     close(unused->descriptor);
     ++closedCount_;
     --openCount_;

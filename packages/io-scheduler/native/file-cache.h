@@ -14,13 +14,11 @@ struct File {
   int descriptor;
   // False where the file system refused to bypass the page cache.
   bool direct;
-  // The file is meant to be read from the page cache.
-  bool keepsPages;
 };
 
 class FileCache {
  public:
-  FileCache(size_t capacity, bool keepsPages) : keepsPages_(keepsPages), capacity_(capacity) {}
+  explicit FileCache(size_t capacity) : capacity_(capacity) {}
 
   // These two throw std::system_error. An evicted file closes when its last reader lets go.
   std::shared_ptr<File> get(const std::string& path);
@@ -34,7 +32,6 @@ class FileCache {
   int openDescriptor(const std::string& path, int flags);
   void keepOnly(size_t count, const std::string* exceptPath = nullptr);
 
-  const bool keepsPages_;
   std::mutex mutex_;
   std::atomic<size_t> capacity_;
   std::atomic<size_t> openCount_{0};

@@ -59,9 +59,7 @@ bool fill(const File& file, const Segments& segments, uint64_t start, uint64_t e
   }
 #ifdef __linux__
   // Streamed bytes are not read again soon, and would push more useful pages out.
-  if (!file.direct && !file.keepsPages) {
-    posix_fadvise(file.descriptor, start, alignUp(end) - start, POSIX_FADV_DONTNEED);
-  }
+  if (!file.direct) posix_fadvise(file.descriptor, start, alignUp(end) - start, POSIX_FADV_DONTNEED);
 #endif
   return true;
 }

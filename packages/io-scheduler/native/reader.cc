@@ -80,7 +80,7 @@ void Reader::work() {
 
     lock.unlock();
     if (wakesNext) requested_.notify_one();
-    std::optional<Outcome> outcome = perform(request);
+    std::optional<Outcome> outcome = request.whole ? simulate(request) : perform(request);
     request.slab.reset();
     if (request.whole) outcome = request.whole->finish(request.chunk, *outcome);
     lock.lock();
@@ -124,6 +124,25 @@ Outcome Reader::perform(const Request& request) {
   // The descriptor may belong to a drive that was unplugged, or to a file that has been replaced.
   files_.forget(request.path);
   return {request.id, error, false, std::nullopt};
+}
+
+Outcome Reader::simulate(const Request& request) {
+  const uint8_t* from = nullptr;
+  try {
+    std::lock_guard lock(imagesMutex_);
+    std::shared_ptr<Image>& image = images_[request.path];
+    if (!image) image = Image::of(request.path);
+    from = image->find(request.range);
+  } catch (const std::system_error& failure) {
+    return {request.id, failure.code().value(), false, std::nullopt};
+  }
+  if (!from) return {request.id, kEndOfFile, false, std::nullopt};
+  Outcome outcome{request.id, 0, false, std::nullopt};
+  // The checksum comes first, and so brings the chunk into the core's cache for the copy.
+  if (request.checksum) outcome.checksum = crc32c(from, request.range.byteLength);
+  std::shared_lock lock(copying_);
+  if (!abandoned_) copyUncached(request.range.into, from, request.range.byteLength);
+  return outcome;
 }
 
 std::optional<uint32_t> Reader::checksumOf(const Request& request) {

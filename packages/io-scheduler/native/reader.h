@@ -2,9 +2,11 @@
 #pragma once
 #include <condition_variable>
 #include <deque>
+#include <map>
 #include <optional>
 #include <shared_mutex>
 
+#include "image.h"
 #include "outcome.h"
 #include "pacing.h"
 #include "read-range.h"
@@ -20,10 +22,10 @@ class Reader : public std::enable_shared_from_this<Reader> {
     std::function<void()> onFinished;
   };
 
-  // With a rate it simulates a drive: its files stay in the page cache, and every read starts when it is submitted.
+  // With a rate it simulates a drive: it holds its files in memory, and every read starts when it is submitted.
   Reader(size_t maxThreads, size_t maxOpenFiles, std::optional<double> pacedBytesPerSecond)
       : maxThreads_(maxThreads),
-        files_(maxOpenFiles, pacedBytesPerSecond.has_value()),
+        files_(maxOpenFiles),
         timeline_(pacedBytesPerSecond) {}
 
   void listen(Listener listener) { listener_ = std::move(listener); }
@@ -49,6 +51,7 @@ class Reader : public std::enable_shared_from_this<Reader> {
   void enqueue(Request request);
   void work();
   Outcome perform(const Request& request);
+  Outcome simulate(const Request& request);
   std::optional<uint32_t> checksumOf(const Request& request);
 
   const size_t maxThreads_;
@@ -64,6 +67,9 @@ class Reader : public std::enable_shared_from_this<Reader> {
   size_t busyThreads_ = 0;
   size_t unownedReads_ = 0;
   bool closed_ = false;
+
+  std::mutex imagesMutex_;
+  std::map<std::string, std::shared_ptr<Image>> images_;
 
   std::shared_mutex copying_;
   bool abandoned_ = false;  // Written under both locks.

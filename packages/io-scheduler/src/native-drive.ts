@@ -13,8 +13,8 @@ export interface NativeDriveOptions {
   /** Called once if a file system refuses direct reads. */
   onFallback?(message: string): void;
   /**
-   * Simulates a drive of this rate over files that lie in memory. Reads take their turns at that rate, and idle time
-   * earns no credit. Each is really copied, from the page cache and by all `threads` together.
+   * Simulates a drive of this rate. A file is loaded into memory at its first read. Reads take their turns at that rate,
+   * and idle time earns no credit. Each is really copied, by all `threads` together.
    */
   pacedBytesPerSecond?: number;
 }
@@ -34,10 +34,10 @@ export class NativeDrive implements Drive {
   constructor({ name, threads = 8, maxOpenFiles = 64, onFallback, pacedBytesPerSecond }: NativeDriveOptions) {
     expectInteger("threads", threads, 1, 1024);
     expectInteger("maxOpenFiles", maxOpenFiles, 1, 65536);
-    const isPaced = pacedBytesPerSecond !== undefined;
-    if (isPaced) expectInteger("pacedBytesPerSecond", pacedBytesPerSecond, 1e3, Number.MAX_SAFE_INTEGER);
+    if (pacedBytesPerSecond !== undefined)
+      expectInteger("pacedBytesPerSecond", pacedBytesPerSecond, 1e3, Number.MAX_SAFE_INTEGER);
     this.name = name;
-    this.#onFallback = isPaced ? undefined : onFallback;
+    this.#onFallback = onFallback;
     this.#reader = new (addon().Reader)(threads, maxOpenFiles, this.#onOutcome, pacedBytesPerSecond);
     this.#keepAlive = setInterval(() => {}, FOREVER_MS).unref();
     this.#pending = new PendingReads(name, {

@@ -6,11 +6,10 @@ import type { SyntheticPool } from "@k3-engine/moe-runtime/rehearsal";
 import prettyBytes from "pretty-bytes";
 import { UsageError } from "../process.ts";
 import { Progress, warn } from "../status.ts";
-import { roomIn, ScratchFile } from "./scratch-file.ts";
+import { ScratchFile } from "./scratch-file.ts";
 
-const SHARED_MEMORY = "/dev/shm";
 /** Well below what a thread copies and checksums, so that a drive can catch up after a delay. */
-const PACED_BYTES_PER_THREAD = 2e9;
+const PACED_BYTES_PER_THREAD = 2.5e9;
 const MAX_THREADS = 32;
 
 export interface DriveFlags {
@@ -42,7 +41,7 @@ export class RehearsalDrives implements Disposable {
 
   async write(pool: SyntheticPool, { drive = [], paced }: DriveFlags, signal: AbortSignal): Promise<void> {
     using progress = new Progress(`Writing ${prettyBytes(pool.byteLength)} of synthetic weights`);
-    const folders = paced ? [await memoryFolder(pool.byteLength)] : drive;
+    const folders = paced ? [tmpdir()] : drive;
     for (const [index, folder] of folders.entries()) {
       const file = new ScratchFile(folder);
       this.#files.push(file);
@@ -51,6 +50,8 @@ export class RehearsalDrives implements Disposable {
       const drives = paced?.map(pacedDrive) ?? [
         new NativeDrive({ name: folder, threads: MAX_THREADS, onFallback: warn }),
       ];
+      // A simulated drive loads the file at its first read, which must not be timed.
+      for (const drive of drives) await drive.read({ path: file.path, offset: 0 }, new Uint8Array(1));
       this.mirrors.push(...drives.map((drive) => ({ drive, path: file.path })));
     }
   }
@@ -65,9 +66,4 @@ function pacedDrive(pacedBytesPerSecond: number, index: number): NativeDrive {
   const name = `simulated ${index + 1} (${prettyBytes(pacedBytesPerSecond)}/s)`;
   const threads = Math.min(MAX_THREADS, Math.ceil(pacedBytesPerSecond / PACED_BYTES_PER_THREAD));
   return new NativeDrive({ name, threads, pacedBytesPerSecond });
-}
-
-/** Elsewhere, paced drives read from the page cache. */
-async function memoryFolder(byteLength: number): Promise<string> {
-  return (await roomIn(SHARED_MEMORY).catch(() => 0)) >= byteLength ? SHARED_MEMORY : tmpdir();
 }

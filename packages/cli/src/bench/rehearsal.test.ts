@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { existsSync, readdirSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { scratchFolder } from "../../../../tools/test-data.ts";
@@ -10,7 +10,7 @@ const TINY = ["bench", "rehearsal", "--preset", "tiny", "--backend", "cpu", "--t
 test("runs each prompt and then decode on simulated drives, and leaves only a trace for k3 report", async () => {
   const [trace, folder] = [join(scratchFolder(), "trace"), scratchFolder()];
   const flags = ["--paced", "2GB,1GB", "--prompt", "3,20", "--tokens", "4", "--cache", "0", "--trace", trace, "--json"];
-  const { child, outcome } = start([...TINY, ...flags], { env: { TMPDIR: folder } });
+  const { outcome } = start([...TINY, ...flags], { env: { TMPDIR: folder } });
   const { status, stdout, stderr } = await outcome;
   expect(status, stderr).toBe(0);
   const results = stdout
@@ -25,7 +25,7 @@ test("runs each prompt and then decode on simulated drives, and leaves only a tr
   ]);
   for (const { label } of results) expect(label).toMatch(/rehearsal.*synthetic weights, replayed routes and simulated/);
   expect(results[3].boundSeconds).toBe(results[3].bytesRead / 3e9);
-  expect([existsSync(`/dev/shm/.k3-bench-${child.pid}.tmp`), readdirSync(folder)]).toEqual([false, []]);
+  expect(readdirSync(folder)).toEqual([]);
 
   const report = await k3(["report", trace]);
   expect(report.status, report.stderr).toBe(0);

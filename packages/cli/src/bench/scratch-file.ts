@@ -75,7 +75,7 @@ export class ScratchFile implements Disposable {
 }
 
 /** The free bytes, once the files of benchmarks that were killed outright are removed. */
-export async function roomIn(folder: string): Promise<number> {
+async function roomIn(folder: string): Promise<number> {
   for (const name of await readdir(folder)) {
     const pid = SCRATCH_NAME.exec(name)?.[1];
     try {
