@@ -119,8 +119,8 @@ function describe(run: Measurement & { warmUpTokens?: number; boundSeconds: numb
     `\n${headline}`,
     `  Read ${prettyBytes(run.bytesRead / (isDecode ? tokens : 1))}${isDecode ? " a token" : ""}, with ` +
       `${percent(run.hitRate)} of the experts from the cache. The routes are ${run.routes}.`,
-    `  ${spent(run.readingSeconds)} waiting on reads, ${spent(run.tailSeconds)} after a layer's last read, ` +
-      `${spent(run.betweenSeconds)} between barriers.`,
+    `  ${spent(run.readingSeconds)} waiting on reads, ` +
+      `${spent(run.betweenSeconds)} from a layer's last read to the next routes.`,
   ].join("\n");
 }
 

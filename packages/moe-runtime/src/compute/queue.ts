@@ -8,7 +8,7 @@ export interface Value extends Tensor {
 }
 
 /**
- * Records operations and hands them to the backend in batches: whatever was recorded before the caller next awaits.
+ * Records operations and hands them to the backend in batches: whatever one turn of the event loop recorded.
  * So the backend works while TypeScript waits for a drive, and a GPU gets many dispatches for one commit.
  */
 export class Queue {
@@ -28,7 +28,8 @@ export class Queue {
   }
 
   record(op: Op): void {
-    if (this.#recorded.push(op) === 1) queueMicrotask(() => this.submit());
+    // Not a microtask: the reads that this turn of the event loop asks for go out first.
+    if (this.#recorded.push(op) === 1) setImmediate(() => this.submit());
   }
 
   /** A tensor with undefined contents that lasts until the scratch scope around it ends. */

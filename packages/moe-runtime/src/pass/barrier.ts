@@ -24,6 +24,8 @@ export type Apply = (expert: ExpertWeights, slots: number[]) => void;
 
 /** Where a barrier gets its experts. */
 export interface Supply {
+  /** Settles when the last delivery has been computed and has given its buffers back. */
+  readonly idle?: Promise<void>;
   wantsGuess(layer: number, rows: number): boolean;
   guess(layer: number, ids: Float32Array): void;
   /** Calls `apply` once for each expert in `ids`, as it becomes available. Its bytes last until `queue` has run. */
@@ -61,7 +63,7 @@ export class Barrier {
 
   async route(layer: number, x: Value, router: Router): Promise<Routes> {
     const { ids: chosen, weights } = this.#choose(x, router);
-    const [ids] = await Promise.all([chosen, this.guessing]);
+    const [ids] = await Promise.all([chosen, this.guessing, this.supply.idle]);
     this.onRoutes?.(layer, ids);
     return { layer, ids, weights };
   }

@@ -79,7 +79,7 @@ export class Engine implements AsyncDisposable {
       const width = logits.columns;
       return Array.from({ length: logits.rows }, (_, row) => values.subarray(row * width, (row + 1) * width));
     } finally {
-      await Promise.allSettled([queue.settle(), barrier.guessing]);
+      await Promise.allSettled([queue.settle(), barrier.guessing, supply.idle]);
       supply.cancelGuesses();
       trace?.span("pass", startMs, performance.now(), { rows: tokens.length });
     }

@@ -25,6 +25,7 @@ interface Held {
 export class ExpertSupply implements Supply, Disposable {
   readonly cache: ExpertCache<Held>;
   readonly stats = { cacheHits: 0, lookAhead: { guessed: 0, right: 0 } };
+  idle: Promise<void> = Promise.resolve();
   readonly #lookAhead: LookAhead;
   readonly #prefetches = new Map<number, ExpertPrefetch>();
   /** Numbers the barriers, for traces. */
@@ -83,7 +84,13 @@ export class ExpertSupply implements Supply, Disposable {
     // Guesses hold buffers already. Then the busiest experts, so that little compute is left when the last one lands.
     const isGuessed = (expert: number): number => Number(this.#prefetches.has(expert));
     misses.sort((a, b) => isGuessed(b[0]) - isGuessed(a[0]) || b[1].length - a[1].length);
-    await forEachLimited(misses, { limit: this.plan.bufferedExperts, signal }, async ([expert, slots], signal) => {
+    let onAllRecorded: () => void;
+    const allRecorded = new Promise<void>((resolve) => {
+      onAllRecorded = resolve;
+    });
+    let unrecorded = misses.length;
+    const limit = this.plan.bufferedExperts;
+    const allComputed = forEachLimited(misses, { limit, signal }, async ([expert, slots], signal) => {
       const prefetch = this.#prefetches.get(expert);
       this.#prefetches.delete(expert);
       const lease = await (prefetch?.demand({ signal }) ?? this.store.readExpert(layer, expert, { signal, barrier }));
@@ -91,6 +98,7 @@ export class ExpertSupply implements Supply, Disposable {
       try {
         held = this.#hold(lease, layer, expert, queue);
         apply(held.weights, slots);
+        if (--unrecorded === 0) onAllRecorded();
         await queue.finish();
       } catch (error) {
         (held ?? lease).release();
@@ -100,7 +108,12 @@ export class ExpertSupply implements Supply, Disposable {
       }
       this.cache.offer(layer, expert, held);
     });
-    this.trace?.span("barrier", startMs, performance.now(), { barrier, layer, rows });
+    // The model goes on recording while the last experts compute. If they fail, so does the queue's next wait.
+    this.idle = allComputed.then(
+      () => this.trace?.span("barrier", startMs, performance.now(), { barrier, layer, rows }),
+      () => {},
+    );
+    await Promise.race([allRecorded, allComputed]);
   }
 
   /** Drops the reads begun on a guess, but for those in `needed`. */

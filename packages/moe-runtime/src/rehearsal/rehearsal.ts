@@ -27,11 +27,9 @@ export interface Measurement {
   readonly tokens: number;
   readonly routes: "recorded" | "generated";
   readonly seconds: number;
-  /** The next three add up to `seconds`. This one runs from a layer's routes until its last expert has landed. */
+  /** The next two add up to `seconds`. This one runs from a layer's routes until its last expert has landed. */
   readonly readingSeconds: number;
-  /** From there to the end of the layer's experts. */
-  readonly tailSeconds: number;
-  /** From there to the next routes: attention, the router, the output head, and any wait for a streamed layer. */
+  /** From there to the next routes: the last experts, attention, the router, the head, any wait for a streamed layer. */
   readonly betweenSeconds: number;
   /** All that the drives delivered: also wrong guesses, embedding rows and streamed layers. */
   readonly bytesRead: number;
@@ -48,8 +46,8 @@ interface Conversation extends Disposable {
 
 /** The ordinary engine on synthetic weights, with routes that are replayed in place of the router's. */
 export class Rehearsal implements AsyncDisposable {
-  /** Totals since the start. */
-  readonly #spent = { readingMs: 0, tailMs: 0 };
+  /** Since the start. */
+  #readingMs = 0;
 
   private constructor(
     private readonly engine: Engine,
@@ -124,9 +122,9 @@ export class Rehearsal implements AsyncDisposable {
   }
 
   async #measure({ routes }: Conversation, tokens: number, run: () => Promise<Float32Array>): Promise<Measurement> {
-    const totals = (): Record<"ms" | "readingMs" | "tailMs" | "bytesRead" | "expertReads" | "cacheHits", number> => ({
+    const totals = (): Record<"ms" | "readingMs" | "bytesRead" | "expertReads" | "cacheHits", number> => ({
       ms: performance.now(),
-      ...this.#spent,
+      readingMs: this.#readingMs,
       bytesRead: this.store.bytesRead,
       expertReads: this.store.stats().expertReads,
       cacheHits: this.engine.parts.supply.stats.cacheHits,
@@ -140,8 +138,7 @@ export class Rehearsal implements AsyncDisposable {
       routes: routes === this.recorded ? "recorded" : "generated",
       seconds: added("ms") / 1000,
       readingSeconds: added("readingMs") / 1000,
-      tailSeconds: added("tailMs") / 1000,
-      betweenSeconds: (added("ms") - added("readingMs") - added("tailMs")) / 1000,
+      betweenSeconds: (added("ms") - added("readingMs")) / 1000,
       bytesRead: added("bytesRead"),
       expertReads: added("expertReads"),
       cacheHits: added("cacheHits"),
@@ -170,11 +167,7 @@ export class Rehearsal implements AsyncDisposable {
       routedMs = performance.now();
     };
     const onLayer = (share: number): void => {
-      if (routedMs !== undefined) {
-        const landedMs = Math.max(routedMs, this.store.landedMs);
-        this.#spent.readingMs += landedMs - routedMs;
-        this.#spent.tailMs += performance.now() - landedMs;
-      }
+      if (routedMs !== undefined) this.#readingMs += Math.max(0, this.store.landedMs - routedMs);
       routedMs = undefined;
       onProgress(share);
     };
