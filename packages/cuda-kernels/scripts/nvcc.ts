@@ -8,11 +8,15 @@ import { type CompileRecord, FATBIN, hashOf, RECORD, readRecord } from "../src/c
 const RELEASED_ARCHITECTURES = ["80", "86", "89", "90", "120"];
 const STAND_INS = join(kernelsFolder(), "stand-ins");
 
+/** Threadgroups that must fit a multiprocessor at once, which caps the registers of kernels that wait for memory. */
+const RESIDENT_GROUPS: Record<string, number> = { expert_one: 6 };
+
 function wrapperOf({ name, threads, argsType, parameters }: Kernel): string {
   const declared = parameters.map(({ type }, index) => `, ${type}* k3_${index}`).join("");
   const passed = parameters.map((_, index) => `k3_${index}, `).join("");
+  const bounds = name in RESIDENT_GROUPS ? `${threads}, ${RESIDENT_GROUPS[name]}` : threads;
   return `
-extern "C" __global__ void __launch_bounds__(${threads}) k3_${name}(const __grid_constant__ ${argsType} k3_args${declared}) {
+extern "C" __global__ void __launch_bounds__(${bounds}) k3_${name}(const __grid_constant__ ${argsType} k3_args${declared}) {
   ${name}(k3_args, ${passed}{blockIdx.x, blockIdx.y, blockIdx.z}, threadIdx.x);
 }
 `;

@@ -13,7 +13,7 @@ struct ExpertArgs {
   // Expert e has the places from starts[e] to starts[e + 1] in the slot list.
   uint starts[17];
   // One matrix an expert, or two if gated.
-  uint matrices[96];
+  uint matrices[192];
   uint fewSlots[64];
 };
 
@@ -58,7 +58,7 @@ kernel void expert_one(constant ExpertArgs& p [[buffer(0)]], device const float*
                        device const uchar* w12 [[buffer(16)]], device const uchar* w13 [[buffer(17)]],
                        device const uchar* w14 [[buffer(18)]], device const uchar* w15 [[buffer(19)]],
                        uint3 group [[threadgroup_position_in_grid]], uint tid [[thread_index_in_threadgroup]]) {
-  SHARED float sums[2064];
+  SHARED float sums[4128];
   Product product = expertProduct(p, EXPERT_MATRIX(expertAt(p, group.z, 0)), EXPERT_MATRIX(expertAt(p, group.z, 1)));
   uint2 rows = expertRows(p, slots, p.starts[group.z]);
   multiplyFew<1>(product, expertPair(p, x, out, rows, rows), group.y, p.groupOutputs, sums, tid);

@@ -30,7 +30,7 @@ kernel void linear_one(constant LinearArgs& p [[buffer(0)]], device const float*
                        device float* out [[buffer(2)]], device const uchar* values [[buffer(3)]],
                        device const uchar* scales [[buffer(4)]],
                        uint3 group [[threadgroup_position_in_grid]], uint tid [[thread_index_in_threadgroup]]) {
-  SHARED float sums[2064];
+  SHARED float sums[4128];
   RowPair pair = linearPair(p, x, out, group.x, group.z);
   multiplyFew<1>(linearProduct(p, values, scales, group.z), pair, group.y, p.groupOutputs, sums, tid);
 }

@@ -1,4 +1,4 @@
-// Products for one or two rows of x, which memory bounds. A threadgroup makes up to 16 sums for each row. Each thread
+// Products for one or two rows of x, which memory bounds. A threadgroup makes up to 32 sums over its rows. Each thread
 // keeps one chunk of x in registers and takes it through those rows of weights; then a thread adds up each row's chunks.
 #pragma once
 #include <metal_stdlib>
@@ -6,7 +6,7 @@
 #include "matrix.h"
 using namespace metal;
 
-// The odd pitch keeps the adding threads on different banks. Kernels declare SHARED float[xRows * 16 * FEW_PITCH].
+// The odd pitch keeps the adding threads on different banks. Kernels declare SHARED float[32 * FEW_PITCH].
 enum { FEW_THREADS = 128, FEW_PITCH = 129 };
 
 // A thread's share: `rows` chunks, `step` chunks apart, the first of which is number `first` in its matrix.
@@ -66,15 +66,17 @@ struct RowPair {
   device float* out1;
 };
 
-// Makes `groupOutputs` outputs of each row: at most 16, or 8 if gated, where sums 8 to 15 are the second matrix's.
+// Makes `groupOutputs` outputs of each row: at most 32 / xRows. If gated, the later half of those sums are the second
+// matrix's.
 template <uint xRows>
 inline void multiplyFew(Product product, RowPair pair, uint group, uint groupOutputs, threadgroup float* sums, uint tid) {
+  const uint rowSums = 32 / xRows, gatedSums = rowSums / 2;
   uint firstOutput = group * groupOutputs, firstRow = product.firstRow + firstOutput;
   uint rows = min(groupOutputs, product.outputs - firstOutput), chunks = product.columns / CHUNK;
   // Where chunks run short, threadgroups leave different SIMD-groups idle, and so different parts of a core.
   uint place = (tid + group * 32) % FEW_THREADS;
-  uint ownRow = tid % (product.gated ? 8u : 16u);
-  bool adds = tid < xRows * 16 && ownRow < rows, addsSecond = product.gated && tid % 16 >= 8;
+  uint ownRow = tid % (product.gated ? gatedSums : rowSums);
+  bool adds = tid < 32 && ownRow < rows, addsSecond = product.gated && tid % rowSums >= gatedSums;
   float scale = adds ? rowScale(addsSecond ? product.second : product.first, firstRow + ownRow) : 0.0f;
   float total = 0.0f;
   for (uint firstChunk = 0; firstChunk < chunks; firstChunk += FEW_THREADS) {
@@ -91,7 +93,7 @@ inline void multiplyFew(Product product, RowPair pair, uint group, uint groupOut
 #pragma unroll 1
       for (uint m = 0; m < (product.gated ? 2u : 1u); m++) {
         Matrix matrix = m == 0 ? product.first : product.second;
-        threadgroup float* own = sums + m * 8 * FEW_PITCH + place;
+        threadgroup float* own = sums + m * gatedSums * FEW_PITCH + place;
         if (matrix.loadBytes == 0) {
 #pragma unroll 1
           for (uint r = 0; r < xRows; r++) {
@@ -113,8 +115,8 @@ inline void multiplyFew(Product product, RowPair pair, uint group, uint groupOut
   }
   if (tid >= 32) return;
   float value = total * scale;
-  if (product.gated) value = activate(value, simd_shuffle_xor(value, ushort(8)), product.gateCap, product.upCap);
-  if (adds && !addsSecond && (tid < 16 || pair.out1 != pair.out0)) {
-    (tid < 16 ? pair.out0 : pair.out1)[firstOutput + ownRow] = value;
+  if (product.gated) value = activate(value, simd_shuffle_xor(value, ushort(gatedSums)), product.gateCap, product.upCap);
+  if (adds && !addsSecond && (tid < rowSums || pair.out1 != pair.out0)) {
+    (tid < rowSums ? pair.out0 : pair.out1)[firstOutput + ownRow] = value;
   }
 }

@@ -1,7 +1,7 @@
 // Lowers a run of expert operations. One expert on one row is over in microseconds, so several share each dispatch.
 import type { Expert, Tensor, Weights } from "@k3-engine/kernels";
 import { type Binding, floatBits, input, output, type Recorder } from "./dispatch.ts";
-import { bindMatrix, chooseVariant, isAligned, MATRIX_WORDS } from "./matrices.ts";
+import { bindMatrix, bindTogether, chooseVariant, isAligned, MATRIX_WORDS } from "./matrices.ts";
 
 // The limits and the layout of ExpertArgs in kernels/expert.metal.
 const MOST_EXPERTS = 16;
@@ -9,7 +9,7 @@ const WEIGHT_BUFFERS = 16;
 const FEW_SLOTS = 64;
 const STARTS_AT = 11;
 const MATRICES_AT = STARTS_AT + MOST_EXPERTS + 1;
-const FEW_SLOTS_AT = MATRICES_AT + WEIGHT_BUFFERS * MATRIX_WORDS;
+const FEW_SLOTS_AT = MATRICES_AT + 2 * MOST_EXPERTS * MATRIX_WORDS;
 const NO_ARGS: readonly number[] = Array.from({ length: FEW_SLOTS_AT + FEW_SLOTS }, () => 0);
 
 /** Bounds the hidden rows' memory and the time that a dispatch takes. */
@@ -69,7 +69,6 @@ function isSame(a: Tensor, b: Tensor): boolean {
   return a.rows === b.rows && a.columns === b.columns && a.stride === b.stride;
 }
 
-/** Each matrix is bound only in the half that reads it, so that a card uploads no byte twice. */
 function lowerHalf(
   experts: readonly Expert[],
   slots: Binding | Set<number>,
@@ -88,7 +87,7 @@ function lowerHalf(
     args[STARTS_AT] = place;
     for (; next < experts.length && weights.length < WEIGHT_BUFFERS; next++) {
       const op = experts[next];
-      if (!tryToBind(gated ? [op.gate, op.up] : [op.down], count, weights, args)) break;
+      if (!tryToBind(op, gated, count, weights, args)) break;
       rows = Math.max(rows, op.slots.length);
       place += op.slots.length;
       args[STARTS_AT + ++count] = place;
@@ -111,10 +110,14 @@ function lowerHalf(
 }
 
 /** Binds the matrices of a dispatch's expert number `index`, unless that takes too many buffers. */
-function tryToBind(matrices: readonly Weights[], index: number, buffers: Binding[], args: number[]): boolean {
+function tryToBind(op: Expert, gated: boolean, index: number, buffers: Binding[], args: number[]): boolean {
   const before = buffers.length;
+  const matrices: Weights[] = gated ? [op.gate, op.up] : [op.down];
+  // An expert that lies in one piece takes one buffer, the same in both halves, which a card uploads once.
+  const whole = bindTogether([op.gate, op.up, op.down]);
+  if (whole) buffers.push(whole);
   for (let i = 0; i < matrices.length; i++) {
-    bindMatrix(matrices[i], buffers, args, MATRICES_AT + (index * matrices.length + i) * MATRIX_WORDS);
+    bindMatrix(matrices[i], buffers, args, MATRICES_AT + (index * matrices.length + i) * MATRIX_WORDS, whole);
   }
   if (buffers.length <= WEIGHT_BUFFERS) return true;
   buffers.length = before;

@@ -15,13 +15,47 @@ export function bindBytes({ memory, byteOffset }: Address, byteLength: number): 
   return { memory, byteOffset: byteOffset - early, byteLength: byteLength + early };
 }
 
-/** Appends one or two bindings to `buffers`, and writes the words that `matrixOf` reads into `args` from `at` on. */
-export function bindMatrix(weights: Weights, buffers: Binding[], args: number[] | Uint32Array, at: number): void {
+/** One binding for all of `matrices`, if they lie in one memory with next to nothing between them. */
+export function bindTogether(matrices: readonly Weights[]): Binding | undefined {
+  const { memory } = matrices[0].values;
+  let start = Number.POSITIVE_INFINITY;
+  let end = 0;
+  let allowedBytes = 0;
+  for (const { format, rows, columns, values, scales } of matrices) {
+    const bytes = weightBytes(format, rows, columns);
+    const second = scales && bytes.scales > 0 ? scales : values;
+    if (values.memory !== memory || second.memory !== memory) return undefined;
+    start = Math.min(start, values.byteOffset, second.byteOffset);
+    end = Math.max(end, values.byteOffset + bytes.values, second.byteOffset + bytes.scales);
+    allowedBytes += bytes.values + bytes.scales + LARGEST_GAP_BYTES;
+  }
+  if (end - start > Math.min(allowedBytes, 2 ** 31)) return undefined;
+  return bindBytes({ memory, byteOffset: start }, end - start);
+}
+
+/**
+ * Writes the words that `matrixOf` reads into `args` from `at` on. Appends one or two bindings to `buffers`, unless
+ * the matrix lies `within` the last of them.
+ */
+export function bindMatrix(
+  weights: Weights,
+  buffers: Binding[],
+  args: number[] | Uint32Array,
+  at: number,
+  within?: Binding,
+): void {
   const { format, rows, columns, values, scales } = weights;
   const bytes = weightBytes(format, rows, columns);
   const early = values.byteOffset % 4;
   args[at] = FORMAT_CODES[format];
   args[at + 1] = format === "f32" || values.byteOffset % 8 !== 0 ? 0 : 16 - (values.byteOffset % 16);
+  if (within) {
+    args[at + 2] = values.byteOffset - within.byteOffset;
+    args[at + 3] = scales && bytes.scales > 0 ? scales.byteOffset - within.byteOffset : 0;
+    args[at + 4] = buffers.length - 1;
+    args[at + 5] = buffers.length - 1;
+    return;
+  }
   args[at + 2] = early;
   args[at + 3] = 0;
   args[at + 4] = buffers.length;
@@ -69,7 +103,7 @@ export function chooseVariant(rows: number, outputs: number, columns: number, co
   if (long ? rows > 32 && tiles >= BUSY_TILES : rows > 8) {
     return { name: "tile", groupRows: 64, groupOutputs: 128 / sumsPerOutput };
   }
-  let groupOutputs = 16 / sumsPerOutput;
+  let groupOutputs = (rows === 1 && long ? 32 : 16) / sumsPerOutput;
   const work = Math.ceil(rows / 2) * outputs * count;
   while (long && groupOutputs > 4 && work < BUSY_GROUPS * groupOutputs) groupOutputs /= 2;
   return rows === 1 ? { name: "one", groupRows: 1, groupOutputs } : { name: "two", groupRows: 2, groupOutputs };

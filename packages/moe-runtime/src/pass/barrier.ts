@@ -24,7 +24,7 @@ export type Apply = (expert: ExpertWeights, slots: number[]) => void;
 
 /** Where a barrier gets its experts. */
 export interface Supply {
-  /** Settles when the last delivery has been computed and has given its buffers back. */
+  /** Settles when the last delivery has been computed and checked, and has given its buffers back. */
   readonly idle?: Promise<void>;
   wantsGuess(layer: number, rows: number): boolean;
   guess(layer: number, ids: Float32Array): void;

@@ -74,13 +74,13 @@ export class Engine implements AsyncDisposable {
     try {
       const embedded = queue.write(await readEmbeddings(store, embedding, tokens, signal), embedding.columns);
       const logits = await architecture.forward(embedded, { layers: trunk.layers(queue), output: trunk.output }, pass);
-      const values = await queue.read(logits);
+      const [values] = await Promise.all([queue.read(logits), supply.idle]);
       for (const segment of segments) segment.sequence.length += segment.tokens.length;
       const width = logits.columns;
       return Array.from({ length: logits.rows }, (_, row) => values.subarray(row * width, (row + 1) * width));
     } finally {
-      await Promise.allSettled([queue.settle(), barrier.guessing, supply.idle]);
-      supply.cancelGuesses();
+      await Promise.allSettled([queue.settle(), barrier.guessing]);
+      await supply.endPass();
       trace?.span("pass", startMs, performance.now(), { rows: tokens.length });
     }
   }

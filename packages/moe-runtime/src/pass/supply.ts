@@ -15,6 +15,8 @@ import { LookAhead } from "./look-ahead.ts";
 /** MXFP4's code for "not a number". No released expert has it. */
 const NAN_SCALE = 255;
 
+type HostExpert = ReturnType<ExpertsSpec["assemble"]>;
+
 interface Held {
   readonly weights: ExpertWeights;
   readonly isCopy: boolean;
@@ -67,7 +69,7 @@ export class ExpertSupply implements Supply, Disposable {
     const rows = ids.length / this.spec.perToken;
     const needed = slotsByExpert(ids);
     this.#lookAhead.score(layer, needed);
-    this.cancelGuesses(needed);
+    this.#cancelGuesses(needed);
     this.cache.note(layer, ids, rows);
 
     // Hits are recorded before any read lands, and the backend works in order. So by the time that a landed expert
@@ -96,10 +98,13 @@ export class ExpertSupply implements Supply, Disposable {
       const lease = await (prefetch?.demand({ signal }) ?? this.store.readExpert(layer, expert, { signal, barrier }));
       let held: Held | undefined;
       try {
-        held = this.#hold(lease, layer, expert, queue);
+        const matrices = this.spec.assemble(lease.parts);
+        held = this.#hold(lease, matrices, queue);
         apply(held.weights, slots);
         if (--unrecorded === 0) onAllRecorded();
         await queue.finish();
+        // Only now: the scan takes half as long as an upload to a GPU, which must not wait for it.
+        this.#expectNumbers(matrices, layer, expert);
       } catch (error) {
         (held ?? lease).release();
         throw error;
@@ -108,16 +113,23 @@ export class ExpertSupply implements Supply, Disposable {
       }
       this.cache.offer(layer, expert, held);
     });
-    // The model goes on recording while the last experts compute. If they fail, so does the queue's next wait.
-    this.idle = allComputed.then(
-      () => this.trace?.span("barrier", startMs, performance.now(), { barrier, layer, rows }),
-      () => {},
+    // The model goes on recording while the last experts compute.
+    this.idle = allComputed.then(() =>
+      this.trace?.span("barrier", startMs, performance.now(), { barrier, layer, rows }),
     );
+    this.idle.catch(() => {});
     await Promise.race([allRecorded, allComputed]);
   }
 
+  /** Waits for the pass's last delivery, whether or not it fails. */
+  async endPass(): Promise<void> {
+    await this.idle.catch(() => {});
+    this.idle = Promise.resolve();
+    this.#cancelGuesses();
+  }
+
   /** Drops the reads begun on a guess, but for those in `needed`. */
-  cancelGuesses(needed?: ReadonlyMap<number, unknown>): void {
+  #cancelGuesses(needed?: ReadonlyMap<number, unknown>): void {
     for (const [expert, prefetch] of this.#prefetches) {
       if (needed?.has(expert)) continue;
       prefetch.cancel();
@@ -137,8 +149,7 @@ export class ExpertSupply implements Supply, Disposable {
     this.cache.capacity = cachedExperts - experts;
   }
 
-  #hold(lease: ExpertLease, layer: number, expert: number, queue: Queue): Held {
-    const matrices = this.spec.assemble(lease.parts);
+  #expectNumbers(matrices: HostExpert, layer: number, expert: number): void {
     for (const { scales } of Object.values(matrices)) {
       if (scales && Buffer.from(scales.buffer, scales.byteOffset, scales.byteLength).includes(NAN_SCALE)) {
         throw new ModelError(
@@ -147,6 +158,9 @@ export class ExpertSupply implements Supply, Disposable {
         );
       }
     }
+  }
+
+  #hold(lease: ExpertLease, matrices: HostExpert, queue: Queue): Held {
     const copy = this.#slots?.copy(lease.parts, queue);
     const place = copy ?? this.host;
     const [gate, up, down] = [matrices.gate, matrices.up, matrices.down].map(
