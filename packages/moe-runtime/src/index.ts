@@ -1,4 +1,6 @@
 export { MemoryError, ModelError, RequestError } from "./errors.ts";
+export type { Cursor } from "./generation/cursor.ts";
+export type { Drafter, DraftOutcome, DraftRequest, Drafts } from "./generation/drafter.ts";
 export type { Generation, GenerationStats, Step } from "./generation/generation.ts";
 export type { GenerateOptions } from "./generation/options.ts";
 export { availableMemory } from "./memory/machine.ts";
@@ -7,3 +9,5 @@ export { type Preview, previewModel } from "./memory/preview.ts";
 export type { MemoryOptions } from "./memory/wishes.ts";
 export { type LoadOptions, loadModel, type Model, type ReadStats } from "./model.ts";
 export { type InspectOptions, inspectModel, type ModelInfo, type Prompt } from "./model-info.ts";
+export type { Activity } from "./sharing/batcher.ts";
+export { clearStates, type SavedStates, savedStates } from "./state/files-folder.ts";

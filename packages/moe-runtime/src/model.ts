@@ -1,18 +1,26 @@
 import { createCpuBackend } from "@k3-engine/cpu-kernels";
 import type { Backend } from "@k3-engine/kernels";
+import { type Cursor, createCursor } from "./generation/cursor.ts";
+import type { Drafter } from "./generation/drafter.ts";
 import { Completion, type Generation } from "./generation/generation.ts";
 import { type GenerateOptions, resolveOptions } from "./generation/options.ts";
 import type { MemoryPlan } from "./memory/plan.ts";
 import { type InspectOptions, ModelFiles, type ModelInfo, type Prompt } from "./model-info.ts";
 import type { Engine } from "./pass/engine.ts";
 import { type EngineOptions, loadEngine } from "./pass/load-engine.ts";
+import { type Activity, Batcher } from "./sharing/batcher.ts";
+import { checkStateOptions, openStateFiles, type StateOptions } from "./state/files-open.ts";
 
 /** Rows a pass when every row wants logits, which take 655 KB each for K3. */
 const EVALUATED_ROWS = 512;
 
-export interface LoadOptions extends InspectOptions, EngineOptions {
+export interface LoadOptions extends InspectOptions, EngineOptions, StateOptions {
   /** Stays the caller's to dispose of, after the model. Default: SIMD kernels on all cores. */
   readonly backend?: Backend;
+  /** Guesses tokens for every generation, which saves passes and never changes the text. Default: none. */
+  readonly drafter?: Drafter;
+  /** False computes every prompt from its start, and keeps no state in memory or on disk. Default: true. */
+  readonly reuseState?: boolean;
 }
 
 /** Totals since the model was loaded. */
@@ -30,10 +38,18 @@ export interface ReadStats {
 export interface Model extends AsyncDisposable {
   readonly info: ModelInfo;
   readonly plan: MemoryPlan;
-  /** Throws a `RequestError` at once if the prompt or an option is wrong. */
+  /**
+   * Throws a `RequestError` at once if the prompt or an option is wrong. Generations that are iterated at the same time
+   * share passes, and each gives the text that it would give alone.
+   */
   generate(prompt: Prompt, options?: GenerateOptions): Generation;
   /** The logits after each token of a prompt, for scoring a text. */
   evaluate(prompt: Prompt, options?: { signal?: AbortSignal }): AsyncIterable<Float32Array>;
+  /** For using this model as another's drafter. */
+  cursor(): Cursor;
+  /** How many generations of this many tokens fit in memory at once. More can be asked for, and wait their turn. */
+  roomFor(tokens: number): number;
+  activity(): Activity;
   readStats(): ReadStats;
 }
 
@@ -42,28 +58,36 @@ export interface Model extends AsyncDisposable {
  * A `ModelInfo` from `inspectModel` may stand for the folder; it then sets the context and stays the caller's.
  */
 export async function loadModel(source: string | ModelInfo, options: LoadOptions = {}): Promise<Model> {
+  checkStateOptions(options);
   const info = source instanceof ModelFiles ? source : await ModelFiles.open(source as string, options);
   const closed = new AbortController();
   let backend: Backend | undefined;
   let engine: Engine | undefined;
+  let batcher: Batcher | undefined;
 
   async function close(): Promise<void> {
     if (closed.signal.aborted) return;
     closed.abort(new Error("The model has been disposed of. Load it again."));
     using _info = info === source ? undefined : info;
     await using _backend = options.backend ? undefined : backend;
+    await batcher?.close();
     await engine?.[Symbol.asyncDispose]();
   }
 
   try {
     backend = options.backend ?? createCpuBackend();
     engine = await loadEngine(info.folder, info.architecture, backend, options);
+    batcher = new Batcher(engine, {
+      boundaries: info.advice.stopTokens,
+      reuseState: options.reuseState,
+      archive: options.reuseState === false ? undefined : await openStateFiles(info.folder, engine.parts, options),
+    });
   } catch (error) {
     await close();
     throw error;
   }
 
-  const parts = { engine, info, closed: closed.signal };
+  const parts = { engine, batcher, info, closed: closed.signal, warn: options.onWarning ?? ((): void => {}) };
   const { plan, store, supply } = engine.parts;
   return {
     info,
@@ -71,7 +95,7 @@ export async function loadModel(source: string | ModelInfo, options: LoadOptions
     generate(prompt, generateOptions = {}) {
       closed.signal.throwIfAborted();
       const ids = info.encodePrompt(prompt);
-      const defaults = { ...info.advice, maxTokens: info.contextLimit - ids.length };
+      const defaults = { ...info.advice, drafter: options.drafter, maxTokens: info.contextLimit - ids.length };
       return new Completion(parts, ids, resolveOptions(generateOptions, defaults));
     },
     async *evaluate(prompt, { signal: own } = {}) {
@@ -84,6 +108,9 @@ export async function loadModel(source: string | ModelInfo, options: LoadOptions
         yield* await parts.engine.pass([{ sequence, tokens, logitRows: tokens.length }], { signal });
       }
     },
+    cursor: () => createCursor(parts),
+    roomFor: (tokens) => parts.batcher.roomFor(tokens),
+    activity: () => parts.batcher.activity,
     readStats: () => ({ ...store.stats(), ...structuredClone(supply.stats) }),
     [Symbol.asyncDispose]: close,
   };

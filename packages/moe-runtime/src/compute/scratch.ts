@@ -1,6 +1,8 @@
 import type { Address, Backend, Memory } from "@k3-engine/kernels";
 
 const MIN_BLOCK_BYTES = 4 * 2 ** 20;
+/** Passes with and without drafts alternate, and should not allocate each time. */
+const MAX_SPARE_BYTES = 16 * 2 ** 20;
 
 /** Rounds up to a boundary that suits cache lines and GPU buffer offsets alike. */
 export function aligned(byteLength: number): number {
@@ -22,7 +24,8 @@ export class Scratch implements Disposable {
   /** Starts over with one block for all of a pass, so that no space is lost and a reply does not hold its prompt's. */
   resize(byteLength: number): void {
     const size = Math.max(aligned(byteLength), MIN_BLOCK_BYTES);
-    if (this.#blocks[0]?.byteLength === size) return;
+    const held = this.#blocks[0]?.byteLength ?? 0;
+    if (size <= held && held <= size + MAX_SPARE_BYTES) return;
     this[Symbol.dispose]();
     this.#blocks.push(this.backend.allocate(size));
   }

@@ -1,6 +1,7 @@
 import type { ModelInfo } from "../model-info.ts";
-import type { Engine } from "../pass/engine.ts";
-import type { Sequence } from "../pass/sequence.ts";
+import type { Batcher } from "../sharing/batcher.ts";
+import type { Propose } from "../sharing/job.ts";
+import { CheckedDrafts } from "./checked-drafts.ts";
 import type { Settings } from "./options.ts";
 import { sample } from "./sampler.ts";
 
@@ -14,10 +15,13 @@ export interface Step {
 
 export interface GenerationStats {
   readonly promptTokens: number;
+  /** Those of the prompt that did not have to be computed. */
+  readonly cachedTokens: number;
   /** From the start of the iteration; loading is not included. */
   readonly firstTokenSeconds: number;
   /** Over the tokens after the first; 0 if there are none. */
   readonly decodeTokensPerSecond: number;
+  readonly draft: { readonly proposed: number; readonly accepted: number };
 }
 
 /** One completion. Iterate over it, once, for its text; nothing is computed before. */
@@ -35,11 +39,13 @@ export class Completion implements Generation {
   readonly tokens: number[] = [];
   finishReason: Generation["finishReason"];
   #started = false;
+  #cachedTokens = 0;
+  readonly #draft = { proposed: 0, accepted: 0 };
   #firstTokenSeconds = 0;
   #lastTokenSeconds = 0;
 
   constructor(
-    private readonly model: { engine: Engine; info: ModelInfo; closed: AbortSignal },
+    private readonly model: { batcher: Batcher; info: ModelInfo; closed: AbortSignal; warn(message: string): void },
     private readonly prompt: readonly number[],
     private readonly settings: Settings,
   ) {}
@@ -48,6 +54,8 @@ export class Completion implements Generation {
     const decodeSeconds = this.#lastTokenSeconds - this.#firstTokenSeconds;
     return {
       promptTokens: this.prompt.length,
+      cachedTokens: this.#cachedTokens,
+      draft: { ...this.#draft },
       firstTokenSeconds: this.#firstTokenSeconds,
       decodeTokensPerSecond: decodeSeconds > 0 ? (this.tokens.length - 1) / decodeSeconds : 0,
     };
@@ -60,8 +68,8 @@ export class Completion implements Generation {
   async *steps(): AsyncGenerator<Step> {
     if (this.#started) throw new Error("A generation can be iterated only once. Call generate again.");
     this.#started = true;
-    const { engine, info, closed } = this.model;
-    const { maxTokens, stopTokens } = this.settings;
+    const { batcher, info, closed, warn } = this.model;
+    const { maxTokens, stopTokens, drafter, onPromptProgress } = this.settings;
     const signal = AbortSignal.any(this.settings.signal ? [this.settings.signal, closed] : [closed]);
     signal.throwIfAborted();
     if (maxTokens === 0) {
@@ -71,33 +79,41 @@ export class Completion implements Generation {
 
     const startMs = performance.now();
     const decoder = info.hasTokenizer ? info.tokenizer.decoder({ continuation: true }) : undefined;
-    using sequence = engine.createSequence();
-    let logits = await this.#prefill(sequence, signal);
-    for (;;) {
-      const token = sample(logits, this.settings, sequence.length);
+    const all = [...this.prompt];
+    using drafts = drafter ? new CheckedDrafts(drafter, info, stopTokens, warn) : undefined;
+    using job = batcher.join(signal, onPromptProgress);
+    while (!this.finishReason) {
+      const left = maxTokens - this.tokens.length;
+      const propose: Propose = (limit, sequences) =>
+        drafts?.propose({ tokens: all, limit: Math.min(limit, left - 1), sequences, signal });
+      const { logits, drafts: proposed, pass } = await job.advance(all, this.tokens.length > 0 ? propose : undefined);
       this.#lastTokenSeconds = (performance.now() - startMs) / 1000;
-      if (this.tokens.push(token) === 1) this.#firstTokenSeconds = this.#lastTokenSeconds;
 
-      const stops = stopTokens.includes(token);
-      if (stops || this.tokens.length === maxTokens) this.finishReason = stops ? "stop" : "length";
-      // Models often pad their vocabulary with ids that the tokenizer lacks.
-      const spoken = decoder && !stops && token < info.tokenizer.vocabularySize ? decoder.push(token) : "";
-      yield { token, logits, text: spoken + ((this.finishReason && decoder?.flush()) || "") };
-      if (this.finishReason) return;
+      // Row i is the model's own next token if the first i drafts were right. The draw depends on the position alone.
+      const chosen: number[] = [];
+      do chosen.push(sample(logits[chosen.length], this.settings, all.length + chosen.length));
+      while (chosen.at(-1) === proposed[chosen.length - 1]);
+      if (this.tokens.length === 0) {
+        this.#firstTokenSeconds = this.#lastTokenSeconds;
+        this.#cachedTokens = job.cachedTokens;
+      } else {
+        this.#draft.proposed += proposed.length;
+        this.#draft.accepted += chosen.length - 1;
+        drafts?.observe({ proposed: proposed.length, accepted: chosen.length - 1, ...pass });
+      }
 
-      signal.throwIfAborted();
-      [logits] = await engine.pass([{ sequence, tokens: [token], logitRows: 1 }], { signal });
-    }
-  }
-
-  async #prefill(sequence: Sequence, signal: AbortSignal): Promise<Float32Array> {
-    for (;;) {
-      const done = sequence.length;
-      const tokens = this.prompt.slice(done, done + this.model.engine.parts.plan.passRows);
-      const onLayer = (share: number): void =>
-        this.settings.onPromptProgress?.((done + share * tokens.length) / this.prompt.length);
-      const [logits] = await this.model.engine.pass([{ sequence, tokens, logitRows: 1 }], { signal, onLayer });
-      if (sequence.length === this.prompt.length) return logits;
+      for (const token of chosen) all.push(token);
+      for (const [row, token] of chosen.entries()) {
+        signal.throwIfAborted();
+        this.tokens.push(token);
+        const stops = stopTokens.includes(token);
+        if (stops || this.tokens.length === maxTokens) this.finishReason = stops ? "stop" : "length";
+        // A caller that has the last token need not ask again for its place to be given up.
+        if (this.finishReason) job[Symbol.dispose]();
+        // Models often pad their vocabulary with ids that the tokenizer lacks.
+        const spoken = decoder && !stops && token < info.tokenizer.vocabularySize ? decoder.push(token) : "";
+        yield { token, logits: logits[row], text: spoken + ((this.finishReason && decoder?.flush()) || "") };
+      }
     }
   }
 }

@@ -5,7 +5,7 @@ import { Scratch } from "../compute/scratch.ts";
 import type { Architecture } from "../models/architecture.ts";
 import { Barrier, type Supply } from "../pass/barrier.ts";
 import { Pass } from "../pass/pass.ts";
-import { Sequence } from "../pass/sequence.ts";
+import { Sequence, StateLayout } from "../pass/sequence.ts";
 import type { Parts } from "../weights/part.ts";
 import { Cache, leavesOf, product, Recurrent } from "../weights/spec.ts";
 
@@ -15,6 +15,8 @@ export interface Footprint {
   /** A sequence's state before its first token, and what each token adds. */
   readonly sequenceBytes: number;
   readonly tokenBytes: number;
+  /** What is logged of each draft row. */
+  readonly draftRowBytes: number;
   /** The values of one row in a pass, and of one row of logits. */
   readonly rowBytes: number;
   readonly logitBytes: number;
@@ -35,7 +37,7 @@ export async function footprintOf(architecture: Architecture, parts: Parts, expe
   const state = leavesOf(layers);
   const sum = (values: number[]): number => values.reduce((a, b) => a + b, 0);
   const logitBytes = 4 * embedding.rows;
-  const { peakBytes, widestInput } = await dryRun(architecture, parts);
+  const { peakBytes, widestInput, logBytes } = await dryRun(architecture, parts);
   const expertParts = experts.layers.length > 0 ? experts.parts(experts.layers[0], 0) : [];
   const expertPartBytes = expertParts.map(
     ({ shape, dtypes, slice }) =>
@@ -46,6 +48,7 @@ export async function footprintOf(architecture: Architecture, parts: Parts, expe
     outputBytes: parts.output.byteLength,
     sequenceBytes: sum(state.map((leaf) => (leaf instanceof Recurrent ? 4 * leaf.rows * leaf.columns : 0))),
     tokenBytes: sum(state.map((leaf) => (leaf instanceof Cache ? 4 * leaf.columns : 0))),
+    draftRowBytes: logBytes,
     rowBytes: Math.ceil(peakBytes / DRY_ROWS),
     logitBytes,
     rowOverheadBytes: 4 * embedding.columns,
@@ -57,12 +60,15 @@ export async function footprintOf(architecture: Architecture, parts: Parts, expe
 }
 
 /** Runs the model's own forward pass on a backend that does nothing, so the plan cannot drift from the model. */
-async function dryRun(architecture: Architecture, parts: Parts): Promise<{ peakBytes: number; widestInput: number }> {
+async function dryRun(
+  architecture: Architecture,
+  parts: Parts,
+): Promise<Record<"peakBytes" | "widestInput" | "logBytes", number>> {
   let widestInput = 0;
   const memory = { byteLength: Number.POSITIVE_INFINITY, free: (): void => {} };
   const backend: Backend = {
     name: "dry run",
-    allocate: () => memory,
+    allocate: (byteLength) => ({ ...memory, byteLength }),
     wrap: () => memory,
     run: async (ops: readonly Op[]) => {
       for (const op of ops) if (op.kind === "linear") widestInput = Math.max(widestInput, op.x.columns);
@@ -70,9 +76,10 @@ async function dryRun(architecture: Architecture, parts: Parts): Promise<{ peakB
     [Symbol.asyncDispose]: async () => {},
   };
   const supply: Supply = { wantsGuess: () => true, guess: () => {}, deliver: async () => {} };
-  const scratch = new Scratch(backend);
+  const scratch = new Scratch({ ...backend, allocate: () => memory });
   const queue = new Queue(backend, scratch, true);
-  const segment = { sequence: new Sequence(backend), tokens: Array(DRY_ROWS).fill(0), logitRows: 1 };
+  const sequence = new Sequence(backend, new StateLayout(architecture.layers));
+  const segment = { sequence, tokens: Array(DRY_ROWS).fill(0), logitRows: 1, draftRows: 1 };
   const at = { memory, byteOffset: 0 };
   await architecture.forward(
     queue.value(DRY_ROWS, architecture.embedding.columns),
@@ -80,5 +87,5 @@ async function dryRun(architecture: Architecture, parts: Parts): Promise<{ peakB
     new Pass([segment], queue, new Barrier(architecture.experts, supply)),
   );
   await queue.finish();
-  return { peakBytes: scratch.peakBytes, widestInput };
+  return { peakBytes: scratch.peakBytes, widestInput, logBytes: sequence.logBytes };
 }

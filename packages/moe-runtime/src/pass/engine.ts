@@ -2,16 +2,17 @@ import type { Trace } from "@k3-engine/io-scheduler";
 import type { Backend } from "@k3-engine/kernels";
 import { Queue } from "../compute/queue.ts";
 import { Scratch } from "../compute/scratch.ts";
-import { MemoryError } from "../errors.ts";
 import type { Footprint } from "../memory/footprint.ts";
-import { expertBufferBytes, gigabytes, type MemoryPlan, sequenceBytes } from "../memory/plan.ts";
+import { type MemoryPlan, sum } from "../memory/plan.ts";
+import { Room } from "../memory/room.ts";
 import type { Architecture } from "../models/architecture.ts";
 import { readEmbeddings } from "../weights/embedding.ts";
 import type { Store } from "../weights/store.ts";
 import type { TrunkMemory } from "../weights/trunk.ts";
 import { Barrier } from "./barrier.ts";
-import { Pass, type Segment } from "./pass.ts";
-import { Sequence } from "./sequence.ts";
+import { Pass } from "./pass.ts";
+import { commit, isPrompt, type Segment } from "./segment.ts";
+import type { Sequence } from "./sequence.ts";
 import type { ExpertSupply } from "./supply.ts";
 
 export interface EngineParts {
@@ -37,18 +38,17 @@ export interface PassOptions {
 
 /** A loaded trunk, its experts on disk and a backend. It runs passes, one at a time, and knows nothing of text. */
 export class Engine implements AsyncDisposable {
+  readonly room: Room;
   readonly #scratch: Scratch;
-  readonly #sequences = new Set<Sequence>();
   #lastPass: Promise<unknown> = Promise.resolve();
 
   constructor(readonly parts: EngineParts) {
     this.#scratch = new Scratch(parts.backend);
+    this.room = new Room(parts);
   }
 
   createSequence(): Sequence {
-    const sequence = new Sequence(this.parts.backend, () => this.#sequences.delete(sequence));
-    this.#sequences.add(sequence);
-    return sequence;
+    return this.room.createSequence();
   }
 
   /** Advances each segment's sequence by its tokens, and returns the logit rows that the segments want, in order. */
@@ -64,7 +64,10 @@ export class Engine implements AsyncDisposable {
     const startMs = performance.now();
     const tokens = segments.flatMap((segment) => segment.tokens);
     const logitRows = segments.reduce((sum, segment) => sum + segment.logitRows, 0);
-    this.#makeRoomFor(segments);
+    const promptRows = sum(segments.map((segment) => (isPrompt(segment) ? segment.tokens.length : 0)));
+    // A pass is credited with the drafts that were accepted of the one before.
+    const generated = sum(segments.map((segment) => (isPrompt(segment) ? 0 : 1 + segment.sequence.keptDrafts)));
+    supply.lend(this.room.claim(segments));
     this.#scratch.resize(tokens.length * footprint.rowBytes + logitRows * footprint.logitBytes);
 
     using _values = this.#scratch.scope();
@@ -75,35 +78,14 @@ export class Engine implements AsyncDisposable {
       const embedded = queue.write(await readEmbeddings(store, embedding, tokens, signal), embedding.columns);
       const logits = await architecture.forward(embedded, { layers: trunk.layers(queue), output: trunk.output }, pass);
       const [values] = await Promise.all([queue.read(logits), supply.idle]);
-      for (const segment of segments) segment.sequence.length += segment.tokens.length;
+      segments.forEach(commit);
       const width = logits.columns;
       return Array.from({ length: logits.rows }, (_, row) => values.subarray(row * width, (row + 1) * width));
     } finally {
       await Promise.allSettled([queue.settle(), barrier.guessing]);
       await supply.endPass();
-      trace?.span("pass", startMs, performance.now(), { rows: tokens.length });
+      trace?.span("pass", startMs, performance.now(), { rows: tokens.length, promptRows, tokens: generated });
     }
-  }
-
-  /** Sequences that outgrow the plan take what it left unused, and then the cache. */
-  #makeRoomFor(segments: readonly Segment[]): void {
-    const { footprint, plan, supply } = this.parts;
-    let [tokens, bytes] = [0, 0];
-    for (const sequence of this.#sequences) {
-      const length = sequence.length + (segments.find((segment) => segment.sequence === sequence)?.tokens.length ?? 0);
-      tokens += length;
-      bytes += length && sequenceBytes(footprint, length);
-    }
-    const home = plan.card ?? plan;
-    const roomBytes = home.budgetBytes - home.totalBytes + home.bytes.sequences + home.bytes.cache;
-    if (bytes > roomBytes) {
-      throw new MemoryError(
-        `${tokens} tokens of context need ${gigabytes(bytes)}, and ${gigabytes(roomBytes)} is left for them of ` +
-          `${gigabytes(home.budgetBytes)} (${home.budgetSource}). Allow more memory, or use fewer tokens at once.`,
-      );
-    }
-    const fitting = Math.floor((roomBytes - bytes) / (expertBufferBytes(footprint) || 1));
-    supply.lend(Math.max(0, home.cachedExperts - fitting));
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

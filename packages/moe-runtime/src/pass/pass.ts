@@ -1,17 +1,9 @@
-import type { Tensor } from "@k3-engine/kernels";
+import type { Op, Tensor } from "@k3-engine/kernels";
 import type { Queue, Value } from "../compute/queue.ts";
 import { columnsOf, rowsOf } from "../compute/views.ts";
 import type { Cache, Recurrent } from "../weights/spec.ts";
 import type { Barrier, Router } from "./barrier.ts";
-import type { Sequence } from "./sequence.ts";
-
-/** One sequence's share of a pass: its next tokens. */
-export interface Segment {
-  readonly sequence: Sequence;
-  readonly tokens: readonly number[];
-  /** How many of the last tokens want logits. At least one row of a pass does. */
-  readonly logitRows: number;
-}
+import { type Segment, startOf } from "./segment.ts";
 
 interface AttentionShape {
   readonly heads: number;
@@ -27,7 +19,7 @@ interface AttentionShape {
  * remember earlier tokens go through here, and are split by sequence.
  */
 export class Pass {
-  readonly #segments: (Segment & { own(x: Tensor): Tensor })[];
+  readonly #segments: (Segment & { start: number; own(x: Tensor): Tensor })[];
   readonly #rows: number;
   #layerValues?: Disposable;
 
@@ -41,14 +33,14 @@ export class Pass {
     this.#segments = segments.map((segment) => {
       const first = rows;
       rows += segment.tokens.length;
-      return { ...segment, own: (x) => rowsOf(x, first, segment.tokens.length) };
+      return { ...segment, start: startOf(segment), own: (x) => rowsOf(x, first, segment.tokens.length) };
     });
     this.#rows = rows;
   }
 
   /** Each row's position in its sequence. */
   get positions(): number[] {
-    return this.#segments.flatMap(({ sequence, tokens }) => tokens.map((_, row) => sequence.length + row));
+    return this.#segments.flatMap(({ start, tokens }) => tokens.map((_, row) => start + row));
   }
 
   /** Yields each layer's weights. Values made in the loop's body last until its end. */
@@ -79,12 +71,7 @@ export class Pass {
   }
 
   convolve(x: Value, taps: Tensor, history: Recurrent): Value {
-    const out = this.queue.value(x.rows, x.columns);
-    for (const { sequence, tokens, own } of this.#segments) {
-      const state = { history: sequence.recurrent(history), commitRows: tokens.length };
-      this.queue.record({ kind: "convolve", x: own(x), taps, ...state, out: own(out) });
-    }
-    return out;
+    return this.#recur(history, [x], ([x], history, rest) => ({ kind: "convolve", x, taps, history, ...rest }));
   }
 
   deltaRule(
@@ -92,11 +79,46 @@ export class Pass {
     decay: { forgetBias: Tensor; aLog: Tensor; lowerBound: number },
     recurrent: Recurrent,
   ): Value {
-    const out = this.queue.value(v.rows, v.columns);
-    for (const { sequence, tokens, own } of this.#segments) {
-      const rows = { q: own(q), k: own(k), v: own(v), forget: own(forget), beta: own(beta), out: own(out) };
-      const state = { state: sequence.recurrent(recurrent), commitRows: tokens.length };
-      this.queue.record({ kind: "deltaRule", ...rows, ...decay, ...state });
+    return this.#recur(recurrent, [v, q, k, forget, beta], ([v, q, k, forget, beta], state, rest) => {
+      return { kind: "deltaRule", q, k, v, forget, beta, ...decay, state, ...rest };
+    });
+  }
+
+  /** Takes each sequence's rows through a recurrence whose output is as wide as its first input. */
+  #recur(
+    recurrent: Recurrent,
+    inputs: readonly Tensor[],
+    step: (inputs: Tensor[], state: Tensor, rest: { commitRows: number; out: Tensor }) => Op,
+  ): Value {
+    const { queue } = this;
+    const out = queue.value(this.#rows, inputs[0].columns);
+    const logColumns = inputs.reduce((sum, { columns }) => sum + columns, 0);
+    for (const { sequence, tokens, origin, snapshots = [], draftRows = 0, start, own } of this.#segments) {
+      const state = sequence.recurrent(recurrent);
+      if (origin) this.#copy(origin.sequence.recurrent(recurrent), state);
+
+      const logged = (rows: number): Tensor[] => split(sequence.log(recurrent, rows, logColumns, queue), inputs);
+      if (sequence.keptDrafts > 0) {
+        using _values = queue.scratch.scope();
+        const commitRows = sequence.keptDrafts;
+        queue.record(step(logged(commitRows), state, { commitRows, out: queue.value(commitRows, out.columns) }));
+      }
+
+      let done = 0;
+      const runTo = (end: number, drafts: number): void => {
+        const part = (x: Tensor): Tensor => rowsOf(own(x), done, end - done);
+        if (end > done)
+          queue.record(step(inputs.map(part), state, { commitRows: end - done - drafts, out: part(out) }));
+        done = end;
+      };
+      for (const snapshot of snapshots) {
+        runTo(snapshot.length - start, 0);
+        this.#copy(state, snapshot.sequence.recurrent(recurrent));
+      }
+      runTo(tokens.length, draftRows);
+      for (const [i, log] of (draftRows > 0 ? logged(draftRows) : []).entries()) {
+        this.#copy(rowsOf(own(inputs[i]), tokens.length - draftRows, draftRows), log);
+      }
     }
     return out;
   }
@@ -104,9 +126,12 @@ export class Pass {
   /** Appends each row's `entry` to its sequence's cache, and attends to the cache up to that row. */
   attend(q: Value, entry: Value, cache: Cache, { keys, values, ...shape }: AttentionShape): Value {
     const out = this.queue.value(q.rows, (values[1] / shape.kvHeads) * shape.heads);
-    for (const { sequence, tokens, own } of this.#segments) {
-      const entries = sequence.cache(cache, sequence.length + tokens.length, this.queue);
-      this.queue.record({ kind: "copy", x: own(entry), out: rowsOf(entries, sequence.length, tokens.length) });
+    for (const { sequence, tokens, origin, snapshots = [], start, own } of this.#segments) {
+      const entries = sequence.cache(cache, start + tokens.length, this.queue);
+      if (origin) this.#copy(origin.sequence.cache(cache, start), rowsOf(entries, 0, start));
+      this.#copy(own(entry), rowsOf(entries, start, tokens.length));
+      for (const { sequence, length } of snapshots)
+        this.#copy(rowsOf(entries, 0, length), sequence.cache(cache, length));
       const cached = { keys: columnsOf(entries, ...keys), values: columnsOf(entries, ...values) };
       this.queue.record({ kind: "attend", q: own(q), ...cached, ...shape, out: own(out) });
     }
@@ -123,9 +148,22 @@ export class Pass {
     let row = 0;
     for (const { tokens, logitRows, own } of wanted) {
       const last = rowsOf(own(x), tokens.length - logitRows, logitRows);
-      this.queue.record({ kind: "copy", x: last, out: rowsOf(out, row, logitRows) });
+      this.#copy(last, rowsOf(out, row, logitRows));
       row += logitRows;
     }
     return out;
   }
+
+  #copy(x: Tensor, out: Tensor): void {
+    this.queue.record({ kind: "copy", x, out });
+  }
+}
+
+/** Cuts `whole` into tensors as wide as `parts`. */
+function split(whole: Tensor, parts: readonly Tensor[]): Tensor[] {
+  let end = 0;
+  return parts.map(({ columns }) => {
+    end += columns;
+    return columnsOf(whole, end - columns, columns);
+  });
 }

@@ -1,0 +1,61 @@
+import type { ModelInfo } from "../model-info.ts";
+import type { Engine } from "../pass/engine.ts";
+import type { Sequence } from "../pass/sequence.ts";
+import { commonPrefix } from "../state/prefix.ts";
+
+/** A place in a text that keeps changing at its end. Make one call at a time. */
+export interface Cursor extends Disposable {
+  /**
+   * The logits after the last token. Only what differs from the previous call is computed. A model with recurrent
+   * state can go back only over tokens that were `tentative`, the last so many, and otherwise starts over.
+   */
+  logitsAfter(tokens: readonly number[], options?: { tentative?: number; signal?: AbortSignal }): Promise<Float32Array>;
+}
+
+export function createCursor({
+  engine,
+  info,
+  closed,
+}: {
+  engine: Engine;
+  info: ModelInfo;
+  closed: AbortSignal;
+}): Cursor {
+  let sequence: Sequence | undefined;
+  let lastCall: Promise<unknown> = Promise.resolve();
+
+  function drop(): void {
+    sequence?.[Symbol.dispose]();
+    sequence = undefined;
+  }
+
+  async function advance(tokens: readonly number[], tentative: number, signal: AbortSignal): Promise<Float32Array> {
+    const firm = engine.room.isRewindable ? tokens.length : Math.max(0, tokens.length - tentative);
+    const common = Math.min(commonPrefix(sequence?.tokens ?? [], tokens), tokens.length - 1);
+    if (sequence && !sequence.isRewindable && common < sequence.settled) drop();
+    // Tentative tokens are computed again: the next pass would settle whatever is kept.
+    sequence?.rewind(sequence.isRewindable ? common : Math.max(sequence.settled, Math.min(common, firm)));
+    sequence ??= engine.createSequence();
+    for (;;) {
+      const start = sequence.length;
+      const sweepEnd = start + engine.parts.plan.passRows;
+      const end = sweepEnd < firm ? sweepEnd : tokens.length;
+      const draftRows = Math.max(0, end - Math.max(start, firm));
+      const [logits] = await engine.pass([{ sequence, tokens: tokens.slice(start, end), logitRows: 1, draftRows }], {
+        signal,
+      });
+      if (end === tokens.length) return logits;
+    }
+  }
+
+  return {
+    async logitsAfter(tokens, { tentative = 0, signal: own } = {}) {
+      const signal = own ? AbortSignal.any([own, closed]) : closed;
+      signal.throwIfAborted();
+      const call = advance(info.encodePrompt(tokens), tentative, signal);
+      lastCall = call.catch(drop);
+      return call;
+    },
+    [Symbol.dispose]: () => void lastCall.then(drop),
+  };
+}

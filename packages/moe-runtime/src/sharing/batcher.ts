@@ -1,0 +1,199 @@
+import type { Engine } from "../pass/engine.ts";
+import type { Archive } from "../state/archive.ts";
+import { Snapshots } from "../state/snapshots.ts";
+import { GroupSize } from "./group-size.ts";
+import { Job } from "./job.ts";
+import { IDLE_MS, Lineup, type Member, MOST_SEQUENCES, type Surroundings } from "./lineup.ts";
+
+export interface Activity {
+  readonly phase: "idle" | "prompt" | "decode";
+  /** Generations that hold a sequence, and those that wait for one. */
+  readonly running: number;
+  readonly waiting: number;
+}
+
+export interface BatcherOptions {
+  /** The ids that end a chat message. */
+  readonly boundaries?: readonly number[];
+  readonly reuseState?: boolean;
+  readonly archive?: Archive;
+}
+
+/** However long older jobs go on, a younger one generates at least once in this many passes. */
+const MOST_PASSES_SAT_OUT = 256;
+/** The next pass waits this share of the last one's time for its jobs' callers to ask again. */
+const GRACE_SHARE = 0.05;
+
+/** Runs the passes of all generations, so that they share each sweep over the experts. */
+export class Batcher {
+  readonly #jobs = new Set<Job>();
+  readonly #around: Surroundings;
+  readonly #groupSize = new GroupSize();
+  #phase: Activity["phase"] = "idle";
+  #serving?: Promise<void>;
+  #hasChanged = false;
+  /** Set while the loop waits for a change. */
+  #onChange?: () => void;
+
+  constructor(
+    private readonly engine: Engine,
+    { boundaries = [], reuseState = true, archive }: BatcherOptions = {},
+  ) {
+    const snapshots = reuseState ? new Snapshots(engine.room, archive, this.#wake) : undefined;
+    const retire = (job: Job): void => {
+      if (job.sequence && snapshots) snapshots.keep(job.sequence);
+      else job.sequence?.[Symbol.dispose]();
+      job.sequence = undefined;
+    };
+    this.#around = { engine, jobs: this.#jobs, snapshots, archive: snapshots && archive, boundaries, retire };
+  }
+
+  join(signal: AbortSignal, onPromptProgress?: (share: number) => void): Job {
+    const job = new Job(signal, this.#wake, onPromptProgress);
+    this.#jobs.add(job);
+    return job;
+  }
+
+  get activity(): Activity {
+    const jobs = [...this.#jobs].filter((job) => !job.hasLeft);
+    const running = jobs.filter((job) => job.sequence).length;
+    return { phase: this.#phase, running, waiting: jobs.length - running };
+  }
+
+  roomFor(tokens: number): number {
+    const { room } = this.engine;
+    return Math.min(MOST_SEQUENCES, Math.floor(room.byteLength / (room.bytesOf(Math.max(1, tokens)) + room.rowBytes)));
+  }
+
+  /** Call once every job has left. Waits for the states that are being saved. */
+  async close(): Promise<void> {
+    await this.#serving;
+    await this.#around.snapshots?.close();
+    await this.#serving;
+  }
+
+  readonly #wake = (): void => {
+    this.#hasChanged = true;
+    this.#onChange?.();
+    this.#serving ??= this.#serve();
+  };
+
+  async #serve(): Promise<void> {
+    // Generations that start together should meet in one pass.
+    await new Promise(setImmediate);
+    while (this.#hasChanged) {
+      this.#hasChanged = false;
+      for (const job of this.#jobs) {
+        if (!job.hasLeft) continue;
+        this.#around.retire(job);
+        this.#jobs.delete(job);
+      }
+      const ready = [...this.#jobs].filter((job) => job.request);
+      // While prompts wait for their turn, the states that they will start from must stay.
+      if (ready.every((job) => job.sequence)) this.#around.snapshots?.trim();
+      if (ready.length === 0) continue;
+
+      const startMs = performance.now();
+      const lineup = await this.#lineUp(ready);
+      if (lineup.members.length > 0) await this.#run(lineup, ready, startMs);
+      else await this.#until(() => this.#hasChanged, IDLE_MS);
+      this.#hasChanged = true;
+    }
+    this.#phase = "idle";
+    this.#serving = undefined;
+  }
+
+  /** Prompts always share a sweep, and take everyone along. Without one, only as many generate together as pays. */
+  async #lineUp(ready: readonly Job[]): Promise<Lineup> {
+    const lineup = new Lineup(this.#around);
+    const decoding = ready.filter((job) => job.isDecoding);
+    const prompts = ready.filter((job) => !job.isDecoding);
+    const group = decoding.splice(0, decoding.length && this.#groupSize.choose(decoding.length));
+    for (const job of group) if (job.sequence) await lineup.add(job);
+    for (const job of prompts) if (!(await lineup.add(job))) break;
+    for (const job of decoding) {
+      const rides = lineup.promptRows > 0 || job.passesSatOut >= MOST_PASSES_SAT_OUT;
+      if (rides && job.sequence) await lineup.add(job);
+    }
+    await lineup.complete();
+    return lineup;
+  }
+
+  async #run(lineup: Lineup, ready: readonly Job[], startMs: number): Promise<void> {
+    const { members, segments, promptRows } = lineup;
+    const { store, supply } = this.engine.parts;
+    const { snapshots } = this.#around;
+    const [readsBefore, hitsBefore, passStartMs] = [
+      store.stats().expertReads,
+      supply.stats.cacheHits,
+      performance.now(),
+    ];
+    this.#phase = promptRows > 0 ? "prompt" : "decode";
+    for (const job of ready) job.passesSatOut++;
+    for (const { job } of members) job.passesSatOut = 0;
+
+    const abandoned = new AbortController();
+    this.#onChange = () => members.every(({ job }) => job.hasLeft) && abandoned.abort();
+    this.#onChange();
+    const onLayer = (share: number): void => {
+      for (const member of members) if (member.job.request && !member.job.request.propose) tellProgress(member, share);
+    };
+    let logits: Float32Array[];
+    try {
+      logits = await this.engine.pass(segments, { signal: abandoned.signal, onLayer });
+    } catch (error) {
+      for (const { job, sequence, snapshots } of members) {
+        for (const spoilt of [{ sequence }, ...snapshots]) spoilt.sequence[Symbol.dispose]();
+        job.sequence = undefined;
+        job.answer()?.reject(error);
+      }
+      return;
+    } finally {
+      this.#onChange = undefined;
+    }
+
+    const passMs = performance.now() - passStartMs;
+    const expertReads = store.stats().expertReads - readsBefore;
+    const pass = { sequences: members.length, seconds: passMs / 1000, expertReads };
+    for (const member of members) for (const { sequence } of member.snapshots) snapshots?.keep(sequence);
+    const answered: Member[] = [];
+    for (const member of members) {
+      const { job, origin, drafts, end, tokens } = member;
+      if (origin) snapshots?.touch(origin.sequence);
+      const own = logits.splice(0, 1 + drafts.length);
+      if (end < tokens.length) continue;
+      job.answer()?.resolve({ logits: own, drafts, pass });
+      answered.push(member);
+    }
+
+    await this.#until(() => answered.every(({ job }) => job.request || job.hasLeft), passMs * GRACE_SHARE);
+    if (promptRows > 0) return;
+    this.#groupSize.record({
+      ...pass,
+      tokens: members.reduce((sum, { job, end }) => sum + Math.max(1, job.tokens.length - end), 0),
+      seconds: (performance.now() - startMs) / 1000,
+      cacheHits: supply.stats.cacheHits - hitsBefore,
+    });
+  }
+
+  async #until(isDone: () => boolean, mostMs: number): Promise<void> {
+    if (isDone()) return;
+    let timer: NodeJS.Timeout | undefined;
+    await new Promise<void>((resolve) => {
+      timer = setTimeout(resolve, mostMs);
+      this.#onChange = () => isDone() && resolve();
+    });
+    this.#onChange = undefined;
+    clearTimeout(timer);
+  }
+}
+
+/** A caller's callback that throws fails that caller alone. */
+function tellProgress({ job, start, end, tokens }: Member, share: number): void {
+  try {
+    job.onPromptProgress?.((start + share * (end - start)) / tokens.length);
+  } catch (error) {
+    job.answer()?.reject(error);
+    job[Symbol.dispose]();
+  }
+}

@@ -1,0 +1,161 @@
+// How many sequences generate in one pass. More of them share the fixed cost and some experts, but thin out the cache's
+// hits, so the cost of a token is not monotonic in their number. A trial of a bad size can cost more than a short reply
+// may lose. So a model of the reads predicts every size, and measurements replace its parts as they come.
+import { sum } from "../memory/plan.ts";
+import type { ExpertsSpec } from "../models/architecture.ts";
+
+/** A pass that only generated. */
+export interface GroupOutcome {
+  readonly sequences: number;
+  /** Those that it generated: one for each sequence, and the drafts that were right. */
+  readonly tokens: number;
+  /** Drafting and sampling included. */
+  readonly seconds: number;
+  /** The part of `seconds` in which it waited for experts. */
+  readonly readSeconds: number;
+  readonly expertReads: number;
+  readonly cacheHits: number;
+}
+
+/** The gamma shape of experts' popularity that gives K3's unions for 2 to 64 conversations, within 1%. */
+const POPULARITY_SHAPE = 1.2;
+/** A cache of this many tokens' experts hits half the time for one sequence of K3. */
+const HALF_HIT_TOKENS = 2.2;
+/** Until it is measured: what a further row adds to a pass's time outside its reads. */
+const ROW_SHARE = 0.15;
+/** The model's reads count as much as this many measured passes. */
+const MODEL_PASSES = 4;
+/** After a change of size, the cache's hits mean little for this long. */
+const SETTLING_PASSES = 2;
+/** Times are medians, of at least this many passes: the first is often slow. */
+const TIMED_PASSES = 3;
+const KEPT_PASSES = 32;
+/** A size must promise this much more than the present one, since a change disturbs the cache. */
+const MARGIN = 0.02;
+const PROBE_PASSES = SETTLING_PASSES + 3;
+/** The share of the time that probes may waste. */
+const PROBE_SHARE = 0.005;
+
+interface Sample extends GroupOutcome {
+  readonly isSettled: boolean;
+  /** Counts the passes. */
+  readonly pass: number;
+}
+
+/** Sizes near one power of two share their measurements. */
+const classOf = (size: number): number => Math.round(Math.log2(size));
+
+/** Chooses how many sequences generate in one pass. The oldest ones get the places. */
+export class GroupSize {
+  /** The latest passes, by class. */
+  readonly #samples = new Map<number, Sample[]>();
+  #passes = 0;
+  #lastSize = 1;
+  #passesInClass = 0;
+  /** What probes may still waste. */
+  #creditSeconds = 0;
+  #probe?: { readonly size: number; readonly bestTokenSeconds: number; passesLeft: number };
+
+  constructor(
+    private readonly experts: Pick<ExpertsSpec, "layers" | "count" | "perToken">,
+    /** In experts, of all layers. It shrinks as sequences borrow its memory. */
+    private readonly cache: { readonly capacity: number },
+  ) {}
+
+  /** From 1 to `ready`. It may be asked several times between passes. */
+  choose(ready: number): number {
+    const { capacity } = this.cache;
+    // Only a cache that has to choose can make company cost anything.
+    if (ready <= 1 || capacity === 0 || capacity >= this.experts.layers.length * this.experts.count) return ready;
+    if (this.#probe) return Math.min(this.#probe.size, ready);
+
+    const sizes = [ready];
+    for (let size = 1; classOf(size) < classOf(ready); size *= 2) sizes.push(size);
+    const present = classOf(Math.min(this.#lastSize, ready));
+    const options = sizes.map((size) => ({ size, cost: this.#tokenCost(size) }));
+    const best = least(options, ({ size, cost }) => cost * (classOf(size) === present ? 1 - MARGIN : 1));
+
+    const others = options.filter((option) => option !== best);
+    const stalest = least(others, ({ size }) => this.#samples.get(classOf(size))?.at(-1)?.pass ?? 0);
+    // The cap keeps one bad measurement from pricing its own correction out. The cache's recovery is one more pass.
+    const tokenLoss = Math.min(best.cost, Math.max(stalest.cost - best.cost, MARGIN * best.cost));
+    const priceSeconds = PROBE_PASSES * stalest.size * tokenLoss + best.cost;
+    if (!this.#timedNear(best.size) || this.#creditSeconds < priceSeconds) return best.size;
+    this.#creditSeconds = 0;
+    this.#probe = { size: stalest.size, bestTokenSeconds: best.cost, passesLeft: PROBE_PASSES };
+    this.#samples.delete(classOf(stalest.size));
+    return stalest.size;
+  }
+
+  record(outcome: GroupOutcome): void {
+    const { sequences, tokens, seconds } = outcome;
+    if (tokens === 0) return;
+    const sizeClass = classOf(sequences);
+    this.#passesInClass = sizeClass === classOf(this.#lastSize) ? this.#passesInClass + 1 : 1;
+    this.#lastSize = sequences;
+    const sample = { ...outcome, pass: ++this.#passes, isSettled: this.#passesInClass > SETTLING_PASSES };
+    this.#samples.set(sizeClass, [...(this.#samples.get(sizeClass) ?? []), sample].slice(-KEPT_PASSES));
+
+    const probe = this.#probe;
+    if (!probe) {
+      this.#creditSeconds += PROBE_SHARE * seconds;
+      return;
+    }
+    // Its price covered a token at twice the best cost. What it takes beyond that is a debt.
+    this.#creditSeconds -= Math.max(0, seconds - 2 * tokens * probe.bestTokenSeconds);
+    if (--probe.passesLeft === 0) this.#probe = undefined;
+  }
+
+  /** In seconds, or in reads until some size has been timed. */
+  #tokenCost(size: number): number {
+    const reads = this.#tokenReads(size);
+    const timed = this.#timedNear(size);
+    if (!timed) return reads;
+    const work = (sequences: number): number => (1 + ROW_SHARE * (sequences - 1)) / sequences;
+    const readSeconds = median(timed.flatMap((pass) => (pass.expertReads ? pass.readSeconds / pass.expertReads : [])));
+    const otherSeconds = median(timed.map((pass) => (pass.seconds - pass.readSeconds) / pass.tokens / work(pass.sequences)));
+    return reads * readSeconds + otherSeconds * work(size);
+  }
+
+  /** The passes of the nearest class that has enough of them. */
+  #timedNear(size: number): Sample[] | undefined {
+    const timed = [...this.#samples].filter(([, samples]) => samples.length >= TIMED_PASSES);
+    return timed.length > 0 ? least(timed, ([sizeClass]) => Math.abs(sizeClass - classOf(size)))[1] : undefined;
+  }
+
+  #settled(size: number): Sample[] {
+    return this.#samples.get(classOf(size))?.filter(({ isSettled }) => isSettled) ?? [];
+  }
+
+  /** The experts read for a token: by the model, moved by its mean error on the measured passes of that class. */
+  #tokenReads(size: number): number {
+    const { layers, count, perToken } = this.experts;
+    const held = this.cache.capacity / layers.length;
+    const alone = this.#settled(1);
+    const likelyHitRate = Math.max(held / count, held / (held + HALF_HIT_TOKENS * perToken));
+    const hitRates = sum(alone.map(({ cacheHits, expertReads }) => cacheHits / (cacheHits + expertReads || 1)));
+    const hits = Math.min(held, (perToken * (MODEL_PASSES * likelyHitRate + hitRates)) / (MODEL_PASSES + alone.length));
+    const modelled = (sequences: number): number =>
+      (layers.length * Math.max(0, union(count, perToken, sequences) - union(held, hits, sequences))) / sequences;
+
+    const passes = this.#settled(size);
+    const errors = passes.map((pass) => pass.expertReads / pass.tokens - modelled(pass.sequences));
+    // A wide pass is a mean of many rows already.
+    return Math.max(0, modelled(size) + sum(errors) / (MODEL_PASSES / size + passes.length));
+  }
+}
+
+/** How many of `experts` are needed by so many unrelated `sequences`, if one needs `each`. */
+function union(experts: number, each: number, sequences: number): number {
+  const share = each / experts;
+  return experts * (1 - (1 - share) * (1 + ((sequences - 1) * share) / POPULARITY_SHAPE) ** -POPULARITY_SHAPE);
+}
+
+function least<T>(items: readonly T[], measure: (item: T) => number): T {
+  return items.reduce((best, item) => (measure(item) < measure(best) ? item : best));
+}
+
+/** Of no values it is 0. */
+function median(values: readonly number[]): number {
+  return values.toSorted((a, b) => a - b)[(values.length - 1) >> 1] ?? 0;
+}
