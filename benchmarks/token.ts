@@ -52,6 +52,7 @@ const model = await loadModel(process.argv[2], {
   backend,
   cache: 0,
   trunkCopy: false,
+  reuseState: false,
   trace: (text) => {
     trace += text;
   },

@@ -17,6 +17,7 @@ await using model = await loadModel(checkpoint, {
   backend,
   expectedTokens: { prompt: ids.length, total: ids.length + maxTokens },
   trunkCopy: false,
+  reuseState: false,
   onWarning: console.error,
 });
 

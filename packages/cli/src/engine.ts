@@ -2,7 +2,7 @@
 import type { Backend } from "@k3-engine/kernels";
 import { loadModel, type MemoryOptions, type MemoryPlan, type Model, type ModelInfo } from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
-import { type EngineFlags, trunkCopyOf } from "./flags.ts";
+import { type EngineFlags, stateFolderOf, trunkCopyOf } from "./flags.ts";
 import { appender } from "./output-file.ts";
 import { note, Progress, warn } from "./status.ts";
 
@@ -28,6 +28,9 @@ export async function load(
     cache: flags.cache,
     expectedTokens,
     trunkCopy: trunkCopyOf(flags),
+    reuseState: flags.reuseState,
+    stateFolder: stateFolderOf(flags),
+    stateBytes: flags.stateSize,
     signal,
     onPlan: (plan) => note(describePlan(plan)),
     onWarning: warn,

@@ -62,6 +62,10 @@ export interface EngineFlags {
   readonly memory?: number;
   readonly cache?: number;
   readonly trunkCopy?: string;
+  readonly state?: string;
+  readonly stateSize?: number;
+  /** Not a flag: false for a command that repeats a prompt to time it. */
+  readonly reuseState?: boolean;
   readonly drive?: string[];
   readonly trace?: string;
 }
@@ -98,6 +102,13 @@ export function engineFlags(command: Command): void {
         "where to save the int8 trunk for faster starts, or none (default: the cache folder)",
       ).env("K3_TRUNK_COPY"),
     )
+    .addOption(
+      new Option(
+        "--state <dir>",
+        "where to save prompts' states for later runs, or none (default: the cache folder, for large models)",
+      ).env("K3_STATE"),
+    )
+    .option("--state-size <size>", "the most that saved states take, over all models (default: 20GB)", size)
     .option("--drafter <name>", "auto or none; this release has no drafter, so both decode a token a pass")
     .option("--trace <file>", "record every read, for k3 report")
     .option("--threads <n>", "compute threads (default: one per core)", wholeNumber(1, 256))
@@ -111,4 +122,9 @@ export function engineFlags(command: Command): void {
 /** `--trunk-copy` as the runtime takes it. */
 export function trunkCopyOf({ trunkCopy }: Pick<EngineFlags, "trunkCopy">): string | false | undefined {
   return trunkCopy === "none" ? false : trunkCopy || undefined;
+}
+
+/** `--state` as the runtime takes it. */
+export function stateFolderOf({ state }: Pick<EngineFlags, "state">): string | false | undefined {
+  return state === "none" ? false : state || undefined;
 }

@@ -91,6 +91,14 @@ program
   .addOption(new Option("--reset", "record new checksums for weights that you changed on purpose").conflicts("repair"))
   .action(async (model, flags) => (await import("./commands/verify.ts")).verify(model, flags));
 
+program
+  .command("state")
+  .description("show the folder and size of the prompts' states that are saved on disk")
+  .addOption(new Option("--state <dir>", "the folder (default: the cache folder)").env("K3_STATE"))
+  .option("--clear", "remove the states of all models, and nothing else in the folder")
+  .option("--json", "print one JSON object")
+  .action(async (flags) => (await import("./commands/state.ts")).state(flags));
+
 const doctor = program
   .command("doctor")
   .description("check this machine, estimate a model's speed, and name the change that would help most")

@@ -10,6 +10,7 @@ interface Pending {
 
 export class CpuBackend implements Backend {
   readonly name: string;
+  readonly arithmetic: string;
   readonly #addon: Addon;
   readonly #engine: Engine;
   readonly #encoder = new Encoder((memory) => this.#operandOf(memory));
@@ -22,6 +23,7 @@ export class CpuBackend implements Backend {
 
   constructor(addon: Addon, instructions: Instructions, threads: number) {
     this.name = `cpu (${instructions}, ${threads} ${threads === 1 ? "thread" : "threads"})`;
+    this.arithmetic = `cpu ${process.arch} ${instructions}`;
     this.#addon = addon;
     this.#engine = new addon.Engine(instructions, threads, (id, error) => this.#end(id, error));
   }

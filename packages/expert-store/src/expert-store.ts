@@ -111,7 +111,12 @@ export class ExpertStore implements AsyncDisposable {
 
   /** The checkpoint's file that holds an expert, for messages. */
   locateExpert(layer: number, expert: number): string {
-    return [...new Set(this.#survey.source.experts.runs(layer, expert).map((run) => run.path))].join(" and ");
+    return this.expertFiles(layer, expert).join(" and ");
+  }
+
+  /** The checkpoint's files that hold an expert. */
+  expertFiles(layer: number, expert: number): string[] {
+    return [...new Set(this.#survey.source.experts.runs(layer, expert).map((run) => run.path))];
   }
 
   /** A tensor as ranges of whole rows, about 8 MiB each, that `readTensor` checks against their checksums. */

@@ -56,6 +56,8 @@ export interface Card {
 export interface Backend extends AsyncDisposable {
   /** For people, such as `cpu (avx2, 8 threads)`. */
   readonly name: string;
+  /** Equal for backends that give the same bits, whatever their threads. Saved state is tied to this, or else to `name`. */
+  readonly arithmetic?: string;
   /** Set where `allocate` takes from a card's memory and not from the host's. */
   readonly card?: Card;
   /** Set where a GPU shares the host's memory and may use only this much of it. */

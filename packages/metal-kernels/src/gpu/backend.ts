@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { type Backend, type Card, checkOp, type Memory, type Op } from "@k3-engine/kernels";
 import { lower } from "../lowering/index.ts";
 import type { Description, Engine, GpuAddon, KernelShape } from "./addon.ts";
@@ -21,12 +22,13 @@ export interface GpuOptions {
 type Pending = Map<number, (error: string) => void>;
 
 export async function openGpuBackend({ kind, addon, code, memoryLimitBytes = 0 }: GpuOptions): Promise<GpuBackend> {
-  const { kernels } = readProgram();
+  const { kernels, source } = readProgram();
   const engine = new addon.Engine();
   const pending: Pending = new Map();
   const program = { code: typeof code === "string" ? Buffer.from(code) : code, kernels };
   const description = await engine.open(program, memoryLimitBytes, (batch, error) => pending.get(batch)?.(error));
-  return new Gpu(kind, description, engine, kernels, pending);
+  const digest = createHash("sha256").update(source).update(program.code).digest("hex");
+  return new Gpu(kind, `${kind} ${description.name} ${digest}`, description, engine, kernels, pending);
 }
 
 class Gpu implements GpuBackend {
@@ -43,6 +45,7 @@ class Gpu implements GpuBackend {
 
   constructor(
     kind: string,
+    readonly arithmetic: string,
     { name, details, sharesHostMemory, memoryBytes }: Description,
     private readonly engine: Engine,
     kernels: readonly KernelShape[],

@@ -29,9 +29,12 @@ const MIN_COPIED_BYTES = 4e9;
 export function copyFolderOf(model: Weighted, exact: boolean, chosen: string | false | undefined): string | undefined {
   if (exact || chosen === false) return undefined;
   if (chosen !== undefined) return resolve(chosen);
+  return hasLargeTrunk(model) ? join(userFolder("cache"), "trunks") : undefined;
+}
+
+export function hasLargeTrunk(model: Weighted): boolean {
   const { layers, output } = partsOf(model, false, () => "BF16");
-  const bytes = layers.reduce((sum, part) => sum + part.byteLength, output.byteLength);
-  return bytes >= MIN_COPIED_BYTES ? join(userFolder("cache"), "trunks") : undefined;
+  return layers.reduce((sum, part) => sum + part.byteLength, output.byteLength) >= MIN_COPIED_BYTES;
 }
 
 export class TrunkCopy {
@@ -159,7 +162,7 @@ function spansOf({ byteLength }: Part): { offset: number; byteLength: number }[]
   }));
 }
 
-/** Changes when the layout does, or when a shard is written to or downloaded again. */
+/** Changes when the layout or a shard does. */
 async function sourceOf(part: Part, store: ExpertStore): Promise<string> {
   const hash = createHash("sha256");
   const tensors = part.specs.map((spec) => ({
@@ -167,9 +170,12 @@ async function sourceOf(part: Part, store: ExpertStore): Promise<string> {
     format: spec instanceof Matrix && part.formatOf(spec),
   }));
   hash.update(JSON.stringify([part.byteLength, tensors.map(({ path, ...rest }) => [basename(path), rest])]));
-  for (const path of new Set(tensors.map((tensor) => tensor.path))) {
-    const { size, mtimeMs } = await stat(path);
-    hash.update(`${size} ${mtimeMs} `);
-  }
+  for (const path of new Set(tensors.map((tensor) => tensor.path))) hash.update(await stampOf(path));
   return hash.digest("hex");
+}
+
+/** Changes when a shard is written to or downloaded again. */
+export async function stampOf(path: string): Promise<string> {
+  const { size, mtimeMs } = await stat(path);
+  return `${size} ${mtimeMs} `;
 }

@@ -1,0 +1,68 @@
+// Whether a model keeps state files, where, and what they are tied to.
+import { createHash } from "node:crypto";
+import { ExpertStore, metadataFolder, readConfig } from "@k3-engine/expert-store";
+import { RequestError } from "../errors.ts";
+import { layoutOf } from "../models/architecture.ts";
+import type { EngineParts } from "../pass/engine.ts";
+import { StateLayout } from "../pass/sequence.ts";
+import { hasLargeTrunk, stampOf } from "../weights/trunk-copy.ts";
+import { StateFiles } from "./files.ts";
+import { stateFolderOf } from "./files-folder.ts";
+
+/**
+ * Raise this with any change to the bits of a state or to their order: in a model's forward pass, the trunk's
+ * quantisation, the CPU's kernels or a GPU's lowering.
+ */
+const ARITHMETIC_VERSION = 1;
+const DEFAULT_BYTES = 20e9;
+/** Where each expert has a file of its own, looking at all of them would take seconds. */
+const MAX_STAMPED_FILES = 2000;
+
+export interface StateOptions {
+  /**
+   * The folder where prompts' states outlast the process, or false for none. The files hold the tokens of prompts and
+   * replies. Default: the user's cache folder, for trunks of 4 GB and more.
+   */
+  readonly stateFolder?: string | false;
+  /** The most that the folder's states take, over all models. 0 saves and reads none. Default: 20 GB. */
+  readonly stateBytes?: number;
+}
+
+export function checkStateOptions({ stateFolder, stateBytes = 0 }: StateOptions): void {
+  if (!(stateBytes >= 0)) throw new RequestError(`Expected stateBytes of 0 or more, got ${stateBytes}.`);
+  if (stateFolder === "") throw new RequestError("Expected a folder or false as stateFolder, got an empty string.");
+}
+
+/** Undefined if none are wanted, or, with a warning, if the folder is of no use. */
+export async function openStateFiles(
+  checkpoint: string,
+  parts: EngineParts,
+  options: StateOptions & { onWarning?(message: string): void },
+): Promise<StateFiles | undefined> {
+  const { architecture, backend, store } = parts;
+  const { stateFolder, stateBytes: maxBytes = DEFAULT_BYTES, onWarning: warn = (): void => {} } = options;
+  if (stateFolder === false || maxBytes === 0 || !(store instanceof ExpertStore)) return undefined;
+  if (stateFolder === undefined && !hasLargeTrunk(architecture)) return undefined;
+  const folder = stateFolderOf(stateFolder);
+  const key = await keyOf(checkpoint, store, parts);
+  const layout = new StateLayout(architecture.layers);
+  return await StateFiles.open({ folder, maxBytes, key, layout, backend, warn }).catch((error) => {
+    warn(`Cannot keep prompts' states in ${folder} (${error.message}). Choose another folder (--state DIR|none).`);
+    return undefined;
+  });
+}
+
+async function keyOf(checkpoint: string, store: ExpertStore, parts: EngineParts): Promise<Buffer> {
+  const { architecture, backend, exact } = parts;
+  const paths = new Set(layoutOf(architecture).tensors.map(({ name }) => store.tensor(name).path));
+  for (const layer of architecture.experts.layers) {
+    for (let expert = 0; expert < architecture.experts.count && paths.size < MAX_STAMPED_FILES; expert++) {
+      for (const path of store.expertFiles(layer, expert)) paths.add(path);
+    }
+  }
+  // A shard may be away while copies stand in for it.
+  const stamps = await Promise.all([...paths].map((path) => stampOf(path).catch(() => "absent")));
+  const config = await readConfig(await metadataFolder(checkpoint));
+  const facts = [ARITHMETIC_VERSION, backend.arithmetic ?? backend.name, exact, store.identity, config, stamps];
+  return createHash("sha256").update(JSON.stringify(facts)).digest();
+}
