@@ -181,3 +181,25 @@ test("Perfetto gets every piece, and no two slices of a thread overlap", async (
   expect(ends.size).toBeLessThan(pieces);
   expect(["b", "e"].map((phase) => events.filter(({ ph }) => ph === phase).length)).toEqual([30, 30]);
 });
+
+test("drafted and shared passes are not prompts, and a prompt of one row is", async () => {
+  const { sim, span, chunks, trace } = traced([driveTaking(1)]);
+  for (const [rows, promptRows, tokens] of [
+    [1, 1, 0],
+    [9, 7, 2],
+    [5, 0, 1],
+    [3, 0, 6],
+    [1, 0, 2],
+  ]) {
+    await sim.run(span("pass", { rows, promptRows, tokens }, () => sim.sleep(10)));
+  }
+  trace.close();
+  const summary = await summarizeTrace(chunks);
+  expect(summary.passes).toMatchObject({
+    prompt: { passes: 2, rows: 10, tokens: 2 },
+    manyRows: { passes: 2, rows: 8, tokens: 7 },
+    oneRow: { passes: 1, rows: 1, tokens: 2 },
+  });
+  expect(summary.time.otherComputeMs).toBeCloseTo(50);
+  expect(summaryToText(summary)).toMatch(/Drafted or shared +2 +8 +7 /);
+});

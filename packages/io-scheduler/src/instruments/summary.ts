@@ -16,6 +16,8 @@ interface PassTime {
 export interface PassTotals extends PassTime {
   passes: number;
   rows: number;
+  /** Those generated beside the prompts' first: one a sequence and pass, and the drafts that were right. */
+  tokens: number;
   totalMs: number;
   bytes: number;
 }
@@ -43,8 +45,8 @@ export interface TraceSummary {
   totalMs: number;
   /** The parts add up to `totalMs`. */
   time: PassTime & { loadMs: number; outsideMs: number };
-  /** Passes of several rows, and of one. */
-  passes: { prompt: PassTotals; oneRow: PassTotals };
+  /** Those with rows of a prompt, and those that only generate: with one row, or with drafts or several sequences. */
+  passes: { prompt: PassTotals; oneRow: PassTotals; manyRows: PassTotals };
   drives: DriveSummary[];
   /** Those that read something. */
   barriers: number;
@@ -73,7 +75,11 @@ function ratio(part: number, whole: number): number {
 }
 
 function noPasses(): PassTotals {
-  return { passes: 0, rows: 0, totalMs: 0, bytes: 0, waitMs: 0, expertComputeMs: 0, otherComputeMs: 0 };
+  return { passes: 0, rows: 0, tokens: 0, totalMs: 0, bytes: 0, waitMs: 0, expertComputeMs: 0, otherComputeMs: 0 };
+}
+
+export function passCount(passes: TraceSummary["passes"]): number {
+  return Object.values(passes).reduce((sum, kind) => sum + kind.passes, 0);
 }
 
 class Summarizer {
@@ -84,7 +90,7 @@ class Summarizer {
   #expertComputeMs = 0;
   #sincePass = { bytes: 0, expertComputeMs: 0 };
   #probeBytes = 0;
-  readonly #passes = { prompt: noPasses(), oneRow: noPasses() };
+  readonly #passes = { prompt: noPasses(), oneRow: noPasses(), manyRows: noPasses() };
   readonly #prefetch = { bytes: 0, wastedBytes: 0 };
   readonly #faults: TraceSummary["faults"] = { count: 0, examples: [] };
   readonly #repeated: TraceSummary["repeatedExperts"] = { count: 0, examples: [] };
@@ -164,7 +170,7 @@ class Summarizer {
       this.#sincePass.expertComputeMs += ms - waitMs;
       this.#barriers.addSpan(span, waitMs);
     } else if (span.name === "pass") {
-      this.#addPass(ms, waitMs, span.details?.rows ?? 1);
+      this.#addPass(ms, waitMs, span.details);
     } else if (span.name === "load") {
       this.#load.ms += ms;
       this.#load.waitMs += waitMs;
@@ -179,12 +185,15 @@ class Summarizer {
     }
   }
 
-  #addPass(ms: number, waitMs: number, rows: number): void {
-    const totals = rows > 1 ? this.#passes.prompt : this.#passes.oneRow;
+  #addPass(ms: number, waitMs: number, details: SpanRecord["details"] = {}): void {
+    // Where a span tells only its rows, several are taken for a prompt.
+    const { rows = 1, promptRows = rows > 1 ? rows : 0, tokens = rows - promptRows } = details;
+    const totals = this.#passes[promptRows > 0 ? "prompt" : rows > 1 ? "manyRows" : "oneRow"];
     const { bytes, expertComputeMs } = this.#sincePass;
     this.#sincePass = { bytes: 0, expertComputeMs: 0 };
     totals.passes++;
     totals.rows += rows;
+    totals.tokens += tokens;
     totals.totalMs += ms;
     totals.bytes += bytes;
     totals.waitMs += waitMs;
@@ -196,7 +205,7 @@ class Summarizer {
   }
 
   #passCount(): number {
-    return this.#passes.prompt.passes + this.#passes.oneRow.passes;
+    return passCount(this.#passes);
   }
 
   finish(): TraceSummary {
@@ -207,7 +216,7 @@ class Summarizer {
       loadMs: this.#load.ms,
       waitMs: Math.max(0, this.#waiting.totalMs - this.#load.waitMs),
       expertComputeMs: this.#expertComputeMs,
-      otherComputeMs: this.#passes.prompt.otherComputeMs + this.#passes.oneRow.otherComputeMs,
+      otherComputeMs: Object.values(this.#passes).reduce((sum, kind) => sum + kind.otherComputeMs, 0),
     };
     const outsideMs = Math.max(0, totalMs - Object.values(inside).reduce((sum, ms) => sum + ms));
     const totalBytes = this.#drives.reduce((sum, { bytes }) => sum + bytes, 0);

@@ -73,7 +73,8 @@ export class Trace {
 
   /**
    * Records a stretch of the caller's own work, by the scheduler's clock. Call it when the stretch ends. Summaries
-   * know "load", "pass" ({ rows }) and "barrier" ({ barrier, layer, rows }); other names show in Perfetto only.
+   * know "load", "pass" ({ rows, promptRows, tokens }) and "barrier" ({ barrier, layer, rows }); other names show in
+   * Perfetto only.
    */
   span(name: string, startMs: number, endMs: number, details?: Record<string, number>): void {
     if (!(Number.isFinite(endMs - startMs) && startMs <= endMs)) {

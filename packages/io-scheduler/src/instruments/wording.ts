@@ -1,5 +1,5 @@
 // A summary as tables and sentences, shared by the terminal and the page.
-import type { TraceSummary } from "./summary.ts";
+import { passCount, type TraceSummary } from "./summary.ts";
 import type { FaultRecord } from "./trace-format.ts";
 
 export interface Table {
@@ -78,11 +78,11 @@ export function tablesOf(summary: TraceSummary): Record<"time" | "passes" | "dri
     ),
     passes: table(
       [0],
-      ["Passes", "Count", "Rows", "Time each", "Read each", "Waiting", "Experts", "Other"],
-      Object.entries({ Prompt: passes.prompt, "One row": passes.oneRow })
+      ["Passes", "Count", "Rows", "Tokens", "Time each", "Read each", "Waiting", "Experts", "Other"],
+      Object.entries({ Prompt: passes.prompt, "One row": passes.oneRow, "Drafted or shared": passes.manyRows })
         .filter(([, kind]) => kind.passes > 0)
         .map(([label, kind]) => [
-          ...[label, `${kind.passes}`, `${kind.rows}`],
+          ...[label, `${kind.passes}`, `${kind.rows}`, `${kind.tokens}`],
           ...[duration(kind.totalMs / kind.passes), size(kind.bytes / kind.passes)],
           ...[kind.waitMs, kind.expertComputeMs, kind.otherComputeMs].map((ms) => percent(ms, kind.totalMs)),
         ]),
@@ -132,7 +132,7 @@ export function notesOf(summary: TraceSummary): string[] {
     loadBytes > 0 && `Loading read ${size(loadBytes)}, which the table of drives leaves out.`,
     repeated.count > 0
       ? `${counted(repeated.count, "expert")} read twice in a pass, such as ${examples.join(", ")}.`
-      : passes.prompt.passes + passes.oneRow.passes > 0 && "No expert was read twice in a pass.",
+      : passCount(passes) > 0 && "No expert was read twice in a pass.",
     prefetch.bytes > 0 &&
       `Prefetch read ${size(prefetch.bytes)}, of which ${size(prefetch.wastedBytes)} ` +
         `(${percent(prefetch.wastedBytes, prefetch.bytes)}) was never used.`,
@@ -185,7 +185,7 @@ export function verdictOf(summary: TraceSummary): string {
       `it took ${percent(computeMs, runningMs)} ${of}, and waiting for drives ${waiting}`,
     );
   }
-  return passes.prompt.passes + passes.oneRow.passes > 0
+  return passCount(passes) > 0
     ? bounds("time outside passes bounds", `it was ${percent(time.outsideMs, runningMs)} ${of}`)
     : bounds("something other than the drives bounds", `only ${waiting} ${of} went to waiting for reads`);
 }
