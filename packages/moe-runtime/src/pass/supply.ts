@@ -27,6 +27,8 @@ interface Held {
 export class ExpertSupply implements Supply, Disposable {
   readonly cache: ExpertCache<Held>;
   readonly stats = { cacheHits: 0, lookAhead: { guessed: 0, right: 0 } };
+  /** From each barrier's first read until its last expert has landed, in all. */
+  readSeconds = 0;
   idle: Promise<void> = Promise.resolve();
   readonly #lookAhead: LookAhead;
   readonly #prefetches = new Map<number, ExpertPrefetch>();
@@ -92,6 +94,7 @@ export class ExpertSupply implements Supply, Disposable {
     });
     let unrecorded = misses.length;
     const limit = this.plan.bufferedExperts;
+    const readStartMs = performance.now();
     const allComputed = forEachLimited(misses, { limit, signal }, async ([expert, slots], signal) => {
       const prefetch = this.#prefetches.get(expert);
       this.#prefetches.delete(expert);
@@ -119,6 +122,7 @@ export class ExpertSupply implements Supply, Disposable {
     );
     this.idle.catch(() => {});
     await Promise.race([allRecorded, allComputed]);
+    if (misses.length > 0) this.readSeconds += (performance.now() - readStartMs) / 1000;
   }
 
   /** Waits for the pass's last delivery, whether or not it fails. */

@@ -28,7 +28,7 @@ const GRACE_SHARE = 0.05;
 export class Batcher {
   readonly #jobs = new Set<Job>();
   readonly #around: Surroundings;
-  readonly #groupSize = new GroupSize();
+  readonly #groupSize: GroupSize;
   #phase: Activity["phase"] = "idle";
   #serving?: Promise<void>;
   #hasChanged = false;
@@ -39,6 +39,7 @@ export class Batcher {
     private readonly engine: Engine,
     { boundaries = [], reuseState = true, archive }: BatcherOptions = {},
   ) {
+    this.#groupSize = new GroupSize(engine.parts.architecture.experts, engine.parts.supply.cache);
     const snapshots = reuseState ? new Snapshots(engine.room, archive, this.#wake) : undefined;
     const retire = (job: Job): void => {
       if (job.sequence && snapshots) snapshots.keep(job.sequence);
@@ -128,6 +129,7 @@ export class Batcher {
       supply.stats.cacheHits,
       performance.now(),
     ];
+    const readSecondsBefore = supply.readSeconds;
     this.#phase = promptRows > 0 ? "prompt" : "decode";
     for (const job of ready) job.passesSatOut++;
     for (const { job } of members) job.passesSatOut = 0;
@@ -172,6 +174,7 @@ export class Batcher {
       ...pass,
       tokens: members.reduce((sum, { job, end }) => sum + Math.max(1, job.tokens.length - end), 0),
       seconds: (performance.now() - startMs) / 1000,
+      readSeconds: supply.readSeconds - readSecondsBefore,
       cacheHits: supply.stats.cacheHits - hitsBefore,
     });
   }

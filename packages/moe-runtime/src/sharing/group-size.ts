@@ -32,6 +32,10 @@ const TIMED_PASSES = 3;
 const KEPT_PASSES = 32;
 /** A size must promise this much more than the present one, since a change disturbs the cache. */
 const MARGIN = 0.02;
+/** One sequence is cheap to measure. Until it has had this many passes, it is left only for a clear gain. */
+const OPENING = { passes: 16, margin: 0.12 };
+/** A probe is priced at no greater loss than this, so that a bad measurement cannot price its own correction out. */
+const MOST_PRICED_LOSS = 0.5;
 const PROBE_PASSES = SETTLING_PASSES + 3;
 /** The share of the time that probes may waste. */
 const PROBE_SHARE = 0.005;
@@ -73,12 +77,13 @@ export class GroupSize {
     for (let size = 1; classOf(size) < classOf(ready); size *= 2) sizes.push(size);
     const present = classOf(Math.min(this.#lastSize, ready));
     const options = sizes.map((size) => ({ size, cost: this.#tokenCost(size) }));
-    const best = least(options, ({ size, cost }) => cost * (classOf(size) === present ? 1 - MARGIN : 1));
+    const margin = present === 0 && this.#settled(1).length < OPENING.passes ? OPENING.margin : MARGIN;
+    const best = least(options, ({ size, cost }) => cost * (classOf(size) === present ? 1 - margin : 1));
 
     const others = options.filter((option) => option !== best);
     const stalest = least(others, ({ size }) => this.#samples.get(classOf(size))?.at(-1)?.pass ?? 0);
-    // The cap keeps one bad measurement from pricing its own correction out. The cache's recovery is one more pass.
-    const tokenLoss = Math.min(best.cost, Math.max(stalest.cost - best.cost, MARGIN * best.cost));
+    // The cache's recovery counts as one more token.
+    const tokenLoss = Math.min(MOST_PRICED_LOSS * best.cost, Math.max(stalest.cost - best.cost, MARGIN * best.cost));
     const priceSeconds = PROBE_PASSES * stalest.size * tokenLoss + best.cost;
     if (!this.#timedNear(best.size) || this.#creditSeconds < priceSeconds) return best.size;
     this.#creditSeconds = 0;
@@ -101,8 +106,8 @@ export class GroupSize {
       this.#creditSeconds += PROBE_SHARE * seconds;
       return;
     }
-    // Its price covered a token at twice the best cost. What it takes beyond that is a debt.
-    this.#creditSeconds -= Math.max(0, seconds - 2 * tokens * probe.bestTokenSeconds);
+    // What it takes beyond the highest price is a debt.
+    this.#creditSeconds -= Math.max(0, seconds - (1 + MOST_PRICED_LOSS) * tokens * probe.bestTokenSeconds);
     if (--probe.passesLeft === 0) this.#probe = undefined;
   }
 
@@ -113,7 +118,9 @@ export class GroupSize {
     if (!timed) return reads;
     const work = (sequences: number): number => (1 + ROW_SHARE * (sequences - 1)) / sequences;
     const readSeconds = median(timed.flatMap((pass) => (pass.expertReads ? pass.readSeconds / pass.expertReads : [])));
-    const otherSeconds = median(timed.map((pass) => (pass.seconds - pass.readSeconds) / pass.tokens / work(pass.sequences)));
+    const otherSeconds = median(
+      timed.map((pass) => (pass.seconds - pass.readSeconds) / pass.tokens / work(pass.sequences)),
+    );
     return reads * readSeconds + otherSeconds * work(size);
   }
 
@@ -134,9 +141,14 @@ export class GroupSize {
     const alone = this.#settled(1);
     const likelyHitRate = Math.max(held / count, held / (held + HALF_HIT_TOKENS * perToken));
     const hitRates = sum(alone.map(({ cacheHits, expertReads }) => cacheHits / (cacheHits + expertReads || 1)));
-    const hits = Math.min(held, (perToken * (MODEL_PASSES * likelyHitRate + hitRates)) / (MODEL_PASSES + alone.length));
+    const neverHits = alone.length >= SETTLING_PASSES && hitRates === 0;
+    const hitRate = neverHits ? 0 : (MODEL_PASSES * likelyHitRate + hitRates) / (MODEL_PASSES + alone.length);
+    const hits = Math.min(held, perToken * hitRate);
+    const alwaysHits = alone.length >= SETTLING_PASSES && hitRates === alone.length;
     const modelled = (sequences: number): number =>
-      (layers.length * Math.max(0, union(count, perToken, sequences) - union(held, hits, sequences))) / sequences;
+      alwaysHits
+        ? 0
+        : (layers.length * Math.max(0, union(count, perToken, sequences) - union(held, hits, sequences))) / sequences;
 
     const passes = this.#settled(size);
     const errors = passes.map((pass) => pass.expertReads / pass.tokens - modelled(pass.sequences));
