@@ -4,6 +4,7 @@ import { basename, join } from "node:path";
 import { createCpuBackend } from "@k3-engine/cpu-kernels";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { copyOfTiny, fixture, scratchFolder } from "../../../../tools/test-data.ts";
+import { createEmulatedBackend } from "../../../metal-kernels/src/emulated.test-support.ts";
 import { clearStates, loadModel, RequestError, savedStates } from "../index.ts";
 
 const tiny = fixture("tiny");
@@ -88,6 +89,15 @@ describe.each([
     const { bits } = await ask(source, { reuseState: false }, prompt);
     expect(await ask(source, options, prompt)).toEqual({ bits, cached: passRows, warnings: [] });
   });
+});
+
+test("an emulated card resumes from its own files, and not from the CPU's", { timeout: 120_000 }, async () => {
+  const [stateFolder, prompt] = [scratchFolder(), promptOf(0, 3)];
+  await using backend = await createEmulatedBackend({ memoryLimitBytes: 2e9 });
+  await ask(tiny, { stateFolder }, prompt);
+  const first = await ask(tiny, { stateFolder, backend }, prompt);
+  expect(first).toMatchObject({ cached: 0, warnings: [] });
+  expect(await ask(tiny, { stateFolder, backend }, prompt)).toEqual({ ...first, cached: 2 });
 });
 
 test("a later version's file is ignored and kept", async () => {
