@@ -2,6 +2,7 @@
 import { goldenCases } from "../golden.ts";
 import { architecture, architectures, demo, goldenDefault, goldenExact, goldenWithOracleRoutes } from "./accuracy.ts";
 import type { ModelCase } from "./case.ts";
+import { sameAnswer } from "./same-answer.ts";
 import { sameBits } from "./same-bits.ts";
 
 const PATHS = [true, false];
@@ -14,6 +15,7 @@ export const allCases: readonly ModelCase[] = [
   ...PATHS.map((exact) => demo(exact, 32)),
   ...architectures.flatMap((name) => PATHS.map((exact) => architecture(name, exact))),
   ...PATHS.flatMap((exact) => sameBits(exact, 40, exact ? 5 : 9)),
+  ...PATHS.map((exact) => sameAnswer(exact, 12)),
 ];
 
 /** Every golden prompt, and the first of its generated tokens. */
@@ -26,4 +28,5 @@ export const quickCases: readonly ModelCase[] = [
   architecture("qwen3-moe", true),
   architecture("kimi-linear", true),
   ...sameBits(false, 2, 3),
+  sameAnswer(false, 6),
 ];
