@@ -95,9 +95,15 @@ export class Batcher {
       if (ready.length === 0) continue;
 
       const startMs = performance.now();
-      const lineup = await this.#lineUp(ready);
-      if (lineup.members.length > 0) await this.#run(lineup, ready, startMs);
-      else await this.#until(() => this.#hasChanged, IDLE_MS);
+      const lineup = new Lineup(this.#around);
+      try {
+        await this.#fill(lineup, ready);
+        if (lineup.members.length > 0) await this.#run(lineup, ready, startMs);
+        else await this.#until(() => this.#hasChanged, IDLE_MS);
+      } catch (error) {
+        const failed = lineup.abandon();
+        for (const job of failed.length > 0 ? failed : ready) job.answer()?.reject(error);
+      }
       this.#hasChanged = true;
     }
     this.#phase = "idle";
@@ -105,8 +111,7 @@ export class Batcher {
   }
 
   /** Prompts always share a sweep, and take everyone along. Without one, only as many generate together as pays. */
-  async #lineUp(ready: readonly Job[]): Promise<Lineup> {
-    const lineup = new Lineup(this.#around);
+  async #fill(lineup: Lineup, ready: readonly Job[]): Promise<void> {
     const decoding = ready.filter((job) => job.isDecoding);
     const prompts = ready.filter((job) => !job.isDecoding);
     const group = decoding.splice(0, decoding.length && this.#groupSize.choose(decoding.length));
@@ -117,7 +122,6 @@ export class Batcher {
       if (rides && job.sequence) await lineup.add(job);
     }
     await lineup.complete();
-    return lineup;
   }
 
   async #run(lineup: Lineup, ready: readonly Job[], startMs: number): Promise<void> {
@@ -140,24 +144,14 @@ export class Batcher {
     const onLayer = (share: number): void => {
       for (const member of members) if (member.job.request && !member.job.request.propose) tellProgress(member, share);
     };
-    let logits: Float32Array[];
-    try {
-      logits = await this.engine.pass(segments, { signal: abandoned.signal, onLayer });
-    } catch (error) {
-      for (const { job, sequence, snapshots } of members) {
-        for (const spoilt of [{ sequence }, ...snapshots]) spoilt.sequence[Symbol.dispose]();
-        job.sequence = undefined;
-        job.answer()?.reject(error);
-      }
-      return;
-    } finally {
+    const logits = await this.engine.pass(segments, { signal: abandoned.signal, onLayer }).finally(() => {
       this.#onChange = undefined;
-    }
+    });
 
     const passMs = performance.now() - passStartMs;
     const expertReads = store.stats().expertReads - readsBefore;
     const pass = { sequences: members.length, seconds: passMs / 1000, expertReads };
-    for (const member of members) for (const { sequence } of member.snapshots) snapshots?.keep(sequence);
+    for (const member of members) for (const { sequence } of member.snapshots.splice(0)) snapshots?.keep(sequence);
     const answered: Member[] = [];
     for (const member of members) {
       const { job, origin, drafts, end, tokens } = member;

@@ -130,6 +130,15 @@ export class Lineup {
     }
   }
 
+  /** Drops the state that a failed pass has spoilt, and returns whose it was. */
+  abandon(): Job[] {
+    return this.members.map(({ job, sequence, snapshots }) => {
+      for (const spoilt of [{ sequence }, ...snapshots]) spoilt.sequence[Symbol.dispose]();
+      job.sequence = undefined;
+      return job;
+    });
+  }
+
   get #leftBytes(): number {
     return this.#freeBytes - this.#claimedBytes;
   }
