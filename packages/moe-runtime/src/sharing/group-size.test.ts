@@ -10,7 +10,14 @@ const HELD = 25;
 const conversations = Array.from({ length: 64 }, (_, seed) => generateRoutes(SHAPE, seed < 4 ? 512 : 64, seed + 1));
 
 /** The real cache on generated routes. Time is in reads: `fixed` a pass and layer, and the controller sees it with noise. */
-function simulate({ jobs, tokens, held = HELD, inTurn = false, fixed = (_pass, _size) => 0.3, routes = conversations }) {
+function simulate({
+  jobs,
+  tokens,
+  held = HELD,
+  inTurn = false,
+  fixed = (_pass, _size) => 0.3,
+  routes = conversations,
+}) {
   const cache = new ExpertCache(SHAPE.experts, held * SHAPE.layers);
   const groups = new GroupSize(EXPERTS, cache);
   let waiting = routes.slice(0, jobs).map((ids) => ({ ids, done: 0 }));
@@ -64,7 +71,7 @@ test("with that cache 16 take turns, and 64 gain by going together", () => {
 });
 
 test("a large fixed cost, no hits or nothing but hits send the group wide within a few passes", () => {
-  const hopping = conversations.map((ids, job) => ids.map((_, i) => (Math.floor(i / 48) * 16 + job * 53 + (i % 16)) % 896));
+  const hopping = conversations.map((ids) => ids.map((id, i) => (id + 53 * Math.floor(i / 48)) % 896));
   const constant = conversations.map((ids) => ids.map((_, i) => i % 16));
   for (const options of [{ fixed: () => 30 }, { routes: hopping }, { routes: constant }]) {
     expect(simulate({ jobs: 16, tokens: 16, ...options }).sizes.slice(8, 16)).toEqual(Array(8).fill(16));
@@ -77,7 +84,12 @@ test("a slow first pass decides nothing", () => {
 
 test("a size that was once slow is tried again, and kept when it has become the best", () => {
   const fixed = (pass, size) => (size > 1 && pass < 50 ? 300 : 30);
-  const { sizes } = simulate({ jobs: 2, tokens: 1500, fixed, routes: [1, 2].map((seed) => generateRoutes(SHAPE, 1500, seed)) });
+  const { sizes } = simulate({
+    jobs: 2,
+    tokens: 1500,
+    fixed,
+    routes: [1, 2].map((seed) => generateRoutes(SHAPE, 1500, seed)),
+  });
   expect(sizes.slice(20, 50)).toEqual(Array(30).fill(1));
   expect(sizes.slice(1200, 1400).filter((size) => size === 2).length).toBeGreaterThan(180);
 });

@@ -29,9 +29,13 @@ const MODEL_PASSES = 4;
 const SETTLING_PASSES = 2;
 /** Times are medians, of at least this many passes: the first is often slow. */
 const TIMED_PASSES = 3;
-const KEPT_PASSES = 32;
+const RECENT_PASSES = 32;
+/** One sequence's hits come and go with its text, so reads are means over longer. */
+const KEPT_PASSES = 128;
+/** Sizes share the drives, so a read is taken to cost them all the same unless it differs by more than this share. */
+const READ_NOISE = 0.25;
 /** A size must promise this much more than the present one, since a change disturbs the cache. */
-const MARGIN = 0.02;
+const MARGIN = 0.03;
 /** One sequence is cheap to measure. Until it has had this many passes, it is left only for a clear gain. */
 const OPENING = { passes: 16, margin: 0.12 };
 /** A probe is priced at no greater loss than this, so that a bad measurement cannot price its own correction out. */
@@ -55,6 +59,8 @@ export class GroupSize {
   readonly #samples = new Map<number, Sample[]>();
   #passes = 0;
   #lastSize = 1;
+  /** The last outside a probe. */
+  #presentSize = 1;
   #passesInClass = 0;
   /** What probes may still waste. */
   #creditSeconds = 0;
@@ -75,7 +81,7 @@ export class GroupSize {
 
     const sizes = [ready];
     for (let size = 1; classOf(size) < classOf(ready); size *= 2) sizes.push(size);
-    const present = classOf(Math.min(this.#lastSize, ready));
+    const present = classOf(Math.min(this.#presentSize, ready));
     const options = sizes.map((size) => ({ size, cost: this.#tokenCost(size) }));
     const margin = present === 0 && this.#settled(1).length < OPENING.passes ? OPENING.margin : MARGIN;
     const best = least(options, ({ size, cost }) => cost * (classOf(size) === present ? 1 - margin : 1));
@@ -103,6 +109,7 @@ export class GroupSize {
 
     const probe = this.#probe;
     if (!probe) {
+      this.#presentSize = sequences;
       this.#creditSeconds += PROBE_SHARE * seconds;
       return;
     }
@@ -117,17 +124,21 @@ export class GroupSize {
     const timed = this.#timedNear(size);
     if (!timed) return reads;
     const work = (sequences: number): number => (1 + ROW_SHARE * (sequences - 1)) / sequences;
-    const readSeconds = median(timed.flatMap((pass) => (pass.expertReads ? pass.readSeconds / pass.expertReads : [])));
+    const own = secondsPerRead(timed);
+    const common = secondsPerRead([...this.#samples.values()].flatMap((samples) => samples.slice(-RECENT_PASSES)));
+    const readSeconds = Math.abs(own - common) > READ_NOISE * common ? own : common;
     const otherSeconds = median(
       timed.map((pass) => (pass.seconds - pass.readSeconds) / pass.tokens / work(pass.sequences)),
     );
     return reads * readSeconds + otherSeconds * work(size);
   }
 
-  /** The passes of the nearest class that has enough of them. */
+  /** The recent passes of the nearest class that has enough of them. */
   #timedNear(size: number): Sample[] | undefined {
     const timed = [...this.#samples].filter(([, samples]) => samples.length >= TIMED_PASSES);
-    return timed.length > 0 ? least(timed, ([sizeClass]) => Math.abs(sizeClass - classOf(size)))[1] : undefined;
+    return timed.length > 0
+      ? least(timed, ([sizeClass]) => Math.abs(sizeClass - classOf(size)))[1].slice(-RECENT_PASSES)
+      : undefined;
   }
 
   #settled(size: number): Sample[] {
@@ -141,8 +152,10 @@ export class GroupSize {
     const alone = this.#settled(1);
     const likelyHitRate = Math.max(held / count, held / (held + HALF_HIT_TOKENS * perToken));
     const hitRates = sum(alone.map(({ cacheHits, expertReads }) => cacheHits / (cacheHits + expertReads || 1)));
-    const neverHits = alone.length >= SETTLING_PASSES && hitRates === 0;
-    const hitRate = neverHits ? 0 : (MODEL_PASSES * likelyHitRate + hitRates) / (MODEL_PASSES + alone.length);
+    // Hits that stay far below K3's are no matter of chance, so the guess is dropped.
+    const isUnlike = alone.length >= SETTLING_PASSES && hitRates < (alone.length * likelyHitRate) / 4;
+    const guessedPasses = isUnlike ? 0 : MODEL_PASSES;
+    const hitRate = (guessedPasses * likelyHitRate + hitRates) / (guessedPasses + alone.length);
     const hits = Math.min(held, perToken * hitRate);
     const alwaysHits = alone.length >= SETTLING_PASSES && hitRates === alone.length;
     const modelled = (sequences: number): number =>
@@ -161,6 +174,10 @@ export class GroupSize {
 function union(experts: number, each: number, sequences: number): number {
   const share = each / experts;
   return experts * (1 - (1 - share) * (1 + ((sequences - 1) * share) / POPULARITY_SHAPE) ** -POPULARITY_SHAPE);
+}
+
+function secondsPerRead(passes: readonly Sample[]): number {
+  return median(passes.flatMap(({ expertReads, readSeconds }) => (expertReads > 0 ? readSeconds / expertReads : [])));
 }
 
 function least<T>(items: readonly T[], measure: (item: T) => number): T {
