@@ -62,6 +62,13 @@ function addRehearsal(bench: Command): void {
     )
     .option("--tokens <n>", "tokens of decode to time, or 0 for none", wholeNumber(0, 2 ** 16), 16)
     .option("--warm-up <n>", "tokens to decode before those (default: enough to fill the cache)", wholeNumber(0, 4096))
+    .option(
+      "--sequences <n,...>",
+      "then time so many conversations at once; max is as many as fit in memory",
+      listOf((text) => (text === "max" ? text : wholeNumber(1, 256)(text))),
+    )
+    .option("--sequence-prompt <n>", "the prompt of each of those, in tokens", wholeNumber(1, 2 ** 14), 1)
+    .option("--sequence-tokens <n>", "the tokens that each of those generates", wholeNumber(1, 4096), 4)
     .addOption(new Option("--preset <name>", "the model's sizes").choices(["release", "tiny"]).default("release"))
     .option("--layers <n>", "fewer layers, for a small machine (default: K3's 93)", wholeNumber(2, 93))
     .addOption(

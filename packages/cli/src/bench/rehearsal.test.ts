@@ -58,3 +58,16 @@ test.each([
 ])("%j is wrong usage", async (flags, message) => {
   expect(await k3([...TINY, ...flags])).toMatchObject({ status: 2, stderr: expect.stringMatching(message) });
 });
+
+test("--sequences times conversations that share passes, up to as many as fit", async () => {
+  const flags = [...TINY, "--paced", "2GB", "--prompt", "0", "--tokens", "0", "--cache", "0", "--sequence-tokens", "2"];
+  const { status, stdout, stderr } = await k3([...flags, "--sequences", "3,max", "--sequence-prompt", "2", "--json"]);
+  expect(status, stderr).toBe(0);
+  const [, three, most] = stdout
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+  expect(three).toMatchObject({ result: "sequences", tokens: 6, passes: [{ sequences: 3, rows: 6 }, { rows: 3 }] });
+  expect(most.passes.map(({ sequences }) => sequences)).toEqual([most.fitting, most.fitting]);
+  expect(most.sequenceBytes).toBe((most.fitting * three.sequenceBytes) / 3);
+});

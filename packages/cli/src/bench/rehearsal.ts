@@ -1,7 +1,7 @@
 // `k3 bench rehearsal`.
 import { readFile } from "node:fs/promises";
 import type { MemoryPlan } from "@k3-engine/moe-runtime";
-import { type Measurement, Rehearsal, SyntheticPool } from "@k3-engine/moe-runtime/rehearsal";
+import { type Measurement, Rehearsal, type SharedMeasurement, SyntheticPool } from "@k3-engine/moe-runtime/rehearsal";
 import prettyBytes from "pretty-bytes";
 import { describePlan, openBackend } from "../engine.ts";
 import type { EngineFlags } from "../flags.ts";
@@ -16,6 +16,9 @@ interface RehearsalFlags extends EngineFlags {
   readonly prompt: number[];
   readonly tokens: number;
   readonly warmUp?: number;
+  readonly sequences?: (number | "max")[];
+  readonly sequencePrompt: number;
+  readonly sequenceTokens: number;
   readonly preset: "release" | "tiny";
   readonly layers?: number;
   readonly size: number;
@@ -23,11 +26,16 @@ interface RehearsalFlags extends EngineFlags {
   readonly json?: boolean;
 }
 
+type Rates = Record<"tokensPerSecond" | "boundSeconds" | "hitRate", number>;
+
 /** A cache finds its level within a few tokens of being full. */
 const SETTLING_TOKENS = 6;
+/** The engine runs no more at once, whatever the memory. */
+const MOST_SEQUENCES = 256;
+const MOST_SHARED_ROWS = 8192;
 
 export async function rehearsal(flags: RehearsalFlags): Promise<void> {
-  const { preset, layers, paced, tokens } = flags;
+  const { preset, layers, paced, tokens, sequences = [], sequencePrompt, sequenceTokens } = flags;
   const signal = interruption();
   await checkDriveFlags(flags);
   const routes = flags.routes === undefined ? undefined : await readRoutes(flags.routes);
@@ -46,7 +54,9 @@ export async function rehearsal(flags: RehearsalFlags): Promise<void> {
   let bytesPerSecond = paced?.reduce((sum, rate) => sum + rate) ?? 0;
   let plan: MemoryPlan | undefined;
   const prompts = flags.prompt.filter((length) => length > 0);
-  const longestPrompt = Math.max(1, ...prompts);
+  // Prompts that start together need the rows of one prompt as long as all of them.
+  const sharedRows = sequences.map((count) => (count === "max" ? MOST_SEQUENCES : count) * sequencePrompt);
+  const longestPrompt = Math.max(1, ...prompts, ...sharedRows.map((rows) => Math.min(rows, MOST_SHARED_ROWS)));
 
   using loading = new Progress("Timing the drives, then loading the trunk");
   await using stage = await Rehearsal.start(pool, drives.mirrors, backend, {
@@ -77,6 +87,12 @@ export async function rehearsal(flags: RehearsalFlags): Promise<void> {
   });
   loading[Symbol.dispose]();
 
+  const rated = <T extends Measurement>(run: T): T & Rates => ({
+    ...run,
+    tokensPerSecond: run.tokens / run.seconds,
+    boundSeconds: run.bytesRead / bytesPerSecond,
+    hitRate: run.cacheHits / (run.cacheHits + run.expertReads),
+  });
   let seed = 0;
   async function time(
     result: "prompt" | "decode",
@@ -86,27 +102,52 @@ export async function rehearsal(flags: RehearsalFlags): Promise<void> {
     using progress = new Progress(`Timing ${result === "prompt" ? "a prompt" : "decode"}`);
     const measurement = await run({ seed: ++seed, signal, onProgress: (share) => progress.update(share) });
     progress[Symbol.dispose]();
-    const { tokens, seconds, bytesRead, cacheHits, expertReads } = measurement;
-    const facts = {
-      ...measurement,
-      warmUpTokens,
-      tokensPerSecond: tokens / seconds,
-      boundSeconds: bytesRead / bytesPerSecond,
-      hitRate: cacheHits / (cacheHits + expertReads),
-    };
+    const facts = { ...rated(measurement), warmUpTokens };
     print(describe(facts), { result, label, ...facts, cachedExperts: plan?.cachedExperts });
   }
 
   for (const length of prompts) await time("prompt", (options) => stage.prompt(length, options));
-  if (tokens === 0) return;
   const cachedTokens =
     (plan?.cachedExperts ?? 0) / (architecture.experts.layers.length * architecture.experts.perToken);
   // Half of a token's experts are new, or so. Without a cache, one token touches the buffers.
   const warmUp = flags.warmUp ?? (cachedTokens > 0 ? Math.ceil(2 * cachedTokens) + SETTLING_TOKENS : 1);
-  await time("decode", (options) => stage.decode(tokens, warmUp, options), warmUp);
+  if (tokens > 0) await time("decode", (options) => stage.decode(tokens, warmUp, options), warmUp);
+
+  const fitting = stage.roomFor(sequencePrompt + sequenceTokens);
+  for (const count of sequences.map((count) => (count === "max" ? Math.max(1, fitting) : count))) {
+    using progress = new Progress(`Timing ${count} at once`);
+    const measurement = await stage.share(
+      { sequences: count, promptTokens: sequencePrompt, tokens: sequenceTokens },
+      { seed: seed + 1, signal, onProgress: (share) => progress.update(share) },
+    );
+    progress[Symbol.dispose]();
+    seed += count;
+    const facts = { ...rated(measurement), sequences: count, promptTokens: sequencePrompt, fitting };
+    print(describeShared(facts), { result: "sequences", label, ...facts, cachedExperts: plan?.cachedExperts });
+  }
 }
 
-function describe(run: Measurement & { warmUpTokens?: number; boundSeconds: number; hitRate: number }): string {
+function describeShared(
+  run: SharedMeasurement & Rates & Record<"sequences" | "promptTokens" | "fitting", number>,
+): string {
+  const { tokens, seconds, sequences, passes } = run;
+  const sizes = [...new Set(passes.map((pass) => pass.sequences))].map(
+    (size) => `${passes.filter((pass) => pass.sequences === size).length} of ${size}`,
+  );
+  return [
+    `\n${sequences} at once, each with a prompt of ${run.promptTokens} and a reply of ${tokens / sequences}: ` +
+      `${run.tokensPerSecond.toFixed(3)} tokens/s in all. The drives allow ${(tokens / run.boundSeconds).toFixed(3)}.`,
+    `  Passes, by their sequences: ${sizes.join(", ")}. They took ${seconds.toFixed(2)} s, ` +
+      `the first ${passes[0].seconds.toFixed(2)} s.`,
+    `  Read ${prettyBytes(run.bytesRead / tokens)} a token, with ${percent(run.hitRate)} of the experts from the cache. ` +
+      `The routes are ${run.routes}.`,
+    `  ${run.readingSeconds.toFixed(2)} s waiting on reads, ` +
+      `${run.betweenSeconds.toFixed(2)} s from a layer's last read to the next routes.`,
+    `  The sequences took ${prettyBytes(run.sequenceBytes)} of memory, which has room for ${run.fitting}.`,
+  ].join("\n");
+}
+
+function describe(run: Measurement & Rates & { warmUpTokens?: number }): string {
   const { tokens, seconds, boundSeconds, warmUpTokens } = run;
   const isDecode = warmUpTokens !== undefined;
   const spent = (part: number): string =>

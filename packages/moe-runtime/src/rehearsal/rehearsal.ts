@@ -1,9 +1,12 @@
 import { createHash } from "node:crypto";
 import type { Backend } from "@k3-engine/kernels";
 import { ModelError } from "../errors.ts";
-import type { Engine } from "../pass/engine.ts";
+import type { Engine, PassOptions } from "../pass/engine.ts";
 import { type EngineOptions, startEngine } from "../pass/load-engine.ts";
+import { type Segment, startOf } from "../pass/segment.ts";
 import type { Sequence } from "../pass/sequence.ts";
+import { Batcher } from "../sharing/batcher.ts";
+import type { Job } from "../sharing/job.ts";
 import { measureDrives } from "./baseline.ts";
 import type { SyntheticPool } from "./pool.ts";
 import { decodeRoutes, generateRoutes, type RouteShape } from "./routes.ts";
@@ -37,6 +40,22 @@ export interface Measurement {
   readonly cacheHits: number;
   /** The SHA-256 of the last logits. */
   readonly digest: string;
+}
+
+export interface Crowd {
+  readonly sequences: number;
+  /** Of each conversation. The prompt's pass gives the first of its `tokens`. */
+  readonly promptTokens: number;
+  readonly tokens: number;
+  /** Each starts when the one before it has ended. */
+  readonly inTurn?: boolean;
+}
+
+/** Its `tokens` are those that all conversations generated, and its `digest` is of all their last logits. */
+export interface SharedMeasurement extends Measurement {
+  readonly passes: readonly { readonly sequences: number; readonly rows: number; readonly seconds: number }[];
+  /** The most that the sequences held at once. */
+  readonly sequenceBytes: number;
 }
 
 interface Conversation extends Disposable {
@@ -89,7 +108,7 @@ export class Rehearsal implements AsyncDisposable {
         const logits = await this.#pass(conversation, rows, signal, (share) =>
           onProgress?.((done + share * rows) / tokens),
         );
-        if (done + rows === tokens) return logits;
+        if (done + rows === tokens) return [logits];
       }
     });
   }
@@ -105,8 +124,60 @@ export class Rehearsal implements AsyncDisposable {
     for (let i = 0; i < warmUpTokens; i++) await next();
     return await this.#measure(conversation, tokens, async () => {
       for (let i = 1; i < tokens; i++) await next();
-      return next();
+      return [await next()];
     });
+  }
+
+  /** How many conversations of this length the memory plan admits at once. */
+  roomFor(tokens: number): number {
+    return new Batcher(this.engine).roomFor(tokens);
+  }
+
+  /** Times separate conversations, with seeds from `seed` up, as concurrent `generate` calls would run them. */
+  async share(crowd: Crowd, { seed, signal, onProgress }: RunOptions): Promise<SharedMeasurement> {
+    const { sequences, promptTokens, tokens, inTurn } = crowd;
+    const { room } = this.engine;
+    const length = promptTokens + tokens - 1;
+    const conversations = Array.from({ length: sequences }, (_, i) => generateRoutes(this.shape, length, seed + i));
+    const jobs = new Map<Job, Uint16Array>();
+    const routesOf = (sequence: Sequence): Uint16Array =>
+      jobs.get([...jobs.keys()].find((job) => job.sequence === sequence) as Job) as Uint16Array;
+    const passes: SharedMeasurement["passes"][number][] = [];
+    let [rowsDone, sequenceBytes] = [0, 0];
+
+    const pass: Engine["pass"] = async (segments, options) => {
+      const startMs = performance.now();
+      const rows = segments.reduce((sum, { tokens }) => sum + tokens.length, 0);
+      const onLayer = (share: number): void =>
+        onProgress?.(Math.min(1, (rowsDone + share * rows) / (sequences * length)));
+      const logits = await this.#replay(segments, routesOf, { signal: options?.signal, onLayer });
+      passes.push({ sequences: segments.length, rows, seconds: (performance.now() - startMs) / 1000 });
+      rowsDone += rows;
+      sequenceBytes = Math.max(sequenceBytes, room.byteLength - room.freeBytes);
+      return logits;
+    };
+    const batcher = new Batcher(Object.assign(Object.create(this.engine), { pass }), { reuseState: false });
+
+    const converse = async (routes: Uint16Array, index: number): Promise<Float32Array> => {
+      // A signal of its own, since Node warns of many listeners on one.
+      using job = batcher.join(AbortSignal.any(signal ? [signal] : []));
+      jobs.set(job, routes);
+      const text = Array.from({ length }, (_, position) => this.#tokenAt(index + position));
+      for (let end = promptTokens; end < length; end++) await job.advance(text.slice(0, end));
+      return (await job.advance(text)).logits[0];
+    };
+    try {
+      const measurement = await this.#measure({ routes: conversations[0] }, sequences * tokens, async () => {
+        if (!inTurn) return Promise.all(conversations.map(converse));
+        const logits = [];
+        for (const [index, routes] of conversations.entries()) logits.push(await converse(routes, index));
+        return logits;
+      });
+      return { ...measurement, passes, sequenceBytes };
+    } finally {
+      for (const job of jobs.keys()) job[Symbol.dispose]();
+      await batcher.close();
+    }
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -121,7 +192,11 @@ export class Rehearsal implements AsyncDisposable {
     return { sequence, routes, [Symbol.dispose]: () => sequence[Symbol.dispose]() };
   }
 
-  async #measure({ routes }: Conversation, tokens: number, run: () => Promise<Float32Array>): Promise<Measurement> {
+  async #measure(
+    { routes }: Pick<Conversation, "routes">,
+    tokens: number,
+    run: () => Promise<Float32Array[]>,
+  ): Promise<Measurement> {
     const totals = (): Record<"ms" | "readingMs" | "bytesRead" | "expertReads" | "cacheHits", number> => ({
       ms: performance.now(),
       readingMs: this.#readingMs,
@@ -142,37 +217,51 @@ export class Rehearsal implements AsyncDisposable {
       bytesRead: added("bytesRead"),
       expertReads: added("expertReads"),
       cacheHits: added("cacheHits"),
-      digest: createHash("sha256").update(logits).digest("hex"),
+      digest: logits.reduce((hash, row) => hash.update(row), createHash("sha256")).digest("hex"),
     };
   }
 
   async #pass(
-    { sequence, routes }: Conversation,
+    conversation: Conversation,
     rows: number,
     signal: AbortSignal | undefined,
-    onProgress: (share: number) => void,
+    onLayer: (share: number) => void,
   ): Promise<Float32Array> {
-    const { embedding, experts } = this.engine.parts.architecture;
+    const { sequence, routes } = conversation;
+    const tokens = Array.from({ length: rows }, (_, row) => this.#tokenAt(sequence.length + row));
+    const [logits] = await this.#replay([{ sequence, tokens, logitRows: 1 }], () => routes, { signal, onLayer });
+    return logits;
+  }
+
+  #tokenAt(position: number): number {
+    return (position * 7919) % this.engine.parts.architecture.embedding.rows;
+  }
+
+  async #replay(
+    segments: readonly Segment[],
+    routesOf: (sequence: Sequence) => Uint16Array,
+    options: PassOptions,
+  ): Promise<Float32Array[]> {
+    const { experts } = this.engine.parts.architecture;
     const { layers, perToken } = this.shape;
-    const first = sequence.length;
-    const tokens = Array.from({ length: rows }, (_, row) => ((first + row) * 7919) % embedding.rows);
+    const rows = segments.flatMap((segment) => {
+      const routes = routesOf(segment.sequence);
+      return segment.tokens.map((_, row) => routes.subarray((startOf(segment) + row) * layers * perToken));
+    });
     let routedMs: number | undefined;
 
     const onRoutes = (layer: number, ids: Float32Array): void => {
-      const rank = experts.layers.indexOf(layer);
-      for (let row = 0; row < rows; row++) {
-        const from = ((first + row) * layers + rank) * perToken;
-        ids.set(routes.subarray(from, from + perToken), row * perToken);
-      }
+      const from = experts.layers.indexOf(layer) * perToken;
+      for (const [row, routes] of rows.entries()) ids.set(routes.subarray(from, from + perToken), row * perToken);
       routedMs = performance.now();
     };
     const onLayer = (share: number): void => {
       if (routedMs !== undefined) this.#readingMs += Math.max(0, this.store.landedMs - routedMs);
       routedMs = undefined;
-      onProgress(share);
+      options.onLayer?.(share);
     };
-    const [logits] = await this.engine.pass([{ sequence, tokens, logitRows: 1 }], { signal, onRoutes, onLayer });
-    expectNumbers(logits, this.engine.parts.backend);
+    const logits = await this.engine.pass(segments, { signal: options.signal, onRoutes, onLayer });
+    for (const row of logits) expectNumbers(row, this.engine.parts.backend);
     return logits;
   }
 }
