@@ -56,6 +56,9 @@ importers:
       '@k3-engine/cuda-kernels':
         specifier: workspace:^
         version: link:../cuda-kernels
+      '@k3-engine/drafter':
+        specifier: workspace:^
+        version: link:../drafter
       '@k3-engine/expert-store':
         specifier: workspace:^
         version: link:../expert-store
@@ -112,6 +115,12 @@ importers:
       node-api-headers:
         specifier: 1.9.0
         version: 1.9.0
+
+  packages/drafter:
+    dependencies:
+      '@k3-engine/moe-runtime':
+        specifier: workspace:^
+        version: link:../moe-runtime
 
   packages/expert-store:
     dependencies:

@@ -76,7 +76,7 @@ export async function writeCheckpoint(parent: string, sizes: string): Promise<st
 /** The ids have two digits, so that 32,768 of them fit in one argument. */
 export function runArguments(model: string, promptTokens: number, newTokens: number): string[] {
   const ids = Array.from({ length: promptTokens }, (_, index) => 10 + ((index * index + 7 * index) % 89));
-  const flags = ["--seed", "1", "--ignore-eos", "--json", "--trunk-copy", "none"];
+  const flags = ["--seed", "1", "--ignore-eos", "--json", "--trunk-copy", "none", "--drafter", "none"];
   return ["run", model, "--prompt-ids", ids.join(), "--max-tokens", `${newTokens}`, ...flags];
 }
 

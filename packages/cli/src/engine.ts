@@ -2,6 +2,7 @@
 import type { Backend } from "@k3-engine/kernels";
 import { loadModel, type MemoryOptions, type MemoryPlan, type Model, type ModelInfo } from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
+import { type Drafting, openDrafting } from "./drafting.ts";
 import { type EngineFlags, stateFolderOf, trunkCopyOf } from "./flags.ts";
 import { appender } from "./output-file.ts";
 import { note, Progress, warn } from "./status.ts";
@@ -15,16 +16,36 @@ export async function load(
   signal: AbortSignal,
   expectedTokens?: MemoryOptions["expectedTokens"],
 ): Promise<Model> {
-  if (![undefined, "auto", "none"].includes(flags.drafter)) {
-    throw new Error(`This release cannot draft with ${flags.drafter}. Use --drafter none.`);
+  const drafting = await openDrafting(info, backend, flags, signal);
+  try {
+    const model = await loadTrunk(info, backend, flags, signal, drafting, expectedTokens);
+    const dispose = async (): Promise<void> => {
+      await using _drafting = drafting;
+      await model[Symbol.asyncDispose]();
+    };
+    return { ...model, [Symbol.asyncDispose]: dispose };
+  } catch (error) {
+    await drafting[Symbol.asyncDispose]();
+    throw error;
   }
+}
+
+async function loadTrunk(
+  info: ModelInfo,
+  backend: Backend,
+  flags: EngineFlags,
+  signal: AbortSignal,
+  { drafter, memory }: Drafting,
+  expectedTokens: MemoryOptions["expectedTokens"],
+): Promise<Model> {
   using progress = new Progress(`Loading the ${flags.exact ? "exact" : "int8"} trunk on ${backend.name}`);
   return await loadModel(info, {
     backend,
     exact: flags.exact,
     drives: flags.drive,
     trace: flags.trace === undefined ? undefined : appender(flags.trace),
-    memory: flags.memory,
+    drafter,
+    memory,
     cache: flags.cache,
     expectedTokens,
     trunkCopy: trunkCopyOf(flags),

@@ -109,7 +109,10 @@ export function engineFlags(command: Command): void {
       ).env("K3_STATE"),
     )
     .option("--state-size <size>", "the most that saved states take, over all models (default: 20GB)", size)
-    .option("--drafter <name>", "auto or none; this release has no drafter, so both decode a token a pass")
+    .option(
+      "--drafter <name>",
+      "auto, none, ngram or a small model; never changes the text (default: auto; in bench, none)",
+    )
     .option("--trace <file>", "record every read, for k3 report")
     .option("--threads <n>", "compute threads (default: one per core)", wholeNumber(1, 256))
     .option(

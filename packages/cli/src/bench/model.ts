@@ -29,7 +29,7 @@ export async function benchModel(phase: Phase, source: string, flags: ModelFlags
   if (tokens > most) throw new UsageError(`Expected --tokens of at most ${most} for this context, got ${tokens}.`);
   await using backend = await openBackend(flags, signal);
   // The rounds repeat one text, which a cache or saved state would learn by heart.
-  await using model = await load(info, backend, { cache: 0, ...flags, reuseState: false }, signal, {
+  await using model = await load(info, backend, { cache: 0, drafter: "none", ...flags, reuseState: false }, signal, {
     prompt: phase === "decode" ? 1 : tokens,
     total: tokens + 2,
   });

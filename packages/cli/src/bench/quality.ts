@@ -58,7 +58,7 @@ async function measure(
 
   /** Each call loads a trunk and frees it again: K3's two would need 167 GB together. */
   async function perplexity(path: EngineFlags, onRow?: OnRow): Promise<number> {
-    await using model = await load(info, backend, { ...path, reuseState: false }, signal);
+    await using model = await load(info, backend, { ...path, drafter: "none", reuseState: false }, signal);
     using progress = new Progress(`Scoring on the ${path.exact ? "exact" : "default"} path`);
     let [done, loss] = [0, 0];
     for (const window of windows) {

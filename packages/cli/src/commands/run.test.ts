@@ -104,7 +104,7 @@ test.each([
     /5 tokens.*limit is 4.*Shorten/,
   ],
   ["a backend that this machine lacks", () => {}, ["--backend", absentGpu], new RegExp(`the ${absentGpu} backend`)],
-  ["a drafter that this release lacks", () => {}, ["--drafter", "ngram"], /ngram.*--drafter none/],
+  ["a draft model that is absent", () => {}, ["--drafter", "ngrams"], /^[^\n]*draft with ngrams.*auto, none, ngram/],
   ["an empty prompt", () => {}, [""], /empty/],
   ["an unwritable --logits", () => {}, ["pi", "--logits", join(tiny, "no/such")], /Cannot write .*no\/such/],
 ])("%s is exit status 1 with a remedy, and no output", async (_, damage, args, message) => {

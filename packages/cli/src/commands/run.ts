@@ -59,7 +59,7 @@ export async function run(source: string, argument: string | undefined, flags: R
   const { tokens, finishReason } = generation;
   if (flags.json) {
     const memory = { plan: model.plan, peakBytes: 1024 * process.resourceUsage().maxRSS };
-    const stats = { ...generation.stats, ...model.readStats(), memory, draft: { proposed: 0, accepted: 0 } };
+    const stats = { ...generation.stats, ...model.readStats(), memory };
     console.log(JSON.stringify({ ...reply, tokens, finishReason, stats }));
   } else if (!info.hasTokenizer) {
     console.log(JSON.stringify(tokens));
@@ -84,9 +84,12 @@ async function readPrompt(argument: string | undefined, flags: RunFlags): Promis
 
 function summary({ tokens, stats }: Generation, { expertBytesRead }: ReadStats): string {
   const speed = tokens.length > 1 ? `, then ${Number(stats.decodeTokensPerSecond.toPrecision(3))} a second` : "";
+  const cached = stats.cachedTokens > 0 ? ` Prompt tokens reused: ${stats.cachedTokens}.` : "";
+  const { proposed, accepted } = stats.draft;
+  const drafts = proposed > 0 ? ` Drafts accepted: ${accepted} of ${proposed}.` : "";
   // On a terminal, piped text may have left the cursor in the middle of a line.
   return (
     `${process.stdout.isTTY ? "" : "\n"}Tokens: ${tokens.length}. First after ${duration(stats.firstTokenSeconds)}${speed}. ` +
-    `Experts read from disk: ${prettyBytes(expertBytesRead)}.`
+    `Experts read from disk: ${prettyBytes(expertBytesRead)}.${cached}${drafts}`
   );
 }

@@ -1,0 +1,173 @@
+// Chooses, before each pass, whose drafts to check and how many. All costs here are in tokens' time without drafts.
+import type { Drafter, DraftOutcome, DraftRequest, Drafts, ModelInfo } from "@k3-engine/moe-runtime";
+import { Acceptance, Rates, type Source } from "./acceptance.ts";
+import { PassCost } from "./pass-cost.ts";
+import { Recent } from "./recent.ts";
+
+/** What a reply may lose to wrong drafts, beyond what right ones have won: one draft at first, later a share. */
+const FIRST_STAKE = 0.85;
+const LOSS_A_TOKEN = 0.018;
+/** Old winnings must not pay for a long run of losses. */
+const MOST_WINNINGS = 12;
+/** After a streak this long, one draft is worth its risk even to a reply that has lost its stake. */
+const SURE_STREAK = 16;
+/** Estimates err, so drafting must promise to be this much faster. */
+const LEAST_GAIN = 1.03;
+/** Drafts are tried most when their cost happens to be underrated, so the account charges a little more. */
+const CAUTION = 1.06;
+const PLAIN_PASS_EVERY = 16;
+/** What a reply may spend on asking slow sources that do not seem to pay: at first, and for each token. */
+const FIRST_TRIALS = 0.1;
+const TRIALS_A_TOKEN = 0.008;
+const TRIAL_DRAFTS = 2;
+/** A source this quick is asked before every pass. */
+const FREE_SECONDS = 2e-4;
+const FREE_SHARE = 0.001;
+/** For a draft whose purpose is to measure the pass. */
+const LEAST_PROBE_CHANCE = 0.3;
+
+/** What is known of a source for one target, from all its generations. */
+interface Known {
+  readonly source: Source;
+  readonly rates: Rates;
+  readonly secondsADraft: Recent;
+}
+
+interface Candidate extends Known {
+  readonly drafts: Drafts;
+  readonly acceptance: Acceptance;
+  hasRead: boolean;
+}
+
+/** Drafts from the best of `sources`, as many as measurements say will pay, and often none. */
+export function autoDrafter(sources: readonly Source[], { nowMs = (): number => performance.now() } = {}): Drafter {
+  const targets = new WeakMap<ModelInfo, { cost: PassCost; known: Known[] }>();
+  return {
+    begin(target) {
+      const { cost, known } = targets.get(target) ?? {
+        cost: new PassCost(),
+        known: sources.map((source) => ({
+          source,
+          rates: new Rates(source.expectedAcceptance),
+          secondsADraft: new Recent(),
+        })),
+      };
+      targets.set(target, { cost, known });
+      const candidates = known.map((one) => ({
+        ...one,
+        drafts: one.source.begin(target),
+        acceptance: new Acceptance(one.rates),
+        hasRead: false,
+      }));
+      return new Controller(candidates, cost, nowMs);
+    },
+  };
+}
+
+class Controller implements Drafts {
+  #read: number | undefined;
+  #generated = 0;
+  /** Tokens gained by drafts, less what they cost. */
+  #winnings = 0;
+  #trialsSpent = 0;
+  #chosen: Candidate | undefined;
+
+  constructor(
+    private readonly candidates: readonly Candidate[],
+    private readonly cost: PassCost,
+    private readonly nowMs: () => number,
+  ) {}
+
+  async propose(request: DraftRequest): Promise<readonly number[]> {
+    const { tokens, limit, sequences } = request;
+    for (const token of tokens.slice(this.#read ?? tokens.length)) {
+      for (const { acceptance } of this.candidates) acceptance.score(token);
+    }
+    this.#read = tokens.length;
+
+    const isPlain = sequences === 1 && this.cost.draftedInARow >= PLAIN_PASS_EVERY;
+    let best = { width: 0, speed: LEAST_GAIN };
+    this.#chosen = undefined;
+    for (const candidate of this.candidates) {
+      await this.#ask(candidate, request, isPlain ? Number.POSITIVE_INFINITY : best.speed);
+      const { acceptance } = candidate;
+      const plan = this.#plan(acceptance, Math.min(limit, acceptance.pending.length), sequences, 0);
+      if (!isPlain && plan.speed > best.speed) [best, this.#chosen] = [plan, candidate];
+    }
+    if (this.#chosen) return this.#chosen.acceptance.pending.slice(0, best.width);
+
+    // Rows may be cheaper than they are thought to be. A stake is kept for drafts that are expected to pay.
+    if (sequences > 1 || this.cost.isKnown || this.#stake < 2 * this.cost.extra(1, 1)) return [];
+    this.#chosen = this.candidates.find(
+      ({ acceptance }) => acceptance.pending.length > 0 && acceptance.chance(0) >= LEAST_PROBE_CHANCE,
+    );
+    return this.#chosen?.acceptance.pending.slice(0, 1) ?? [];
+  }
+
+  observe(outcome: DraftOutcome): void {
+    const { proposed, accepted, sequences } = outcome;
+    this.cost.observe(outcome);
+    this.#generated += accepted + 1;
+    if (proposed > 0) {
+      // A pass that was shared after all may have no estimate.
+      const extra = Math.min(this.cost.extra(proposed, sequences), proposed * sequences);
+      this.#winnings = Math.min(MOST_WINNINGS, this.#winnings + accepted - CAUTION * extra);
+    }
+    for (const candidate of this.candidates) {
+      candidate.drafts.observe?.(candidate === this.#chosen ? outcome : { ...outcome, proposed: 0, accepted: 0 });
+    }
+    this.#chosen = undefined;
+  }
+
+  [Symbol.dispose](): void {
+    for (const { drafts } of this.candidates) drafts[Symbol.dispose]?.();
+  }
+
+  /** The most that the next pass may lose. */
+  get #stake(): number {
+    return Math.max(FIRST_STAKE, LOSS_A_TOKEN * this.#generated) + this.#winnings;
+  }
+
+  /** The width with the most tokens for its time, of those that the stake covers even if every draft is wrong. */
+  #plan(acceptance: Acceptance, most: number, sequences: number, costADraft: number): { width: number; speed: number } {
+    let best = { width: 0, speed: 1 };
+    for (let width = 1, chance = 1, tokens = 1; width <= most; width++) {
+      const extra = this.cost.extra(width, sequences) + width * costADraft;
+      if (CAUTION * extra > this.#stake && (width > 1 || acceptance.streak < SURE_STREAK)) break;
+      chance *= acceptance.chance(width - 1);
+      tokens += chance;
+      if (tokens / (1 + extra) > best.speed) best = { width, speed: tokens / (1 + extra) };
+    }
+    return best;
+  }
+
+  /** Asks a source if that is free, or promises more than `speedToBeat`, or if a trial is due. */
+  async #ask(candidate: Candidate, request: DraftRequest, speedToBeat: number): Promise<void> {
+    const { acceptance, secondsADraft } = candidate;
+    const { sequences } = request;
+    const tokenSeconds = this.cost.tokenSeconds(sequences) ?? Number.POSITIVE_INFINITY;
+    const seconds = secondsADraft.median;
+    let { limit } = request;
+    let account: "none" | "winnings" | "trials" = "none";
+    if (seconds === undefined) {
+      limit = 1;
+    } else if (seconds > Math.max(FREE_SECONDS, FREE_SHARE * (Number.isFinite(tokenSeconds) ? tokenSeconds : 0))) {
+      const plan = this.#plan(acceptance, limit, sequences, seconds / tokenSeconds);
+      account = plan.speed > speedToBeat ? "winnings" : "trials";
+      limit = account === "winnings" ? plan.width : Math.min(limit, TRIAL_DRAFTS);
+      const spare = FIRST_TRIALS + TRIALS_A_TOKEN * this.#generated - this.#trialsSpent;
+      const isTrialDue =
+        sequences === 1 && acceptance.pending.length === 0 && (limit * seconds) / tokenSeconds <= spare;
+      if (account === "trials" ? !isTrialDue : acceptance.pending.length >= limit) return;
+    }
+
+    const startMs = this.nowMs();
+    acceptance.expect(await candidate.drafts.propose({ ...request, limit }));
+    const spent = (this.nowMs() - startMs) / 1000;
+    // The first call reads the prompt, which says nothing of later ones.
+    if (candidate.hasRead) secondsADraft.add(spent / Math.max(1, acceptance.pending.length));
+    candidate.hasRead = true;
+    if (account === "winnings") this.#winnings -= spent / tokenSeconds;
+    if (account === "trials") this.#trialsSpent += spent / tokenSeconds;
+  }
+}
