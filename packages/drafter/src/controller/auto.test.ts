@@ -154,3 +154,10 @@ test("a shared pass gets drafts only once measurements say that they pay there",
   const misleading = pieces(3, 200, () => 6);
   expect((await dense.generate(other, misleading, 16)).proposed).toBeLessThan(5);
 });
+
+test("a slow source that often declines at once is not taken for a free one", async () => {
+  const [sim, text] = [world(machines["reads only"], 1), copy(1, 400)];
+  const slow = sim.guesser(text, () => 0, 100).begin();
+  const propose = (request) => (request.tokens.length % 3 === 0 ? slow.propose(request) : []);
+  expect((await sim.generate(autoDrafter([{ begin: () => ({ propose }) }], sim), text)).speed).toBeGreaterThan(0.97);
+});

@@ -150,6 +150,7 @@ class Controller implements Drafts {
     let { limit } = request;
     let account: "none" | "winnings" | "trials" = "none";
     if (seconds === undefined) {
+      if (sequences > 1) return;
       limit = 1;
     } else if (seconds > Math.max(FREE_SECONDS, FREE_SHARE * (Number.isFinite(tokenSeconds) ? tokenSeconds : 0))) {
       const plan = this.#plan(acceptance, limit, sequences, seconds / tokenSeconds);
@@ -164,9 +165,11 @@ class Controller implements Drafts {
     const startMs = this.nowMs();
     acceptance.expect(await candidate.drafts.propose({ ...request, limit }));
     const spent = (this.nowMs() - startMs) / 1000;
-    // The first call reads the prompt, which says nothing of later ones.
-    if (candidate.hasRead) secondsADraft.add(spent / Math.max(1, acceptance.pending.length));
+    // The first call reads the prompt, which says nothing of later ones. Nor does a quick refusal.
+    const isTypical = candidate.hasRead && (acceptance.pending.length > 0 || spent > FREE_SECONDS);
     candidate.hasRead = true;
+    if (!isTypical) return;
+    secondsADraft.add(spent / Math.max(1, acceptance.pending.length));
     if (account === "winnings") this.#winnings -= spent / tokenSeconds;
     if (account === "trials") this.#trialsSpent += spent / tokenSeconds;
   }
