@@ -108,8 +108,10 @@ describe.each(Object.entries(machines))("with %s", (_, machine) => {
   });
 
   test.each([0, 0.5, 0.7])("a slow draft model that is right %f of the time costs under 3 percent", async (p) => {
-    const guesser = (sim, text) => sim.guesser(text, () => p, 50);
-    expect((await speeds(machine, (seed) => copy(seed, 400), guesser)).least).toBeGreaterThan(0.97);
+    for (const expectedAcceptance of [undefined, 0.85]) {
+      const guesser = (sim, text) => ({ ...sim.guesser(text, () => p, 50), expectedAcceptance });
+      expect((await speeds(machine, (seed) => copy(seed, 400), guesser)).least).toBeGreaterThan(0.97);
+    }
   });
 });
 
