@@ -6,6 +6,12 @@ export class ModelError extends Error {
 /** A prompt or a setting that the model cannot take. Nothing was computed, and the model stays usable. */
 export class RequestError extends Error {
   override readonly name = "RequestError";
+  readonly code?: "context_length_exceeded";
+
+  constructor(message: string, options: ErrorOptions & { code?: RequestError["code"] } = {}) {
+    super(message, options);
+    this.code = options.code;
+  }
 }
 
 /** The memory that there is cannot hold what was asked for. The message has the numbers. */

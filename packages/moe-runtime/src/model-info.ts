@@ -104,6 +104,7 @@ export class ModelFiles implements ModelInfo {
       throw new RequestError(
         `The prompt has ${ids.length} tokens, and the context limit is ${this.contextLimit} for prompt and reply ` +
           `together. Shorten the prompt${canRaise ? ", or raise the context limit" : ""}.`,
+        { code: "context_length_exceeded" },
       );
     }
     return ids;

@@ -4,6 +4,7 @@ import { type Cursor, createCursor } from "./generation/cursor.ts";
 import type { Drafter } from "./generation/drafter.ts";
 import { Completion, type Generation } from "./generation/generation.ts";
 import { type GenerateOptions, resolveOptions } from "./generation/options.ts";
+import { identityOf } from "./identity.ts";
 import type { MemoryPlan } from "./memory/plan.ts";
 import { type InspectOptions, ModelFiles, type ModelInfo, type Prompt } from "./model-info.ts";
 import type { Engine } from "./pass/engine.ts";
@@ -38,6 +39,8 @@ export interface ReadStats {
 export interface Model extends AsyncDisposable {
   readonly info: ModelInfo;
   readonly plan: MemoryPlan;
+  /** Equal for models that give the same logits: the same weights in any folder, precision and kind of backend. */
+  readonly identity: string;
   /**
    * Throws a `RequestError` at once if the prompt or an option is wrong. Generations that are iterated at the same time
    * share passes, and each gives the text that it would give alone.
@@ -64,6 +67,7 @@ export async function loadModel(source: string | ModelInfo, options: LoadOptions
   let backend: Backend | undefined;
   let engine: Engine | undefined;
   let batcher: Batcher | undefined;
+  let identity: string;
 
   async function close(): Promise<void> {
     if (closed.signal.aborted) return;
@@ -77,6 +81,7 @@ export async function loadModel(source: string | ModelInfo, options: LoadOptions
   try {
     backend = options.backend ?? createCpuBackend();
     engine = await loadEngine(info.folder, info.architecture, backend, options);
+    identity = await identityOf(info.folder, engine.parts);
     batcher = new Batcher(engine, {
       boundaries: info.advice.stopTokens,
       reuseState: options.reuseState,
@@ -92,6 +97,7 @@ export async function loadModel(source: string | ModelInfo, options: LoadOptions
   return {
     info,
     plan,
+    identity,
     generate(prompt, generateOptions = {}) {
       closed.signal.throwIfAborted();
       const ids = info.encodePrompt(prompt);

@@ -42,6 +42,10 @@ export class ComposedTokenizer implements Tokenizer {
     return this.#parts.codec.dropsLeadingSpace ? text.replace(/^ /, "") : text;
   }
 
+  bytes(id: number): Uint8Array {
+    return Buffer.from(this.#bytes(id), "latin1");
+  }
+
   decoder(options: { continuation?: boolean } = {}): StreamDecoder {
     // Despite its name, ignoreBOM keeps a leading U+FEFF.
     const utf8 = new TextDecoder("utf-8", { ignoreBOM: true });

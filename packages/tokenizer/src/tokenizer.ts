@@ -10,6 +10,8 @@ export interface Tokenizer extends Disposable {
   encode(text: string, options?: { allowSpecial?: boolean }): number[];
   /** Special ids become their names, and bytes that are not UTF-8 become U+FFFD. */
   decode(ids: Iterable<number>): string;
+  /** What one id spells, which may be a part of a character. */
+  bytes(id: number): Uint8Array;
   /**
    * `decode`, one id at a time. SentencePiece-style tokenizers drop the space that begins a text: set `continuation`
    * for ids that follow other text, to keep it.

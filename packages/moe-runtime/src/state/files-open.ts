@@ -1,7 +1,8 @@
 // Whether a model keeps state files, where, and what they are tied to.
 import { createHash } from "node:crypto";
-import { ExpertStore, metadataFolder, readConfig } from "@k3-engine/expert-store";
+import { ExpertStore } from "@k3-engine/expert-store";
 import { RequestError } from "../errors.ts";
+import { identityOf } from "../identity.ts";
 import { layoutOf } from "../models/architecture.ts";
 import type { EngineParts } from "../pass/engine.ts";
 import { StateLayout } from "../pass/sequence.ts";
@@ -9,11 +10,6 @@ import { hasLargeTrunk, stampOf } from "../weights/trunk-copy.ts";
 import { StateFiles } from "./files.ts";
 import { stateFolderOf } from "./files-folder.ts";
 
-/**
- * Raise this with any change to the bits of a state or to their order: in a model's forward pass, the trunk's
- * quantisation, the CPU's kernels or a GPU's lowering.
- */
-const ARITHMETIC_VERSION = 1;
 const DEFAULT_BYTES = 20e9;
 /** Where each expert has a file of its own, looking at all of them would take seconds. */
 const MAX_STAMPED_FILES = 2000;
@@ -53,7 +49,7 @@ export async function openStateFiles(
 }
 
 async function keyOf(checkpoint: string, store: ExpertStore, parts: EngineParts): Promise<Buffer> {
-  const { architecture, backend, exact } = parts;
+  const { architecture } = parts;
   const paths = new Set(layoutOf(architecture).tensors.map(({ name }) => store.tensor(name).path));
   for (const layer of architecture.experts.layers) {
     for (let expert = 0; expert < architecture.experts.count && paths.size < MAX_STAMPED_FILES; expert++) {
@@ -62,7 +58,6 @@ async function keyOf(checkpoint: string, store: ExpertStore, parts: EngineParts)
   }
   // A shard may be away while copies stand in for it.
   const stamps = await Promise.all([...paths].map((path) => stampOf(path).catch(() => "absent")));
-  const config = await readConfig(await metadataFolder(checkpoint));
-  const facts = [ARITHMETIC_VERSION, backend.arithmetic ?? backend.name, exact, store.identity, config, stamps];
+  const facts = [await identityOf(checkpoint, parts), stamps];
   return createHash("sha256").update(JSON.stringify(facts)).digest();
 }

@@ -1,0 +1,59 @@
+// A job is one line of a batch. A runner answers jobs, on this machine or on others.
+import { createHash } from "node:crypto";
+import type { Model } from "@k3-engine/moe-runtime";
+import { answer } from "../openai/answer.ts";
+import type { Draw } from "../openai/draw.ts";
+import { toApiError } from "../openai/errors.ts";
+import { type Endpoint, prepare } from "../openai/task.ts";
+
+/** Plain JSON, which holds all that decides the answer beside the model. */
+export interface Job {
+  /** 24 hexadecimal digits, hashed from the other fields. */
+  readonly id: string;
+  readonly customId: string;
+  readonly url: Endpoint;
+  readonly body: unknown;
+  /** For a body that sets no limit. */
+  readonly maxTokens?: number;
+}
+
+export function createJob(fields: Omit<Job, "id">): Job {
+  const { customId, url, body, maxTokens } = fields;
+  const hash = createHash("sha256").update(JSON.stringify([customId, url, body, maxTokens]));
+  return { id: hash.digest("hex").slice(0, 24), customId, url, body, maxTokens };
+}
+
+/** An HTTP response, as a batch's output holds it. */
+export interface Outcome {
+  readonly status_code: number;
+  readonly body: object;
+}
+
+export interface Attempt {
+  /** The draws of earlier attempts at this job, on the same model. */
+  readonly earlier?: readonly Draw[];
+  onDraw?(draw: Draw): void;
+  readonly signal?: AbortSignal;
+}
+
+export interface JobRunner extends AsyncDisposable {
+  /** The most jobs to have under way at once. */
+  readonly concurrency: number;
+  /** A job that the model refuses is an outcome. A failure of the machine rejects, and the job is still to do. */
+  run(job: Job, attempt: Attempt): Promise<Outcome>;
+  /** Called once the job's outcome is safe on disk. */
+  forget?(job: Job): Promise<void>;
+}
+
+/** A job without a seed takes one from its id, so every attempt on every machine gives the same answer. */
+export async function runJob(model: Model, modelName: string, job: Job, attempt: Attempt): Promise<Outcome> {
+  try {
+    const task = prepare(model.info, job.url, job.body, job.maxTokens);
+    const seed = Number.parseInt(job.id.slice(0, 12), 16);
+    return { status_code: 200, body: await answer(model, task, { ...attempt, id: job.id, modelName, seed }) };
+  } catch (error) {
+    const { status, body } = toApiError(error);
+    if (status >= 500) throw error;
+    return { status_code: status, body };
+  }
+}

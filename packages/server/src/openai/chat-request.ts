@@ -1,0 +1,53 @@
+// From OpenAI's chat parameters to the request that a tokenizer renders.
+import type { ChatRequest } from "@k3-engine/tokenizer";
+import { ApiError } from "./errors.ts";
+import { type ChatParameters, isRecord, unsupported } from "./parameters.ts";
+
+/** The result is not yet checked: rendering it does that. */
+export function chatRequestOf(parameters: ChatParameters): ChatRequest {
+  const { messages, tools, tool_choice, response_format, reasoning_effort, thinking } = parameters;
+  refuseStrict("response_format.json_schema", field(response_format, "json_schema"));
+  if (Array.isArray(tools)) {
+    for (const [at, tool] of tools.entries()) {
+      if (typeof nameOf(tool) !== "string") {
+        throw unsupported(
+          `tools[${at}]`,
+          `Expected tools[${at}] to be {"type": "function", "function": {"name": ...}}.`,
+        );
+      }
+      refuseStrict(`tools[${at}].function`, field(tool, "function"));
+    }
+  }
+  return {
+    messages: Array.isArray(messages) ? messages.map(withKnownRole) : messages,
+    ...toolFields(tools, tool_choice),
+    response_format,
+    reasoning_effort,
+    thinking,
+  } as ChatRequest;
+}
+
+/** No chat format can name the one tool to call, so the model is shown that tool alone, and told to call one. */
+function toolFields(tools: unknown, choice: unknown): { tools: unknown; tool_choice: unknown } {
+  const name = nameOf(choice);
+  if (name === undefined && choice !== "required") return { tools, tool_choice: choice };
+  const callable = Array.isArray(tools) ? tools.filter((tool) => name === undefined || nameOf(tool) === name) : [];
+  if (callable.length > 0) return { tools: callable, tool_choice: "required" };
+  throw new ApiError(400, "Expected `tools` to hold a function that `tool_choice` asks for, found none. Declare it.", {
+    param: "tool_choice",
+  });
+}
+
+function refuseStrict(path: string, holder: unknown): void {
+  if (field(holder, "strict") !== true) return;
+  throw unsupported(
+    `${path}.strict`,
+    `\`${path}.strict\` is not supported: the model is shown the schema, and nothing forces its reply to match. ` +
+      "Set it to false, and validate the reply.",
+  );
+}
+
+const withKnownRole = (message: unknown): unknown =>
+  field(message, "role") === "developer" ? { ...(message as object), role: "system" } : message;
+const nameOf = (tool: unknown): unknown => field(field(tool, "function"), "name");
+const field = (value: unknown, name: string): unknown => (isRecord(value) ? value[name] : undefined);

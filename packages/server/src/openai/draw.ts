@@ -1,0 +1,33 @@
+// An answer is a function of its task and its draws. Whoever keeps the draws can go on with an interrupted answer.
+import { z } from "zod";
+
+const index = z.int().nonnegative();
+
+/** Checks a draw that was stored. */
+export const drawSchema = z.object({
+  choice: index,
+  token: index,
+  /** The token's log-probability, and the likeliest tokens with theirs. */
+  odds: z.object({ logprob: z.number(), top: z.array(z.tuple([index, z.number()])) }).optional(),
+  /** Set on the token after which the model would not go on. */
+  end: z.enum(["stop", "length"]).optional(),
+  /** Set on a choice's first token. */
+  cachedTokens: index.optional(),
+});
+
+/** One generated token. It is plain JSON. */
+export type Draw = z.infer<typeof drawSchema>;
+export type Odds = NonNullable<Draw["odds"]>;
+
+/** The model's own probabilities, before temperature and top-p. Ties go to the lower id. */
+export function oddsOf(logits: Float32Array, token: number, alternatives: number): Odds {
+  const best = logits.reduce((a, b) => Math.max(a, b));
+  const logTotal = best + Math.log(logits.reduce((sum, logit) => sum + Math.exp(logit - best), 0));
+  const top: number[] = [];
+  for (let id = 0; id < logits.length && alternatives > 0; id++) {
+    if (top.length === alternatives && logits[id] <= logits[top[alternatives - 1]]) continue;
+    top.splice(top.findLastIndex((other) => logits[other] >= logits[id]) + 1, 0, id);
+    top.length = Math.min(top.length, alternatives);
+  }
+  return { logprob: logits[token] - logTotal, top: top.map((id) => [id, logits[id] - logTotal]) };
+}

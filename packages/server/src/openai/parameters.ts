@@ -1,0 +1,131 @@
+// A parameter is honoured, or cannot change the answer, or is refused. None is dropped.
+import { z } from "zod";
+import { ApiError } from "./errors.ts";
+
+export const MAX_CHOICES = 64;
+const MAX_STOPS = 16;
+const MAX_ALTERNATIVES = 20;
+
+/** These say who asks, or how to bill, store or speed up the request. */
+const WITHOUT_EFFECT = new Set([
+  "model",
+  "user",
+  "metadata",
+  "store",
+  "service_tier",
+  "safety_identifier",
+  "prompt_cache_key",
+  "prompt_cache_retention",
+  "prediction",
+]);
+
+/** Not implemented, and accepted with the values at which they do nothing, which many clients always send. */
+const NEUTRAL_VALUES = new Map<string, readonly unknown[]>([
+  ["frequency_penalty", [0]],
+  ["presence_penalty", [0]],
+  ["repetition_penalty", [1]],
+  ["logit_bias", [{}]],
+  ["top_k", [0, -1]],
+  ["min_p", [0]],
+  ["best_of", [1]],
+  ["echo", [false]],
+  ["suffix", [""]],
+  ["modalities", [["text"]]],
+  ["verbosity", ["medium"]],
+]);
+
+const whole = (min: number, max?: number): z.ZodInt => {
+  const expected = max === undefined ? `a whole number, ${min} or more` : `a whole number from ${min} to ${max}`;
+  return z
+    .int(expected)
+    .min(min, expected)
+    .max(max ?? Number.MAX_SAFE_INTEGER, expected);
+};
+const between = (min: number, max: number): z.ZodNumber => {
+  const expected = `a number from ${min} to ${max}`;
+  return z.number(expected).min(min, expected).max(max, expected);
+};
+const flag = z.boolean("true or false");
+const ids = z.array(z.int());
+const stops = `a string, or a list of at most ${MAX_STOPS}`;
+
+const common = {
+  max_tokens: whole(0),
+  temperature: between(0, 2),
+  top_p: between(0, 1),
+  seed: z.number("a whole number").refine(Number.isInteger, "a whole number"),
+  n: whole(1, MAX_CHOICES),
+  stop: z.union([z.string(), z.array(z.string()).max(MAX_STOPS, stops)], stops),
+  stream: flag,
+  stream_options: z.object({ include_usage: flag.nullish() }, "an object"),
+  ignore_eos: flag,
+};
+
+const completion = z
+  .object({
+    ...common,
+    prompt: z.union([z.string(), ids, z.array(z.string()), z.array(ids)], "a string, token ids, or a list of either"),
+    logprobs: whole(0, MAX_ALTERNATIVES),
+  })
+  .partial()
+  .required({ prompt: true });
+
+/** The tokenizer checks the fields that shape the prompt. */
+const chat = z
+  .object({
+    ...common,
+    messages: z.unknown(),
+    tools: z.unknown(),
+    tool_choice: z.unknown(),
+    response_format: z.unknown(),
+    reasoning_effort: z.unknown(),
+    thinking: z.unknown(),
+    parallel_tool_calls: flag,
+    max_completion_tokens: whole(0),
+    logprobs: flag,
+    top_logprobs: whole(0, MAX_ALTERNATIVES),
+  })
+  .partial();
+
+export type CompletionParameters = z.infer<typeof completion>;
+export type ChatParameters = z.infer<typeof chat>;
+
+export const completionParameters = (body: unknown): CompletionParameters => check(completion, body);
+export const chatParameters = (body: unknown): ChatParameters => check(chat, body);
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+export function unsupported(param: string, message: string): ApiError {
+  return new ApiError(400, message, { code: "unsupported_parameter", param });
+}
+
+function check<Schema extends z.ZodObject>(schema: Schema, body: unknown): z.infer<Schema> {
+  if (!isRecord(body)) throw new ApiError(400, `Expected the request to be a JSON object, found ${preview(body)}.`);
+  // Null stands for an absent value throughout the API.
+  const given = Object.entries(body).filter(([name, value]) => value !== null && !WITHOUT_EFFECT.has(name));
+  for (const [name, value] of given) if (!Object.hasOwn(schema.shape, name)) checkNeutral(name, value);
+  const result = schema.safeParse(Object.fromEntries(given));
+  if (result.success) return result.data;
+  const [{ path, message }] = result.error.issues;
+  const found = path.reduce<unknown>((value, key) => (value as Record<PropertyKey, unknown>)?.[key], body);
+  const param = z.core.toDotPath(path);
+  if (found == null) throw new ApiError(400, `Expected \`${param}\`, found none. Add it.`, { param });
+  throw new ApiError(400, `Expected \`${param}\` to be ${message}, found ${preview(found)}.`, { param });
+}
+
+function checkNeutral(name: string, value: unknown): void {
+  const neutral = NEUTRAL_VALUES.get(name)?.map((each) => JSON.stringify(each));
+  if (neutral?.includes(JSON.stringify(value))) return;
+  const remedy = neutral ? `Remove it, or set it to ${neutral[0]}.` : "Remove it.";
+  throw unsupported(
+    name,
+    `The parameter ${preview(name)} is not supported here, and could change the answer. ${remedy}`,
+  );
+}
+
+function preview(value: unknown): string {
+  const json = JSON.stringify(value) ?? "nothing";
+  return json.length > 60 ? `${json.slice(0, 60)}...` : json;
+}
