@@ -37,6 +37,8 @@ export interface Attempt {
 }
 
 export interface JobRunner extends AsyncDisposable {
+  /** Draws are handed back only to a runner with the identity of the one that made them. */
+  readonly identity: string;
   /** The most jobs to have under way at once. */
   readonly concurrency: number;
   /** A job that the model refuses is an outcome. A failure of the machine rejects, and the job is still to do. */

@@ -1,0 +1,100 @@
+import { loadModel } from "@k3-engine/moe-runtime";
+import { afterAll, expect, test } from "vitest";
+import { demo, replyText, scriptedModel } from "../models.test-support.ts";
+import { answer } from "./answer.ts";
+import { prepare } from "./task.ts";
+
+const model = await loadModel(demo);
+afterAll(() => model[Symbol.asyncDispose]());
+const messages = [{ role: "user", content: "Hello" }];
+const tools = ["look", "add"].map((name) => ({ type: "function", function: { name } }));
+
+async function ask(on, body, options = {}) {
+  const task = prepare(on.info, body.prompt ? "/v1/completions" : "/v1/chat/completions", body);
+  const [chunks, draws] = [[], []];
+  const listeners = { onChunk: (chunk) => chunks.push(chunk), onDraw: (draw) => draws.push(draw) };
+  const response = await answer(on, task, { id: "a", modelName: "m", seed: 1, ...listeners, ...options });
+  return { ...response, chunks, draws };
+}
+const saying = async (text, body = {}) => ask(await scriptedModel(() => text), { messages, ...body });
+
+test("a completion is the model's own text, with its log-probabilities", async () => {
+  const { choices, usage } = await ask(model, { prompt: "It was", max_tokens: 8, seed: 5, logprobs: 2 });
+  const steps = [];
+  for await (const step of model.generate("It was", { maxTokens: 8, seed: 5 }).steps()) steps.push(step);
+  const [{ text, logprobs, finish_reason }] = choices;
+  expect([text, finish_reason, usage.completion_tokens]).toEqual([steps.map((s) => s.text).join(""), "length", 8]);
+  for (const [at, { logits, token }] of steps.entries()) {
+    const total = logits.reduce((sum, logit) => sum + Math.exp(logit), 0);
+    expect(logprobs.token_logprobs[at]).toBeCloseTo(logits[token] - Math.log(total), 9);
+    const best = logits.toSorted().slice(-2).reverse();
+    const reported = Object.values(logprobs.top_logprobs[at]).sort((a, b) => b - a);
+    for (const rank of [0, 1]) expect(reported[rank]).toBeCloseTo(best[rank] - Math.log(total), 9);
+    expect(text.startsWith(logprobs.tokens[at], logprobs.text_offset[at])).toBe(true);
+  }
+});
+
+test("an answer goes on from any number of its draws, and draws only the rest", async () => {
+  const body = { messages, max_tokens: 12, n: 2, logprobs: true, top_logprobs: 1 };
+  const whole = await ask(model, body);
+  expect(whole.choices[0].message).not.toEqual(whole.choices[1].message);
+  for (const kept of [1, 7, 23, whole.draws.length]) {
+    const resumed = await ask(model, body, { earlier: JSON.parse(JSON.stringify(whole.draws.slice(0, kept))) });
+    expect(resumed.choices).toEqual(whole.choices);
+    expect(resumed.draws).toHaveLength(whole.draws.length - kept);
+  }
+});
+
+test("a repeated prompt is reported as cached", async () => {
+  const body = { prompt: "The family of Dashwood had long been settled in Sussex.", max_tokens: 2 };
+  expect((await ask(model, body)).usage.prompt_tokens_details.cached_tokens).toBe(0);
+  const { usage } = await ask(model, body);
+  expect(usage.prompt_tokens_details.cached_tokens).toBeGreaterThanOrEqual(usage.prompt_tokens - 1);
+});
+
+test("one choice's failure ends the others", async () => {
+  const onDraw = () => {
+    throw new Error("full");
+  };
+  await expect(ask(model, { prompt: "It", n: 4, max_tokens: 4000 }, { onDraw })).rejects.toThrow("full");
+  expect(model.activity().running).toBe(0);
+});
+
+test("reasoning, content and tool calls are apart, and the stream says the same", async () => {
+  const text = replyText("Let me see.", "Voilà 🙂", { look: '{"q":1}', add: "{}" });
+  const { choices, chunks } = await saying(text, { tools, logprobs: true });
+  const [{ message, finish_reason, logprobs }] = choices;
+  expect(message).toMatchObject({ reasoning_content: "Let me see.", content: "Voilà 🙂" });
+  expect(message.tool_calls.map((call) => call.function.name)).toEqual(["look", "add"]);
+  expect(finish_reason).toBe("tool_calls");
+  expect(Buffer.from(logprobs.content.flatMap(({ bytes }) => bytes)).toString()).toBe("Voilà 🙂");
+  const deltas = chunks.map((chunk) => chunk.choices[0].delta);
+  expect(deltas.map((delta) => delta.content).join("")).toBe("Voilà 🙂");
+  expect(deltas.flatMap((delta) => delta.tool_calls ?? [])).toMatchObject(message.tool_calls);
+
+  const single = await saying(text, { tools, parallel_tool_calls: false });
+  expect(single.choices[0]).toMatchObject({ finish_reason: "tool_calls", message: { tool_calls: [{}] } });
+});
+
+test.each([
+  [["ne tw"], "o", "stop"],
+  [["three", " two"], "one", "stop"],
+  [["three four"], "one two three", "stop"],
+])("the stop strings %j end the content and not the reasoning", async (stop, content, finish_reason) => {
+  const { choices, chunks } = await saying(replyText("one two three", "one two three"), { stop });
+  expect(choices[0]).toMatchObject({ finish_reason, message: { content, reasoning_content: "one two three" } });
+  expect(chunks.map((chunk) => chunk.choices[0].delta.content).join("")).toBe(content);
+});
+
+test("a reply cut inside a character is well-formed, and padded ids say nothing", async () => {
+  const ids = model.info.tokenizer.encode("🙂");
+  const scripted = await scriptedModel(() => [5000, ...ids]);
+  const { choices } = await ask(scripted, { prompt: "a", max_tokens: ids.length });
+  expect(choices[0]).toMatchObject({ text: "\uFFFD", finish_reason: "length" });
+});
+
+test("several prompts each get their choices, and no token is an answer too", async () => {
+  const { choices, usage } = await ask(model, { prompt: [[5, 6], [7]], n: 2, max_tokens: 0 });
+  expect(choices.map(({ index, text }) => [index, text])).toEqual([0, 1, 2, 3].map((index) => [index, ""]));
+  expect(usage).toMatchObject({ prompt_tokens: 3, completion_tokens: 0 });
+});
