@@ -10,6 +10,7 @@ import { type InspectOptions, ModelFiles, type ModelInfo, type Prompt } from "./
 import type { Engine } from "./pass/engine.ts";
 import { type EngineOptions, loadEngine } from "./pass/load-engine.ts";
 import { type Activity, Batcher } from "./sharing/batcher.ts";
+import { anySignal } from "./signals.ts";
 import { checkStateOptions, openStateFiles, type StateOptions } from "./state/files-open.ts";
 
 /** Rows a pass when every row wants logits, which take 655 KB each for K3. */
@@ -105,7 +106,8 @@ export async function loadModel(source: string | ModelInfo, options: LoadOptions
       return new Completion(parts, ids, resolveOptions(generateOptions, defaults));
     },
     async *evaluate(prompt, { signal: own } = {}) {
-      const signal = AbortSignal.any(own ? [own, closed.signal] : [closed.signal]);
+      using either = anySignal(own, closed.signal);
+      const { signal } = either;
       signal.throwIfAborted();
       const ids = info.encodePrompt(prompt);
       using sequence = parts.engine.createSequence();

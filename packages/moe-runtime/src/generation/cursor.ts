@@ -1,6 +1,7 @@
 import type { ModelInfo } from "../model-info.ts";
 import type { Engine } from "../pass/engine.ts";
 import type { Sequence } from "../pass/sequence.ts";
+import { anySignal } from "../signals.ts";
 import { commonPrefix } from "../state/prefix.ts";
 
 /** A place in a text that keeps changing at its end. Make one call at a time. */
@@ -50,11 +51,12 @@ export function createCursor({
 
   return {
     async logitsAfter(tokens, { tentative = 0, signal: own } = {}) {
-      const signal = own ? AbortSignal.any([own, closed]) : closed;
+      using either = anySignal(own, closed);
+      const { signal } = either;
       signal.throwIfAborted();
       const call = advance(info.encodePrompt(tokens), tentative, signal);
       lastCall = call.catch(drop);
-      return call;
+      return await call;
     },
     [Symbol.dispose]: () => void lastCall.then(drop),
   };

@@ -1,6 +1,7 @@
 import type { ModelInfo } from "../model-info.ts";
 import type { Batcher } from "../sharing/batcher.ts";
 import type { Propose } from "../sharing/job.ts";
+import { anySignal } from "../signals.ts";
 import { CheckedDrafts } from "./checked-drafts.ts";
 import type { Settings } from "./options.ts";
 import { sample } from "./sampler.ts";
@@ -70,7 +71,8 @@ export class Completion implements Generation {
     this.#started = true;
     const { batcher, info, closed, warn } = this.model;
     const { maxTokens, stopTokens, drafter, onPromptProgress } = this.settings;
-    const signal = AbortSignal.any(this.settings.signal ? [this.settings.signal, closed] : [closed]);
+    using either = anySignal(this.settings.signal, closed);
+    const { signal } = either;
     signal.throwIfAborted();
     if (maxTokens === 0) {
       this.finishReason = "length";
