@@ -47,9 +47,40 @@ export function folderAndSize(text: string): { path: string; maxBytes?: number }
   return limit === undefined ? { path } : { path, maxBytes: size(limit) };
 }
 
+/** A web page's origin, as a browser writes it. */
+export function origin(text: string): string {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url?.host && !url.host.includes("*")) return `${url.protocol}//${url.host}`;
+  throw new InvalidArgumentError("Expected one origin, such as http://localhost:3000.");
+}
+
 /** For a flag that may be given several times. */
 export function repeated<T>(parse: (text: string) => T): (text: string, earlier?: T[]) => T[] {
   return (text, earlier = []) => [...earlier, parse(text)];
+}
+
+export interface SamplingFlags {
+  readonly temperature?: number;
+  readonly topP?: number;
+  readonly seed?: number;
+}
+
+export function samplingFlags(command: Command): Command {
+  return command
+    .option("--temperature <t>", "0 picks the likeliest token (default: the model's advice, 1 for K3)", numberIn(0))
+    .option(
+      "--top-p <p>",
+      "sample from the likeliest tokens that hold this share (default: 0.95 for K3)",
+      numberIn(0, 1),
+    )
+    .option("--seed <n>", "the same seed gives the same text (default: random)", wholeNumber(0));
+}
+
+const EFFORTS = ["none", "low", "high", "max"] as const;
+export type Effort = (typeof EFFORTS)[number];
+
+export function effortFlag(description: string): Option {
+  return new Option("--effort <level>", description).choices(EFFORTS);
 }
 
 export interface EngineFlags {

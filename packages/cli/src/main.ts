@@ -2,7 +2,18 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError, Option } from "commander";
 import { addBenchCommands } from "./bench/commands.ts";
-import { backendFlags, engineFlags, folderAndSize, idList, numberIn, repeated, size, wholeNumber } from "./flags.ts";
+import {
+  backendFlags,
+  effortFlag,
+  engineFlags,
+  folderAndSize,
+  idList,
+  origin,
+  repeated,
+  samplingFlags,
+  size,
+  wholeNumber,
+} from "./flags.ts";
 import { exit, Interrupted, UsageError } from "./process.ts";
 
 const { version } = createRequire(import.meta.url)("../package.json") as { version: string };
@@ -23,20 +34,48 @@ const run = program
   )
   .option("--chat", "send the prompt as a user's message; reasoning goes to standard error")
   .addOption(new Option("--system <text>", "a system message (implies --chat)").implies({ chat: true }))
-  .addOption(
-    new Option("--effort <level>", "how much to reason (implies --chat; default: max for K3)")
-      .choices(["none", "low", "high", "max"])
-      .implies({ chat: true }),
-  )
-  .option("--max-tokens <n>", "the most tokens to generate (default: 256, or 4096 with --chat)", wholeNumber(0))
-  .option("--temperature <t>", "0 picks the likeliest token (default: the model's advice, 1 for K3)", numberIn(0))
-  .option("--top-p <p>", "sample from the likeliest tokens that hold this share (default: 0.95 for K3)", numberIn(0, 1))
-  .option("--seed <n>", "the same seed gives the same text (default: random)", wholeNumber(0))
+  .addOption(effortFlag("how much to reason (implies --chat; default: max for K3)").implies({ chat: true }))
+  .option("--max-tokens <n>", "the most tokens to generate (default: 256, or 4096 with --chat)", wholeNumber(0));
+samplingFlags(run)
   .option("--ignore-eos", "go on past the stop token")
   .option("--logits <file>", "write little-endian float32 logits, one row per generated token")
   .option("--json", "print one JSON object with the text, the tokens and statistics")
   .action(async (model, prompt, flags) => (await import("./commands/run.ts")).run(model, prompt, flags));
 engineFlags(run);
+
+const chat = program
+  .command("chat")
+  .description("talk with a model; without a terminal, each line of standard input is a message")
+  .argument("<model>", "a checkpoint folder, a hub name such as owner/name, or demo")
+  .option("--system <text>", "a system message")
+  .addOption(effortFlag("how much to reason (default: max for K3)"))
+  .option("--max-tokens <n>", "the most tokens in one reply, reasoning included", wholeNumber(1), 4096)
+  .action(async (model, flags) => (await import("./chat/command.ts")).chat(model, flags));
+engineFlags(samplingFlags(chat));
+
+const serve = program
+  .command("serve")
+  .description("answer OpenAI's API over HTTP, and print its base URL when ready")
+  .argument("<model>", "a checkpoint folder, a hub name such as owner/name, or demo")
+  .option("--port <n>", "0 picks a free one (default: 8000)", wholeNumber(0, 65_535))
+  .option("--host <address>", "where to listen; 0.0.0.0 lets other machines in (default: 127.0.0.1)")
+  .addOption(new Option("--api-key <key>", "the key that clients must send (default: none)").env("K3_API_KEY"))
+  .option("--max-tokens <n>", "for requests that set no limit (default: 4096 for chats, else 256)", wholeNumber(1))
+  .option("--max-requests <n>", "how many may run or wait; one more gets 429 (default: 128)", wholeNumber(1))
+  .option("--allow-host <name>", "a further name under which the server is reached; repeatable", repeated(String))
+  .option("--allow-origin <url>", "a web page that may call it, as http://localhost:3000; repeatable", repeated(origin))
+  .action(async (model, flags) => (await import("./commands/serve.ts")).serve(model, flags));
+engineFlags(serve);
+
+const batch = program
+  .command("batch")
+  .description("answer a file of jobs in OpenAI's batch format; after a crash, the same command goes on")
+  .argument("<model>", "a checkpoint folder, a hub name such as owner/name, or demo")
+  .argument("<input>", 'JSON Lines, one {"custom_id", "method", "url", "body"} a line')
+  .requiredOption("--out <file>", "the results, one line a job")
+  .option("--max-tokens <n>", "for jobs that set no limit (default: 4096, or 256 for a completion)", wholeNumber(0))
+  .action(async (model, input, flags) => (await import("./commands/batch.ts")).batch(model, input, flags));
+engineFlags(batch);
 
 program
   .command("tokenize")

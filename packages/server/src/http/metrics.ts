@@ -1,0 +1,81 @@
+import type { Model } from "@k3-engine/moe-runtime";
+import { Counter, Gauge, Registry } from "prom-client";
+
+const PHASES = ["loading", "idle", "prompt", "decode"] as const;
+/** A drive's rate is taken over the last one to two of these, whoever scrapes and however often. */
+const SAMPLE_MS = 5000;
+
+export interface Status {
+  readonly phase: (typeof PHASES)[number];
+  /** Those that count against the queue's limit. */
+  readonly requests: number;
+  /** Generations, of which a request has one for each choice. */
+  readonly running: number;
+  readonly waiting: number;
+}
+
+interface Source {
+  readonly model: Model | undefined;
+  readonly status: Status;
+}
+
+interface Sample {
+  readonly ms: number;
+  readonly bytes: Map<string, number>;
+}
+
+/** Has a registry of its own, so that a process can hold several servers. */
+export class Metrics implements Disposable {
+  readonly registry = new Registry();
+  readonly requests = this.#counter("requests_total", "Ended requests; 499 if the client left", "status");
+  readonly promptTokens = this.#counter("prompt_tokens_total", "Prompt tokens of finished answers");
+  readonly cachedTokens = this.#counter("cached_tokens_total", "Those of them that were not computed again");
+  readonly generatedTokens = this.#counter("generated_tokens_total", "Tokens generated");
+  readonly #driveBytes = this.#counter("drive_read_bytes_total", "Bytes read from a drive", "drive");
+  readonly #driveRate = this.#gauge("drive_read_bytes_per_second", "Over the last 5 to 10 seconds", "drive");
+  readonly #phase = this.#gauge("phase", "1 for what the engine does now", "phase");
+  readonly #open = this.#gauge("queue_requests", "Requests that run or wait");
+  readonly #generations = this.#gauge("queue_generations", "Generations, one for each choice of a request", "state");
+  readonly #memory = this.#gauge("resident_memory_bytes", "The process's resident memory");
+  readonly #timer = setInterval(() => {
+    this.#samples = [this.#samples[1], this.#sample()];
+  }, SAMPLE_MS).unref();
+  #samples: Sample[];
+
+  constructor(private readonly source: Source) {
+    this.#samples = [this.#sample(), this.#sample()];
+  }
+
+  text(): Promise<string> {
+    const { phase, requests, running, waiting } = this.source.status;
+    for (const each of PHASES) this.#phase.labels(each).set(Number(each === phase));
+    this.#open.set(requests);
+    this.#generations.labels("running").set(running);
+    this.#generations.labels("waiting").set(waiting);
+    this.#memory.set(process.memoryUsage.rss());
+    const [before, now] = [this.#samples[0], this.#sample()];
+    this.#driveBytes.reset();
+    for (const [drive, bytes] of now.bytes) {
+      this.#driveBytes.labels(drive).inc(bytes);
+      this.#driveRate.labels(drive).set((1000 * (bytes - (before.bytes.get(drive) ?? 0))) / (now.ms - before.ms));
+    }
+    return this.registry.metrics();
+  }
+
+  #sample(): Sample {
+    const drives = this.source.model?.readStats().drives ?? [];
+    return { ms: performance.now(), bytes: new Map(drives.map(({ path, bytesRead }) => [path, bytesRead])) };
+  }
+
+  #counter(name: string, help: string, ...labelNames: string[]): Counter {
+    return new Counter({ name: `k3_${name}`, help, labelNames, registers: [this.registry] });
+  }
+
+  #gauge(name: string, help: string, ...labelNames: string[]): Gauge {
+    return new Gauge({ name: `k3_${name}`, help, labelNames, registers: [this.registry] });
+  }
+
+  [Symbol.dispose](): void {
+    clearInterval(this.#timer);
+  }
+}

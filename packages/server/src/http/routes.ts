@@ -1,0 +1,59 @@
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
+import { Hono } from "hono";
+import type { ContentfulStatusCode } from "hono/utils/http-status";
+import { ApiError, toApiError } from "../openai/errors.ts";
+import { ENDPOINTS } from "../openai/task.ts";
+import type { Desk } from "./desk.ts";
+import { type Env, hostGuard, keyGuard, originGuard } from "./guards.ts";
+
+const RETRY_AFTER_SECONDS = "10";
+const METHODS = new Map<string, string>([
+  ...ENDPOINTS.map((endpoint) => [endpoint, "POST"] as const),
+  ...["/v1/models", "/health", "/metrics"].map((path) => [path, "GET"] as const),
+]);
+
+interface RouteOptions {
+  readonly modelName: string;
+  readonly apiKey?: string;
+  readonly allowedHosts: readonly string[];
+  readonly allowedOrigins: readonly string[];
+}
+
+export function routes(desk: Desk, { modelName, apiKey, allowedHosts, allowedOrigins }: RouteOptions): Hono<Env> {
+  const app = new Hono<Env>({ strict: false });
+  const card = { id: modelName, object: "model", created: Math.floor(Date.now() / 1000), owned_by: "k3" };
+
+  app.use(hostGuard(allowedHosts), originGuard(allowedOrigins));
+  // A supervisor that asks for the health has no key.
+  app.get("/health", (c) => c.json({ status: desk.model ? "ok" : "loading", ...desk.status }, desk.model ? 200 : 503));
+  if (apiKey !== undefined) app.use(keyGuard(apiKey));
+
+  const { metrics } = desk;
+  app.get("/metrics", async (c) => c.body(await metrics.text(), 200, { "Content-Type": metrics.registry.contentType }));
+  app.get("/v1/models", (c) => c.json({ object: "list", data: [card] }));
+  app.get("/v1/models/:id{.+}", (c) => c.json(card));
+  for (const endpoint of ENDPOINTS) {
+    app.post(endpoint, async (c) => {
+      await desk.respond(endpoint, c.env);
+      return RESPONSE_ALREADY_SENT;
+    });
+  }
+  app.all("*", (c) => {
+    const method = METHODS.get(c.req.path);
+    if (method === undefined) {
+      const known = [...METHODS.keys()].join(", ");
+      throw new ApiError(404, `There is no route ${c.req.path}. Use one of ${known}.`, { code: "unknown_url" });
+    }
+    c.header("Allow", method);
+    throw new ApiError(405, `Expected ${method}, found ${c.req.method}.`, { code: "method_not_allowed" });
+  });
+
+  app.onError((cause, c) => {
+    const error = toApiError(cause);
+    // An unknown path is the client's own text, which stays out of the log.
+    desk.recordFailure(METHODS.has(c.req.path) ? c.req.path : "other", error);
+    if (error.status === 429) c.header("Retry-After", RETRY_AFTER_SECONDS);
+    return c.json(error.body, error.status as ContentfulStatusCode);
+  });
+  return app;
+}

@@ -1,0 +1,83 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { type AddressInfo, isIPv6 } from "node:net";
+import { setTimeout } from "node:timers/promises";
+import { getRequestListener } from "@hono/node-server";
+import type { Model } from "@k3-engine/moe-runtime";
+import { Desk } from "./desk.ts";
+import { routes } from "./routes.ts";
+
+/** Longer than clients and proxies keep an idle connection, so that it is not closed under their next request. */
+const IDLE_CONNECTION_MS = 75_000;
+/** How long a closing server waits for clients to take their error. */
+const FAREWELL_MS = 1000;
+
+export interface ServeOptions {
+  /** What responses call the model. Any name in a request selects it. Default: "k3". */
+  readonly modelName?: string;
+  /** Default: 127.0.0.1, which only this machine can reach. */
+  readonly host?: string;
+  /** 0 picks a free one. Default: 8000. */
+  readonly port?: number;
+  /** The bearer token that every route but /health asks for. Default: none. */
+  readonly apiKey?: string;
+  /** For requests that set no limit. Default: 4096 for a chat, 256 for a completion. */
+  readonly maxTokens?: number;
+  /** How many may run or wait. One more gets 429. Default: 128. */
+  readonly maxRequests?: number;
+  /** Names under which the server is reached, besides addresses, localhost and the machine's own name. */
+  readonly allowedHosts?: readonly string[];
+  /** The web pages that may call the server, such as "http://localhost:3000". Default: none. */
+  readonly allowedOrigins?: readonly string[];
+  /** Gets one line for each answer or failure. It holds nothing of a prompt or a reply. */
+  onLog?(line: string): void;
+  onWarning?(message: string): void;
+}
+
+/** Disposing of a server fails its open requests and frees the port. The model stays the caller's. */
+export interface Server extends AsyncDisposable {
+  /** Such as http://127.0.0.1:8000. OpenAI's clients take it with /v1 added. */
+  readonly url: string;
+}
+
+/** Resolves once the port is open. Given a promise of a model, it lets requests wait for it. */
+export async function serve(model: Model | Promise<Model>, options: ServeOptions = {}): Promise<Server> {
+  const { modelName = "k3", host = "127.0.0.1", port = 8000, maxRequests = 128, apiKey } = options;
+  const { allowedHosts = [], allowedOrigins = [] } = options;
+  // Node takes an empty host for every address.
+  if (host === "") throw new Error("Expected a host to listen on, found an empty one. Give one such as 127.0.0.1.");
+  if (apiKey !== undefined && !/^[!-~]+$/.test(apiKey)) {
+    throw new Error("Expected an API key of visible ASCII characters, found an empty one or others. Choose another.");
+  }
+  const desk = new Desk(model, { ...options, modelName, maxRequests });
+  const app = routes(desk, { modelName, apiKey, allowedHosts: [host, ...allowedHosts], allowedOrigins });
+  const listener = getRequestListener(app.fetch, { overrideGlobalObjects: false });
+  // Node's own time limits are on receiving a request, and none is on the answer.
+  const server = createServer({ keepAliveTimeout: IDLE_CONNECTION_MS }, listener).on("checkContinue", listener);
+  try {
+    await once(server.listen(port, host), "listening");
+  } catch (cause) {
+    await desk[Symbol.asyncDispose]();
+    throw new Error(`Cannot listen on port ${port} of ${host}: ${obstacle(cause as Error)}`, { cause });
+  }
+
+  const { address, port: bound } = server.address() as AddressInfo;
+  if (apiKey === undefined && !/^(127\.|::1$)/.test(address)) {
+    options.onWarning?.(`Whoever can reach ${host} can use the model. Set an API key with --api-key or K3_API_KEY.`);
+  }
+  return {
+    url: `http://${isIPv6(host) ? `[${host}]` : host}:${bound}`,
+    async [Symbol.asyncDispose](): Promise<void> {
+      const closed = new Promise((resolve) => server.close(resolve));
+      await Promise.race([desk[Symbol.asyncDispose](), setTimeout(FAREWELL_MS, undefined, { ref: false })]);
+      server.closeAllConnections();
+      await closed;
+    },
+  };
+}
+
+function obstacle({ code, message }: NodeJS.ErrnoException): string {
+  if (code === "EADDRINUSE") return "another program has it. Stop that one, or choose another with --port.";
+  if (code === "EACCES") return "it is not permitted. Choose one above 1023 with --port.";
+  return `${message}. Give one of this machine's addresses with --host.`;
+}
