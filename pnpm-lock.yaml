@@ -48,6 +48,15 @@ importers:
         specifier: workspace:^
         version: link:../../packages/io-scheduler
 
+  examples/month-end:
+    dependencies:
+      '@k3-engine/cli':
+        specifier: workspace:^
+        version: link:../../packages/cli
+      csv-parse:
+        specifier: ^7.0.3
+        version: 7.0.3
+
   packages/cli:
     dependencies:
       '@k3-engine/cpu-kernels':
@@ -197,6 +206,9 @@ importers:
       '@hono/node-server':
         specifier: ^2.1.13
         version: 2.1.13(hono@4.13.28)
+      '@k3-engine/expert-store':
+        specifier: workspace:^
+        version: link:../expert-store
       '@k3-engine/moe-runtime':
         specifier: workspace:^
         version: link:../moe-runtime
@@ -1211,6 +1223,9 @@ packages:
   cross-spawn@7.1.2:
     resolution: {integrity: sha512-8BPK2r+sKWC8sDinRwLwrFMq2lXTBBwzYYEB9LiCznfMurOi4FOvQflq3XOLGG+HPdMSVpe+k/s96+AtDEOgPg==}
     engines: {node: '>= 8'}
+
+  csv-parse@7.0.3:
+    resolution: {integrity: sha512-YFd3QM/yo17vH91L1IOZuvl09zM0zEEtdfTcOCKWcMdM++MNaQSyp09slXyFCLaPXvHstQFx/xC8myiFHSMUvw==}
 
   debug@4.4.3:
     resolution: {integrity: sha512-RGwwWnwQvkVfavKVt22FGLw+xYSdzARwm0ru6DhTVA3umU5hZc28V3kO4stgYryrTlLpuvgI9GiijltAjNbcqA==}
@@ -2690,6 +2705,8 @@ snapshots:
       path-key: 3.1.1
       shebang-command: 2.0.0
       which: 2.0.2
+
+  csv-parse@7.0.3: {}
 
   debug@4.4.3:
     dependencies:

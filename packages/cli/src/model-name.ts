@@ -1,5 +1,6 @@
 // What MODEL may be: a folder, `demo`, or a name on the hub.
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
+import { basename, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseHubName } from "@k3-engine/expert-store";
 
@@ -28,6 +29,11 @@ export async function resolveModel(model: string, options: ResolveOptions = {}):
   }
   const { pullForUse } = await import("./commands/pull.ts");
   return pullForUse(name, options);
+}
+
+/** The `model` of a response. It gives away no path. */
+export function servedName(model: string): string {
+  return existsSync(model) ? basename(resolve(model)) : model;
 }
 
 function kindOf(path: string): "folder" | "absent" | "other" {

@@ -15,6 +15,7 @@ export type { Pulled, PullOptions } from "./hub/job.ts";
 export { type HubName, parseHubName } from "./hub/name.ts";
 export { pull } from "./hub/pull.ts";
 export { downloadFolder, type Examination, type ExaminedDrive, examine } from "./placement/examine.ts";
+export { lock as lockFolder } from "./placement/lock.ts";
 export { forgetDrives, type PlaceOptions, place } from "./placement/place.ts";
 export type { Plan, PlannedDrive } from "./placement/planning.ts";
 export type { DriveRequest } from "./placement/targets.ts";

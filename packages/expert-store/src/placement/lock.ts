@@ -11,8 +11,15 @@ const ATTEMPTS = 4;
 /** Allows for a clock that was set after the machine started. */
 const CLOCK_SLACK_MS = 10_000;
 
-/** Each claimant leaves an empty file and then looks for others, so two can never both see none. */
-export async function lock(folder: string, name: string): Promise<AsyncDisposable> {
+/**
+ * Each claimant leaves an empty file and then looks for others, so two can never both see none.
+ * `busy` words the refusal, given the holder's process id and the path of its file.
+ */
+export async function lock(
+  folder: string,
+  name: string,
+  busy?: (pid: number, path: string) => Error,
+): Promise<AsyncDisposable> {
   const own = `${name}.${process.pid}.${Date.now()}.${randomUUID().slice(0, 8)}.lock`;
   const release = (): Promise<void> => rm(join(folder, own), { force: true }).catch(() => {});
   for (let attempt = 1; ; attempt++) {
@@ -27,6 +34,7 @@ export async function lock(folder: string, name: string): Promise<AsyncDisposabl
     if (!rival) return { [Symbol.asyncDispose]: release };
     await release();
     if (attempt === ATTEMPTS) {
+      if (busy) throw busy(rival.pid, join(folder, rival.file));
       throw new CheckpointError(
         `Another \`k3 place\` or \`k3 verify\` (process ${rival.pid}) is working on ${folder}. Wait until it ends. ` +
           `If there is none, delete ${join(folder, rival.file)}.`,

@@ -33,6 +33,7 @@ export interface Attempt {
   /** The draws of earlier attempts at this job, on the same model. */
   readonly earlier?: readonly Draw[];
   onDraw?(draw: Draw): void;
+  onPromptProgress?(share: number): void;
   readonly signal?: AbortSignal;
 }
 
@@ -58,4 +59,23 @@ export async function runJob(model: Model, modelName: string, job: Job, attempt:
     if (status >= 500) throw error;
     return { status_code: status, body };
   }
+}
+
+/** What is left to do of a batch, in tokens. */
+export interface Workload {
+  /** Of all prompts together. */
+  readonly promptTokens: number;
+  /** Of a prompt and its reply: the longest, and the mean. */
+  readonly longestTokens: number;
+  readonly meanTokens: number;
+}
+
+/** Answers on this machine. The model stays the caller's to dispose of. */
+export function localRunner(model: Model, modelName: string, { meanTokens }: Workload): JobRunner {
+  return {
+    identity: model.identity,
+    concurrency: Math.max(1, model.roomFor(meanTokens)),
+    run: (job, attempt) => runJob(model, modelName, job, attempt),
+    [Symbol.asyncDispose]: async () => {},
+  };
 }

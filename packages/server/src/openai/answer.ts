@@ -16,6 +16,8 @@ export interface AnswerOptions {
   readonly earlier?: readonly Draw[];
   /** Gets each new draw. If it throws, the answer fails with that error. */
   onDraw?(draw: Draw): void;
+  /** Gets the share of a prompt that has been read. */
+  onPromptProgress?(share: number): void;
   /** Gets the chunks of a stream, those of `earlier` too. The first comes before any work. */
   onChunk?(chunk: object): void;
 }
@@ -37,7 +39,14 @@ export async function answer(model: Model, task: Task, options: AnswerOptions): 
     for (const chunk of wire.opening(choice)) onChunk?.(chunk);
     for (const draw of earlier) if (draw.choice === choice.index && !choice.finishReason) take(choice, draw);
     if (!choice.finishReason) {
-      for await (const draw of draws(model, task, choice, task.seed ?? options.seed, signal)) {
+      for await (const draw of draws(
+        model,
+        task,
+        choice,
+        task.seed ?? options.seed,
+        signal,
+        options.onPromptProgress,
+      )) {
         onDraw?.(draw);
         take(choice, draw);
         if (choice.finishReason) break;
@@ -65,6 +74,7 @@ async function* draws(
   choice: Choice,
   seed: number,
   signal: AbortSignal,
+  onPromptProgress: AnswerOptions["onPromptProgress"],
 ): AsyncGenerator<Draw> {
   const { prompts, choicesPerPrompt, maxTokens, temperature, topP, ignoreEos, alternatives } = task;
   const prompt = prompts[Math.floor(choice.index / choicesPerPrompt)];
@@ -76,6 +86,7 @@ async function* draws(
     topP,
     ignoreEos,
     signal,
+    onPromptProgress,
   });
   for await (const { token, logits } of generation.steps()) {
     yield {

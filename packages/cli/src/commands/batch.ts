@@ -1,0 +1,81 @@
+import { inspectModel, type ModelInfo } from "@k3-engine/moe-runtime";
+import { type BatchSummary, type JobRunner, localRunner, runBatch, type Workload } from "@k3-engine/server";
+import { load, openBackend } from "../engine.ts";
+import type { EngineFlags } from "../flags.ts";
+import { keepAwake } from "../keep-awake.ts";
+import { resolveModel, servedName } from "../model-name.ts";
+import { interruption } from "../process.ts";
+import { note, Progress, warn } from "../status.ts";
+
+interface BatchFlags extends EngineFlags {
+  readonly out: string;
+  readonly maxTokens?: number;
+}
+
+/** Passes are planned for the prompts of many jobs together, so that they share each sweep over the experts. */
+const SHARED_PROMPT_TOKENS = 16_384;
+
+export async function batch(source: string, input: string, flags: BatchFlags): Promise<void> {
+  const signal = interruption();
+  using info = await inspectModel(await resolveModel(source, { signal }), { context: flags.context });
+  const modelName = servedName(source);
+  let progress: Progress | undefined = new Progress(`Checking ${input}`);
+  let awake: Disposable | undefined;
+  let summary: BatchSummary;
+  try {
+    summary = await runBatch({
+      input,
+      output: flags.out,
+      info,
+      modelName,
+      maxTokens: flags.maxTokens,
+      signal,
+      onWarning: warn,
+      openRunner(workload) {
+        progress?.[Symbol.dispose]();
+        progress = undefined;
+        awake = keepAwake();
+        return openLocal(info, modelName, workload, flags, signal);
+      },
+      onProgress({ share, finished, jobs, tokens }) {
+        progress ??= new Progress("Answering");
+        progress.update(share, `${finished} of ${jobs} jobs done, ${tokens} tokens`);
+      },
+    });
+  } catch (error) {
+    if (signal.aborted) note("Run the same command to go on.");
+    throw error;
+  } finally {
+    progress?.[Symbol.dispose]();
+    awake?.[Symbol.dispose]();
+  }
+
+  const { jobs, failed, earlier } = summary;
+  const before =
+    earlier === jobs ? " Nothing was left to do." : earlier > 0 ? ` Done in earlier runs: ${earlier}.` : "";
+  note(`Jobs: ${jobs}. Succeeded: ${jobs - failed}. Failed: ${failed}.${before} The results are in ${flags.out}.`);
+  if (failed > 0) process.exitCode = 1;
+}
+
+async function openLocal(
+  info: ModelInfo,
+  modelName: string,
+  workload: Workload,
+  flags: EngineFlags,
+  signal: AbortSignal,
+): Promise<JobRunner> {
+  const backend = await openBackend(flags, signal);
+  const { promptTokens, longestTokens: total } = workload;
+  const expectedTokens = { prompt: Math.min(promptTokens, Math.max(total, SHARED_PROMPT_TOKENS)), total };
+  const model = await load(info, backend, flags, signal, expectedTokens).catch(async (error) => {
+    await using _backend = backend;
+    throw error;
+  });
+  return {
+    ...localRunner(model, modelName, workload),
+    async [Symbol.asyncDispose]() {
+      await using _backend = backend;
+      await model[Symbol.asyncDispose]();
+    },
+  };
+}

@@ -1,0 +1,124 @@
+// A batch's input: one request a line, in OpenAI's format. It is read several times and never held whole.
+import { createHash } from "node:crypto";
+import { closeSync, openSync, type Stats, statSync } from "node:fs";
+import { ApiError } from "../openai/errors.ts";
+import { parseJson } from "../openai/json.ts";
+import { isRecord } from "../openai/parameters.ts";
+import { ENDPOINTS, type Endpoint } from "../openai/task.ts";
+import { createJob, type Job } from "./job.ts";
+import { encodingOf, headOf, type Line, linesOf } from "./lines.ts";
+
+export const MAX_LINE_BYTES: number = 16 * 2 ** 20;
+const FIELDS = ["custom_id", "method", "url", "body", "metadata"];
+
+/** A job, or why the line is none. */
+export type Entry = { readonly job: Job } | { readonly customId: string | null; readonly fault: ApiError };
+
+export class JobFile implements Disposable {
+  readonly stats: Stats;
+  readonly #file: number;
+  readonly #digest: string;
+
+  constructor(
+    readonly path: string,
+    private readonly maxTokens?: number,
+  ) {
+    const refuse = (found: string, remedy: string): Error =>
+      new Error(`Expected a file of jobs at ${path}, found ${found}. ${remedy}`);
+    try {
+      this.stats = statSync(path);
+      // Opening a pipe would wait for its writer.
+      this.#file = this.stats.isFile() ? openSync(path, "r") : -1;
+    } catch (cause) {
+      const { code } = cause as NodeJS.ErrnoException;
+      throw refuse(code === "ENOENT" ? "no such file" : `nothing that can be read (${code})`, "Check the path.");
+    }
+    if (this.stats.isDirectory()) throw refuse("a folder", "Check the path.");
+    if (!this.stats.isFile()) throw refuse("a pipe or a device", "Save the jobs in a file, which a rerun can read.");
+    try {
+      const found = otherFormatOf(headOf(this.#file));
+      if (found) throw refuse(found, "Save it as UTF-8 text, with one JSON object on each line.");
+      if (this.lines().next().done) throw refuse("an empty file", "Put one JSON object on each line.");
+      this.#digest = this.#currentDigest();
+    } catch (error) {
+      closeSync(this.#file);
+      throw error;
+    }
+  }
+
+  lines(): Generator<Line> {
+    return linesOf(this.#file, MAX_LINE_BYTES, encodingOf(headOf(this.#file)));
+  }
+
+  entryOf({ bytes, text }: Line): Entry {
+    let customId: string | null = null;
+    try {
+      if (!bytes) throw fault("line_too_long", `at most ${MAX_LINE_BYTES} bytes`, "more", "Split the job.");
+      if (text === undefined) throw fault("invalid_encoding", "UTF-8 text", "other bytes", "Save the file as UTF-8.");
+      const value = parseJson(text);
+      if (!isRecord(value)) throw fault("invalid_job", "a JSON object", "another value", "Put one job on each line.");
+      if (typeof value.custom_id !== "string" || value.custom_id === "") {
+        throw fault("invalid_job", "a string as `custom_id`", quote(value.custom_id), "Give each job its own.");
+      }
+      customId = value.custom_id;
+      const { url, body } = requestOf(value);
+      // The default is a part of a job, and of its id, only where it applies.
+      const hasLimit = (body.max_tokens ?? body.max_completion_tokens) != null;
+      return { job: createJob({ customId, url, body, maxTokens: hasLimit ? undefined : this.maxTokens }) };
+    } catch (error) {
+      if (error instanceof ApiError) return { customId, fault: error };
+      throw error;
+    }
+  }
+
+  /** An editor replaces the file, so it is opened afresh. One that was moved away has been read as it was. */
+  expectUnchanged(): void {
+    if (!statSync(this.path, { throwIfNoEntry: false })) return;
+    using now = new JobFile(this.path);
+    if (now.#digest !== this.#digest) throw this.changed();
+  }
+
+  changed(): Error {
+    return new Error(`${this.path} changed during the run. Run the same command again to go on with it as it is now.`);
+  }
+
+  #currentDigest(): string {
+    const hash = createHash("sha256");
+    for (const { text } of this.lines()) hash.update(`${text}\n`);
+    return hash.digest("hex");
+  }
+
+  [Symbol.dispose](): void {
+    closeSync(this.#file);
+  }
+}
+
+function requestOf(value: Record<string, unknown>): { url: Endpoint; body: Record<string, unknown> } {
+  const { method = "POST", url, body } = value;
+  if (method !== "POST") throw fault("invalid_job", '"POST" as `method`', quote(method), "Change it.");
+  if (!ENDPOINTS.includes(url as Endpoint)) {
+    throw fault("invalid_url", `${ENDPOINTS.join(" or ")} as \`url\``, quote(url), "Use one of them.");
+  }
+  if (!isRecord(body)) throw fault("invalid_job", "an object as `body`", quote(body), "Put the request there.");
+  // Such as a `max_tokens` that slipped out of the body, and would otherwise be dropped.
+  const stray = Object.keys(value).find((field) => !FIELDS.includes(field));
+  if (stray === undefined) return { url: url as Endpoint, body };
+  throw fault("invalid_job", `only ${FIELDS.join(", ")}`, quote(stray), "Move it into `body` or `metadata`.");
+}
+
+function otherFormatOf(head: string): string | undefined {
+  if (head.startsWith("\xff\xfe\0\0") || head.startsWith("\0\0\xfe\xff")) return "UTF-32";
+  if (/^(?:(?:[^\0]\0){4}|(?:\0[^\0]){4})/.test(head)) return "what looks like UTF-16 without a byte order mark";
+  if (head.startsWith("\x1f\x8b") || head.startsWith("PK\x03\x04")) return "a compressed file";
+  return undefined;
+}
+
+export function fault(code: string, expected: string, found: string, remedy: string): ApiError {
+  return new ApiError(400, `Expected ${expected}, found ${found}. ${remedy}`, { code });
+}
+
+/** Short, and safe to print on a terminal. */
+export function quote(value: unknown): string {
+  const json = JSON.stringify(value)?.replace(/\p{Cc}/gu, "?") ?? "none";
+  return json.length > 100 ? `${[...json.slice(0, 100)].slice(0, -1).join("")}...` : json;
+}

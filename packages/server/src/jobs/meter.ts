@@ -1,0 +1,49 @@
+// Estimates how much of a run's work is done, also while its first job is still under way.
+import type { Pending } from "./survey.ts";
+
+/** A prompt's tokens share one sweep, so each costs far less than a generated one. A rough weight is enough here. */
+const PROMPT_TOKEN_COST = 0.1;
+
+export interface Gauge {
+  onPromptProgress(share: number): void;
+  onDraw(): void;
+  finish(): void;
+}
+
+/** Every job counts the same. Within one, the reply is expected to be as long as the finished ones were. */
+export class Meter {
+  tokens = 0;
+  #jobsDone = 0;
+  #finished = { jobs: 0, draws: 0 };
+
+  constructor(private readonly jobs: number) {}
+
+  get share(): number {
+    return Math.min(1, this.#jobsDone / this.jobs);
+  }
+
+  gauge({ promptTokens, mostDraws }: Pending, earlierDraws: number): Gauge {
+    const promptCost = PROMPT_TOKEN_COST * (promptTokens + earlierDraws);
+    let [draws, share] = [0, 0];
+    const advance = (to: number): void => {
+      this.#jobsDone += Math.max(0, to - share);
+      share = Math.max(share, to);
+    };
+    const cost = (): number => {
+      const usual = this.#finished.jobs > 0 ? this.#finished.draws / this.#finished.jobs : mostDraws;
+      return promptCost + Math.max(draws + 1, Math.min(usual, mostDraws) - earlierDraws);
+    };
+    return {
+      onPromptProgress: (done) => advance((done * promptCost) / cost()),
+      onDraw: () => {
+        this.tokens++;
+        draws++;
+        advance((promptCost + draws) / cost());
+      },
+      finish: () => {
+        this.#finished = { jobs: this.#finished.jobs + 1, draws: this.#finished.draws + earlierDraws + draws };
+        advance(1);
+      },
+    };
+  }
+}

@@ -1,0 +1,176 @@
+// A batch's output, in OpenAI's format. It is also the only record of which jobs are done: each line's id is hashed
+// from its job, so it shows to which input the file belongs.
+import { constants } from "node:buffer";
+import {
+  closeSync,
+  fstatSync,
+  fsyncSync,
+  ftruncateSync,
+  openSync,
+  readSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { z } from "zod";
+import type { ErrorBody } from "../openai/errors.ts";
+import { draftOf, replaceFile, syncFolderOf, writing } from "./durable.ts";
+import type { Outcome } from "./job.ts";
+import { type Line, linesOf } from "./lines.ts";
+
+const ID_PREFIX = "batch_req_";
+const RECORD_START = `{"id":"${ID_PREFIX}`;
+
+const recordSchema = z.object({
+  id: z.string().startsWith(ID_PREFIX),
+  custom_id: z.string().nullable(),
+  response: z.object({ status_code: z.int(), body: z.object({ model: z.string().optional() }) }).nullable(),
+});
+
+export interface Result {
+  /** The job's, or a hash of a line that is no job. */
+  readonly id: string;
+  readonly customId: string | null;
+  readonly line: number;
+  readonly outcome: Outcome;
+}
+
+/** What is kept in memory of a line of the output. */
+export interface Written {
+  readonly customId: string | null;
+  readonly line: number;
+  readonly succeeded: boolean;
+}
+
+export class Output implements Disposable {
+  /** What the file held at the start, by id. */
+  readonly written: Map<string, Written> = new Map();
+  readonly modelNames: Set<string> = new Set();
+  /** A last line that a crash left unfinished, and as much of its id as is there. */
+  torn?: { readonly offset: number; readonly id: string };
+  #file: number;
+  #size: number;
+  #lacksNewline = false;
+
+  /** Only reads. The caller holds the lock. */
+  constructor(readonly path: string) {
+    this.#file = openSync(path, "r");
+    this.#size = fstatSync(this.#file).size;
+    try {
+      for (const line of this.#lines()) this.#read(line);
+    } catch (error) {
+      closeSync(this.#file);
+      throw error;
+    }
+  }
+
+  #lines(): Generator<Line> {
+    return linesOf(this.#file, constants.MAX_STRING_LENGTH);
+  }
+
+  #read({ number, offset, bytes, text }: Line): void {
+    const record = recordSchema.safeParse(parsed(text)).data;
+    if (record) {
+      const id = record.id.slice(ID_PREFIX.length);
+      if (this.written.has(id)) throw this.foreign(`the same result twice (line ${number})`);
+      this.written.set(id, {
+        customId: record.custom_id,
+        line: number,
+        succeeded: record.response?.status_code === 200,
+      });
+      if (record.response?.body.model) this.modelNames.add(record.response.body.model);
+      return;
+    }
+    // Each line is synced before the next. A kill cuts the last one short, and a power cut can leave zeros in it.
+    const missingBytes = this.#size - offset - (bytes?.length ?? 0);
+    const isTorn = missingBytes === 0 || (missingBytes === 1 && bytes?.includes(0));
+    const [start] = bytes?.toString("latin1", 0, RECORD_START.length + 24).split("\0") ?? [];
+    if (!isTorn || !RECORD_START.startsWith(start.slice(0, RECORD_START.length))) {
+      throw this.foreign(`something else on line ${number}`);
+    }
+    this.torn = { offset, id: start.slice(RECORD_START.length) };
+  }
+
+  foreign(found: string, remedy = "Name another output, or move this one away."): Error {
+    return new Error(`Expected ${this.path} to hold results of this input, found ${found}. It is unchanged. ${remedy}`);
+  }
+
+  /** Makes the file ready for `append`, without its torn line and the lines of `dropped`. */
+  repair(dropped: ReadonlySet<number>): void {
+    writing(this.path, () => {
+      const reading = this.#file;
+      this.#expectUnchanged();
+      if (dropped.size > 0) {
+        this.#file = replaceFile(this.path, fstatSync(reading).mode & 0o777, this.#linesBut(dropped));
+      } else {
+        rmSync(draftOf(this.path), { force: true });
+        this.#file = openSync(this.path, "a");
+        if (this.torn) ftruncateSync(this.#file, this.torn.offset);
+        const last = Buffer.from("\n");
+        const { size } = fstatSync(this.#file);
+        if (size > 0) readSync(reading, last, 0, 1, size - 1);
+        this.#lacksNewline = last.toString() !== "\n";
+        fsyncSync(this.#file);
+        syncFolderOf(this.path);
+      }
+      closeSync(reading);
+      this.#size = fstatSync(this.#file).size;
+    });
+  }
+
+  *#linesBut(dropped: ReadonlySet<number>): Generator<string> {
+    for (const { number, offset, text } of this.#lines()) {
+      if (!dropped.has(number) && offset !== this.torn?.offset) yield text as string;
+    }
+  }
+
+  /** Returns once the line is on disk. */
+  append(result: Result): void {
+    const bytes = Buffer.from(`${this.#lacksNewline ? "\n" : ""}${JSON.stringify(recordOf(result))}\n`);
+    writing(this.path, () => {
+      this.#expectUnchanged();
+      try {
+        writeFileSync(this.#file, bytes);
+        fsyncSync(this.#file);
+      } catch (error) {
+        // Whoever reads the output after a full disk should find whole lines.
+        ftruncateSync(this.#file, this.#size);
+        throw error;
+      }
+    });
+    this.#size += bytes.length;
+    this.#lacksNewline = false;
+  }
+
+  /** Answers that went to a deleted file would be lost without a word. */
+  #expectUnchanged(): void {
+    const named = statSync(this.path, { throwIfNoEntry: false });
+    if (named?.ino === fstatSync(this.#file).ino && named.size === this.#size) return;
+    throw new Error(`Another program changed or removed ${this.path} during the run. Run the same command to go on.`);
+  }
+
+  [Symbol.dispose](): void {
+    closeSync(this.#file);
+  }
+}
+
+/** A failure shows in `response` and in `error`, since scripts look at one or the other. */
+function recordOf({ id, customId, line, outcome: { status_code, body } }: Result): object {
+  const { error } = body as Partial<ErrorBody>;
+  return {
+    id: ID_PREFIX + id,
+    custom_id: customId,
+    response: { status_code, request_id: `req_${id}`, body },
+    error: error
+      ? { code: error.code ?? "invalid_request", message: `Line ${line}: ${error.message}`, param: error.param, line }
+      : null,
+  };
+}
+
+export function parsed(text: string | undefined): unknown {
+  try {
+    return JSON.parse(text ?? "");
+  } catch {
+    return undefined;
+  }
+}
