@@ -2,7 +2,7 @@ import { type Generation, inspectModel, type Prompt, type ReadStats } from "@k3-
 import type { ChatRequest } from "@k3-engine/tokenizer";
 import prettyBytes from "pretty-bytes";
 import { load, openBackend } from "../engine.ts";
-import type { EngineFlags } from "../flags.ts";
+import type { Effort, EngineFlags, SamplingFlags } from "../flags.ts";
 import { resolveModel } from "../model-name.ts";
 import { OutputFile } from "../output-file.ts";
 import { interruption, UsageError } from "../process.ts";
@@ -10,16 +10,13 @@ import { ReplyPrinter, type ReplyText } from "../reply.ts";
 import { duration, note, Progress } from "../status.ts";
 import { readText } from "../text-input.ts";
 
-interface RunFlags extends EngineFlags {
+interface RunFlags extends EngineFlags, SamplingFlags {
   readonly promptFile?: string;
   readonly promptIds?: number[];
   readonly chat?: boolean;
   readonly system?: string;
-  readonly effort?: "none" | "low" | "high" | "max";
+  readonly effort?: Effort;
   readonly maxTokens?: number;
-  readonly temperature?: number;
-  readonly topP?: number;
-  readonly seed?: number;
   readonly ignoreEos?: boolean;
   readonly logits?: string;
   readonly json?: boolean;
@@ -43,10 +40,10 @@ export async function run(source: string, argument: string | undefined, flags: R
   using progress = new Progress(`Reading the prompt's ${ids.length} token${ids.length === 1 ? "" : "s"}`);
   const onPromptProgress = (share: number): void => progress.update(share);
   const generation = model.generate(ids, { maxTokens, temperature, topP, seed, ignoreEos, signal, onPromptProgress });
-  const parser = flags.chat ? info.tokenizer.replyParser(prompt as ChatRequest) : undefined;
+  const chat = flags.chat ? { tokenizer: info.tokenizer, request: prompt as ChatRequest } : undefined;
   let reply: ReplyText;
   {
-    using printer = new ReplyPrinter(parser, flags.json === true);
+    using printer = new ReplyPrinter(generation, chat, flags.json);
     await logitsFile?.write("");
     for await (const step of generation.steps()) {
       progress[Symbol.dispose]();
