@@ -4,3 +4,6 @@ packages:
 engineStrict: true
 onlyBuiltDependencies:
   - esbuild
+# An optional speed-up inside BullMQ, which works without it.
+ignoredBuiltDependencies:
+  - msgpackr-extract

@@ -1,0 +1,103 @@
+// One job in a worker's hands, from taking it to giving back its outcome or the job itself.
+import type { Model } from "@k3-engine/moe-runtime";
+import type { Job as Ticket } from "bullmq";
+import { type Job, runJob } from "../jobs/job.ts";
+import type { Draw } from "../openai/draw.ts";
+import { prepare } from "../openai/task.ts";
+import type { Connection } from "./connection.ts";
+import type { JobStore } from "./store.ts";
+
+export interface Workplace {
+  readonly model: Model;
+  readonly store: JobStore;
+  readonly connection: Connection;
+  readonly lockMs: number;
+}
+
+/** An error is a failure of this machine. */
+export type Ending = "answered" | "handed back" | "lost" | Error;
+
+export class Claim {
+  /** The share of the model's room that the job needs. */
+  readonly load: number = 0;
+  readonly #choices: number = 0;
+  readonly #stopped = new AbortController();
+  /** By choice. */
+  #draws: Draw[][] = [];
+  #isLost = false;
+
+  constructor(
+    private readonly place: Workplace,
+    private readonly ticket: Ticket,
+    private readonly token: string,
+    readonly job: Job,
+  ) {
+    try {
+      const { prompts, choicesPerPrompt, maxTokens } = prepare(place.model.info, job.url, job.body, job.maxTokens);
+      const longest = Math.max(...prompts.map((prompt) => prompt.length));
+      const tokens = Math.min(longest + maxTokens, place.model.info.contextLimit);
+      this.#choices = prompts.length * choicesPerPrompt;
+      this.load = this.#choices / Math.max(1, place.model.roomFor(tokens));
+    } catch {
+      // Running the job turns the same error into its outcome.
+    }
+  }
+
+  /** Never rejects. If Redis does not take the ending, the lock runs out and the job moves on with its draws. */
+  async run(onResume: (tokens: number) => void): Promise<Ending> {
+    const { model, store, connection } = this.place;
+    const { ticket, token, job } = this;
+    const { signal } = this.#stopped;
+    try {
+      this.#draws = await store.drawsOf(job.id, model.identity, this.#choices);
+    } catch (error) {
+      connection.complain(error);
+      return "lost";
+    }
+    const earlier = this.#draws.flat();
+    if (earlier.length > 0) onResume(earlier.length);
+    const result = await runJob(model, "", job, { earlier, signal, onDraw: this.#keep }).catch((error) =>
+      error instanceof Error ? error : new Error(String(error)),
+    );
+    const ending = result instanceof Error ? (signal.aborted ? "handed back" : result) : "answered";
+    try {
+      if (this.#isLost) return "lost";
+      if (!(result instanceof Error)) {
+        await store.saveOutcome(job.id, result);
+        await ticket.moveToCompleted(null, token, false);
+      } else if (signal.aborted) await ticket.moveToWait(token);
+      else await ticket.moveToFailed(result, token, false);
+      return ending;
+    } catch (error) {
+      // BullMQ's own codes say that the job or its lock is gone, as after a restart.
+      if (typeof (error as { code?: unknown }).code !== "number") connection.complain(error);
+      await this.#saveAll().catch(connection.complain);
+      return ending instanceof Error ? ending : "lost";
+    }
+  }
+
+  readonly #keep = (draw: Draw): void => {
+    const { model, store, connection } = this.place;
+    const at = this.#draws[draw.choice].push(draw) - 1;
+    store.saveDraws(this.job.id, model.identity, draw.choice, at, [draw]).catch(connection.complain);
+  };
+
+  async #saveAll(): Promise<void> {
+    const { model, store } = this.place;
+    await Promise.all(
+      this.#draws.map((draws, choice) => store.saveDraws(this.job.id, model.identity, choice, 0, draws)),
+    );
+  }
+
+  /** A server that has restarted may have lost draws, the lock, or both. */
+  async renew(hasReconnected: boolean): Promise<void> {
+    if (hasReconnected) await this.#saveAll();
+    if (await this.ticket.extendLock(this.token, this.place.lockMs)) return;
+    this.#isLost = true;
+    this.stop();
+  }
+
+  stop(): void {
+    this.#stopped.abort(new Error("The job goes back to the queue."));
+  }
+}

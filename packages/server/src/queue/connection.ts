@@ -1,0 +1,112 @@
+// One connection to Redis. It must work at the start. After that it reconnects for ever, and commands wait for it.
+import { isIP } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Redis } from "ioredis";
+import type { Address } from "./address.ts";
+
+export const RECONNECT_MS = 500;
+const CONNECT_MS = 5000;
+/** A server that lost power closes no socket. Only its silence tells. */
+const SILENCE_MS = 30_000;
+const LAST_WORDS_MS = 3000;
+const REPEAT_WARNING_MS = 10 * 60_000;
+
+export interface Voice {
+  /** Told of what is in order again, and of jobs that begin and end. Never of prompts or answers. */
+  onNote?(message: string): void;
+  onWarning?(message: string): void;
+}
+
+export class Connection implements Disposable {
+  readonly redis: Redis;
+  #state: "opening" | "up" | "down" | "closed" = "opening";
+  #complainedMs = Number.NEGATIVE_INFINITY;
+
+  private constructor(
+    readonly address: Address,
+    private readonly voice: Voice,
+  ) {
+    const { host, port, db, username, password, isTls, label } = address;
+    this.redis = new Redis({
+      ...{ host, port, db, username, password },
+      tls: isTls ? { servername: isIP(host) ? undefined : host } : undefined,
+      protocol: 2,
+      connectTimeout: CONNECT_MS,
+      socketTimeout: SILENCE_MS,
+      maxRetriesPerRequest: null,
+      retryStrategy: () => RECONNECT_MS,
+    });
+    this.redis.on("error", this.complain);
+    this.redis.on("close", () => {
+      if (this.#state !== "up") return;
+      this.#state = "down";
+      voice.onWarning?.(`Lost the connection to ${label}. Trying again until it is back.`);
+    });
+    this.redis.on("ready", () => {
+      if (this.#state !== "down") return;
+      this.#state = "up";
+      voice.onNote?.(`Connected to ${label} again.`);
+    });
+  }
+
+  static async open(address: Address, voice: Voice, signal?: AbortSignal): Promise<Connection> {
+    const connection = new Connection(address, voice);
+    const { redis } = connection;
+    try {
+      const ready = new Promise((resolve, reject) => redis.once("ready", resolve).once("error", reject));
+      const late = sleep(CONNECT_MS, undefined, { signal, ref: false }).then(() => {
+        throw new Error(`no answer in ${CONNECT_MS / 1000} s`);
+      });
+      await Promise.race([ready, late]);
+    } catch (error) {
+      connection[Symbol.dispose]();
+      signal?.throwIfAborted();
+      const reason = connection.#describe(error);
+      // No `cause`: a failed command carries its arguments, which may be the password.
+      throw new Error(`Cannot use the queue at ${address.label} (${reason}). ${remedyFor(reason)}`);
+    }
+    connection.#state = "up";
+    return connection;
+  }
+
+  /** For a command that will be tried again. A server that is full or read-only fails every one, and is reported once. */
+  readonly complain = (error: unknown): void => {
+    const reason = this.#describe(error);
+    const isNews = this.#state === "up" ? !isSocketError(error) : this.#state === "down" && isRefusal(reason);
+    if (!isNews || performance.now() < this.#complainedMs + REPEAT_WARNING_MS) return;
+    this.#complainedMs = performance.now();
+    this.voice.onWarning?.(`The queue at ${this.address.label} failed (${reason}). Trying again.`);
+  };
+
+  /** Waits for the last commands of a run, but not for a server that is away. */
+  async finish(commands: Promise<unknown>): Promise<void> {
+    const settled = commands.catch(this.complain);
+    if (this.#state === "up") await Promise.race([settled, sleep(LAST_WORDS_MS, undefined, { ref: false })]);
+  }
+
+  #describe(error: unknown): string {
+    const { message, code } = error as NodeJS.ErrnoException;
+    const text = (message || code || String(error)).replace(/\.$/, "");
+    return this.address.password ? text.replaceAll(this.address.password, "***") : text;
+  }
+
+  [Symbol.dispose](): void {
+    this.#state = "closed";
+    this.redis.disconnect();
+  }
+}
+
+function isSocketError(error: unknown): boolean {
+  return error instanceof Error && "syscall" in error;
+}
+
+function isRefusal(reason: string): boolean {
+  return /NOAUTH|WRONGPASS/.test(reason);
+}
+
+function remedyFor(reason: string): string {
+  if (isRefusal(reason)) return "Give the right password, as in redis://:PASSWORD@HOST.";
+  if (/DB index/.test(reason)) return "Use a lower database number.";
+  if (/certificate/i.test(reason)) return "To trust your own authority, name its file in NODE_EXTRA_CA_CERTS.";
+  return "Check the host and port, that Redis runs there, and whether it wants redis:// or rediss://.";
+}

@@ -1,0 +1,115 @@
+// Batches and workers in the test's own process, on a real Redis. The model is a stand-in that counts.
+import { type Generation, inspectModel, type Model, type ModelInfo, type Step } from "@k3-engine/moe-runtime";
+import { vi } from "vitest";
+import { createJob, type Job, type JobRunner, type Outcome, runJob } from "../jobs/job.ts";
+import { demo } from "../models.test-support.ts";
+import { openQueue, type QueueOptions, type WorkOptions, work } from "./index.ts";
+
+export const info: ModelInfo = await inspectModel(demo);
+export const TOKENS = 8;
+
+export function jobs(count: number): Job[] {
+  return Array.from({ length: count }, (_, at) => {
+    const body = { prompt: `Secret ledger ${at}`, max_tokens: TOKENS };
+    return createJob({ customId: `job ${at}`, url: "/v1/completions", body });
+  });
+}
+
+export function until(condition: () => unknown): Promise<unknown> {
+  return vi.waitUntil(condition, { timeout: 60_000, interval: 20 });
+}
+
+/** Each token follows from the seed and the position. Generations halt before token `haltAt`, until that is raised. */
+export class Counter {
+  haltAt = Number.POSITIVE_INFINITY;
+  halted = 0;
+  drawn = 0;
+  room = 16;
+  identity = "counter";
+  fault?: Error;
+
+  model(modelInfo = info): Model {
+    const generate: Model["generate"] = (prompt, { maxTokens = 0, seed = 0, signal } = {}) => {
+      const generation = { finishReason: undefined as Generation["finishReason"], stats: { cachedTokens: 0 } };
+      const steps = async function* (this: Counter): AsyncGenerator<Step> {
+        for (let at = TOKENS - maxTokens; at < TOKENS; at++) {
+          if (this.fault) throw this.fault;
+          if (at >= this.haltAt) {
+            this.halted++;
+            await until(() => at < this.haltAt || signal?.aborted);
+            this.halted--;
+          }
+          signal?.throwIfAborted();
+          this.drawn++;
+          if (at === TOKENS - 1) generation.finishReason = "length";
+          const position = (prompt as number[]).length + at - (TOKENS - maxTokens);
+          const [token] = info.tokenizer.encode(String.fromCharCode(97 + ((seed + position) % 26)));
+          yield { token, text: "", logits: new Float32Array() };
+        }
+      };
+      return Object.assign(generation, { steps: steps.bind(this) }) as unknown as Generation;
+    };
+    const parts = { info: modelInfo, identity: this.identity, generate, roomFor: () => this.room };
+    return { ...parts, [Symbol.asyncDispose]: async () => {} } satisfies Partial<Model> as unknown as Model;
+  }
+}
+
+export function textOf({ body }: Outcome): string {
+  return (body as { choices: { text: string }[] }).choices[0].text;
+}
+
+export async function expectedTexts(all: Job[]): Promise<string[]> {
+  return (await Promise.all(all.map((job) => runJob(new Counter().model(), "demo", job, {})))).map(textOf);
+}
+
+export interface TestWorker extends AsyncDisposable {
+  readonly counter: Counter;
+  readonly warnings: string[];
+  readonly ended: Promise<unknown>;
+}
+
+export async function startWorker(
+  url: string,
+  traits: Partial<Counter> = {},
+  { modelInfo = info, ...options }: Partial<WorkOptions> & { modelInfo?: ModelInfo } = {},
+): Promise<TestWorker> {
+  const counter = Object.assign(new Counter(), traits);
+  const stop = new AbortController();
+  const [notes, warnings]: string[][] = [[], []];
+  const ended = work(url, modelInfo, {
+    load: async () => counter.model(modelInfo),
+    signal: stop.signal,
+    onNote: (message) => notes.push(message),
+    onWarning: (message) => warnings.push(message),
+    ...options,
+  }).catch((error) => error);
+  await Promise.race([until(() => notes.length > 0), ended]);
+  const dispose = async (): Promise<void> => {
+    stop.abort();
+    await ended;
+  };
+  return { counter, warnings, ended, [Symbol.asyncDispose]: dispose };
+}
+
+export interface TestBatch extends AsyncDisposable {
+  readonly runner: JobRunner;
+  readonly warnings: string[];
+  /** Runs the jobs, and forgets each once it is answered. */
+  texts(all: Job[]): Promise<string[]>;
+}
+
+export async function startBatch(
+  url: string,
+  options: Partial<QueueOptions> = {},
+  modelInfo = info,
+): Promise<TestBatch> {
+  const warnings: string[] = [];
+  const runner = await openQueue(url, modelInfo, { modelName: "demo", onWarning: (m) => warnings.push(m), ...options });
+  async function text(job: Job): Promise<string> {
+    const outcome = await runner.run(job, {});
+    await runner.forget?.(job);
+    return textOf(outcome);
+  }
+  const dispose = async (): Promise<void> => await runner[Symbol.asyncDispose]();
+  return { runner, warnings, texts: (all) => Promise.all(all.map(text)), [Symbol.asyncDispose]: dispose };
+}

@@ -1,0 +1,72 @@
+// What a batch and a worker must agree on. The terms name the queue, so no worker ever sees a job on other terms.
+import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
+import { readdir, readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { CheckpointError, ExpertStore, metadataFolder } from "@k3-engine/expert-store";
+import type { ModelInfo } from "@k3-engine/moe-runtime";
+import { z } from "zod";
+
+/** Of all that is stored in Redis. */
+export const VERSION = 1;
+
+const SMALL_FILES = [
+  "config.json",
+  "generation_config.json",
+  "tokenizer_config.json",
+  "tokenizer.json",
+  "tiktoken.model",
+  "chat_template.jinja",
+  "additional_chat_templates/tool_use.jinja",
+];
+
+export const termsSchema = z.object({
+  version: z.int(),
+  /** A digest of the config and the tokenizer. */
+  files: z.string(),
+  /** Absent on a machine that has only the small files. */
+  weights: z.string().optional(),
+  exact: z.boolean(),
+  context: z.int(),
+});
+export type Terms = z.infer<typeof termsSchema>;
+
+export interface TermsOptions {
+  /** As `loadModel` takes it. A batch is answered only by workers with the same value. */
+  readonly exact?: boolean;
+  /** Further folders with shards, as `loadModel` takes them. */
+  readonly drives?: readonly string[];
+}
+
+export async function termsOf(info: ModelInfo, { exact = false, drives }: TermsOptions): Promise<Terms> {
+  const folder = await metadataFolder(info.folder);
+  const files = createHash("sha256");
+  for (const name of SMALL_FILES.filter((name) => existsSync(join(folder, name)))) {
+    files.update(name).update(await readFile(join(folder, name)));
+  }
+  const weights = await weightsOf(info, drives).catch(async (error) => {
+    const hasShards = folder !== info.folder || (await readdir(folder)).some((name) => name.endsWith(".safetensors"));
+    if (hasShards || drives?.length || !(error instanceof CheckpointError)) throw error;
+    return undefined;
+  });
+  return { version: VERSION, files: files.digest("hex").slice(0, 16), weights, exact, context: info.contextLimit };
+}
+
+async function weightsOf(info: ModelInfo, drives?: readonly string[]): Promise<string> {
+  await using store = await ExpertStore.open(info.folder, { ...info.layout, drives });
+  return store.identity;
+}
+
+export function queueNameOf({ version, files, weights, exact, context }: Terms): string {
+  return `v${version}-${files}-${weights}-${exact ? "exact" : "int8"}-${context}`;
+}
+
+/** Why a worker cannot serve a batch, to follow "a worker". Undefined if it can. */
+export function mismatch(batch: Terms, worker: Partial<Terms>): string | undefined {
+  if (worker.version !== batch.version) return "runs another version of k3";
+  if (worker.files !== batch.files) return "has another model or tokenizer";
+  if (batch.weights !== undefined && worker.weights !== batch.weights) return "has other weights";
+  if (worker.exact !== batch.exact) return `runs ${worker.exact ? "with" : "without"} --exact`;
+  if (worker.context !== batch.context) return `has --context ${worker.context}, not ${batch.context}`;
+  return undefined;
+}
