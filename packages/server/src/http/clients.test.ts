@@ -1,0 +1,54 @@
+// OpenAI's own clients, unchanged. A script stands in for the model's logits.
+import { execFile } from "node:child_process";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import OpenAI from "openai";
+import { expect, test } from "vitest";
+import { replyText, scriptedModel } from "../models.test-support.ts";
+import { started } from "./client.test-support.ts";
+
+const scripted = await scriptedModel((prompt) => {
+  if (prompt.includes("Break")) throw new Error("The drive is gone.");
+  if (prompt.includes("1234")) return replyText("Now I know.", "It is 1234 €.");
+  return prompt.includes("balance") ? replyText("Look it up.", "", { balance: '{"account":"cash"}' }) : "Voilà 🙂";
+});
+const start = () => started(scripted, { apiKey: "key", modelName: "scripted" });
+const connect = async (apiKey = "key") => new OpenAI({ baseURL: `${(await start()).url}/v1`, apiKey, maxRetries: 0 });
+const asking = (content) => ({ model: "gpt-4o", messages: [{ role: "user" as const, content }] });
+
+test.each([false, true])("Node's client makes a tool-call round trip (stream: %s)", async (stream) => {
+  const { completions } = (await connect()).chat;
+  const calls = [];
+  const balance = { name: "balance", description: "", parameters: {}, function: (json) => calls.push(json) && 1234 };
+  const body = { ...asking("How much?"), tools: [{ type: "function" as const, function: balance }] };
+  const runner = stream ? completions.runTools({ ...body, stream }) : completions.runTools(body);
+  expect(await runner.finalContent()).toBe("It is 1234 €.");
+  expect(calls).toEqual(['{"account":"cash"}']);
+});
+
+test("Node's client lists the model and streams a completion with its usage", async () => {
+  const client = await connect();
+  expect((await client.models.list()).data).toEqual([await client.models.retrieve("any/name")]);
+  const body = { model: "any", prompt: "a", stream_options: { include_usage: true } };
+  const chunks = [];
+  for await (const chunk of await client.completions.create({ ...body, stream: true })) chunks.push(chunk);
+  expect(chunks.map(({ choices }) => choices[0]?.text).join("")).toBe("Voilà 🙂");
+  expect(chunks.at(-1)).toMatchObject({ model: "scripted", usage: { prompt_tokens: 1 } });
+});
+
+test("Node's client raises its own errors", async () => {
+  const { completions } = (await connect()).chat;
+  await expect((await connect("wrong")).models.list()).rejects.toBeInstanceOf(OpenAI.AuthenticationError);
+  const refused = { status: 400, code: "unsupported_parameter", param: "presence_penalty" };
+  await expect(completions.create({ ...asking("a"), presence_penalty: 1 })).rejects.toMatchObject(refused);
+  await expect(completions.create(asking("a".repeat(9e6)))).rejects.toMatchObject({ status: 413 });
+  await expect(completions.create(asking("Break"))).rejects.toBeInstanceOf(OpenAI.InternalServerError);
+  await expect(completions.stream(asking("Break")).done()).rejects.toThrow("The drive is gone.");
+});
+
+const python = process.env.OPENAI_PYTHON;
+test.skipIf(!python)("Python's client works, and replies match its types (needs OPENAI_PYTHON)", async () => {
+  const script = join(import.meta.dirname, "clients.test-support.py");
+  const { stdout } = await promisify(execFile)(python, [script, `${(await start()).url}/v1`]);
+  expect(stdout.split("\n")).toEqual(["models", "tools", "stream", "completions", "errors", ""]);
+});
