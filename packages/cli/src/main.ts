@@ -74,8 +74,21 @@ const batch = program
   .argument("<input>", 'JSON Lines, one {"custom_id", "method", "url", "body"} a line')
   .requiredOption("--out <file>", "the results, one line a job")
   .option("--max-tokens <n>", "for jobs that set no limit (default: 4096, or 256 for a completion)", wholeNumber(0))
+  .option("--queue <url>", "hand the jobs to k3 work on any number of machines, through redis://HOST")
   .action(async (model, input, flags) => (await import("./commands/batch.ts")).batch(model, input, flags));
 engineFlags(batch);
+
+const work = program
+  .command("work")
+  .description("answer the jobs of k3 batch --queue, which also sets their token limit, until Ctrl-C")
+  .argument("<model>", "a checkpoint folder, a hub name such as owner/name, or demo")
+  .addOption(
+    new Option("--queue <url>", "redis://HOST, or rediss://USER:PASSWORD@HOST:PORT/DATABASE")
+      .env("K3_QUEUE")
+      .makeOptionMandatory(),
+  )
+  .action(async (model, flags) => (await import("./commands/work.ts")).work(model, flags));
+engineFlags(work);
 
 program
   .command("tokenize")

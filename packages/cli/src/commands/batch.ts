@@ -6,18 +6,23 @@ import { keepAwake } from "../keep-awake.ts";
 import { resolveModel, servedName } from "../model-name.ts";
 import { interruption } from "../process.ts";
 import { note, Progress, warn } from "../status.ts";
+import { expectQueueUrl, openQueueRunner } from "./work-queue.ts";
 
 interface BatchFlags extends EngineFlags {
   readonly out: string;
   readonly maxTokens?: number;
+  readonly queue?: string;
 }
 
 /** Passes are planned for the prompts of many jobs together, so that they share each sweep over the experts. */
 const SHARED_PROMPT_TOKENS = 16_384;
 
 export async function batch(source: string, input: string, flags: BatchFlags): Promise<void> {
+  const { queue } = flags;
+  if (queue !== undefined) expectQueueUrl(queue);
   const signal = interruption();
-  using info = await inspectModel(await resolveModel(source, { signal }), { context: flags.context });
+  const folder = await resolveModel(source, { signal, skipWeights: queue !== undefined });
+  using info = await inspectModel(folder, { context: flags.context });
   const modelName = servedName(source);
   let progress: Progress | undefined = new Progress(`Checking ${input}`);
   let awake: Disposable | undefined;
@@ -35,11 +40,12 @@ export async function batch(source: string, input: string, flags: BatchFlags): P
         progress?.[Symbol.dispose]();
         progress = undefined;
         awake = keepAwake();
+        if (queue) return openQueueRunner(queue, info, modelName, flags, signal);
         return openLocal(info, modelName, workload, flags, signal);
       },
       onProgress({ share, finished, jobs, tokens }) {
         progress ??= new Progress("Answering");
-        progress.update(share, `${finished} of ${jobs} jobs done, ${tokens} tokens`);
+        progress.update(share, `${finished} of ${jobs} jobs done${queue ? "" : `, ${tokens} tokens`}`);
       },
     });
   } catch (error) {

@@ -95,6 +95,8 @@ describe.skipIf(!hasRedis).concurrent("the queue", () => {
       await using worker = await startWorker(redis.url);
       await until(() => worker.counter.drawn === 3 * TOKENS);
     }
+    const [answer] = (await redis.jobKeys()).filter((key) => key.endsWith(":work"));
+    expect((await redis.use((client) => client.ttl(answer))) / 86_400).toBeCloseTo(7, 1);
     await using again = await startBatch(redis.url);
     expect(await again.texts(jobs(3))).toEqual(await expectedTexts(jobs(3)));
   });

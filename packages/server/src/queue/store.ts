@@ -12,6 +12,8 @@ import { queueNameOf, type Terms, VERSION } from "./terms.ts";
 export const PREFIX = "k3";
 /** Failures of workers that were alive to report them. More than one broken worker has before it gives up. */
 export const MOST_FAILURES = 10;
+/** How long an answer waits for its batch. */
+const KEEP_SECONDS = 7 * 24 * 3600;
 
 /** Work on a job that Redis does not know is kept for ten minutes, in which its batch may add it again. */
 const SAVE = `
@@ -25,7 +27,10 @@ const jobSchema = z.object({
   body: z.unknown(),
   maxTokens: z.int().nonnegative().optional(),
 });
-const outcomeSchema = z.object({ status_code: z.int(), body: z.record(z.string(), z.unknown()) });
+const outcomeSchema = z.union([
+  z.object({ status_code: z.literal(200), body: z.looseObject({}) }),
+  z.object({ status_code: z.int(), body: z.looseObject({ error: z.looseObject({ message: z.string() }) }) }),
+]);
 
 export class JobStore {
   readonly queue: Queue;
@@ -45,7 +50,7 @@ export class JobStore {
       missing.map((job) => ({
         name: "job",
         data: { version: VERSION, value: job },
-        opts: { jobId: ticketOf(job.id), attempts: MOST_FAILURES },
+        opts: { jobId: ticketOf(job.id), attempts: MOST_FAILURES, removeOnComplete: { age: KEEP_SECONDS } },
       })),
     );
     await Promise.all(missing.map(({ id }) => this.#redis.persist(this.#keysOf(id).work)));
@@ -62,7 +67,7 @@ export class JobStore {
     if (text !== null) return read(outcomeSchema, jsonOf(text), "an answer");
     const ticket = await this.queue.getJob(ticketOf(id));
     if (await ticket?.isFailed()) return new Error(ticket?.failedReason);
-    // Marked as answered, but a server that evicts keys has dropped the answer.
+    // Marked as answered, but the answer has expired or been evicted.
     if (await ticket?.isCompleted()) await this.queue.remove(ticketOf(id));
     return undefined;
   }
@@ -86,6 +91,7 @@ export class JobStore {
 
   async saveOutcome(id: string, outcome: Outcome): Promise<void> {
     await this.#save(id, [["outcome", outcome]]);
+    await this.#redis.expire(this.#keysOf(id).work, KEEP_SECONDS);
   }
 
   /** Each choice's draws, up to the first that is missing or damaged. The rest are simply drawn again. */

@@ -1,0 +1,115 @@
+import { existsSync } from "node:fs";
+import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { delimiter, join } from "node:path";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { fixture } from "../../../../tools/fixtures.ts";
+import { hasRedis, TestRedis } from "../../../server/src/queue/redis.test-support.ts";
+import { k3, start } from "../cli.test-support.ts";
+
+const scratch = await mkdtemp(join(tmpdir(), "k3-work-"));
+afterAll(() => rm(scratch, { recursive: true }));
+
+const JOBS = 8;
+const input = join(scratch, "in.jsonl");
+const lines = Array.from({ length: JOBS }, (_, at) => {
+  const prompt = `Secret ledger ${at}`;
+  const settings = { max_tokens: 60, ignore_eos: true, ...(at === 1 && { n: 2, logprobs: true }) };
+  const [url, body] =
+    at % 2
+      ? ["/v1/chat/completions", { messages: [{ role: "user", content: prompt }] }]
+      : ["/v1/completions", { prompt }];
+  return JSON.stringify({ custom_id: `job-${at}`, method: "POST", url, body: { ...body, ...settings } });
+});
+await writeFile(input, lines.join("\n"));
+
+const engine = ["--backend", "cpu", "--threads", "1", "--drafter", "none"];
+const env = { PATH: fixture("stand-ins") + delimiter + process.env.PATH, STAND_IN_LOG: join(scratch, "awake.log") };
+const until = (condition: () => unknown) => vi.waitUntil(condition, { timeout: 90_000, interval: 10 });
+
+function launch(args: string[], more = {}) {
+  const { child, outcome } = start(args, { env: { ...env, ...more } });
+  const running = { child, outcome, log: "", [Symbol.dispose]: () => void child.kill("SIGKILL") };
+  child.stderr.on("data", (text) => {
+    running.log += text;
+  });
+  return running;
+}
+
+/** All but the time and the count of reused prompt tokens, which differ between any two runs. */
+async function answersIn(path: string) {
+  const rows = (await readFile(path, "utf8")).trimEnd().split("\n");
+  return rows
+    .map((row) => JSON.parse(row, (key, value) => (key === "created" || key === "cached_tokens" ? undefined : value)))
+    .sort((a, b) => a.custom_id.localeCompare(b.custom_id));
+}
+
+describe.skipIf(!hasRedis).concurrent("with a real Redis", () => {
+  let expected: unknown[];
+  beforeAll(async () => {
+    const out = join(scratch, "local.jsonl");
+    expect(await k3(["batch", "demo", input, "--out", out, ...engine], { env })).toMatchObject({ status: 0 });
+    expected = await answersIn(out);
+    expect(expected).toHaveLength(JOBS);
+  });
+
+  test.each([
+    ["with", ["--appendonly", "yes", "--appendfsync", "always"]],
+    ["without", []],
+  ])(
+    "one of two workers is killed and Redis restarts %s its data: the local answers, each once",
+    async (kind, settings) => {
+      await using redis = await TestRedis.start(...settings);
+      using victim = launch(["work", "demo", "--queue", redis.url, ...engine]);
+      using survivor = launch(["work", "demo", ...engine], { K3_QUEUE: redis.url });
+      await until(() => [victim, survivor].every(({ log }) => log.includes("Waiting for jobs")));
+      const out = join(scratch, `${kind}.jsonl`);
+      using batch = launch(["batch", "demo", input, "--out", out, "--queue", redis.url]);
+
+      const hasDrawn = async ({ log }: { log: string }) => {
+        const [, id] = /Job (\w+): taken/.exec(log) ?? [];
+        return id !== undefined && (await redis.jobKeys()).some((key) => key.endsWith(`${id}:work`));
+      };
+      await until(() => hasDrawn(victim));
+      victim.child.kill("SIGKILL");
+      await until(() => hasDrawn(survivor));
+      await redis.kill();
+      await until(() => batch.log.includes("Lost the connection"));
+      await redis.boot();
+
+      expect(await batch.outcome).toMatchObject({ status: 0, stdout: "" });
+      expect(await answersIn(out)).toEqual(expected);
+      const [, orphan] = /Job (\w+): taken/.exec(victim.log) ?? [];
+      expect(survivor.log).toContain(`Job ${orphan}: ${kind === "with" ? "going on after token" : "answered"}`);
+      expect(await redis.jobKeys()).toEqual([]);
+      survivor.child.kill("SIGTERM");
+      expect(await survivor.outcome).toMatchObject({ status: 0, stdout: "" });
+      expect(survivor.log).not.toContain("Secret");
+      expect(survivor.log.match(/Lost the connection/g)).toHaveLength(1);
+    },
+  );
+
+  test("a wrong password is refused before the trunk loads, and is not printed", async () => {
+    await using redis = await TestRedis.start("--requirepass", "right");
+    const { status, stderr } = await k3(
+      ["work", "demo", "--queue", redis.url.replace("//", "//:hunter2@"), ...engine],
+      { env },
+    );
+    expect(status).toBe(1);
+    expect(stderr).toContain(`Cannot use the queue at ${redis.url} `);
+    expect(stderr).not.toMatch(/hunter2|Loading/);
+  });
+});
+
+test("a malformed URL is wrong usage, and is not printed", async () => {
+  const out = join(scratch, "never.jsonl");
+  for (const command of [
+    ["work", "demo"],
+    ["batch", "demo", input, "--out", out],
+  ]) {
+    const { status, stderr } = await k3([...command, "--queue", "ann:hunter2"], { env });
+    expect(status).toBe(2);
+    expect(stderr).toMatch(/^k3: Expected a queue URL(?!.*hunter2)/);
+  }
+  expect(existsSync(out)).toBe(false);
+});
