@@ -56,8 +56,8 @@ export class Keyboard implements Disposable {
       }
     } else if (isControl(key, "z")) {
       this.#hold(false);
-      process.once("SIGCONT", () => this.#hold(true));
       process.kill(0, "SIGTSTP");
+      this.#hold(true);
     } else if (isControl(key, "c") && this.#work) {
       // As in a shell, what was typed ahead goes too.
       this.#strokes.length = 0;
