@@ -67,6 +67,7 @@ export async function runBatch(options: BatchOptions): Promise<BatchSummary> {
   let failed = faults.length + refused;
   if (earlier < jobs || stale.size > 0 || output.torn) output.repair(stale);
   output.written.clear();
+  if (newFaults.length > 0) journal.create();
   for (const fault of newFaults) output.append(fault);
   if (pending.size > 0) {
     await using runner = await options.openRunner(workloadOf([...pending.values()]));

@@ -56,6 +56,11 @@ export class Journal implements Disposable {
     }
   }
 
+  /** Call before the output's first line, which a crash may leave too short to be recognised without a journal. */
+  create(): void {
+    if (!this.existed) this.#write(() => this.#rewrite());
+  }
+
   /** Keeps the draws that `identity` made for jobs still to do. Returns how many jobs lose those of another. */
   start(identity: string, toDo: ReadonlySet<string>): number {
     for (const id of this.#draws.keys()) if (!toDo.has(id)) this.#draws.delete(id);
