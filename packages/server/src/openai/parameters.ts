@@ -46,8 +46,11 @@ const between = (min: number, max: number): z.ZodNumber => {
   return z.number(expected).min(min, expected).max(max, expected);
 };
 const flag = z.boolean("true or false");
-const ids = z.array(z.int());
-const stops = `a string, or a list of at most ${MAX_STOPS}`;
+// Lists are checked by hand: zod records a fault for each wrong item, which for one large body takes gigabytes.
+const isText = (value: unknown): boolean => typeof value === "string";
+const isListOf = (isItem: (item: unknown) => boolean, value: unknown): value is unknown[] =>
+  Array.isArray(value) && value.every(isItem);
+const isIds = (value: unknown): boolean => isListOf(Number.isSafeInteger, value);
 
 const common = {
   max_tokens: whole(0),
@@ -55,7 +58,10 @@ const common = {
   top_p: between(0, 1),
   seed: z.number("a whole number").refine(Number.isInteger, "a whole number"),
   n: whole(1, MAX_CHOICES),
-  stop: z.union([z.string(), z.array(z.string()).max(MAX_STOPS, stops)], stops),
+  stop: z.custom<string | string[]>(
+    (value) => isText(value) || (isListOf(isText, value) && value.length <= MAX_STOPS),
+    `a string, or a list of at most ${MAX_STOPS}`,
+  ),
   stream: flag,
   stream_options: z.object({ include_usage: flag.nullish() }, "an object"),
   ignore_eos: flag,
@@ -64,7 +70,10 @@ const common = {
 const completion = z
   .object({
     ...common,
-    prompt: z.union([z.string(), ids, z.array(z.string()), z.array(ids)], "a string, token ids, or a list of either"),
+    prompt: z.custom<string | number[] | string[] | number[][]>(
+      (value) => [isText, isIds].some((isPrompt) => isPrompt(value) || isListOf(isPrompt, value)),
+      "a string, token ids, or a list of either",
+    ),
     logprobs: whole(0, MAX_ALTERNATIVES),
   })
   .partial()

@@ -28,6 +28,15 @@ test.each([
   expect(() => chat(fields)).toThrow(refusal(words));
 });
 
+test("long and wrong lists are refused as a whole", () => {
+  const wrong = Array(200_000).fill({});
+  expect(() => chat({ messages: wrong })).toThrow(refusal("at most 100000 JSON values"));
+  expect(() => chat({ stop: wrong })).toThrow(refusal("`stop` to be a string"));
+  for (const prompt of [wrong, [1, "a"], [1.5], undefined]) {
+    expect(() => prepare(info, "/v1/completions", { prompt })).toThrow(refusal("`prompt`"));
+  }
+});
+
 test("nulls, neutral values and labels change nothing", () => {
   expect(chat({ model: "gpt-4", user: "a", stop: null, presence_penalty: 0, logit_bias: {} })).toEqual(chat({}));
 });
