@@ -1,11 +1,9 @@
 import { once } from "node:events";
-import { existsSync } from "node:fs";
-import { basename, resolve } from "node:path";
 import { inspectModel, type Model } from "@k3-engine/moe-runtime";
 import { serve as listen } from "@k3-engine/server";
 import { load, openBackend } from "../engine.ts";
 import type { EngineFlags } from "../flags.ts";
-import { resolveModel } from "../model-name.ts";
+import { resolveModel, servedName } from "../model-name.ts";
 import { interruption } from "../process.ts";
 import { note, warn } from "../status.ts";
 
@@ -31,7 +29,7 @@ export async function serve(source: string, flags: ServeFlags): Promise<void> {
   });
   // The port is taken first, so that a clash shows before a download or the trunk, which take minutes.
   await using server = await listen(loading, {
-    modelName: existsSync(source) ? basename(resolve(source)) : source,
+    modelName: servedName(source),
     ...{ port, host, apiKey, maxTokens, maxRequests, allowedHosts, allowedOrigins },
     onLog: (line) => note(`${new Date().toISOString()} ${line}`),
     onWarning: warn,
