@@ -1,0 +1,66 @@
+import { spawnSync } from "node:child_process";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { expect, test, vi } from "vitest";
+import { fixture, repository, scratchFolder } from "../../../../tools/test-data.ts";
+import { comparable, completionJob, mixedJobs, seeded } from "../../../server/src/jobs/jobs.test-support.ts";
+import { k3, start } from "../cli.test-support.ts";
+
+const PATH = fixture("stand-ins") + delimiter + process.env.PATH;
+const textOf = (path) => (existsSync(path) ? readFileSync(path, "utf8") : "");
+const until = (holds) => vi.waitUntil(holds, { timeout: 60_000, interval: 2 });
+
+function batchOf(jobs: string) {
+  const folder = scratchFolder();
+  const [input, output, log] = [join(folder, "in.jsonl"), join(folder, "out.jsonl"), join(scratchFolder(), "log")];
+  writeFileSync(input, jobs);
+  const args = ["batch", "demo", input, "--out", output, "--backend", "cpu", "--threads", "1"];
+  return { folder, output, log, args, options: { env: { PATH, STAND_IN_LOG: log } } };
+}
+
+test("after kills and a full disk, the answers are those of an undisturbed run", async () => {
+  const jobs = mixedJobs(8, 100);
+  const [calm, { folder, output, log, args, options }] = [batchOf(jobs), batchOf(jobs)];
+  expect(await k3(calm.args, calm.options)).toMatchObject({ status: 0, stdout: "" });
+
+  const limited = ["-c", 'ulimit -f 4; exec "$@"', "sh", process.execPath, join(repository, "packages/cli/bin/k3.js")];
+  const full = spawnSync("sh", [...limited, ...args], { env: { ...process.env, PATH }, encoding: "utf8" });
+  expect(full).toMatchObject({ status: 1, stderr: expect.stringMatching(/no space is left.*same command/) });
+
+  const random = seeded(4);
+  const draws = () => textOf(`${output}.k3-journal`).split("\n").length;
+  for (let kills = 1; kills <= 3; kills++) {
+    const goal = draws() + 1 + random(40);
+    const { child, outcome } = start(args, options);
+    await until(() => draws() >= goal);
+    child.kill("SIGKILL");
+    expect((await outcome).status).toBe(null);
+    // Nothing is left to keep the machine awake.
+    await until(() => textOf(log).match(/^end$/gm)?.length === kills);
+  }
+  expect(textOf(log)).toMatch(/^start (systemd-inhibit --what=sleep|caffeinate -i)/);
+  expect((await k3(args, options)).status).toBe(0);
+  expect(comparable(output)).toEqual(comparable(calm.output));
+  expect(readdirSync(folder)).toEqual(["in.jsonl", "out.jsonl"]);
+
+  const again = await k3(args, options);
+  expect(again).toMatchObject({ status: 0, stderr: expect.stringContaining("Nothing was left to do") });
+  expect(again.stderr).not.toContain("Loading");
+});
+
+test("a second run is refused, and Ctrl-C says how to go on", async () => {
+  const { output, args, options } = batchOf(completionJob("a", "It", { max_tokens: 4000, ignore_eos: true, n: 32 }));
+  const { child, outcome } = start(args, options);
+  await until(() => existsSync(`${output}.k3-journal`));
+  const second = await k3(args, options);
+  child.kill("SIGINT");
+  expect(second).toMatchObject({ status: 1, stderr: expect.stringContaining(`Another batch (process ${child.pid})`) });
+  expect(await outcome).toMatchObject({ status: 130, stderr: expect.stringContaining("same command to go on") });
+});
+
+test("a bad line fails the batch but not the other jobs, also with nothing to keep the machine awake", async () => {
+  const { folder, output, args } = batchOf(`{oops\n${completionJob("a", "It was", { ignore_eos: true })}`);
+  const outcome = await k3([...args, "--max-tokens", "3"], { env: { PATH: folder } });
+  expect(outcome).toMatchObject({ status: 1, stderr: expect.stringMatching(/Line 1: .*Succeeded: 1. Failed: 1/s) });
+  expect(textOf(output)).toContain('"completion_tokens":3');
+});

@@ -1,0 +1,89 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { scratchFolder } from "../../../../tools/test-data.ts";
+import { JobFile, MAX_LINE_BYTES } from "./job-file.ts";
+import { chatJob, completionJob, seeded } from "./jobs.test-support.ts";
+import { Journal } from "./journal.ts";
+
+// U+0A0D and U+0D0A hold the bytes of line ends in UTF-16, and the long line spans several reads.
+const lines = [
+  chatJob("ü", "Grüße \u0a0d\u0d0a \u2028 😀"),
+  completionJob("long", "é😀".repeat(30_000)),
+  chatJob("c", "x"),
+];
+const clean = `${lines.join("\n")}\n`;
+
+function entriesOf(contents: string | Buffer, path = join(scratchFolder(), "in.jsonl")) {
+  writeFileSync(path, contents);
+  using file = new JobFile(path);
+  return Array.from(file.lines(), (line) => ({ line: line.number, ...file.entryOf(line) }));
+}
+
+function mutated(bytes: Buffer, random): Buffer {
+  const at = random(bytes.length);
+  const inserted = Buffer.from(Array.from({ length: random(3) }, () => [0, 10, 13, 34, 49, random(256)][random(6)]));
+  return Buffer.concat([bytes.subarray(0, at), inserted, bytes.subarray(at + random(3) ** 3)]);
+}
+
+test.each([
+  ["a byte order mark", `\uFEFF${clean}`, [1, 2, 3]],
+  ["CRLF", clean.replaceAll("\n", "\r\n"), [1, 2, 3]],
+  ["CR", clean.replaceAll("\n", "\r"), [1, 2, 3]],
+  ["blank lines", `\n${lines.join("\r\n \t\r\n")}\n\n`, [2, 4, 6]],
+  ["no last newline", clean.trimEnd(), [1, 2, 3]],
+  ["the marks of joined files", lines.map((line) => `\uFEFF${line}\n`).join(""), [1, 2, 3]],
+  ["UTF-16LE", Buffer.from(`\uFEFF${lines.join("\r\n")}`, "utf16le"), [1, 2, 3]],
+  ["UTF-16BE", Buffer.from(`\uFEFF${clean}`, "utf16le").swap16(), [1, 2, 3]],
+])("a file with %s holds the same jobs", (_, contents, numbers) => {
+  const want = entriesOf(clean);
+  expect(want.map(({ job }) => job.body)).toEqual(lines.map((line) => JSON.parse(line).body));
+  expect(entriesOf(contents)).toEqual(want.map(({ job }, at) => ({ job, line: numbers[at] })));
+});
+
+test("bytes that are not text, or too many, spoil their own line", () => {
+  const codesOf = (contents) => entriesOf(contents).map(({ fault }) => fault?.body.error.code);
+  const good = `${lines[2]}\n`;
+  expect(codesOf(Buffer.from(`${chatJob("a", "café")}\n${good}`, "latin1"))).toEqual(["invalid_encoding", undefined]);
+  expect(codesOf(Buffer.from(`\uFEFF${good}${good}`, "utf16le").subarray(0, -1))).toEqual([
+    undefined,
+    "invalid_encoding",
+  ]);
+  expect(codesOf(`${"x".repeat(MAX_LINE_BYTES + 1)}\n${good}`)).toEqual(["line_too_long", undefined]);
+  expect(() => codesOf(Buffer.from(good, "utf16le"))).toThrow("UTF-16 without a byte order mark");
+  expect(() => codesOf(Buffer.from([255, 254, 0, 0, 123, 0, 0, 0]))).toThrow("UTF-32");
+});
+
+test("a line with random damage is a fault or exactly what it says, and spares its neighbours", () => {
+  const [random, path] = [seeded(2), join(scratchFolder(), "in.jsonl")];
+  const want = entriesOf(lines[2])[0].job;
+  let faults = 0;
+  for (let round = 0; round < 500; round++) {
+    const bytes = mutated(Buffer.from(lines[0]), random);
+    const entries = entriesOf(Buffer.concat([Buffer.from(`${lines[2]}\n`), bytes, Buffer.from(`\n${lines[2]}`)]), path);
+    expect([entries.shift().job, entries.pop().job]).toEqual([want, want]);
+    for (const { job, fault } of entries) {
+      if (fault) faults++;
+      else expect(job.body).toEqual(JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes)).body);
+    }
+  }
+  expect(faults).toBeGreaterThan(200);
+});
+
+test("a journal with random damage gives the start of its draws, and never a wrong one", () => {
+  const [random, output] = [seeded(3), join(scratchFolder(), "out.jsonl")];
+  const draws = Array.from({ length: 20 }, (_, token) => ({ choice: 0, token }));
+  using journal = new Journal(output);
+  journal.start("model", new Set());
+  for (const draw of draws) journal.add("job", draw);
+  const whole = readFileSync(journal.path);
+  const head = whole.subarray(0, whole.indexOf("\n"));
+  const lengths = new Set();
+  for (let round = 0; round < 500; round++) {
+    writeFileSync(journal.path, Buffer.concat([head, mutated(whole.subarray(head.length), random)]));
+    const read = new Journal(output).drawsOf("job");
+    expect(read).toEqual(draws.slice(0, read.length));
+    lengths.add(read.length);
+  }
+  expect(lengths.size).toBe(21);
+});
