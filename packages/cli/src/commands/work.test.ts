@@ -72,7 +72,7 @@ describe.skipIf(!hasRedis).concurrent("with a real Redis", () => {
       };
       await until(() => hasDrawn(victim));
       victim.child.kill("SIGKILL");
-      await until(() => hasDrawn(survivor));
+      await until(() => survivor.log.includes("taken"));
       await redis.kill();
       await until(() => batch.log.includes("Lost the connection"));
       await redis.boot();
