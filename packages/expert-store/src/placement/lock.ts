@@ -1,5 +1,6 @@
 // A lock that a killed process cannot keep, and that needs no links, sockets or free space.
 import { randomUUID } from "node:crypto";
+import { readFileSync } from "node:fs";
 import { readdir, rm, writeFile } from "node:fs/promises";
 import { uptime } from "node:os";
 import { join } from "node:path";
@@ -48,10 +49,19 @@ export async function lock(
 function isAlive(pid: number, sinceMs: number): boolean {
   // Process ids come round again after a restart, and at once in a container.
   const earliestMs = pid === process.pid ? performance.timeOrigin : Date.now() - uptime() * 1000 - CLOCK_SLACK_MS;
-  if (sinceMs < earliestMs) return false;
+  if (sinceMs < earliestMs || isZombie(pid)) return false;
   try {
     return process.kill(pid, 0);
   } catch (error) {
     return codeOf(error) === "EPERM";
+  }
+}
+
+/** A killed process keeps its id until its parent waits for it, which a container's first process may never do. */
+function isZombie(pid: number): boolean {
+  try {
+    return /^State:\s+Z/m.test(readFileSync(`/proc/${pid}/status`, "latin1"));
+  } catch {
+    return false;
   }
 }

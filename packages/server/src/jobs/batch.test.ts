@@ -1,3 +1,5 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import {
   appendFileSync,
   existsSync,
@@ -11,7 +13,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { RequestError } from "@k3-engine/moe-runtime";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { scriptedModel } from "../models.test-support.ts";
 import { comparable, completionJob } from "./jobs.test-support.ts";
 import { ScratchBatch } from "./scratch.test-support.ts";
@@ -147,6 +149,19 @@ test("of runs that start together under several names, one at most goes ahead", 
   expect(await batch.run()).toMatchObject({ failed: 0 });
   expect(readdirSync(batch.folder)).toEqual(["in.jsonl", "link", "out.jsonl"]);
 });
+
+test.runIf(process.platform === "linux")(
+  "the lock of a dead process that nobody waited for is taken over",
+  async () => {
+    const batch = batchOf(a);
+    const parent = spawn("sh", ["-c", "sleep 0.1 & echo $!; exec sleep 60"]);
+    onTestFinished(() => void parent.kill());
+    const pid = Number(String(await once(parent.stdout, "data")));
+    await vi.waitUntil(() => readFileSync(`/proc/${pid}/status`, "utf8").includes("zombie"), 30_000);
+    writeFileSync(`${batch.output}.k3.${pid}.${Date.now()}.abcd.lock`, "");
+    expect(await batch.run()).toMatchObject({ jobs: 1, failed: 0 });
+  },
+);
 
 test("files that change during the run are noticed, and the same command goes on", async () => {
   const changes: [(batch: ScratchBatch) => void, RegExp][] = [

@@ -38,7 +38,9 @@ export class JobFile implements Disposable {
     try {
       const found = otherFormatOf(headOf(this.#file));
       if (found) throw refuse(found, "Save it as UTF-8 text, with one JSON object on each line.");
-      if (this.lines().next().done) throw refuse("an empty file", "Put one JSON object on each line.");
+      const first: Line | undefined = this.lines().next().value;
+      if (!first) throw refuse("an empty file", "Put one JSON object on each line.");
+      if (first.text === "[") throw refuse("a JSON array", "Put one object on each line, as `jq -c '.[]'` does.");
       this.#digest = this.#currentDigest();
     } catch (error) {
       closeSync(this.#file);
@@ -95,7 +97,8 @@ export class JobFile implements Disposable {
 
 function requestOf(value: Record<string, unknown>): { url: Endpoint; body: Record<string, unknown> } {
   const { method = "POST", url, body } = value;
-  if (method !== "POST") throw fault("invalid_job", '"POST" as `method`', quote(method), "Change it.");
+  if (method !== "POST" && method !== "post")
+    throw fault("invalid_job", '"POST" as `method`', quote(method), "Change it.");
   if (!ENDPOINTS.includes(url as Endpoint)) {
     throw fault("invalid_url", `${ENDPOINTS.join(" or ")} as \`url\``, quote(url), "Use one of them.");
   }

@@ -41,6 +41,15 @@ test.each([
   expect(entriesOf(contents)).toEqual(want.map(({ job }, at) => ({ job, line: numbers[at] })));
 });
 
+test("a job's id, and so its seed, depends only on what can change the answer", () => {
+  const idOf = (more) => entriesOf(chatJob("a", "x", more))[0].job.id;
+  const id = idOf({ n: 2, top_p: 1 });
+  expect(idOf({ top_p: 1, n: 2, messages: [{ content: "x", role: "user" }] })).toBe(id);
+  expect(idOf({ n: 2, top_p: 1, model: "gpt", stream: true, seed: null })).toBe(id);
+  expect(idOf({ n: 2, top_p: 0.5 })).not.toBe(id);
+  expect(idOf({ tools: [{ a: 1, b: 2 }] })).not.toBe(idOf({ tools: [{ b: 2, a: 1 }] }));
+});
+
 test("bytes that are not text, or too many, spoil their own line", () => {
   const codesOf = (contents) => entriesOf(contents).map(({ fault }) => fault?.body.error.code);
   const good = `${lines[2]}\n`;
@@ -51,6 +60,7 @@ test("bytes that are not text, or too many, spoil their own line", () => {
   ]);
   expect(codesOf(`${"x".repeat(MAX_LINE_BYTES + 1)}\n${good}`)).toEqual(["line_too_long", undefined]);
   expect(() => codesOf(Buffer.from(good, "utf16le"))).toThrow("UTF-16 without a byte order mark");
+  expect(() => codesOf(JSON.stringify([JSON.parse(good)], null, 2))).toThrow("a JSON array");
   expect(() => codesOf(Buffer.from([255, 254, 0, 0, 123, 0, 0, 0]))).toThrow("UTF-32");
 });
 

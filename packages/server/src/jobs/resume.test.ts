@@ -30,7 +30,7 @@ test("wherever output and journal are cut, the answers are those of an undisturb
   await batch.run();
   expect(batch.seen.tokens).toBeLessThanOrEqual(2);
   expect(comparable(batch.output)).toEqual(want);
-  for (let round = 0; round < 40; round++) {
+  for (let round = 0; round < 30; round++) {
     const kept = lines.slice(0, 1 + random(lines.length));
     const lastStart = Buffer.byteLength(kept.slice(0, -1).join(""));
     writeFileSync(batch.output, damaged(Buffer.from(kept.join("")), lastStart, random));

@@ -7,7 +7,7 @@ const MAX_STOPS = 16;
 const MAX_ALTERNATIVES = 20;
 
 /** These say who asks, or how to bill, store or speed up the request. */
-const WITHOUT_EFFECT = new Set([
+export const WITHOUT_EFFECT: ReadonlySet<string> = new Set([
   "model",
   "user",
   "metadata",
