@@ -1,13 +1,18 @@
 import { fileURLToPath } from "node:url";
+import { createCpuBackend } from "@k3-engine/cpu-kernels";
 import { loadModel } from "@k3-engine/moe-runtime";
 import { afterAll, beforeEach, expect, test, vi } from "vitest";
 import { ReplyPrinter } from "../reply.ts";
 import { answer } from "./answer.ts";
 import { Conversation } from "./conversation.ts";
 
-const model = await loadModel(fileURLToPath(new URL("../../demo", import.meta.url)));
+const backend = createCpuBackend({ threads: 1 });
+const model = await loadModel(fileURLToPath(new URL("../../demo", import.meta.url)), { backend });
 const { tokenizer } = model.info;
-afterAll(() => model[Symbol.asyncDispose]());
+afterAll(async () => {
+  await model[Symbol.asyncDispose]();
+  await backend[Symbol.asyncDispose]();
+});
 
 let onReasoning = () => {};
 beforeEach(() => {
@@ -22,8 +27,9 @@ beforeEach(() => {
   };
 });
 
-const send = (conversation, text, flags, signal = new AbortController().signal) =>
-  answer(model, conversation, conversation.ask(text), { maxTokens: 200, seed: 1, ...flags }, signal);
+const stopsOf = ({ signal } = new AbortController()) => ({ gently: signal, atOnce: new AbortController().signal });
+const send = (conversation, text, flags, stop) =>
+  answer(model, conversation, conversation.ask(text), { maxTokens: 200, seed: 1, ...flags }, stopsOf(stop));
 /** The last token of a reply is drawn and never computed. */
 const computedBy = ({ stats, tokens }) => stats.promptTokens + tokens.length - 1;
 
@@ -33,12 +39,13 @@ test("whole, cut and stopped replies are sent back with their reasoning, and not
   const cut = await send(conversation, "Go on", { maxTokens: 7 });
   const stop = new AbortController();
   let pieces = 0;
-  onReasoning = () => ++pieces === 5 && stop.abort();
-  const stopped = await send(conversation, "And then?", {}, stop.signal);
+  // A person's Ctrl-C comes in the middle of a pass.
+  onReasoning = () => ++pieces === 5 && setTimeout(() => stop.abort(), 1);
+  const stopped = await send(conversation, "And then?", {}, stop);
   const last = await send(conversation, "Why?");
 
   expect([whole, cut, stopped].map(({ finishReason }) => finishReason)).toEqual(["stop", "length", undefined]);
-  expect(stopped.tokens).toHaveLength(5);
+  expect(stopped.tokens).toSatisfy(({ length }) => length >= 5);
   expect([cut, stopped, last].map(({ stats }) => stats.cachedTokens)).toEqual([whole, cut, stopped].map(computedBy));
   const { request, ids } = conversation.ask("More");
   expect(request.messages[2].reasoning_content).toMatch(/\w+ \w+/);
@@ -55,7 +62,7 @@ test("a message that is stopped while it is read leaves the chat and its state a
     generate: (ids, options) => model.generate(ids, { ...options, onPromptProgress: () => stop.abort() }),
   };
   const turn = conversation.ask("A long story. ".repeat(40));
-  expect((await answer(stopsAtFirstLayer, conversation, turn, { maxTokens: 9 }, stop.signal)).tokens).toEqual([]);
+  expect((await answer(stopsAtFirstLayer, conversation, turn, { maxTokens: 9 }, stopsOf(stop))).tokens).toEqual([]);
   expect(conversation.ask("Next").request.messages).toHaveLength(4);
   expect((await send(conversation, "Next")).stats.cachedTokens).toBe(computedBy(first));
 });

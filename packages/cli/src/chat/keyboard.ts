@@ -1,5 +1,6 @@
 // Holds the terminal in raw mode, so that keys typed during a reply wait for their turn instead of landing in its text.
 import { emitKeypressEvents, type Key } from "node:readline";
+import type { Stops } from "./answer.ts";
 
 /** A key, or the whole text of a paste. */
 export type Stroke = Key | string;
@@ -8,12 +9,17 @@ export function isControl(stroke: Stroke, name: string): boolean {
   return typeof stroke !== "string" && stroke.ctrl === true && stroke.name === name;
 }
 
+/** A second Ctrl-C that comes just too late for the reply must not end the chat. */
+const LATE_STOP_MS = 1000;
+
 export class Keyboard implements Disposable {
   readonly #strokes: Stroke[] = [];
   #paste?: string;
   #hasEnded = false;
   #wake?: () => void;
-  #work?: AbortController;
+  /** What the next presses of Ctrl-C abort, while work is under way. */
+  #stops?: AbortController[];
+  #ignoreStopsUntilMs = 0;
 
   constructor(
     private readonly screen: NodeJS.WriteStream,
@@ -36,17 +42,21 @@ export class Keyboard implements Disposable {
     return this.#strokes.shift();
   }
 
-  /** Runs `work` with a signal that Ctrl-C aborts. */
-  async stoppable<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
-    this.#work = new AbortController();
+  /** Runs `work` until it ends or Ctrl-C stops it: gently the first time, and at once the second. */
+  async stoppable<T>(work: (stops: Stops) => Promise<T>): Promise<T> {
+    const [first, second] = [new AbortController(), new AbortController()];
+    this.#stops = [first, second];
     try {
-      return await work(AbortSignal.any([this.signal, this.#work.signal]));
+      return await work({ gently: first.signal, atOnce: AbortSignal.any([this.signal, second.signal]) });
     } finally {
-      this.#work = undefined;
+      this.#stops = undefined;
+      if (first.signal.aborted) this.#ignoreStopsUntilMs = performance.now() + LATE_STOP_MS;
     }
   }
 
   readonly #onKey = (_: unknown, key: Key): void => {
+    if (isControl(key, "c") && performance.now() < this.#ignoreStopsUntilMs) return;
+    this.#ignoreStopsUntilMs = 0;
     if (key.name === "paste-start") this.#paste = "";
     else if (this.#paste !== undefined) {
       if (key.name !== "paste-end") this.#paste += key.sequence;
@@ -58,10 +68,10 @@ export class Keyboard implements Disposable {
       this.#hold(false);
       process.kill(0, "SIGTSTP");
       this.#hold(true);
-    } else if (isControl(key, "c") && this.#work) {
+    } else if (isControl(key, "c") && this.#stops) {
       // As in a shell, what was typed ahead goes too.
       this.#strokes.length = 0;
-      this.#work.abort();
+      this.#stops.shift()?.abort();
     } else this.#strokes.push(key);
     this.#wake?.();
   };
