@@ -1,0 +1,178 @@
+// Registers the commands. Each imports its code only when it runs, so that `k3 --help` loads no engine.
+import { createRequire } from "node:module";
+import { Command, Option } from "commander";
+import { addBenchCommands } from "./bench/commands.ts";
+import {
+  backendFlags,
+  effortFlag,
+  engineFlags,
+  folderAndSize,
+  idList,
+  origin,
+  repeated,
+  samplingFlags,
+  size,
+  wholeNumber,
+} from "./flags.ts";
+
+export function createProgram(): Command {
+  const { version } = createRequire(import.meta.url)("../package.json") as { version: string };
+  const program = new Command("k3")
+    .description("Run Kimi K3 on one computer, streaming its experts from SSDs.")
+    .version(version)
+    .showHelpAfterError("(add --help for the usage)")
+    .exitOverride();
+
+  const run = program
+    .command("run")
+    .description("continue a prompt, or answer it with --chat")
+    .argument("<model>", "a checkpoint folder, a hub name such as owner/name, or demo")
+    .argument("[prompt]", "the prompt (default: standard input)")
+    .option("--prompt-file <file>", "read the prompt from a file")
+    .addOption(
+      new Option("--prompt-ids <ids>", "the prompt as token ids, such as 1,2,3").argParser(idList).conflicts("chat"),
+    )
+    .option("--chat", "send the prompt as a user's message; reasoning goes to standard error")
+    .addOption(new Option("--system <text>", "a system message (implies --chat)").implies({ chat: true }))
+    .addOption(effortFlag("how much to reason (implies --chat; default: max for K3)").implies({ chat: true }))
+    .option("--max-tokens <n>", "the most tokens to generate (default: 256, or 4096 with --chat)", wholeNumber(0));
+  samplingFlags(run)
+    .option("--ignore-eos", "go on past the stop token")
+    .option("--logits <file>", "write little-endian float32 logits, one row per generated token")
+    .option("--json", "print one JSON object with the text, the tokens and statistics")
+    .action(async (model, prompt, flags) => (await import("./commands/run.ts")).run(model, prompt, flags));
+  engineFlags(run);
+
+  const chat = program
+    .command("chat")
+    .description("talk with a model; without a terminal, each line of standard input is a message")
+    .argument("<model>", "a checkpoint folder, a hub name such as owner/name, or demo")
+    .option("--system <text>", "a system message")
+    .addOption(effortFlag("how much to reason (default: max for K3)"))
+    .option("--max-tokens <n>", "the most tokens in one reply, reasoning included", wholeNumber(1), 4096)
+    .action(async (model, flags) => (await import("./chat/command.ts")).chat(model, flags));
+  engineFlags(samplingFlags(chat));
+
+  const serve = program
+    .command("serve")
+    .description("answer OpenAI's API over HTTP, and print its base URL when ready")
+    .argument("<model>", "a checkpoint folder, a hub name such as owner/name, or demo")
+    .option("--port <n>", "0 picks a free one (default: 8000)", wholeNumber(0, 65_535))
+    .option("--host <address>", "where to listen; 0.0.0.0 lets other machines in (default: 127.0.0.1)")
+    .addOption(new Option("--api-key <key>", "the key that clients must send (default: none)").env("K3_API_KEY"))
+    .option("--max-tokens <n>", "for requests that set no limit (default: 4096 for chats, else 256)", wholeNumber(1))
+    .option("--max-requests <n>", "how many may run or wait; one more gets 429 (default: 128)", wholeNumber(1))
+    .option("--allow-host <name>", "a further name under which the server is reached; repeatable", repeated(String))
+    .option(
+      "--allow-origin <url>",
+      "a web page that may call it, as http://localhost:3000; repeatable",
+      repeated(origin),
+    )
+    .action(async (model, flags) => (await import("./commands/serve.ts")).serve(model, flags));
+  engineFlags(serve);
+
+  const batch = program
+    .command("batch")
+    .description("answer a file of jobs in OpenAI's batch format; after a crash, the same command goes on")
+    .argument("<model>", "a checkpoint folder, a hub name such as owner/name, or demo")
+    .argument("<input>", 'JSON Lines, one {"custom_id", "method", "url", "body"} a line')
+    .requiredOption("--out <file>", "the results, one line a job")
+    .option("--max-tokens <n>", "for jobs that set no limit (default: 4096, or 256 for a completion)", wholeNumber(0))
+    .option("--queue <url>", "hand the jobs to k3 work on any number of machines, through redis://HOST")
+    .action(async (model, input, flags) => (await import("./commands/batch.ts")).batch(model, input, flags));
+  engineFlags(batch);
+
+  const work = program
+    .command("work")
+    .description("answer the jobs of k3 batch --queue, which also sets their token limit, until Ctrl-C")
+    .argument("<model>", "a checkpoint folder, a hub name such as owner/name, or demo")
+    .addOption(
+      new Option("--queue <url>", "redis://HOST, or rediss://USER:PASSWORD@HOST:PORT/DATABASE")
+        .env("K3_QUEUE")
+        .makeOptionMandatory(),
+    )
+    .action(async (model, flags) => (await import("./commands/work.ts")).work(model, flags));
+  engineFlags(work);
+
+  program
+    .command("tokenize")
+    .description("print the token ids of standard input as a JSON array")
+    .argument("<model>", "a folder with the tokenizer's files, a hub name such as owner/name, or demo")
+    .option("--jsonl", 'take one {"text"} object or chat request a line, and print one array a line')
+    .action(async (model, flags) => (await import("./commands/tokenize.ts")).tokenize(model, flags));
+
+  program
+    .command("report")
+    .description("show where the time of a run went")
+    .argument("<trace>", "a file from k3 run --trace")
+    .option("--html <file>", "also write a page with plots, which needs no network")
+    .option("--perfetto <file>", "also write every read as Chrome trace JSON, for Perfetto")
+    .option("--json", "print the summary as one JSON object")
+    .action(async (trace, flags) => (await import("./commands/report.ts")).report(trace, flags));
+
+  program
+    .command("pull")
+    .description("download a model from the Hugging Face hub, and print its folder; a rerun resumes")
+    .argument("<repo>", "owner/name, or owner/name@revision")
+    .argument("[dir]", "the folder to fill (default: the shared Hugging Face cache)")
+    .option("--revision <name>", "a branch, tag or commit (default: the commit that the folder holds, else main)")
+    .option("--drive <dir>", "a folder on a further drive, to take a share of the shards; repeatable", repeated(String))
+    .option("--yes", "do not ask before a download of more than 20 GB")
+    .action(async (repo, dir, flags) => (await import("./commands/pull.ts")).pull(repo, dir, flags));
+
+  program
+    .command("place")
+    .description("copy experts to further drives; later runs find them without flags")
+    .argument("<model>", "a checkpoint folder, a hub name such as owner/name, or demo")
+    .option(
+      "--drive <dir[=size]>",
+      "a folder to fill, up to a size such as 40GB; 0 deletes its copies; repeatable (default: the remembered drives)",
+      repeated(folderAndSize),
+    )
+    .option("--dry-run", "show the plan, and write nothing")
+    .option("--yes", "do not ask, even on a terminal")
+    .addOption(
+      new Option("--forget <dir>", "stop looking for a drive, and leave its files; repeatable")
+        .argParser(repeated(String))
+        .conflicts(["drive", "dryRun"]),
+    )
+    .action(async (model, flags) => (await import("./commands/place.ts")).place(model, flags));
+
+  program
+    .command("verify")
+    .description("check every copy of the weights, and record the checksums that are missing")
+    .argument("<model>", "a checkpoint folder, a hub name such as owner/name, or demo")
+    .option("--repair", "rewrite the bad copies that k3 place made")
+    .option("--drive <dir>", "a further folder with shards or copies; repeatable", repeated(String))
+    .addOption(
+      new Option("--reset", "record new checksums for weights that you changed on purpose").conflicts("repair"),
+    )
+    .action(async (model, flags) => (await import("./commands/verify.ts")).verify(model, flags));
+
+  program
+    .command("state")
+    .description("show the folder and size of the prompts' states that are saved on disk")
+    .addOption(new Option("--state <dir>", "the folder (default: the cache folder)").env("K3_STATE"))
+    .option("--clear", "remove the states of all models, and nothing else in the folder")
+    .option("--json", "print one JSON object")
+    .action(async (flags) => (await import("./commands/state.ts")).state(flags));
+
+  const doctor = program
+    .command("doctor")
+    .description("check this machine, estimate a model's speed, and name the change that would help most")
+    .argument("[model]", "a checkpoint folder, a hub name such as owner/name, or demo (default: Kimi K3 as released)")
+    .option("--drive <dir>", "a folder that holds weights, or could; repeatable", repeated(String))
+    .option("--exact", "plan for the released trunk (default: an int8 trunk)")
+    .option("--memory <size>", "the most memory to use, such as 96GB (default: what the machine has free)", size)
+    .option("--cache <size>", "memory for experts, or 0 (default: what is left)", size)
+    .addOption(new Option("--trunk-copy <dir>", "where the int8 trunk is saved, or none").env("K3_TRUNK_COPY"))
+    .option("--threads <n>", "compute threads (default: one per core)", wholeNumber(1, 256))
+    .option("--context <n>", "the tokens to plan for, prompt and reply together (default: 768)", wholeNumber(1))
+    .option("--json", "print one JSON object")
+    .action(async (model, flags) => (await import("./doctor/command.ts")).doctor(model, flags));
+  backendFlags(doctor);
+
+  addBenchCommands(program.command("bench").description("measure this machine, and make synthetic checkpoints"));
+
+  return program;
+}
