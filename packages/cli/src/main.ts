@@ -1,5 +1,5 @@
 import { CommanderError } from "commander";
-import { exit, Interrupted, UsageError } from "./process.ts";
+import { exit, Interrupted, UsageError } from "./io/process.ts";
 import { createProgram } from "./program.ts";
 
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {

@@ -13,7 +13,7 @@ import {
   samplingFlags,
   size,
   wholeNumber,
-} from "./flags.ts";
+} from "./flags/shared.ts";
 
 export function createProgram(): Command {
   const { version } = createRequire(import.meta.url)("../package.json") as { version: string };
@@ -79,7 +79,7 @@ export function createProgram(): Command {
     .requiredOption("--out <file>", "the results, one line a job")
     .option("--max-tokens <n>", "for jobs that set no limit (default: 4096, or 256 for a completion)", wholeNumber(0))
     .option("--queue <url>", "hand the jobs to k3 work on any number of machines, through redis://HOST")
-    .action(async (model, input, flags) => (await import("./commands/batch.ts")).batch(model, input, flags));
+    .action(async (model, input, flags) => (await import("./jobs/batch.ts")).batch(model, input, flags));
   engineFlags(batch);
 
   const work = program
@@ -91,7 +91,7 @@ export function createProgram(): Command {
         .env("K3_QUEUE")
         .makeOptionMandatory(),
     )
-    .action(async (model, flags) => (await import("./commands/work.ts")).work(model, flags));
+    .action(async (model, flags) => (await import("./jobs/work.ts")).work(model, flags));
   engineFlags(work);
 
   program

@@ -2,7 +2,7 @@ import { createReferenceBackend } from "@k3-engine/kernels";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { fixture } from "../../../../tools/test-data.ts";
 import { k3 } from "../cli.test-support.ts";
-import { describePlan } from "../engine.ts";
+import { describePlan } from "../engine/load.ts";
 import { openBackend } from "./choose.ts";
 
 const gpu = createReferenceBackend();

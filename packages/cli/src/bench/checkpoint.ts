@@ -1,7 +1,7 @@
 import { type Shape, sizeNames, writeSyntheticCheckpoint } from "@k3-engine/moe-runtime/synthetic";
 import prettyBytes from "pretty-bytes";
-import { interruption, UsageError } from "../process.ts";
-import { note, Progress } from "../status.ts";
+import { interruption, UsageError } from "../io/process.ts";
+import { note, Progress } from "../io/status.ts";
 
 export async function checkpoint(
   folder: string,

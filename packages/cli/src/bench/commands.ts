@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { backendFlags, engineFlags, repeated, size, wholeNumber } from "../flags.ts";
+import { backendFlags, engineFlags, repeated, size, wholeNumber } from "../flags/shared.ts";
 
 export function addBenchCommands(bench: Command): void {
   onDrives(bench.command("drives").description("measure each drive's read rate, alone and all together")).action(

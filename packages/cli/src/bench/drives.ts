@@ -9,8 +9,8 @@ import {
   deviceOf,
   type Scheduler,
 } from "@k3-engine/io-scheduler";
-import { interruption, UsageError } from "../process.ts";
-import { note, Progress } from "../status.ts";
+import { interruption, UsageError } from "../io/process.ts";
+import { note, Progress } from "../io/status.ts";
 import { BARRIER_BYTES, rung, warmScheduler } from "./barriers.ts";
 import { saturation } from "./rates.ts";
 import { gigabytes, method, percent, table, withRange } from "./results.ts";

@@ -5,11 +5,11 @@ import { join } from "node:path";
 import { type BenchRun, compareVariants, NativeDrive } from "@k3-engine/io-scheduler";
 import { inspectModel, type Model } from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
-import { load, openBackend } from "../engine.ts";
-import type { EngineFlags } from "../flags.ts";
+import { load, openBackend } from "../engine/load.ts";
+import type { EngineFlags } from "../flags/shared.ts";
+import { interruption, UsageError } from "../io/process.ts";
+import { Progress } from "../io/status.ts";
 import { resolveModel } from "../model-name.ts";
-import { interruption, UsageError } from "../process.ts";
-import { Progress } from "../status.ts";
 import { gigabytes, method, table, withRange } from "./results.ts";
 
 type Phase = "decode" | "prefill";

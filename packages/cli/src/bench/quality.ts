@@ -1,11 +1,11 @@
 // `k3 bench quality`.
 import { inspectModel, type ModelInfo } from "@k3-engine/moe-runtime";
-import { load, openBackend } from "../engine.ts";
-import type { EngineFlags } from "../flags.ts";
+import { load, openBackend } from "../engine/load.ts";
+import type { EngineFlags } from "../flags/shared.ts";
+import { interruption, UsageError } from "../io/process.ts";
+import { Progress } from "../io/status.ts";
+import { readText } from "../io/text-input.ts";
 import { resolveModel } from "../model-name.ts";
-import { interruption, UsageError } from "../process.ts";
-import { Progress } from "../status.ts";
-import { readText } from "../text-input.ts";
 import { StoredRows } from "./quality-rows.ts";
 import { Distribution, windowsOf } from "./quality-scores.ts";
 import { percent, table } from "./results.ts";

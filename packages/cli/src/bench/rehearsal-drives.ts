@@ -4,8 +4,8 @@ import { tmpdir } from "node:os";
 import { deviceOf, NativeDrive } from "@k3-engine/io-scheduler";
 import type { SyntheticPool } from "@k3-engine/moe-runtime/rehearsal";
 import prettyBytes from "pretty-bytes";
-import { UsageError } from "../process.ts";
-import { Progress, warn } from "../status.ts";
+import { UsageError } from "../io/process.ts";
+import { Progress, warn } from "../io/status.ts";
 import { ScratchFile } from "./scratch-file.ts";
 
 /** Well below what a thread copies and checksums, so that a drive can catch up after a delay. */

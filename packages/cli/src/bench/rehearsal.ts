@@ -3,11 +3,11 @@ import { readFile } from "node:fs/promises";
 import type { MemoryPlan } from "@k3-engine/moe-runtime";
 import { type Measurement, Rehearsal, type SharedMeasurement, SyntheticPool } from "@k3-engine/moe-runtime/rehearsal";
 import prettyBytes from "pretty-bytes";
-import { describePlan, openBackend } from "../engine.ts";
-import type { EngineFlags } from "../flags.ts";
-import { appender } from "../output-file.ts";
-import { interruption } from "../process.ts";
-import { note, Progress, warn } from "../status.ts";
+import { describePlan, openBackend } from "../engine/load.ts";
+import type { EngineFlags } from "../flags/shared.ts";
+import { appender } from "../io/output-file.ts";
+import { interruption } from "../io/process.ts";
+import { note, Progress, warn } from "../io/status.ts";
 import { checkDriveFlags, RehearsalDrives } from "./rehearsal-drives.ts";
 import { gigabytes, percent } from "./results.ts";
 

@@ -2,7 +2,7 @@ import { fileURLToPath } from "node:url";
 import { createCpuBackend } from "@k3-engine/cpu-kernels";
 import { loadModel } from "@k3-engine/moe-runtime";
 import { afterAll, beforeEach, expect, test, vi } from "vitest";
-import { ReplyPrinter } from "../reply.ts";
+import { ReplyPrinter } from "../io/reply.ts";
 import { answer } from "./answer.ts";
 import { Conversation } from "./conversation.ts";
 

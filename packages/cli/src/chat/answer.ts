@@ -1,8 +1,8 @@
 // One turn of a chat: the reply as it arrives, then what it cost.
 import type { Generation, Model } from "@k3-engine/moe-runtime";
-import type { SamplingFlags } from "../flags.ts";
-import { ReplyPrinter } from "../reply.ts";
-import { duration, note, Progress } from "../status.ts";
+import type { SamplingFlags } from "../flags/shared.ts";
+import { ReplyPrinter } from "../io/reply.ts";
+import { duration, note, Progress } from "../io/status.ts";
 import type { Conversation, Turn } from "./conversation.ts";
 
 export interface ReplyFlags extends SamplingFlags {

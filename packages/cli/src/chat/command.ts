@@ -1,9 +1,9 @@
 import { inspectModel, type Model } from "@k3-engine/moe-runtime";
-import { load, openBackend } from "../engine.ts";
-import type { Effort, EngineFlags } from "../flags.ts";
+import { load, openBackend } from "../engine/load.ts";
+import type { Effort, EngineFlags } from "../flags/shared.ts";
+import { interruption } from "../io/process.ts";
+import { note } from "../io/status.ts";
 import { resolveModel } from "../model-name.ts";
-import { interruption } from "../process.ts";
-import { note } from "../status.ts";
 import { answer, type ReplyFlags, summarize } from "./answer.ts";
 import { Conversation, type Turn } from "./conversation.ts";
 import { Editor } from "./editor.ts";

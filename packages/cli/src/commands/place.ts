@@ -8,9 +8,9 @@ import {
 } from "@k3-engine/expert-store";
 import { inspectModel } from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
+import { Interrupted, interruption } from "../io/process.ts";
+import { note, Progress, warn } from "../io/status.ts";
 import { resolveModel } from "../model-name.ts";
-import { Interrupted, interruption } from "../process.ts";
-import { note, Progress, warn } from "../status.ts";
 
 interface PlaceFlags {
   readonly drive?: DriveRequest[];

@@ -10,8 +10,8 @@ import {
 } from "@k3-engine/expert-store";
 import { inspectModel, ModelError } from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
-import { Interrupted, interruption, UsageError } from "../process.ts";
-import { note, Progress, warn } from "../status.ts";
+import { Interrupted, interruption, UsageError } from "../io/process.ts";
+import { note, Progress, warn } from "../io/status.ts";
 
 const ASK_ABOVE_BYTES = 20e9;
 

@@ -3,9 +3,9 @@ import { stat } from "node:fs/promises";
 import { basename, resolve } from "node:path";
 import { summarizeTrace, summaryToHtml, summaryToText, traceToPerfetto } from "@k3-engine/io-scheduler";
 import prettyBytes from "pretty-bytes";
-import { OutputFile } from "../output-file.ts";
-import { UsageError } from "../process.ts";
-import { note, Progress } from "../status.ts";
+import { OutputFile } from "../io/output-file.ts";
+import { UsageError } from "../io/process.ts";
+import { note, Progress } from "../io/status.ts";
 
 interface ReportFlags {
   readonly html?: string;

@@ -1,14 +1,14 @@
 import { type Generation, inspectModel, type Prompt, type ReadStats } from "@k3-engine/moe-runtime";
 import type { ChatRequest } from "@k3-engine/tokenizer";
 import prettyBytes from "pretty-bytes";
-import { load, openBackend } from "../engine.ts";
-import type { Effort, EngineFlags, SamplingFlags } from "../flags.ts";
+import { load, openBackend } from "../engine/load.ts";
+import type { Effort, EngineFlags, SamplingFlags } from "../flags/shared.ts";
+import { OutputFile } from "../io/output-file.ts";
+import { interruption, UsageError } from "../io/process.ts";
+import { ReplyPrinter, type ReplyText } from "../io/reply.ts";
+import { duration, note, Progress } from "../io/status.ts";
+import { readText } from "../io/text-input.ts";
 import { resolveModel } from "../model-name.ts";
-import { OutputFile } from "../output-file.ts";
-import { interruption, UsageError } from "../process.ts";
-import { ReplyPrinter, type ReplyText } from "../reply.ts";
-import { duration, note, Progress } from "../status.ts";
-import { readText } from "../text-input.ts";
 
 interface RunFlags extends EngineFlags, SamplingFlags {
   readonly promptFile?: string;

@@ -1,11 +1,11 @@
 import { once } from "node:events";
 import { inspectModel, type Model } from "@k3-engine/moe-runtime";
 import { serve as listen } from "@k3-engine/server";
-import { load, openBackend } from "../engine.ts";
-import type { EngineFlags } from "../flags.ts";
+import { load, openBackend } from "../engine/load.ts";
+import type { EngineFlags } from "../flags/shared.ts";
+import { interruption } from "../io/process.ts";
+import { note, warn } from "../io/status.ts";
 import { resolveModel, servedName } from "../model-name.ts";
-import { interruption } from "../process.ts";
-import { note, warn } from "../status.ts";
 
 interface ServeFlags extends EngineFlags {
   readonly port?: number;

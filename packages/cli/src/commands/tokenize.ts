@@ -1,8 +1,8 @@
 // k3 tokenize: text or chat requests on stdin, one JSON array of ids a line on stdout.
 import { metadataFolder } from "@k3-engine/expert-store";
 import { type ChatRequest, loadTokenizer, type Tokenizer } from "@k3-engine/tokenizer";
+import { mapJsonLines, readText } from "../io/text-input.ts";
 import { resolveModel } from "../model-name.ts";
-import { mapJsonLines, readText } from "../text-input.ts";
 
 export async function tokenize(model: string, options: { jsonl?: boolean }): Promise<void> {
   using tokenizer = await loadTokenizer(await metadataFolder(await resolveModel(model, { skipWeights: true })));

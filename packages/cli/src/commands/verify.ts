@@ -1,9 +1,9 @@
 import { type DamagedFile, type Verification, verify as verifyCopies } from "@k3-engine/expert-store";
 import { inspectModel } from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
+import { interruption } from "../io/process.ts";
+import { Progress, warn } from "../io/status.ts";
 import { resolveModel } from "../model-name.ts";
-import { interruption } from "../process.ts";
-import { Progress, warn } from "../status.ts";
 
 interface VerifyFlags {
   readonly drive?: string[];

@@ -1,8 +1,8 @@
 // k3 doctor
 import { stat } from "node:fs/promises";
+import { interruption } from "../io/process.ts";
+import { Progress } from "../io/status.ts";
 import { resolveModel } from "../model-name.ts";
-import { interruption } from "../process.ts";
-import { Progress } from "../status.ts";
 import { type Diagnosis, type DoctorFlags, diagnose } from "./diagnosis.ts";
 import { openSubject } from "./subject.ts";
 import { diagnosisToText } from "./wording.ts";

@@ -5,7 +5,7 @@ import { CheckpointError, downloadFolder, type Examination, examine } from "@k3-
 import type { Backend } from "@k3-engine/kernels";
 import { MemoryError, type MemoryPlan, type ModelInfo, type Preview, previewModel } from "@k3-engine/moe-runtime";
 import { openTested } from "../backends/choose.ts";
-import { type EngineFlags, trunkCopyOf } from "../flags.ts";
+import { type EngineFlags, trunkCopyOf } from "../flags/shared.ts";
 import { type Change, rankChanges, spaceToFind } from "./advice.ts";
 import { type BackendFacts, examineBackend } from "./backends.ts";
 import { type DriveFacts, DriveList } from "./drives.ts";

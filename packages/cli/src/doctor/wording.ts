@@ -1,7 +1,7 @@
 // A diagnosis as text.
 import bytes from "pretty-bytes";
 import type { Trial } from "../backends/trial.ts";
-import { duration } from "../status.ts";
+import { duration } from "../io/status.ts";
 import type { Change } from "./advice.ts";
 import type { Diagnosis } from "./diagnosis.ts";
 import type { DriveFacts } from "./drives.ts";

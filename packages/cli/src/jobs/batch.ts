@@ -1,12 +1,12 @@
 import { inspectModel, type ModelInfo } from "@k3-engine/moe-runtime";
 import { type BatchSummary, type JobRunner, localRunner, runBatch, type Workload } from "@k3-engine/server";
-import { load, openBackend } from "../engine.ts";
-import type { EngineFlags } from "../flags.ts";
-import { keepAwake } from "../keep-awake.ts";
+import { load, openBackend } from "../engine/load.ts";
+import type { EngineFlags } from "../flags/shared.ts";
+import { interruption } from "../io/process.ts";
+import { note, Progress, warn } from "../io/status.ts";
 import { resolveModel, servedName } from "../model-name.ts";
-import { interruption } from "../process.ts";
-import { note, Progress, warn } from "../status.ts";
-import { expectQueueUrl, openQueueRunner } from "./work-queue.ts";
+import { keepAwake } from "./keep-awake.ts";
+import { expectQueueUrl, openQueueRunner } from "./queue.ts";
 
 interface BatchFlags extends EngineFlags {
   readonly out: string;

@@ -3,9 +3,9 @@ import { autoDrafter, chatFormatDrafter, modelDrafter, ngramDrafter } from "@k3-
 import type { Backend } from "@k3-engine/kernels";
 import { type Drafter, inspectModel, loadModel, type Model, type ModelInfo } from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
-import type { EngineFlags } from "./flags.ts";
-import { resolveModel } from "./model-name.ts";
-import { note, Progress, warn } from "./status.ts";
+import type { EngineFlags } from "../flags/shared.ts";
+import { note, Progress, warn } from "../io/status.ts";
+import { resolveModel } from "../model-name.ts";
 
 /** What a draft model sees of the text's end. Each token costs Qwen3-0.6B 229 KB. */
 const DRAFT_CONTEXT = 2048;

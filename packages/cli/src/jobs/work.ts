@@ -1,12 +1,12 @@
 import { inspectModel, type Model } from "@k3-engine/moe-runtime";
 import { work as takeJobs } from "@k3-engine/server";
-import { load, openBackend } from "../engine.ts";
-import type { EngineFlags } from "../flags.ts";
-import { keepAwake } from "../keep-awake.ts";
+import { load, openBackend } from "../engine/load.ts";
+import type { EngineFlags } from "../flags/shared.ts";
+import { interruption } from "../io/process.ts";
+import { note, warn } from "../io/status.ts";
 import { resolveModel } from "../model-name.ts";
-import { interruption } from "../process.ts";
-import { note, warn } from "../status.ts";
-import { expectQueueUrl } from "./work-queue.ts";
+import { keepAwake } from "./keep-awake.ts";
+import { expectQueueUrl } from "./queue.ts";
 
 interface WorkFlags extends EngineFlags {
   readonly queue: string;

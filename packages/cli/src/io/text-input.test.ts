@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { scratchFolder } from "../../../tools/test-data.ts";
+import { scratchFolder } from "../../../../tools/test-data.ts";
 import { mapJsonLines, readText } from "./text-input.ts";
 
 const TEXT = " Café 漢 🙂\0\ufeff\r\n\n";

@@ -1,6 +1,6 @@
 // Keeps the machine from sleeping through unattended work.
 import { spawn } from "node:child_process";
-import { warn } from "./status.ts";
+import { warn } from "../io/status.ts";
 
 /** Each holds off sleep for as long as the program that it is given runs. */
 const INHIBITORS: Partial<Record<NodeJS.Platform, string[]>> = {

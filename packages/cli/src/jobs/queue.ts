@@ -1,9 +1,9 @@
 // `--queue`, for k3 work and k3 batch.
 import type { ModelInfo } from "@k3-engine/moe-runtime";
 import { checkQueueUrl, type JobRunner, openQueue } from "@k3-engine/server";
-import type { EngineFlags } from "../flags.ts";
-import { UsageError } from "../process.ts";
-import { note, warn } from "../status.ts";
+import type { EngineFlags } from "../flags/shared.ts";
+import { UsageError } from "../io/process.ts";
+import { note, warn } from "../io/status.ts";
 
 const WORKERS_OWN = ["gpuMemory", "drafter", "threads", "memory", "cache", "stateSize", "trace"] as const;
 

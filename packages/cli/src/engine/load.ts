@@ -2,12 +2,12 @@
 import type { Backend } from "@k3-engine/kernels";
 import { loadModel, type MemoryOptions, type MemoryPlan, type Model, type ModelInfo } from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
+import { type EngineFlags, stateFolderOf, trunkCopyOf } from "../flags/shared.ts";
+import { appender } from "../io/output-file.ts";
+import { note, Progress, warn } from "../io/status.ts";
 import { type Drafting, openDrafting } from "./drafting.ts";
-import { type EngineFlags, stateFolderOf, trunkCopyOf } from "./flags.ts";
-import { appender } from "./output-file.ts";
-import { note, Progress, warn } from "./status.ts";
 
-export { openBackend } from "./backends/choose.ts";
+export { openBackend } from "../backends/choose.ts";
 
 export async function load(
   info: ModelInfo,

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { k3 } from "./cli.test-support.ts";
+import { k3 } from "../cli.test-support.ts";
 
 test("every kind of drafter gives the same text, and is counted", async () => {
   const prompt = "It was the best of times. ".repeat(4).trim();
