@@ -1,6 +1,7 @@
 packages:
   - packages/*
   - examples/*
+  - tools/release
 engineStrict: true
 onlyBuiltDependencies:
   - esbuild

@@ -1,6 +1,14 @@
 import type { Options } from "tsup";
 
+type Entries = Record<string, string>;
+const INDEX: Entries = { index: "src/index.ts" };
+
 /** The build settings that every package shares: ESM with types, for the oldest Node we support. */
-export function library(entry: Record<string, string> = { index: "src/index.ts" }): Options {
-  return { entry, format: "esm", target: "node20", dts: true, clean: true, silent: true };
+export function library(entry: Entries = INDEX): Options {
+  return { entry, format: "esm", target: "node20", dts: { entry }, clean: true, silent: true };
+}
+
+/** Adds the script that compiles the addon where no prebuilt one loads. */
+export function libraryWithAddon(entry: Entries = INDEX): Options {
+  return { ...library(entry), entry: { ...entry, "build-addon": "../../tools/addon/fallback.ts" } };
 }

@@ -1,3 +1,7 @@
-import { library } from "../../tools/tsup.ts";
+import { libraryWithAddon } from "../../tools/tsup.ts";
 
-export default library();
+export default libraryWithAddon({
+  index: "src/index.ts",
+  instruments: "src/instruments/index.ts",
+  simulation: "src/simulation/index.ts",
+});

@@ -1,3 +1,3 @@
-import { library } from "../../tools/tsup.ts";
+import { libraryWithAddon } from "../../tools/tsup.ts";
 
-export default library({ index: "src/index.ts", gpu: "src/gpu/index.ts" });
+export default libraryWithAddon({ index: "src/index.ts", gpu: "src/gpu/index.ts" });

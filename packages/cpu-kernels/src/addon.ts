@@ -1,4 +1,4 @@
-import { createRequire } from "node:module";
+import { loadNative } from "../../../tools/addon/load.ts";
 
 export type Instructions = "avx512" | "avx2" | "neon" | "portable";
 
@@ -28,13 +28,5 @@ export interface Addon {
 }
 
 export function loadAddon(): Addon {
-  try {
-    return createRequire(import.meta.url)("../build/Release/cpu.node");
-  } catch (cause) {
-    const found = String(cause instanceof Error ? cause.message : cause).split("\n")[0];
-    throw new Error(
-      `Expected the CPU kernels built for ${process.platform}-${process.arch}, found: ${found}. Run "pnpm build".`,
-      { cause },
-    );
-  }
+  return loadNative("cpu", new URL("..", import.meta.url));
 }

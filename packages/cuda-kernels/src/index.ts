@@ -1,7 +1,6 @@
-import { createRequire } from "node:module";
-import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { type GpuAddon, type GpuBackend, openGpuBackend, readProgram } from "@k3-engine/metal-kernels/gpu";
+import { loadNative } from "../../../tools/addon/load.ts";
 import { readCompiled } from "./compiled.ts";
 
 export interface CudaOptions {
@@ -19,8 +18,11 @@ export async function createCudaBackend({ memoryLimitBytes }: CudaOptions = {}):
   if (memoryLimitBytes !== undefined && !(Number.isSafeInteger(memoryLimitBytes) && memoryLimitBytes > 0)) {
     throw new RangeError(`Expected memoryLimitBytes to be a whole number above 0, found ${memoryLimitBytes}.`);
   }
+  if (process.platform !== "linux") {
+    throw new Error(`CUDA needs Linux, and this is ${process.platform}. Use another backend.`);
+  }
   const build = fileURLToPath(new URL("../build", import.meta.url));
-  const addon: CudaAddon = createRequire(import.meta.url)(join(build, "Release/cuda.node"));
+  const addon = loadNative<CudaAddon>("cuda", new URL("..", import.meta.url));
   let code: Uint8Array;
   try {
     code = readCompiled(build, readProgram().source);

@@ -1,4 +1,4 @@
-import { createRequire } from "node:module";
+import { loadNative } from "../../../tools/addon/load.ts";
 
 /** The `error` of a read that ran past the end of its file. Otherwise `error` is an errno, or 0. */
 export const END_OF_FILE = -1;
@@ -42,15 +42,6 @@ export function hasAddon(): boolean {
 
 /** Loads the addon on first use, so that the package can be imported without it. */
 export function addon(): Addon {
-  try {
-    loaded ??= createRequire(import.meta.url)("../build/Release/io.node") as Addon;
-    return loaded;
-  } catch (cause) {
-    const reason = (cause as Error).message.split("\n")[0];
-    throw new Error(
-      `Cannot load the native reader for ${process.platform}-${process.arch} (${reason}). ` +
-        "Build it with `pnpm build`.",
-      { cause },
-    );
-  }
+  loaded ??= loadNative<Addon>("io", new URL("..", import.meta.url));
+  return loaded;
 }

@@ -1,4 +1,4 @@
-import { createRequire } from "node:module";
+import { loadNative } from "../../../tools/addon/load.ts";
 import type { GpuAddon } from "./gpu/addon.ts";
 import { type GpuBackend, openGpuBackend } from "./gpu/backend.ts";
 import { readProgram } from "./gpu/program.ts";
@@ -10,6 +10,6 @@ export async function createMetalBackend(): Promise<GpuBackend> {
   if (process.platform !== "darwin") {
     throw new Error(`Metal needs macOS, and this is ${process.platform}. Use another backend.`);
   }
-  const addon: GpuAddon = createRequire(import.meta.url)("../build/Release/metal.node");
+  const addon = loadNative<GpuAddon>("metal", new URL("..", import.meta.url));
   return openGpuBackend({ kind: "metal", addon, code: readProgram().source });
 }
