@@ -1,0 +1,31 @@
+import { expect, test } from "vitest";
+import { boundaryFaults } from "./boundaries.ts";
+import { filesMatching, manifests, read } from "./workspace.ts";
+
+test("shipped code keeps to its package's boundaries", () => {
+  const paths = filesMatching(/^(packages\/[^/]+\/src|examples)\/.*(?<!\.test|\.test-support)\.ts$/);
+  expect(paths).toContain("packages/cli/src/main.ts");
+  expect(boundaryFaults(manifests(), new Map(paths.map((path) => [path, read(path)])))).toEqual([]);
+});
+
+test("each kind of breach is found", () => {
+  const packages = {
+    "packages/a": { name: "@k/a", exports: { ".": {}, "./internal": {} }, dependencies: { "@k/b": "*" } },
+    "packages/b": { name: "@k/b", exports: { ".": {} }, dependencies: { "@k/a": "*" } },
+  };
+  const sources = {
+    "packages/a/src/x.ts": 'import "./y.ts"; import "@k/b/dist/deep.js"; import "zod"; import "node:fs";',
+    "packages/a/src/y.ts": 'export * from "./x.ts"; await import("../../b/src/z.ts"); import "./y.test-support.ts";',
+    "packages/b/src/z.ts": 'import type { Z } from "./z.ts"; import "@k/a/internal";',
+    "examples/e.ts": 'import "@k/a/internal";',
+  };
+  expect(boundaryFaults(new Map(Object.entries(packages)), new Map(Object.entries(sources)))).toEqual([
+    "packages/a/src/x.ts imports @k/b/dist/deep.js, which is no entry point",
+    "packages/a/src/x.ts imports zod, which its package does not depend on",
+    "packages/a/src/y.ts imports ../../b/src/z.ts, which lies outside its package",
+    "packages/a/src/y.ts imports ./y.test-support.ts, which is test code",
+    "examples/e.ts imports @k/a/internal, which is not for users",
+    "A cycle: @k/a > @k/b > @k/a",
+    "A cycle: packages/a/src/x.ts > packages/a/src/y.ts > packages/a/src/x.ts",
+  ]);
+});
