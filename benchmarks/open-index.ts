@@ -8,7 +8,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { gunzipSync } from "node:zlib";
-import { ExpertStore, type TensorNeed } from "../packages/expert-store/src/index.ts";
+import { openStore, type TensorNeed } from "../packages/expert-store/src/index.ts";
 
 type Header = Record<string, { dtype: string; shape: number[]; data_offsets: [number, number] }>;
 
@@ -86,7 +86,7 @@ async function measure(folder: string): Promise<void> {
   const partsOf = (layer: number, expert: number): TensorNeed[] =>
     parts.map(({ name, dtypes, shape }) => ({ name: expertPrefix(layer, expert) + name, dtypes, shape }));
   const startMs = performance.now();
-  const store = await ExpertStore.open(folder, { tensors, experts: { layers, count, parts: partsOf } });
+  const store = await openStore(folder, { tensors, experts: { layers, count, parts: partsOf } });
   const seconds = (performance.now() - startMs) / 1000;
   const megabytes = peakResidentBytes() / 1e6;
   await store[Symbol.asyncDispose]();

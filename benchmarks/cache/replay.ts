@@ -1,6 +1,6 @@
 // Replays recorded routes, a token at a time and from a cold start, through the expert cache and through plain LRU.
 import { readFileSync } from "node:fs";
-import { ExpertCache } from "../../packages/expert-store/src/expert-cache.ts";
+import { RankedCache } from "../../packages/expert-store/src/reading/expert-cache.ts";
 
 export interface Routes {
   readonly layers: number;
@@ -20,7 +20,7 @@ function* barriers({ layers, perToken, ids }: Routes): Generator<[layer: number,
 
 /** The share of needed experts that were in the cache. */
 export function cacheHits(routes: Routes, capacity: number): number {
-  const cache = new ExpertCache(routes.experts, capacity);
+  const cache = new RankedCache(routes.experts, capacity);
   const value = { release: (): void => {} };
   let misses = 0;
   for (const [layer, ids] of barriers(routes)) {

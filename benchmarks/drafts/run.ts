@@ -3,7 +3,7 @@ import { cp } from "node:fs/promises";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { autoDrafter, chatFormatDrafter, modelDrafter, ngramDrafter } from "@k3-engine/drafter";
-import { type BenchVariant, compareVariants } from "@k3-engine/io-scheduler";
+import { type BenchVariant, compareVariants } from "@k3-engine/io-scheduler/instruments";
 import { type Drafter, loadModel, type Model, type Prompt } from "@k3-engine/moe-runtime";
 import { method, table, withRange } from "../../packages/cli/src/bench/results.ts";
 import { resolveModel } from "../../packages/cli/src/model-name.ts";

@@ -1,11 +1,6 @@
 // What the sections share: the rig's rates, scratch files on its drives, and the comparison.
-import {
-  type BenchVariant,
-  BufferPool,
-  type Comparison,
-  compareVariants,
-  type Scheduler,
-} from "@k3-engine/io-scheduler";
+import { BufferPool, type Scheduler } from "@k3-engine/io-scheduler";
+import { type BenchVariant, type Comparison, compareVariants } from "@k3-engine/io-scheduler/instruments";
 import {
   BARRIER_EXPERTS,
   type Barrier,

@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { mock } from "node:test";
 import { createCpuBackend } from "@k3-engine/cpu-kernels";
-import type { BenchVariant } from "@k3-engine/io-scheduler";
+import type { BenchVariant } from "@k3-engine/io-scheduler/instruments";
 import { inspectModel } from "@k3-engine/moe-runtime";
 import { readArchitecture } from "../../packages/moe-runtime/src/model-info.ts";
 import { loadEngine } from "../../packages/moe-runtime/src/pass/load-engine.ts";

@@ -1,7 +1,7 @@
 // The built `k3 run --cache 0` on the rig: synthetic weights, a small trunk and full mirrors.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { type BenchVariant, compareVariants } from "@k3-engine/io-scheduler";
+import { type BenchVariant, compareVariants } from "@k3-engine/io-scheduler/instruments";
 import { percent, table, withRange } from "../../packages/cli/src/bench/results.ts";
 import { allServed, BOUND, RATES_MB, rigAt } from "./bench.ts";
 import { claimedReads, counted } from "./evidence.ts";

@@ -1,4 +1,4 @@
-import type { BenchRun } from "@k3-engine/io-scheduler";
+import type { BenchRun } from "@k3-engine/io-scheduler/instruments";
 import type { ReadStats } from "@k3-engine/moe-runtime";
 import { counterOf, deliveredBytes } from "../../packages/io-scheduler/src/instruments/harness-evidence.ts";
 

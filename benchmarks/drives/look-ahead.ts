@@ -1,6 +1,7 @@
 // Decode with prefetch: the scheduler's separate limits against one first-come pool for demand and prefetch.
 import { setTimeout as sleep } from "node:timers/promises";
-import type { BenchVariant, Lease, PieceEvent, Prefetch, ReadRequest, Scheduler } from "@k3-engine/io-scheduler";
+import type { Lease, PieceEvent, Prefetch, ReadRequest, Scheduler } from "@k3-engine/io-scheduler";
+import type { BenchVariant } from "@k3-engine/io-scheduler/instruments";
 import { BARRIER_BYTES, type Barrier, replay } from "../../packages/cli/src/bench/barriers.ts";
 import { withReads } from "../../packages/cli/src/bench/scratch.ts";
 import type { Bench } from "./bench.ts";

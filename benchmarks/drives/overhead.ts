@@ -2,16 +2,21 @@
 import { closeSync, mkdtempSync, openSync, rmSync, writeSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type BenchVariant, compareVariants, type Scheduler } from "@k3-engine/io-scheduler";
+import type { Scheduler } from "@k3-engine/io-scheduler";
+import { type BenchVariant, compareVariants } from "@k3-engine/io-scheduler/instruments";
 import { BARRIER_EXPERTS, mirroredBarriers, through } from "../../packages/cli/src/bench/barriers.ts";
 import { gigabytes, table, withRange } from "../../packages/cli/src/bench/results.ts";
 import { EXPERT_BYTES } from "../../packages/cli/src/bench/scratch.ts";
 import { allServed, Bench, cells } from "./bench.ts";
 
 // The build, because tsx names every closure at run time, which would count as the scheduler's CPU time.
-const built: typeof import("@k3-engine/io-scheduler") = await import(
-  new URL("../../packages/io-scheduler/dist/index.js", import.meta.url).href
-);
+const load = <Entry>(entry: string): Promise<Entry> =>
+  import(new URL(`../../packages/io-scheduler/dist/${entry}.js`, import.meta.url).href);
+const built = {
+  ...(await load<typeof import("@k3-engine/io-scheduler")>("index")),
+  ...(await load<typeof import("@k3-engine/io-scheduler/instruments")>("instruments")),
+  ...(await load<typeof import("@k3-engine/io-scheduler/simulation")>("simulation")),
+};
 
 const SIMULATED_DRIVES = 8;
 const SIMULATED_DRIVE_BYTES_PER_SECOND = 8e9;

@@ -1,5 +1,5 @@
 // The sections that replay barriers on the rig. Each returns Markdown.
-import type { BenchVariant } from "@k3-engine/io-scheduler";
+import type { BenchVariant } from "@k3-engine/io-scheduler/instruments";
 import {
   BARRIER_BYTES,
   type Barrier,

@@ -1,6 +1,6 @@
 // Measures shared passes with K3's routing shape and prints Markdown. See README.md.
 import { parseArgs } from "node:util";
-import { type BenchVariant, type Comparison, compareVariants } from "@k3-engine/io-scheduler";
+import { type BenchVariant, type Comparison, compareVariants } from "@k3-engine/io-scheduler/instruments";
 import { gigabytes, percent, table, withRange } from "../../packages/cli/src/bench/results.ts";
 import { footprintOf } from "../../packages/moe-runtime/src/memory/footprint.ts";
 import { sequenceBytes } from "../../packages/moe-runtime/src/memory/plan.ts";

@@ -2,16 +2,16 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createCpuBackend } from "@k3-engine/cpu-kernels";
-import { type BenchVariant, NativeDrive } from "@k3-engine/io-scheduler";
+import { NativeDrive } from "@k3-engine/io-scheduler";
+import type { BenchVariant } from "@k3-engine/io-scheduler/instruments";
+import { type Crowd, createRehearsalPool, type SharedMeasurement } from "@k3-engine/moe-runtime/internal";
 import { expertBufferBytes } from "../../packages/moe-runtime/src/memory/plan.ts";
-import { SyntheticPool } from "../../packages/moe-runtime/src/rehearsal/pool.ts";
-import { type Crowd, Rehearsal, type SharedMeasurement } from "../../packages/moe-runtime/src/rehearsal/rehearsal.ts";
 import { scratchFolder } from "../drives/k3.ts";
 
 const EXPERT_LAYERS = 2;
 /** What 40 GB holds of each of K3's 92 layers. */
 const CACHED_PER_LAYER = 25;
-const pool = await SyntheticPool.create(
+const pool = await createRehearsalPool(
   { preset: "tiny", layers: 1 + EXPERT_LAYERS, experts: 896, expertsPerToken: 16 },
   4e6,
 );
@@ -38,7 +38,7 @@ async function measure(crowd: Crowd, { hasCache, expertsPerSecond }: Setting): P
     await drive.read({ path, offset: 0 }, new Uint8Array(1));
     await using backend = createCpuBackend({ threads: 1 });
     const rows = crowd.sequences * crowd.promptTokens;
-    await using stage = await Rehearsal.start(pool, [{ drive, path }], backend, {
+    await using stage = await pool.start([{ drive, path }], backend, {
       cache: hasCache ? CACHED_PER_LAYER * EXPERT_LAYERS * expertBufferBytes(pool) : 0,
       expectedTokens: { prompt: rows, total: rows + crowd.sequences * crowd.tokens },
     });

@@ -2,7 +2,7 @@
 import { existsSync, statSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { parseHubName } from "@k3-engine/expert-store";
+import { parseHubName } from "@k3-engine/expert-store/internal";
 
 /** This file is one level below the package, in src/ and in dist/. */
 const DEMO = fileURLToPath(new URL("../demo", import.meta.url));

@@ -1,37 +1,22 @@
 export { hasAddon } from "./addon.ts";
-export { BufferPool, type Lease } from "./buffer-pool.ts";
-export type { Clock } from "./clock.ts";
 export { crc32c } from "./crc32c.ts";
-export { deviceOf } from "./device.ts";
-export type { Drive, Extent } from "./drive.ts";
-export { FsDrive } from "./fs-drive.ts";
-export {
-  type BenchRun,
-  type BenchSummary,
-  type BenchVariant,
-  type CompareOptions,
-  type Comparison,
-  compareVariants,
-  RefusedRunError,
-} from "./instruments/harness.ts";
-export { summaryToHtml } from "./instruments/html.ts";
-export { type DriveSample, Monitor, type MonitorSample } from "./instruments/monitor.ts";
-export { traceToPerfetto } from "./instruments/perfetto.ts";
-export { summarizeTrace, type TraceSummary } from "./instruments/summary.ts";
-export { Trace } from "./instruments/trace.ts";
-export { summaryToText } from "./instruments/wording.ts";
-export { NativeDrive, type NativeDriveOptions } from "./native-drive.ts";
-export type { Pool } from "./plain-pool.ts";
+export { deviceOf } from "./drives/device.ts";
+export type { Drive, DriveReadOptions, Extent } from "./drives/drive.ts";
+export { FsDrive } from "./drives/fs-drive.ts";
+export { NativeDrive, type NativeDriveOptions } from "./drives/native-drive.ts";
+export { BufferPool, type Lease } from "./memory/buffer-pool.ts";
+export type { Pool } from "./memory/plain-pool.ts";
+export type { Clock } from "./scheduling/clock.ts";
 export {
   type DriveStats,
   type PieceEvent,
   type Prefetch,
+  type Priority,
   ReadError,
   type ReadEvent,
   type ReadRequest,
   type Replica,
   type SchedulerEvents,
   type Tag,
-} from "./request.ts";
+} from "./scheduling/request.ts";
 export { Scheduler, type SchedulerOptions } from "./scheduling/scheduler.ts";
-export { type SimulatedDrive, type SimulatedDriveOptions, Simulation } from "./simulation.ts";

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { ExpertStore, metadataFolder, readConfig } from "@k3-engine/expert-store";
+import { EngineStore, metadataFolder, readConfig } from "@k3-engine/expert-store/internal";
 import type { EngineParts } from "./pass/engine.ts";
 
 /**
@@ -11,7 +11,7 @@ const ARITHMETIC_VERSION = 1;
 /** A digest of all that decides a model's logits. The weights are known by samples. */
 export async function identityOf(checkpoint: string, { backend, exact, store }: EngineParts): Promise<string> {
   const config = await readConfig(await metadataFolder(checkpoint));
-  const weights = store instanceof ExpertStore ? store.identity : null;
+  const weights = store instanceof EngineStore ? store.identity : null;
   const facts = [ARITHMETIC_VERSION, backend.arithmetic ?? backend.name, exact, weights, config];
   return createHash("sha256").update(JSON.stringify(facts)).digest("hex").slice(0, 32);
 }

@@ -1,9 +1,10 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { listTensors, metadataFolder, readConfig, type StoreLayout } from "@k3-engine/expert-store";
+import type { StoreLayout } from "@k3-engine/expert-store";
+import { listTensors, metadataFolder, readConfig } from "@k3-engine/expert-store/internal";
 import { type ChatRequest, loadTokenizer, type Tokenizer } from "@k3-engine/tokenizer";
 import { z } from "zod";
-import { ModelError, RequestError } from "./errors.ts";
+import { ModelError, RequestError, shown } from "./errors.ts";
 import { type Architecture, layoutOf } from "./models/architecture.ts";
 import { architectureOf } from "./models/index.ts";
 
@@ -76,6 +77,12 @@ export class ModelFiles implements ModelInfo {
     return new ModelFiles(source, architecture, context ?? limit, advice, tokenizer);
   }
 
+  /** Only this class knows the architecture, so a look-alike cannot stand for it. */
+  static of(info: ModelInfo): ModelFiles {
+    if (info instanceof ModelFiles) return info;
+    throw new RequestError(`Expected a folder's path or the result of inspectModel, got ${shown(info)}.`);
+  }
+
   get layout(): StoreLayout {
     return layoutOf(this.architecture);
   }
@@ -112,6 +119,9 @@ export class ModelFiles implements ModelInfo {
 
   #encode(prompt: Prompt): number[] {
     if (typeof prompt === "string") return this.tokenizer.encode(prompt);
+    if (typeof prompt !== "object" || prompt === null) {
+      throw new RequestError(`Expected a text, a chat request or token ids as the prompt, got ${shown(prompt)}.`);
+    }
     return Symbol.iterator in prompt ? [...(prompt as readonly number[])] : this.tokenizer.encodeChat(prompt);
   }
 

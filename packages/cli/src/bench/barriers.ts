@@ -1,5 +1,6 @@
 // Layers' barriers without a model: 16 experts are asked for at once, and the slowest decides.
-import { type BenchVariant, type BufferPool, type Lease, type ReadRequest, Scheduler } from "@k3-engine/io-scheduler";
+import { type BufferPool, type Lease, type ReadRequest, Scheduler } from "@k3-engine/io-scheduler";
+import type { BenchVariant } from "@k3-engine/io-scheduler/instruments";
 import { EXPERT_BYTES, type ScratchDrive, takeDigest, withReads } from "./scratch.ts";
 
 export const BARRIER_EXPERTS = 16;

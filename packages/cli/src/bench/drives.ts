@@ -1,14 +1,8 @@
 // `k3 bench drives` and `k3 bench ladder`.
 import { stat } from "node:fs/promises";
 import { resolve } from "node:path";
-import {
-  type BenchVariant,
-  BufferPool,
-  type Comparison,
-  compareVariants,
-  deviceOf,
-  type Scheduler,
-} from "@k3-engine/io-scheduler";
+import { BufferPool, deviceOf, type Scheduler } from "@k3-engine/io-scheduler";
+import { type BenchVariant, type Comparison, compareVariants } from "@k3-engine/io-scheduler/instruments";
 import { interruption, UsageError } from "../io/process.ts";
 import { note, Progress } from "../io/status.ts";
 import { BARRIER_BYTES, rung, warmScheduler } from "./barriers.ts";

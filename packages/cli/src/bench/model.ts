@@ -2,11 +2,12 @@
 import { createHash } from "node:crypto";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
-import { type BenchRun, compareVariants, NativeDrive } from "@k3-engine/io-scheduler";
+import { NativeDrive } from "@k3-engine/io-scheduler";
+import { type BenchRun, compareVariants } from "@k3-engine/io-scheduler/instruments";
 import { inspectModel, type Model } from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
 import { load, openBackend } from "../engine/load.ts";
-import type { EngineFlags } from "../flags/shared.ts";
+import type { EngineFlags } from "../flags/engine.ts";
 import { interruption, UsageError } from "../io/process.ts";
 import { Progress } from "../io/status.ts";
 import { resolveModel } from "../model-name.ts";

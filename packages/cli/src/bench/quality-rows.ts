@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { type FileHandle, mkdir, open, statfs, unlink } from "node:fs/promises";
 import { join } from "node:path";
-import { userFolder } from "@k3-engine/expert-store";
+import { userFolder } from "@k3-engine/expert-store/internal";
 import prettyBytes from "pretty-bytes";
 
 /** Keeps the exact path's logits on disk until the default path has run. A thousand of K3's rows are 655 MB. */

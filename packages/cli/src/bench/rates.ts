@@ -1,5 +1,6 @@
 // What drives deliver when they are simply kept busy, with no scheduler.
-import type { BenchVariant, BufferPool } from "@k3-engine/io-scheduler";
+import type { BufferPool } from "@k3-engine/io-scheduler";
+import type { BenchVariant } from "@k3-engine/io-scheduler/instruments";
 import { EXPERT_BYTES, type ScratchDrive, takeDigest, withReads } from "./scratch.ts";
 
 /** Whole experts in flight on each drive. The kernel cuts each into many commands. */

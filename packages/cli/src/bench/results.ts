@@ -1,5 +1,5 @@
 // How the benchmarks print.
-import type { BenchSummary, Comparison } from "@k3-engine/io-scheduler";
+import type { BenchSummary, Comparison } from "@k3-engine/io-scheduler/instruments";
 
 /** A median with its range, such as `1.50 (1.42-1.61)`. */
 export function withRange({ median, min, max }: BenchSummary, format: (value: number) => string): string {

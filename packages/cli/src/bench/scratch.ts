@@ -1,5 +1,6 @@
 // A scratch file of real-size experts on a drive, and a reader that counts what it gets from there.
-import { type BenchRun, crc32c, type Drive, NativeDrive } from "@k3-engine/io-scheduler";
+import { crc32c, type Drive, NativeDrive } from "@k3-engine/io-scheduler";
+import type { BenchRun } from "@k3-engine/io-scheduler/instruments";
 import { ScratchFile } from "./scratch-file.ts";
 
 export const EXPERT_BYTES = 17_547_264;

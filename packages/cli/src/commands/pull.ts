@@ -1,16 +1,10 @@
 // k3 pull, and the download behind a hub name given as MODEL.
-import { createInterface } from "node:readline/promises";
-import {
-  CheckpointError,
-  type HubName,
-  type PullOptions,
-  parseHubName,
-  pull as pullFiles,
-  verify,
-} from "@k3-engine/expert-store";
+import { CheckpointError, type PullOptions, pull as pullFiles, verify } from "@k3-engine/expert-store";
+import { type HubName, parseHubName } from "@k3-engine/expert-store/internal";
 import { inspectModel, ModelError } from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
-import { Interrupted, interruption, UsageError } from "../io/process.ts";
+import { interruption, UsageError } from "../io/process.ts";
+import { canAsk, confirm } from "../io/question.ts";
 import { note, Progress, warn } from "../io/status.ts";
 
 const ASK_ABOVE_BYTES = 20e9;
@@ -68,7 +62,7 @@ async function download({ repo, revision }: HubName, options: PullOptions, conse
       if (filesToFetch === 0) return;
       const files = `${filesToFetch} ${filesToFetch === 1 ? "file" : "files"}`;
       note(`${repo} at commit ${commit.slice(0, 8)}: ${prettyBytes(bytesToFetch)} to fetch, in ${files}.`);
-      if (consent && bytesToFetch > ASK_ABOVE_BYTES) await confirm(plan.folder, consent, options.signal);
+      if (consent && bytesToFetch > ASK_ABOVE_BYTES) await getConsent(plan.folder, consent, options.signal);
     },
     onProgress({ phase, bytesDone, totalBytes }) {
       if (shown?.phase !== phase) {
@@ -85,17 +79,11 @@ async function download({ repo, revision }: HubName, options: PullOptions, conse
   return folder;
 }
 
-async function confirm(folder: string, consent: string, signal: AbortSignal | undefined): Promise<void> {
-  if (!process.stdin.isTTY || !process.stderr.isTTY) {
+async function getConsent(folder: string, consent: string, signal: AbortSignal | undefined): Promise<void> {
+  if (!canAsk()) {
     throw new Error(`A download of more than ${prettyBytes(ASK_ABOVE_BYTES)} needs your consent. ${consent}`);
   }
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  const answer = await new Promise<string>((resolve, reject) => {
-    terminal.once("SIGINT", () => reject(new Interrupted("SIGINT"))).once("close", () => resolve(""));
-    terminal.question(`Download it to ${folder}? [y/N] `, { signal }).then(resolve, () => resolve(""));
-  }).finally(() => terminal.close());
-  signal?.throwIfAborted();
-  if (!/^y(es)?$/i.test(answer.trim())) throw new Error("Nothing was downloaded.");
+  if (!(await confirm(`Download it to ${folder}?`, false, signal))) throw new Error("Nothing was downloaded.");
 }
 
 /** What the config alone says against running a model. Other errors may only mean that the weights are yet to come. */

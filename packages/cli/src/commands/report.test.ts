@@ -1,6 +1,8 @@
 import { existsSync, linkSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Scheduler, Simulation, Trace } from "@k3-engine/io-scheduler";
+import { Scheduler } from "@k3-engine/io-scheduler";
+import { Trace } from "@k3-engine/io-scheduler/instruments";
+import { Simulation } from "@k3-engine/io-scheduler/simulation";
 import { expect, test } from "vitest";
 import { scratchFolder } from "../../../../tools/test-data.ts";
 import { k3 } from "../cli.test-support.ts";

@@ -1,7 +1,7 @@
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { basename, resolve } from "node:path";
-import { summarizeTrace, summaryToHtml, summaryToText, traceToPerfetto } from "@k3-engine/io-scheduler";
+import { summarizeTrace, summaryToHtml, summaryToText, traceToPerfetto } from "@k3-engine/io-scheduler/instruments";
 import prettyBytes from "pretty-bytes";
 import { OutputFile } from "../io/output-file.ts";
 import { UsageError } from "../io/process.ts";

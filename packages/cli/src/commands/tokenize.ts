@@ -1,5 +1,5 @@
 // k3 tokenize: text or chat requests on stdin, one JSON array of ids a line on stdout.
-import { metadataFolder } from "@k3-engine/expert-store";
+import { metadataFolder } from "@k3-engine/expert-store/internal";
 import { type ChatRequest, loadTokenizer, type Tokenizer } from "@k3-engine/tokenizer";
 import { mapJsonLines, readText } from "../io/text-input.ts";
 import { resolveModel } from "../model-name.ts";

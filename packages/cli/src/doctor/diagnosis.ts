@@ -1,11 +1,12 @@
 // Gathers the facts, and puts them through the estimate and the advice.
 import { readdir } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
-import { CheckpointError, downloadFolder, type Examination, examine } from "@k3-engine/expert-store";
+import { CheckpointError } from "@k3-engine/expert-store";
+import { downloadFolder, type Examination, examine } from "@k3-engine/expert-store/internal";
 import type { Backend } from "@k3-engine/kernels";
 import { MemoryError, type MemoryPlan, type ModelInfo, type Preview, previewModel } from "@k3-engine/moe-runtime";
 import { openTested } from "../backends/choose.ts";
-import { type EngineFlags, trunkCopyOf } from "../flags/shared.ts";
+import { type EngineFlags, trunkCopyOf } from "../flags/engine.ts";
 import { type Change, rankChanges, spaceToFind } from "./advice.ts";
 import { type BackendFacts, examineBackend } from "./backends.ts";
 import { type DriveFacts, DriveList } from "./drives.ts";

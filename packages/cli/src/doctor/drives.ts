@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { realpath, statfs } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import type { ExaminedDrive } from "@k3-engine/expert-store";
+import type { ExaminedDrive } from "@k3-engine/expert-store/internal";
 import { BufferPool, deviceOf } from "@k3-engine/io-scheduler";
 import { saturation } from "../bench/rates.ts";
 import { ScratchDrive } from "../bench/scratch.ts";

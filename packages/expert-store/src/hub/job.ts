@@ -2,46 +2,21 @@
 import { mkdir, realpath, rmdir, stat } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import PQueue from "p-queue";
+import { exists } from "../checkpoint/files.ts";
+import { INDEX_FILE, LONE_FILE, readShardIndex } from "../checkpoint/shard-index.ts";
 import { CheckpointError, listSome } from "../checkpoint-error.ts";
-import { exists } from "../files.ts";
-import { lock } from "../placement/lock.ts";
-import { isFull, type WorkOptions } from "../placement/session.ts";
-import { codeOf } from "../placement/stored.ts";
-import { INDEX_FILE, LONE_FILE, readShardIndex } from "../shard-index.ts";
+import { isFull } from "../placement/session.ts";
+import { lock } from "../system/lock.ts";
+import { codeOf } from "../system/stored.ts";
 import { HubClient } from "./client.ts";
 import { type Destination, type PullRecord, recordFile } from "./destination.ts";
 import { commitOf, type HubFile, isWeights, neededFiles } from "./listing.ts";
+import type { Pulled, PullOptions } from "./options.ts";
 import { missingBytes, planFiles, type Task } from "./plan.ts";
 import type { HubSettings } from "./settings.ts";
 import { download, matches, type Watcher } from "./transfer.ts";
 
 const FILES_AT_ONCE = 4;
-
-export interface PullOptions extends Omit<WorkOptions, "onProgress"> {
-  /** A branch, tag or commit. Default: the commit that `folder` already holds, else `main`. */
-  revision?: string;
-  /** Default: the cache that the hub's clients share. */
-  folder?: string;
-  /** Further folders to spread the shards over. They are remembered. */
-  drives?: readonly string[];
-  /** Only the configs, the tokenizer and the licence. */
-  skipWeights?: boolean;
-  /** Takes the revision as the cache last saw it, and uses no network if its files are there. */
-  preferCache?: boolean;
-  /** Comes before anything is fetched. Throw to stop. */
-  onPlan?(plan: { commit: string; folder: string; filesToFetch: number; bytesToFetch: number }): Promise<void> | void;
-  /** Comes when the small files are there and weights are still to be fetched. Throw to stop. */
-  onMetadata?(folder: string): Promise<void> | void;
-  /** Files that were already there are checked first, and then the others are fetched. */
-  onProgress?(progress: { phase: "check" | "fetch"; bytesDone: number; totalBytes: number }): void;
-}
-
-export interface Pulled {
-  readonly folder: string;
-  readonly commit: string;
-  /** Whether any shard was fetched, or checked for the first time. */
-  readonly hasNewWeights: boolean;
-}
 
 export class Job {
   hasPlanned = false;

@@ -1,7 +1,7 @@
 // What a repository holds at one commit, and which of it the engine needs.
 import { z } from "zod";
+import { INDEX_FILE, LONE_FILE } from "../checkpoint/shard-index.ts";
 import { CheckpointError, quote } from "../checkpoint-error.ts";
-import { INDEX_FILE, LONE_FILE } from "../shard-index.ts";
 import { type HubClient, linkedUrl } from "./client.ts";
 import { isCommit, isPlainPath } from "./name.ts";
 

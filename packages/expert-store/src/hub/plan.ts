@@ -2,8 +2,8 @@
 import { readlink, realpath, stat, statfs } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import prettyBytes from "pretty-bytes";
+import { exists, fileSize } from "../checkpoint/files.ts";
 import { CheckpointError } from "../checkpoint-error.ts";
-import { exists, fileSize } from "../files.ts";
 import type { Destination } from "./destination.ts";
 import { type HubFile, isWeights } from "./listing.ts";
 import { partialPath } from "./transfer.ts";

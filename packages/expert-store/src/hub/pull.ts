@@ -1,13 +1,14 @@
 // The way in: whether the cache already answers, or a download is needed.
 import { join } from "node:path";
+import { fileSize } from "../checkpoint/files.ts";
+import { LONE_FILE, readShardIndex } from "../checkpoint/shard-index.ts";
 import { CheckpointError, quote } from "../checkpoint-error.ts";
-import { fileSize } from "../files.ts";
-import { messageOf } from "../placement/stored.ts";
-import { LONE_FILE, readShardIndex } from "../shard-index.ts";
+import { messageOf } from "../system/stored.ts";
 import { Destination, recordFile } from "./destination.ts";
-import { Job, type Pulled, type PullOptions } from "./job.ts";
+import { Job } from "./job.ts";
 import { isWeights } from "./listing.ts";
 import { isPlainPath, parseHubName } from "./name.ts";
+import type { Pulled, PullOptions } from "./options.ts";
 import { type HubSettings, hubSettings } from "./settings.ts";
 
 /** Downloads what the engine needs of `owner/name`. A rerun fetches only what is missing. */

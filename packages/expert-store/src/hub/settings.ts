@@ -48,3 +48,8 @@ export function expectUsable({ endpoint, token }: HubSettings): void {
     throw new CheckpointError("Expected the hub token to be one word of ASCII. Correct HF_TOKEN or the token file.");
   }
 }
+
+/** Where `pull` puts a model that is given no folder. It may not exist yet. */
+export async function downloadFolder(): Promise<string> {
+  return (await hubSettings()).cache;
+}

@@ -3,9 +3,9 @@ import { createHash, type Hash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { type FileHandle, open, rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
+import { unreadable } from "../checkpoint/files.ts";
 import { CheckpointError } from "../checkpoint-error.ts";
-import { unreadable } from "../files.ts";
-import { syncFolder } from "../placement/stored.ts";
+import { syncFolder } from "../system/stored.ts";
 import { type HubClient, TransientError } from "./client.ts";
 import type { HubFile } from "./listing.ts";
 

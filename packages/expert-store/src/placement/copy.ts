@@ -1,9 +1,9 @@
 // One pass over the checkpoint: each unit is read once, gets its checksum, and goes to every drive that wants it.
 import { CheckpointError } from "../checkpoint-error.ts";
+import { bytesIn, type Unit } from "../survey/inventory.ts";
+import { messageOf } from "../system/stored.ts";
 import type { Filling } from "./filling.ts";
-import type { Unit } from "./inventory.ts";
 import type { Session, WorkOptions } from "./session.ts";
-import { messageOf } from "./stored.ts";
 import { readAhead, type UnitBuffer } from "./unit-io.ts";
 
 /** A kill loses this much work at most. */
@@ -14,7 +14,7 @@ export async function copyUnits(session: Session, fillings: Filling[], options: 
   const { inventory, checksums } = session.survey;
   const isNeeded = (unit: Unit): boolean => !checksums.has(unit) || fillings.some((filling) => filling.wants(unit));
   const units = inventory.units.filter(isNeeded);
-  const totalBytes = units.reduce((sum, unit) => sum + unit.byteLength, 0);
+  const totalBytes = bytesIn(units);
   const checksumsGrow = checksums.missingCount > 0;
   const commit = async (isLast: boolean): Promise<void> => {
     await Promise.all(fillings.map((filling) => filling.commit(isLast && checksumsGrow)));

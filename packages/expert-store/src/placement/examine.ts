@@ -1,13 +1,12 @@
 // Describes and measures the drives that a run would read from. Writes nothing, and records no use.
 import { resolve } from "node:path";
 import type { Drive } from "@k3-engine/io-scheduler";
-import { hubSettings } from "../hub/settings.ts";
-import type { StoreLayout } from "../source.ts";
-import { LATE, within } from "./deadline.ts";
-import { openDrive } from "./devices.ts";
-import { ANSWER_MS } from "./find-drives.ts";
+import type { StoreLayout } from "../checkpoint/source.ts";
+import { openDrive } from "../survey/devices.ts";
+import { ANSWER_MS } from "../survey/find-drives.ts";
+import { Survey } from "../survey/survey.ts";
+import { LATE, within } from "../system/deadline.ts";
 import { measure, type Span } from "./measure.ts";
-import { Survey } from "./survey.ts";
 import { UnitReader } from "./unit-io.ts";
 
 export interface ExaminedDrive {
@@ -37,6 +36,7 @@ export interface Examination {
 const SAMPLES = 256;
 const WARM_UP_READS = 4;
 
+/** Describes and measures the drives that a run would read from. */
 export async function examine(
   folder: string,
   layout: StoreLayout,
@@ -110,9 +110,4 @@ async function rateOf(
   );
   drive.close();
   return { bytesPerSecond: rate === LATE ? undefined : rate, fallback };
-}
-
-/** Where `pull` puts a model that is given no folder. It may not exist yet. */
-export async function downloadFolder(): Promise<string> {
-  return (await hubSettings()).cache;
 }

@@ -3,11 +3,11 @@
 import { lstat, mkdir, readdir, rm, truncate } from "node:fs/promises";
 import { join } from "node:path";
 import type { CheckpointError } from "../checkpoint-error.ts";
-import type { Unit } from "./inventory.ts";
-import { EMPTY, manifestFile, type Replica } from "./replica.ts";
+import type { Unit } from "../survey/inventory.ts";
+import { EMPTY, manifestFile, type Replica } from "../survey/replica.ts";
+import type { Survey } from "../survey/survey.ts";
+import { syncFolder } from "../system/stored.ts";
 import { cannotWrite, isFull } from "./session.ts";
-import { syncFolder } from "./stored.ts";
-import type { Survey } from "./survey.ts";
 import { BlockWriter } from "./unit-io.ts";
 
 /** The sizes of a replica's data files, by path. */

@@ -3,7 +3,7 @@ import { randomFillSync } from "node:crypto";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Drive, Extent } from "@k3-engine/io-scheduler";
-import { openDrive } from "./devices.ts";
+import { openDrive } from "../survey/devices.ts";
 import { BlockWriter, type UnitReader } from "./unit-io.ts";
 
 const MAX_BYTES = 256 * 2 ** 20;

@@ -1,15 +1,15 @@
 import { randomUUID } from "node:crypto";
 import { rm, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
+import type { StoreLayout } from "../checkpoint/source.ts";
 import { CheckpointError } from "../checkpoint-error.ts";
-import type { StoreLayout } from "../source.ts";
+import { manifestFile, markerFile } from "../survey/replica.ts";
+import { NewerFormatError } from "../system/stored.ts";
 import { copyUnits } from "./copy.ts";
 import { Filling, keptSlots } from "./filling.ts";
 import { PROBE_FILE } from "./measure.ts";
 import { makePlan, type Plan } from "./planning.ts";
-import { manifestFile, markerFile } from "./replica.ts";
 import { Session, type WorkOptions, writing } from "./session.ts";
-import { NewerFormatError } from "./stored.ts";
 import { type DriveRequest, openTargets, type Target } from "./targets.ts";
 
 export interface PlaceOptions extends WorkOptions {

@@ -24,6 +24,13 @@ export function noise(name: string, byteLength: number, seed = 1): Buffer {
   return createCipheriv("aes-128-ctr", key, key).update(Buffer.alloc(byteLength));
 }
 
+/** A file of this header and so many zeros. */
+export function safetensors(header: string, dataBytes: number): Buffer {
+  const length = Buffer.alloc(8);
+  length.writeUInt32LE(Buffer.byteLength(header));
+  return Buffer.concat([length, Buffer.from(header), Buffer.alloc(dataBytes)]);
+}
+
 /** Shard 0 holds the trunk, and shard n layer n. Returns where each tensor lies. */
 export function writeCheckpoint(folder: string, seed = 1): Record<string, { path: string; offset: number }> {
   mkdirSync(folder, { recursive: true });
@@ -41,13 +48,11 @@ export function writeCheckpoint(folder: string, seed = 1): Record<string, { path
       end += byteLength;
       return noise(name, byteLength, seed);
     });
-    const text = Buffer.from(JSON.stringify(header));
-    const length = Buffer.alloc(8);
-    length.writeUInt32LE(text.length);
-    writeFileSync(join(folder, file), Buffer.concat([length, text, ...contents]));
+    const head = safetensors(JSON.stringify(header), 0);
+    writeFileSync(join(folder, file), Buffer.concat([head, ...contents]));
     for (const { name } of needs) {
       shardOf[name] = file;
-      places[name] = { path: join(folder, file), offset: 8 + text.length + header[name].data_offsets[0] };
+      places[name] = { path: join(folder, file), offset: head.length + header[name].data_offsets[0] };
     }
   }
   writeFileSync(join(folder, "model.safetensors.index.json"), JSON.stringify({ weight_map: shardOf }));

@@ -6,7 +6,8 @@ import { fileURLToPath } from "node:url";
 import { NativeDrive } from "@k3-engine/io-scheduler";
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { repository, scratchFolder } from "../../../../tools/test-data.ts";
-import { CheckpointError, ExpertStore, forgetDrives, place, userFolder, verify } from "../index.ts";
+import { CheckpointError, forgetDrives, openStore, place, verify } from "../index.ts";
+import { userFolder } from "../system/user-folders.ts";
 import {
   EXPERT_BYTES,
   EXPERTS,
@@ -19,6 +20,7 @@ import {
   ROWS,
   replicaFile,
   SLOT_BYTES,
+  safetensors,
   sizeFor,
   snapshot,
   writeCheckpoint,
@@ -58,7 +60,7 @@ function setUp() {
 
 async function open(model, drives = []) {
   const warnings = [];
-  const store = await ExpertStore.open(model, { ...layout, drives, onWarning: (text) => warnings.push(text) });
+  const store = await openStore(model, { ...layout, drives, onWarning: (text) => warnings.push(text) });
   const close = () => store[Symbol.asyncDispose]();
   onTestFinished(close);
   return { store, warnings, close, paths: store.stats().drives.map(({ path }) => path) };
@@ -87,13 +89,31 @@ const fail = async ({ path }) => Promise.reject(Object.assign(new Error(`Cannot 
 const zeros = async (_, into) => void into.fill(0);
 
 describe("reading", () => {
-  test("a run says once that it has no checksums, and not after verify", async () => {
+  test("a toy needs no checksums", async () => {
     const { model } = setUp();
     const { store, warnings } = await open(model);
     await expectRightBytes(store);
-    expect(warnings).toEqual([expect.stringMatching(/no checksums.*k3 verify/)]);
+    expect(warnings).toEqual([]);
     expect(await verify(model, layout)).toMatchObject({ bytesRecorded: 789_000, bytesChecked: 0, damaged: [] });
-    expect((await open(model)).warnings).toEqual([]);
+  });
+
+  test("a larger model says once that it has no checksums, and not after verify", async () => {
+    const [model, byteLength] = [scratchFolder(), 51e6];
+    const header = JSON.stringify({ head: { dtype: "U8", shape: [byteLength], data_offsets: [0, byteLength] } });
+    const path = join(model, "model.safetensors");
+    fs.writeFileSync(path, safetensors(header, 0));
+    fs.truncateSync(path, 8 + header.length + byteLength);
+    const large = {
+      tensors: [{ name: "head", dtypes: ["U8"], shape: [byteLength] }],
+      experts: { ...layout.experts, layers: [] },
+    };
+    const warnings = [];
+    const run = async () => (await openStore(model, { ...large, onWarning: (text) => warnings.push(text) })).close();
+    await run();
+    expect(warnings).toEqual([expect.stringMatching(/no checksums.*k3 verify/)]);
+    await verify(model, large);
+    await run();
+    expect(warnings).toHaveLength(1);
   });
 
   test("mirrors are found without flags, and share the reads", async () => {
@@ -243,7 +263,7 @@ describe("finding drives", () => {
     await expectRightBytes(store, 2);
     expect(store.identity).not.toBe(identity);
     expect(paths).toEqual([model]);
-    expect(warnings).toEqual([expect.stringContaining("stale"), expect.stringContaining("no checksums")]);
+    expect(warnings).toEqual([expect.stringContaining("stale")]);
     await fill(a);
     await expectRightBytes((await open(model)).store, 2);
   });

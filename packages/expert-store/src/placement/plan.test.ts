@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Inventory } from "./inventory.ts";
+import { Inventory } from "../survey/inventory.ts";
 import { choose, expectedRate } from "./plan.ts";
 
 const runs = (layer, expert) => [{ path: "shard", offset: (layer * 10 + expert) * 4096, byteLength: 4096 }];

@@ -1,5 +1,5 @@
 // Which experts go where, and what that should gain. Pure arithmetic.
-import type { Inventory } from "./inventory.ts";
+import type { Inventory } from "../survey/inventory.ts";
 
 export interface Holder {
   /** Equal for folders on one device. The checkpoint's devices are numbered too. */

@@ -1,13 +1,15 @@
 // Gathers what the plan needs (rates, use, holdings), and describes the result.
 import type { Drive } from "@k3-engine/io-scheduler";
+import { bytesIn } from "../survey/inventory.ts";
+import { EMPTY, type Replica } from "../survey/replica.ts";
+import { readUse } from "../survey/use.ts";
 import { keptSlots } from "./filling.ts";
 import { measure, measureEmpty, type Span } from "./measure.ts";
 import { choose, type Demand, expectedRate, expertsIn, sharesOf } from "./plan.ts";
-import { EMPTY, type Replica } from "./replica.ts";
 import type { Session } from "./session.ts";
 import type { Target } from "./targets.ts";
-import { readUse } from "./use.ts";
 
+/** What a folder will hold. */
 export interface PlannedDrive {
   path: string;
   /** Undefined if it could not be measured. The plan then assumes the checkpoint's rate. */
@@ -23,6 +25,7 @@ export interface PlannedDrive {
   bytesToDrop: number;
 }
 
+/** Which copies `place` makes, and what they should gain. */
 export interface Plan {
   experts: number;
   recordedReads: number;
@@ -111,7 +114,7 @@ export async function makePlan(
     recordedReads,
     sources: sources.map((drive) => ({ path: drive.name, bytesPerSecond: rates.get(drive) })),
     drives: planned,
-    bytesToChecksum: inventory.units.reduce((sum, unit) => sum + (checksums.has(unit) ? 0 : unit.byteLength), 0),
+    bytesToChecksum: bytesIn(inventory.units.filter((unit) => !checksums.has(unit))),
     bytesPerSecond: { alone: expectedRate(inventory, demand, []), planned: expectedRate(inventory, demand, holdings) },
   };
   return { plan, wanted };

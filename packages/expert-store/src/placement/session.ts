@@ -1,18 +1,19 @@
 // What `place` and `verify` share: a survey that is held against other writers, and the saving of its record.
 import { mkdir, realpath } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
+import type { StoreLayout } from "../checkpoint/source.ts";
 import { CheckpointError } from "../checkpoint-error.ts";
-import type { StoreLayout } from "../source.ts";
-import { isInside } from "./devices.ts";
-import { pathInVolume } from "./find-drives.ts";
-import type { Unit } from "./inventory.ts";
-import { lock } from "./lock.ts";
-import { checksumsFile, drivesFile, type RememberedDrive } from "./record.ts";
-import { markerFile } from "./replica.ts";
-import { messageOf } from "./stored.ts";
-import { Survey } from "./survey.ts";
+import { isInside } from "../survey/devices.ts";
+import { pathInVolume } from "../survey/find-drives.ts";
+import type { Unit } from "../survey/inventory.ts";
+import { checksumsFile, drivesFile, type RememberedDrive } from "../survey/record.ts";
+import { markerFile } from "../survey/replica.ts";
+import { Survey } from "../survey/survey.ts";
+import { lock } from "../system/lock.ts";
+import { messageOf } from "../system/stored.ts";
 import { UnitReader } from "./unit-io.ts";
 
+/** What every long task takes. */
 export interface WorkOptions {
   signal?: AbortSignal;
   onWarning?(message: string): void;

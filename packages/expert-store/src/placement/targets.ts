@@ -3,10 +3,11 @@ import { mkdir, realpath, stat, statfs } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { deviceOf } from "@k3-engine/io-scheduler";
 import { CheckpointError } from "../checkpoint-error.ts";
+import { idsOn, Replica, replicaFolder } from "../survey/replica.ts";
 import { dataFiles } from "./filling.ts";
-import { idsOn, Replica, replicaFolder } from "./replica.ts";
 import { realPathAhead, type Session, writing } from "./session.ts";
 
+/** A folder to fill with copies. */
 export interface DriveRequest {
   path: string;
   /** Default: all the free space but a reserve. With 0, the folder's copies are deleted and it is forgotten. */

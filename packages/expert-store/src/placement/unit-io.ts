@@ -2,8 +2,8 @@
 import { constants } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { BufferPool, type Drive, type Extent, hasAddon } from "@k3-engine/io-scheduler";
-import { BLOCK_BYTES, paddedBytes, type Unit } from "./inventory.ts";
-import { codeOf } from "./stored.ts";
+import { BLOCK_BYTES, paddedBytes, type Unit } from "../survey/inventory.ts";
+import { codeOf } from "../system/stored.ts";
 
 export interface UnitBuffer {
   /** Whole blocks that start with the unit's first and fill at least a slot. Zero outside `bytes`. */

@@ -1,17 +1,17 @@
-import type { StoreLayout } from "../source.ts";
-import { Checksums } from "./checksums.ts";
-import { openDrive } from "./devices.ts";
-import { digestOf } from "./fingerprint.ts";
-import type { Unit } from "./inventory.ts";
-import { CheckpointRecord } from "./record.ts";
-import type { Replica } from "./replica.ts";
+import type { StoreLayout } from "../checkpoint/source.ts";
+import { Checksums } from "../survey/checksums.ts";
+import { openDrive } from "../survey/devices.ts";
+import { digestOf } from "../survey/fingerprint.ts";
+import { bytesIn, type Unit } from "../survey/inventory.ts";
+import { CheckpointRecord } from "../survey/record.ts";
+import type { Replica } from "../survey/replica.ts";
+import type { Copy } from "../survey/survey.ts";
+import { messageOf, syncFolder } from "../system/stored.ts";
 import { Session, type WorkOptions, writing } from "./session.ts";
-import { messageOf, syncFolder } from "./stored.ts";
-import type { Copy } from "./survey.ts";
 import { BlockWriter, readAhead, type UnitBuffer } from "./unit-io.ts";
 
 export interface VerifyOptions extends WorkOptions {
-  /** Further folders, as for `ExpertStore.open`. */
+  /** Further folders, as for `openStore`. */
   drives?: readonly string[];
   /** Rewrites bad copies that `place` made. The checkpoint's own files are never written to. */
   repair?: boolean;
@@ -19,6 +19,7 @@ export interface VerifyOptions extends WorkOptions {
   reset?: boolean;
 }
 
+/** A file in which `verify` found wrong or unreadable bytes. */
 export interface DamagedFile {
   path: string;
   /** Made by `place`, as opposed to a file of the checkpoint. */
@@ -30,6 +31,7 @@ export interface DamagedFile {
   isRepaired: boolean;
 }
 
+/** What `verify` read and found. */
 export interface Verification {
   /** Compared with a checksum, over all copies. */
   bytesChecked: number;
@@ -56,7 +58,7 @@ export async function verify(folder: string, layout: StoreLayout, options: Verif
     reader.read(unit, survey.devices.of(copy.path), copy).catch(messageOf);
   const readAll = (unit: Unit): Promise<[Copy, UnitBuffer | string][]> =>
     Promise.all(survey.copiesOf(unit).map(async (copy) => [copy, await read(unit, copy)]));
-  const totalBytes = inventory.units.reduce((sum, unit) => sum + unit.byteLength, 0);
+  const totalBytes = bytesIn(inventory.units);
   const damaged = new Map<string, DamagedFile>();
   let [bytesDone, bytesSaved, bytesChecked, bytesRecorded] = [0, 0, 0, 0];
   try {

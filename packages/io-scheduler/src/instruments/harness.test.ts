@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { beforeEach, describe, expect, test, vi } from "vitest";
 import { scratchFolder } from "../../../../tools/test-data.ts";
-import { NativeDrive } from "../native-drive.ts";
+import { NativeDrive } from "../drives/native-drive.ts";
 import { compareVariants } from "./harness.ts";
 import { counterOf, deliveredBytes, isInMemory } from "./harness-evidence.ts";
 

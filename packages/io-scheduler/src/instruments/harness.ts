@@ -5,6 +5,7 @@ import { counterOf, deliveredBytes, isInMemory } from "./harness-evidence.ts";
 /** A read that straddles the start of a run is counted by its device before it is counted by its reader. */
 const MAX_UNSEEN_SHARE = 0.02;
 
+/** What one run of a variant measured, with the evidence that it is to be trusted. */
 export interface BenchRun<Measure extends string> {
   readonly measures: Readonly<Record<Measure, number>>;
   /** Whether the setting under test was seen to take effect. Count something; do not repeat the configuration. */
@@ -15,6 +16,7 @@ export interface BenchRun<Measure extends string> {
   readonly reads: readonly { readonly path: string; readonly bytesRead: number; readonly direct: boolean }[];
 }
 
+/** One side of a comparison. */
 export interface BenchVariant<Measure extends string> {
   readonly name: string;
   run(): Promise<BenchRun<Measure>>;
@@ -30,6 +32,7 @@ export interface CompareOptions {
   onProgress?(share: number): void;
 }
 
+/** One measure of one variant, over all rounds. */
 export interface BenchSummary {
   readonly median: number;
   readonly min: number;
@@ -46,6 +49,7 @@ export interface Comparison<Measure extends string> {
   readonly results: readonly { readonly name: string; readonly measures: Record<Measure, BenchSummary> }[];
 }
 
+/** A run did not measure what it claims to. */
 export class RefusedRunError extends Error {
   override readonly name = "RefusedRunError";
 

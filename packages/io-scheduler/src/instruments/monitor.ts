@@ -1,9 +1,10 @@
 // What each drive did in each interval.
 import { EventEmitter } from "eventemitter3";
-import type { Drive } from "../drive.ts";
-import type { DriveStats, PieceEvent } from "../request.ts";
+import type { Drive } from "../drives/drive.ts";
+import type { DriveStats, PieceEvent } from "../scheduling/request.ts";
 import type { Scheduler } from "../scheduling/scheduler.ts";
 
+/** What one drive did in one interval. */
 export interface DriveSample {
   readonly drive: Drive;
   /** Of the pieces that landed in the interval. Exact in sum, but lumpy: a piece can outlast many intervals. */

@@ -1,5 +1,5 @@
 // The lines of a trace file. Times are by the scheduler's clock; a drive is an index into the header's names.
-import type { Priority, Tag } from "../request.ts";
+import type { Priority, Tag } from "../scheduling/request.ts";
 
 export const TRACE_FORMAT = "k3-trace";
 export const TRACE_VERSION = 1;
@@ -16,6 +16,7 @@ export interface HeaderRecord {
   readonly drives: readonly string[];
 }
 
+/** One call to a drive. */
 export interface PieceRecord extends Interval, Tag {
   readonly type: "piece";
   readonly read: number;
@@ -42,6 +43,7 @@ export interface SampleRecord extends Interval {
   readonly inFlightReads: readonly number[];
 }
 
+/** A bad copy, or a drive that went down or came back. */
 export interface FaultRecord extends Tag {
   readonly type: "fault";
   readonly kind: "badCopy" | "failed" | "stalled" | "recovered";

@@ -1,6 +1,6 @@
 // Writes all that a scheduler does as JSON Lines.
-import type { Drive } from "../drive.ts";
-import type { SchedulerEvents, Tag } from "../request.ts";
+import type { Drive } from "../drives/drive.ts";
+import type { SchedulerEvents, Tag } from "../scheduling/request.ts";
 import type { Scheduler } from "../scheduling/scheduler.ts";
 import { Monitor, type MonitorSample } from "./monitor.ts";
 import { type FaultRecord, TRACE_FORMAT, TRACE_VERSION, type TraceRecord } from "./trace-format.ts";
@@ -14,6 +14,7 @@ function rounded(ms: number): number {
   return Math.round(ms * 1000) / 1000;
 }
 
+/** Records a scheduler's reads, load and faults as JSON Lines, until it is closed. */
 export class Trace {
   readonly #scheduler: Scheduler;
   readonly #write: (text: string) => void;

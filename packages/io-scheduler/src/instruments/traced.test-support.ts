@@ -1,7 +1,7 @@
 // A simulated scheduler under a trace, for tests whose answers are known.
-import type { ReadRequest, Tag } from "../request.ts";
+import type { ReadRequest, Tag } from "../scheduling/request.ts";
 import { Scheduler } from "../scheduling/scheduler.ts";
-import { type SimulatedDrive, type SimulatedDriveOptions, Simulation } from "../simulation.ts";
+import { type SimulatedDrive, type SimulatedDriveOptions, Simulation } from "../simulation/simulation.ts";
 import { Trace } from "./trace.ts";
 
 interface Traced {

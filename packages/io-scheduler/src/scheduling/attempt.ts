@@ -1,8 +1,8 @@
-import type { Lease } from "../buffer-pool.ts";
 import { crc32c, crc32cCombine } from "../crc32c.ts";
-import type { Replica } from "../request.ts";
+import type { Lease } from "../memory/buffer-pool.ts";
 import type { Flight, Lane } from "./lane.ts";
 import { MIN_PIECE_BYTES } from "./pour.ts";
+import type { Replica } from "./request.ts";
 
 /** A replica, and what one read has learned of it. */
 export interface Home {

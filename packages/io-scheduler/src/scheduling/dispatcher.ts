@@ -1,10 +1,10 @@
-import type { Clock } from "../clock.ts";
-import type { Pool } from "../plain-pool.ts";
-import type { PieceEvent, Priority } from "../request.ts";
+import type { Pool } from "../memory/plain-pool.ts";
 import { Attempt, type Home, type Piece } from "./attempt.ts";
+import type { Clock } from "./clock.ts";
 import { type Lane, SIZE_CLASSES, type SizeClass, sizeClassOf, TICK_MS } from "./lane.ts";
 import { MIN_PIECE_BYTES, pour } from "./pour.ts";
 import type { Outcome, Read } from "./read.ts";
+import type { PieceEvent, Priority } from "./request.ts";
 
 /** How many waiting reads a plan looks at, which bounds its cost. */
 const HORIZON = 128;

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { crc32c } from "../crc32c.ts";
-import { ReadError } from "../request.ts";
-import { Simulation } from "../simulation.ts";
+import { Simulation } from "../simulation/simulation.ts";
+import { ReadError } from "./request.ts";
 import { Scheduler } from "./scheduler.ts";
 
 const FILE = Buffer.from(Uint32Array.from({ length: 2 ** 19 }, (_, i) => Math.imul(i + 1, 2654435761)).buffer);

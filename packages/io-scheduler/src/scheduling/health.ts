@@ -1,4 +1,4 @@
-import type { DriveStats } from "../request.ts";
+import type { DriveStats } from "./request.ts";
 
 type State = DriveStats["state"];
 

@@ -1,8 +1,8 @@
-import type { Drive } from "../drive.ts";
-import type { Priority } from "../request.ts";
+import type { Drive } from "../drives/drive.ts";
 import type { Health } from "./health.ts";
 import { DepthLearner, RateLearner } from "./learners.ts";
 import type { Load } from "./load.ts";
+import type { Priority } from "./request.ts";
 
 const MIB = 2 ** 20;
 /** A piece is sized to take this long at most, which bounds what a sudden slowdown can cost. */

@@ -1,6 +1,6 @@
 // What the policy achieves, in virtual time: these are exact and do not depend on the machine.
 import { expect, test } from "vitest";
-import { Simulation } from "../simulation.ts";
+import { Simulation } from "../simulation/simulation.ts";
 import { Scheduler } from "./scheduler.ts";
 
 const EXPERT_BYTES = 17_547_264;

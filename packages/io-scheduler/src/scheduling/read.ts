@@ -1,8 +1,8 @@
-import type { Lease } from "../buffer-pool.ts";
 import { crc32c } from "../crc32c.ts";
-import { type Priority, ReadError, type ReadRequest } from "../request.ts";
+import type { Lease } from "../memory/buffer-pool.ts";
 import type { Attempt, Home, Piece } from "./attempt.ts";
 import { TICK_MS } from "./lane.ts";
+import { type Priority, ReadError, type ReadRequest } from "./request.ts";
 
 /** A replica with this many strikes is not tried again for this read. */
 const MAX_STRIKES = 3;

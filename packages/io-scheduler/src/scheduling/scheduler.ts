@@ -1,17 +1,17 @@
 import { EventEmitter } from "eventemitter3";
 import { hasAddon } from "../addon.ts";
-import { BufferPool, type Lease } from "../buffer-pool.ts";
-import { type Clock, systemClock } from "../clock.ts";
-import type { Drive } from "../drive.ts";
+import type { Drive } from "../drives/drive.ts";
 import { expectInteger } from "../expect-integer.ts";
-import { PlainPool, type Pool } from "../plain-pool.ts";
-import type { DriveStats, Prefetch, Priority, ReadRequest, SchedulerEvents } from "../request.ts";
+import { BufferPool, type Lease } from "../memory/buffer-pool.ts";
+import { PlainPool, type Pool } from "../memory/plain-pool.ts";
 import type { Home, Piece } from "./attempt.ts";
+import { type Clock, systemClock } from "./clock.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { Health } from "./health.ts";
 import { Lane, sizeClassOf } from "./lane.ts";
 import { LOAD_BYTES, Load } from "./load.ts";
 import { type Outcome, Read } from "./read.ts";
+import type { DriveStats, Prefetch, Priority, ReadRequest, SchedulerEvents } from "./request.ts";
 
 export interface SchedulerOptions {
   /** One for each physical device. They stay the caller's to close. */

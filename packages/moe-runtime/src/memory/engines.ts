@@ -5,7 +5,7 @@ import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { userFolder } from "@k3-engine/expert-store";
+import { userFolder } from "@k3-engine/expert-store/internal";
 import { z } from "zod";
 
 const note = z.object({

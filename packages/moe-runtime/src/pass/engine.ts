@@ -1,4 +1,4 @@
-import type { Trace } from "@k3-engine/io-scheduler";
+import type { Trace } from "@k3-engine/io-scheduler/instruments";
 import type { Backend } from "@k3-engine/kernels";
 import { Queue } from "../compute/queue.ts";
 import { Scratch } from "../compute/scratch.ts";

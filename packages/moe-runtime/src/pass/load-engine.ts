@@ -1,8 +1,9 @@
 // Opens a checkpoint, plans the memory and loads the trunk.
-import { ExpertStore } from "@k3-engine/expert-store";
-import { Trace } from "@k3-engine/io-scheduler";
+import { EngineStore } from "@k3-engine/expert-store/internal";
+import { Trace } from "@k3-engine/io-scheduler/instruments";
 import type { Backend } from "@k3-engine/kernels";
 import { HostMemory } from "../compute/host-memory.ts";
+import type { LoadOptions } from "../load-options.ts";
 import { planFor } from "../memory/card-plan.ts";
 import { announceEngine } from "../memory/engines.ts";
 import { footprintOf } from "../memory/footprint.ts";
@@ -16,27 +17,8 @@ import { copyFolderOf, TrunkCopy } from "../weights/trunk-copy.ts";
 import { Engine } from "./engine.ts";
 import { ExpertSupply } from "./supply.ts";
 
-export interface EngineOptions extends MemoryOptions {
-  /** Keep the released trunk and compute in float32 throughout. Default: an int8 trunk, half the size. */
-  readonly exact?: boolean;
-  /** Further folders that hold shards or copies of experts. Those that were placed are found without this. */
-  readonly drives?: readonly string[];
-  /**
-   * The folder for a copy of the int8 trunk, which saves quantising at each start, or false for none.
-   * Default: the user's cache folder, for trunks of 4 GB and more.
-   */
-  readonly trunkCopy?: string | false;
-  /** Gets a trace of every read, pass and barrier, as JSON Lines. */
-  trace?(text: string): void;
-  /** Stops the loading. */
-  readonly signal?: AbortSignal;
-  /** Called before the trunk loads. */
-  onPlan?(plan: MemoryPlan): void;
-  /** Bytes are counted as they lie in memory. */
-  onProgress?(progress: { bytesRead: number; totalBytes: number }): void;
-  /** Hears of things that cost speed or safety but do not stop the model. */
-  onWarning?(message: string): void;
-}
+export type EngineOptions = MemoryOptions &
+  Pick<LoadOptions, "exact" | "drives" | "trunkCopy" | "signal" | "trace" | "onPlan" | "onProgress">;
 
 /** `revise` lets tests and benchmarks run a plan that no budget would give. */
 export async function loadEngine(
@@ -49,7 +31,7 @@ export async function loadEngine(
   const { exact = false, drives, onWarning = (): void => {} } = options;
   const copyFolder = copyFolderOf(architecture, exact, options.trunkCopy);
   const ownFolder = copyFolder && (await TrunkCopy.prepare(copyFolder, onWarning)) ? copyFolder : undefined;
-  const store = await ExpertStore.open(folder, { ...layoutOf(architecture), drives, ownFolder, onWarning });
+  const store = await EngineStore.open(folder, { ...layoutOf(architecture), drives, ownFolder, onWarning });
   const openCopy = ownFolder ? (parts: Part[]) => TrunkCopy.open(ownFolder, parts, store, onWarning) : undefined;
   return startEngine({ store, openCopy }, architecture, backend, options, revise);
 }

@@ -1,4 +1,4 @@
-import { Simulation } from "@k3-engine/io-scheduler";
+import { Simulation } from "@k3-engine/io-scheduler/simulation";
 import { expect, test } from "vitest";
 import { LookAhead } from "./look-ahead.ts";
 

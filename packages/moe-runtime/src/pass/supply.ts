@@ -1,5 +1,5 @@
 import type { ExpertCache, ExpertLease, ExpertPrefetch } from "@k3-engine/expert-store";
-import type { Trace } from "@k3-engine/io-scheduler";
+import type { Trace } from "@k3-engine/io-scheduler/instruments";
 import type { Weights } from "@k3-engine/kernels";
 import type { HostMemory } from "../compute/host-memory.ts";
 import type { Queue } from "../compute/queue.ts";

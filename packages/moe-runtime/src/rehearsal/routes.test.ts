@@ -1,8 +1,9 @@
 import { readFileSync } from "node:fs";
-import { ExpertCache } from "@k3-engine/expert-store";
+import { RankedCache } from "@k3-engine/expert-store/internal";
 import { expect, test } from "vitest";
 import { fixture } from "../../../../tools/test-data.ts";
-import { decodeRoutes, generateRoutes } from "./routes.ts";
+import { decodeRoutes } from "./route-file.ts";
+import { generateRoutes } from "./routes.ts";
 
 const K3 = { layers: 92, experts: 896, perToken: 16 };
 const TOKENS = 512;
@@ -23,7 +24,7 @@ function union(ids, rows) {
 }
 
 function hitRate(ids, capacity, tokens) {
-  const cache = new ExpertCache(K3.experts, capacity);
+  const cache = new RankedCache(K3.experts, capacity);
   let hits = 0;
   for (let token = 0; token < tokens; token++) {
     for (let layer = 0; layer < K3.layers; layer++) {

@@ -1,19 +1,9 @@
-import {
-  ExpertCache,
-  type ExpertLease,
-  type ExpertPrefetch,
-  type ExpertStoreStats,
-  type TensorInfo,
-} from "@k3-engine/expert-store";
-import { BufferPool, type Drive, type Lease, type ReadRequest, Scheduler, type Tag } from "@k3-engine/io-scheduler";
+import type { ExpertLease, ExpertPrefetch, ExpertStoreStats, TensorInfo } from "@k3-engine/expert-store";
+import { RankedCache } from "@k3-engine/expert-store/internal";
+import { BufferPool, type Lease, type ReadRequest, Scheduler, type Tag } from "@k3-engine/io-scheduler";
 import type { Store } from "../weights/store.ts";
+import type { Mirror } from "./contract.ts";
 import type { Sample, Span, SyntheticPool } from "./pool.ts";
-
-/** A drive, and the file on it that holds the pool's `contents`. */
-export interface Mirror {
-  readonly drive: Drive;
-  readonly path: string;
-}
 
 /** Serves a pool as `ExpertStore` serves a checkpoint that every drive has a copy of. */
 export class PoolStore implements Store {
@@ -89,8 +79,8 @@ export class PoolStore implements Store {
     return { demand: (options) => this.#assemble(prefetch.demand(options)), cancel: () => prefetch.cancel() };
   }
 
-  createCache<T extends { release(): void }>(capacity: number): ExpertCache<T> {
-    const cache: ExpertCache<T> = new ExpertCache(this.pool.architecture.experts.count, capacity, {
+  createCache<T extends { release(): void }>(capacity: number): RankedCache<T> {
+    const cache: RankedCache<T> = new RankedCache(this.pool.architecture.experts.count, capacity, {
       onGrow: () => this.#buffers.addSpare(this.expertBytes, cache.capacity - cache.size),
       onHit: () => {},
       onShrink: () => this.releaseIdleBuffers(),

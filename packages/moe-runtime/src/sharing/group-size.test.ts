@@ -1,4 +1,4 @@
-import { ExpertCache } from "@k3-engine/expert-store";
+import { RankedCache } from "@k3-engine/expert-store/internal";
 import { expect, test } from "vitest";
 import { generateRoutes } from "../rehearsal/routes.ts";
 import { GroupSize } from "./group-size.ts";
@@ -18,7 +18,7 @@ function simulate({
   fixed = (_pass, _size) => 0.3,
   routes = conversations,
 }) {
-  const cache = new ExpertCache(SHAPE.experts, held * SHAPE.layers);
+  const cache = new RankedCache(SHAPE.experts, held * SHAPE.layers);
   const groups = new GroupSize(EXPERTS, cache);
   let waiting = routes.slice(0, jobs).map((ids) => ({ ids, done: 0 }));
   let [total, state] = [0, 7];

@@ -3,7 +3,7 @@
 import { randomBytes } from "node:crypto";
 import { chmod, lstat, mkdir, readdir, rm, stat } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { userFolder } from "@k3-engine/expert-store";
+import { userFolder } from "@k3-engine/expert-store/internal";
 
 /** The start of the model's key, a random name, and the writer's process id until the file is whole. */
 const NAME = /^([0-9a-f]{16})-[0-9a-f]{16}\.k3state(?:\.(\d{1,9})\.part)?$/;
@@ -21,6 +21,7 @@ export interface StateFile {
   readonly writer?: number;
 }
 
+/** The number and total size of the state files in a folder. */
 export interface SavedStates {
   readonly folder: string;
   readonly files: number;

@@ -1,8 +1,9 @@
 // Whether a model keeps state files, where, and what they are tied to.
 import { createHash } from "node:crypto";
-import { ExpertStore } from "@k3-engine/expert-store";
+import { EngineStore } from "@k3-engine/expert-store/internal";
 import { RequestError } from "../errors.ts";
 import { identityOf } from "../identity.ts";
+import type { LoadOptions } from "../load-options.ts";
 import { layoutOf } from "../models/architecture.ts";
 import type { EngineParts } from "../pass/engine.ts";
 import { StateLayout } from "../pass/sequence.ts";
@@ -14,15 +15,7 @@ const DEFAULT_BYTES = 20e9;
 /** Where each expert has a file of its own, looking at all of them would take seconds. */
 const MAX_STAMPED_FILES = 2000;
 
-export interface StateOptions {
-  /**
-   * The folder where prompts' states outlast the process, or false for none. The files hold the tokens of prompts and
-   * replies. Default: the user's cache folder, for trunks of 4 GB and more.
-   */
-  readonly stateFolder?: string | false;
-  /** The most that the folder's states take, over all models. 0 saves and reads none. Default: 20 GB. */
-  readonly stateBytes?: number;
-}
+type StateOptions = Pick<LoadOptions, "stateFolder" | "stateBytes" | "onWarning">;
 
 export function checkStateOptions({ stateFolder, stateBytes = 0 }: StateOptions): void {
   if (!(stateBytes >= 0)) throw new RequestError(`Expected stateBytes of 0 or more, got ${stateBytes}.`);
@@ -33,11 +26,11 @@ export function checkStateOptions({ stateFolder, stateBytes = 0 }: StateOptions)
 export async function openStateFiles(
   checkpoint: string,
   parts: EngineParts,
-  options: StateOptions & { onWarning?(message: string): void },
+  options: StateOptions,
 ): Promise<StateFiles | undefined> {
   const { architecture, backend, store } = parts;
   const { stateFolder, stateBytes: maxBytes = DEFAULT_BYTES, onWarning: warn = (): void => {} } = options;
-  if (stateFolder === false || maxBytes === 0 || !(store instanceof ExpertStore)) return undefined;
+  if (stateFolder === false || maxBytes === 0 || !(store instanceof EngineStore)) return undefined;
   if (stateFolder === undefined && !hasLargeTrunk(architecture)) return undefined;
   const folder = stateFolderOf(stateFolder);
   const key = await keyOf(checkpoint, store, parts);
@@ -48,7 +41,7 @@ export async function openStateFiles(
   });
 }
 
-async function keyOf(checkpoint: string, store: ExpertStore, parts: EngineParts): Promise<Buffer> {
+async function keyOf(checkpoint: string, store: EngineStore, parts: EngineParts): Promise<Buffer> {
   const { architecture } = parts;
   const paths = new Set(layoutOf(architecture).tensors.map(({ name }) => store.tensor(name).path));
   for (const layer of architecture.experts.layers) {

@@ -1,9 +1,9 @@
-import type { ExpertStore } from "@k3-engine/expert-store";
+import type { EngineStore } from "@k3-engine/expert-store/internal";
 
-/** Where an engine gets its weights: a checkpoint's `ExpertStore`, or the rehearsal's pool. */
+/** Where an engine gets its weights: a checkpoint's `EngineStore`, or the rehearsal's pool. */
 export type Store = AsyncDisposable &
   Pick<
-    ExpertStore,
+    EngineStore,
     | "scheduler"
     | "expertBytes"
     | "tensor"

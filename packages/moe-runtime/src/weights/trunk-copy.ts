@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { mkdir, open, readFile, rename, rm, stat, statfs, writeFile } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
-import { type ExpertStore, userFolder } from "@k3-engine/expert-store";
+import { type EngineStore, userFolder } from "@k3-engine/expert-store/internal";
 import { crc32c } from "@k3-engine/io-scheduler";
 import type { Address } from "@k3-engine/kernels";
 import { z } from "zod";
@@ -44,7 +44,7 @@ export class TrunkCopy {
 
   private constructor(
     private readonly folder: string,
-    private readonly store: ExpertStore,
+    private readonly store: EngineStore,
     private readonly warn: (message: string) => void,
   ) {}
 
@@ -62,7 +62,7 @@ export class TrunkCopy {
   static async open(
     folder: string,
     parts: readonly Part[],
-    store: ExpertStore,
+    store: EngineStore,
     warn: (message: string) => void,
   ): Promise<TrunkCopy> {
     const copy = new TrunkCopy(folder, store, warn);
@@ -163,7 +163,7 @@ function spansOf({ byteLength }: Part): { offset: number; byteLength: number }[]
 }
 
 /** Changes when the layout or a shard does. */
-async function sourceOf(part: Part, store: ExpertStore): Promise<string> {
+async function sourceOf(part: Part, store: EngineStore): Promise<string> {
   const hash = createHash("sha256");
   const tensors = part.specs.map((spec) => ({
     ...store.tensor(spec.name),

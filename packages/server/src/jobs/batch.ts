@@ -1,15 +1,17 @@
 // Answers a file of jobs into a file of results. However a run ends, the same call goes on with it.
 import { closeSync, openSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname } from "node:path";
-import { lockFolder } from "@k3-engine/expert-store";
+import { lockFolder } from "@k3-engine/expert-store/internal";
 import type { ModelInfo } from "@k3-engine/moe-runtime";
 import type { ErrorBody } from "../openai/errors.ts";
+import { quote } from "../openai/json.ts";
+import { DEFAULT_MODEL_NAME } from "../openai/wire.ts";
 import { type BatchProgress, dispatch } from "./dispatch.ts";
 import { cannotWrite, writing } from "./durable.ts";
-import type { JobRunner, Workload } from "./job.ts";
-import { JobFile, quote } from "./job-file.ts";
+import { JobFile } from "./job-file.ts";
 import { Journal } from "./journal.ts";
 import { Output } from "./output.ts";
+import type { JobRunner, Workload } from "./runner.ts";
 import { type Pending, survey } from "./survey.ts";
 
 const MOST_FAULTS_TOLD = 20;
@@ -23,7 +25,7 @@ export interface BatchOptions {
   openRunner(workload: Workload): Promise<JobRunner>;
   /** For jobs that set no limit. Default: 4096 for a chat, and 256 for a completion. */
   readonly maxTokens?: number;
-  /** Given this, the batch warns if the output holds answers under another name. */
+  /** What the answers call the model. The batch warns if the output holds another name. Default: "k3". */
   readonly modelName?: string;
   readonly signal?: AbortSignal;
   onProgress?(progress: BatchProgress): void;
@@ -41,7 +43,7 @@ export interface BatchSummary {
 
 /** Resolves once every job is in the output. If the machine fails it rejects, and no job is marked as failed for it. */
 export async function runBatch(options: BatchOptions): Promise<BatchSummary> {
-  const { info, signal, modelName, onProgress, onWarning } = options;
+  const { info, signal, modelName = DEFAULT_MODEL_NAME, onProgress, onWarning } = options;
   using input = new JobFile(options.input, options.maxTokens);
   const path = claimPath(options.output, input);
   await using _lock = await lock(path);
@@ -56,7 +58,7 @@ export async function runBatch(options: BatchOptions): Promise<BatchSummary> {
   if (faults.length > MOST_FAULTS_TOLD)
     onWarning?.(`The output names ${faults.length - MOST_FAULTS_TOLD} more bad lines.`);
   const otherName = [...output.modelNames].find((name) => name !== modelName);
-  if (modelName && otherName) {
+  if (otherName) {
     onWarning?.(
       `${path} holds answers of the model ${quote(otherName)}, which stay. For new ones, name another output.`,
     );
@@ -73,7 +75,18 @@ export async function runBatch(options: BatchOptions): Promise<BatchSummary> {
     await using runner = await options.openRunner(workloadOf([...pending.values()]));
     const lost = journal.start(runner.identity, new Set(Array.from(pending.values(), ({ id }) => id)));
     if (lost > 0) onWarning?.(`Unfinished answers start again (${lost}): the model, precision or backend has changed.`);
-    failed += await dispatch({ input, output, journal, runner, pending, jobs, signal, onProgress, onWarning });
+    failed += await dispatch({
+      input,
+      output,
+      journal,
+      runner,
+      pending,
+      jobs,
+      modelName,
+      signal,
+      onProgress,
+      onWarning,
+    });
   }
   journal.remove();
   input.expectUnchanged();

@@ -3,9 +3,11 @@ import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { CheckpointError, ExpertStore, metadataFolder } from "@k3-engine/expert-store";
+import { CheckpointError, openStore } from "@k3-engine/expert-store";
+import { metadataFolder } from "@k3-engine/expert-store/internal";
 import type { ModelInfo } from "@k3-engine/moe-runtime";
 import { z } from "zod";
+import type { QueueOptions } from "./index.ts";
 
 /** Of all that is stored in Redis. */
 export const VERSION = 1;
@@ -31,14 +33,7 @@ export const termsSchema = z.object({
 });
 export type Terms = z.infer<typeof termsSchema>;
 
-export interface TermsOptions {
-  /** As `loadModel` takes it. A batch is answered only by workers with the same value. */
-  readonly exact?: boolean;
-  /** Further folders with shards, as `loadModel` takes them. */
-  readonly drives?: readonly string[];
-}
-
-export async function termsOf(info: ModelInfo, { exact = false, drives }: TermsOptions): Promise<Terms> {
+export async function termsOf(info: ModelInfo, { exact = false, drives }: QueueOptions): Promise<Terms> {
   const folder = await metadataFolder(info.folder);
   const files = createHash("sha256");
   for (const name of SMALL_FILES.filter((name) => existsSync(join(folder, name)))) {
@@ -53,7 +48,7 @@ export async function termsOf(info: ModelInfo, { exact = false, drives }: TermsO
 }
 
 async function weightsOf(info: ModelInfo, drives?: readonly string[]): Promise<string> {
-  await using store = await ExpertStore.open(info.folder, { ...info.layout, drives });
+  await using store = await openStore(info.folder, { ...info.layout, drives });
   return store.identity;
 }
 

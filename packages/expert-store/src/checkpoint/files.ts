@@ -1,0 +1,118 @@
+// The small reads of opening a checkpoint, with errors that a user can act on.
+import { type FileHandle, lstat, open, readlink, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { CheckpointError, quote } from "../checkpoint-error.ts";
+
+const MAX_CONFIG_BYTES = 16 * 2 ** 20;
+
+/** Parses a JSON file of a checkpoint folder. */
+export async function readConfig(folder: string, file = "config.json"): Promise<unknown> {
+  await expectFolder(folder);
+  const config = await readJson(join(folder, file), MAX_CONFIG_BYTES);
+  if (config === undefined) {
+    throw new CheckpointError(`Found no ${file} in ${folder}. Give the folder that holds it, or download it again.`);
+  }
+  return config;
+}
+
+export async function expectFolder(folder: string): Promise<void> {
+  const status = await stat(folder).catch((error: NodeJS.ErrnoException) => {
+    if (!isAbsence(error)) throw unreadable(folder, error);
+    throw new CheckpointError(`The folder ${folder} does not exist. Check the path, and that its drive is mounted.`);
+  });
+  if (!status.isDirectory()) {
+    throw new CheckpointError(`Expected a checkpoint folder, but ${folder} is a file. Give the folder that holds it.`);
+  }
+}
+
+export function exists(path: string): Promise<boolean> {
+  return lstat(path).then(Boolean, () => false);
+}
+
+/** Undefined if there is no such regular file. */
+export async function fileSize(path: string): Promise<number | undefined> {
+  const status = await stat(path).catch((error) => {
+    if (!isAbsence(error)) throw unreadable(path, error);
+  });
+  return status?.isFile() ? status.size : undefined;
+}
+
+export function isAbsence({ code }: NodeJS.ErrnoException): boolean {
+  return code === "ENOENT" || code === "ENOTDIR";
+}
+
+/** Undefined if there is no such file. */
+export async function readJson(path: string, maxBytes: number): Promise<unknown> {
+  const text = await withFile(path, (file, size) => {
+    if (size > maxBytes) {
+      throw new CheckpointError(`Expected at most ${maxBytes} bytes in ${path}, found ${size}. Download it again.`);
+    }
+    return readBytes(file, 0, size).then((bytes) => bytes.toString());
+  });
+  if (text === undefined) return undefined;
+  rejectLfsPointer(path, text.slice(0, 1024));
+  return parseJson(text.startsWith("\uFEFF") ? text.slice(1) : text, path);
+}
+
+/** Opens a file for the length of `use`. Undefined if there is no such file. */
+export async function withFile<T>(
+  path: string,
+  use: (file: FileHandle, size: number) => Promise<T>,
+): Promise<T | undefined> {
+  let file: FileHandle | undefined;
+  try {
+    // Checked first, since opening a pipe would wait for ever.
+    const status = await stat(path);
+    if (!status.isFile()) throw new CheckpointError(`Expected ${path} to be a regular file. Download it again.`);
+    if (status.size === 0) throw new CheckpointError(`${path} is empty (0 bytes). Download it again.`);
+    file = await open(path, "r");
+    return await use(file, status.size);
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    if (code === undefined) throw error;
+    if (code !== "ENOENT") throw unreadable(path, error as Error);
+    const target = await readlink(path).catch(() => undefined);
+    if (target === undefined) return undefined;
+    throw new CheckpointError(`${path} links to ${target}, which is missing. Mount its drive, or download it again.`);
+  } finally {
+    await file?.close();
+  }
+}
+
+/** Shorter than asked only at the end of the file. */
+export async function readBytes(file: FileHandle, offset: number, byteLength: number): Promise<Buffer> {
+  const bytes = Buffer.allocUnsafe(byteLength);
+  let filled = 0;
+  while (filled < byteLength) {
+    const { bytesRead } = await file.read(bytes, filled, byteLength - filled, offset + filled);
+    if (bytesRead === 0) break;
+    filled += bytesRead;
+  }
+  return bytes.subarray(0, filled);
+}
+
+export function parseJson(text: string, source: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (cause) {
+    const reason = quote((cause as Error).message);
+    throw new CheckpointError(`Expected JSON in ${source}, but parsing gave ${reason}. Download it again.`, { cause });
+  }
+}
+
+export function rejectLfsPointer(path: string, start: string): void {
+  if (!start.startsWith("version https://git-lfs")) return;
+  const size = /^size (\d+)/m.exec(start)?.[1];
+  throw new CheckpointError(
+    `${path} is a Git LFS pointer, not the file ${size ? `of ${size} bytes ` : ""}that it stands for. ` +
+      "Run `git lfs pull` in its folder, or download it again.",
+  );
+}
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+export function unreadable(path: string, cause: Error): CheckpointError {
+  return new CheckpointError(`Cannot read ${path} (${cause.message}). Check its permissions and its drive.`, { cause });
+}

@@ -1,0 +1,272 @@
+import {
+  BufferPool,
+  deviceOf,
+  type Extent,
+  hasAddon,
+  type Lease,
+  ReadError,
+  type ReadRequest,
+  type Replica,
+  Scheduler,
+  type Tag,
+} from "@k3-engine/io-scheduler";
+import type { Run } from "../checkpoint/expert-table.ts";
+import type { TensorInfo } from "../checkpoint/tensor.ts";
+import { CheckpointError } from "../checkpoint-error.ts";
+import { bytesIn, pieceBytes, type Table, type Unit } from "../survey/inventory.ts";
+import { Survey } from "../survey/survey.ts";
+import { UseRecorder } from "../survey/use.ts";
+import { describeRead, warnOfFaults } from "./drive-warnings.ts";
+import { type Cached, type ExpertCache, RankedCache } from "./expert-cache.ts";
+import type {
+  ExpertLease,
+  ExpertPrefetch,
+  ExpertStore,
+  ExpertStoreOptions,
+  ExpertStoreStats,
+  ReadOptions,
+} from "./expert-store.ts";
+import { allOrNone, joinRows } from "./leases.ts";
+
+export interface EngineStoreOptions extends ExpertStoreOptions {
+  /** An existing folder for files that the caller derives from the checkpoint, to read with `readOwnFile`. */
+  ownFolder?: string;
+}
+
+/** Checks every tensor and expert of the layout against the checkpoint, and finds their copies and checksums. */
+export function openStore(folder: string, options: ExpertStoreOptions): Promise<ExpertStore> {
+  return EngineStore.open(folder, options);
+}
+
+/** Missing checksums are not worth a warning for a toy, which is fetched again in a moment. */
+const MAX_TOY_BYTES = 50e6;
+
+/** The store, with the further members that k3's runtime needs. */
+export class EngineStore implements ExpertStore {
+  readonly scheduler: Scheduler;
+  readonly #survey: Survey;
+  readonly #use: UseRecorder;
+  readonly #pool?: BufferPool;
+  /** The reads of one expert. */
+  readonly #runSizes: number[];
+  #onBufferDropped?: (buffer: ArrayBufferLike) => void;
+  #expertReads = 0;
+  #expertBytesRead = 0;
+  #disposed = false;
+
+  private constructor(survey: Survey, warn: (message: string) => void, ownFolder?: string) {
+    this.#survey = survey;
+    this.#use = new UseRecorder(survey.record, survey.inventory.expertCount, warn);
+    this.#runSizes =
+      survey.inventory.expertCount > 0 ? survey.inventory.unitsOfExpert(0).map((unit) => unit.byteLength) : [];
+    const onDrop = (buffer: ArrayBuffer): void => this.#onBufferDropped?.(buffer);
+    this.#pool = hasAddon() ? new BufferPool({ commonSizes: this.#runSizes, onDrop }) : undefined;
+    this.scheduler = new Scheduler({ drives: survey.devices.drives, pool: this.#pool });
+    warnOfFaults(this.scheduler, warn, ownFolder);
+  }
+
+  static async open(folder: string, options: EngineStoreOptions): Promise<EngineStore> {
+    const { drives = [], onWarning: warn = (): void => {} } = options;
+    const survey = await Survey.open(folder, options, { drives, warn });
+    if (options.ownFolder) survey.devices.add(options.ownFolder, await deviceOf(options.ownFolder), options.ownFolder);
+    const missing = survey.checksums.missingCount;
+    if (missing > 0 && bytesIn(survey.inventory.units) > MAX_TOY_BYTES) {
+      const extent = missing === survey.inventory.checksumCount ? "has no checksums" : "has only some of its checksums";
+      warn(`${folder} ${extent}, so damaged weights can go unnoticed. Run \`k3 verify\` on it to record them.`);
+    }
+    return new EngineStore(survey, warn, options.ownFolder);
+  }
+
+  get identity(): string {
+    return this.#survey.record.id;
+  }
+
+  get expertBytes(): number {
+    return this.#survey.source.experts.largestBytes;
+  }
+
+  tensor(name: string): TensorInfo {
+    const tensor = this.#survey.source.tensors.get(name);
+    if (!tensor) throw new RangeError(`Expected one of the tensors that the store was opened with, got ${name}.`);
+    return tensor;
+  }
+
+  /** The checkpoint's file that holds an expert, for messages. */
+  locateExpert(layer: number, expert: number): string {
+    return this.expertFiles(layer, expert).join(" and ");
+  }
+
+  /** The checkpoint's files that hold an expert. */
+  expertFiles(layer: number, expert: number): string[] {
+    return [...new Set(this.#survey.source.experts.runs(layer, expert).map((run) => run.path))];
+  }
+
+  piecesOf(name: string): { offset: number; byteLength: number }[] {
+    const tensor = this.tensor(name);
+    const step = pieceBytes(tensor);
+    return Array.from({ length: Math.ceil(tensor.byteLength / step) }, (_, i) => ({
+      offset: i * step,
+      byteLength: Math.min(step, tensor.byteLength - i * step),
+    }));
+  }
+
+  async readTensor(
+    name: string,
+    range?: { offset: number; byteLength: number },
+    { signal }: ReadOptions = {},
+  ): Promise<Lease> {
+    const tensor = this.tensor(name);
+    const { offset, byteLength } = range ?? { offset: 0, byteLength: tensor.byteLength };
+    const areSizes = [offset, byteLength].every((value) => Number.isInteger(value) && value >= 0);
+    if (!areSizes || offset + byteLength > tensor.byteLength) {
+      throw new RangeError(
+        `Expected a range inside the ${tensor.byteLength} bytes of ${name}, got ${byteLength} bytes at ${offset}.`,
+      );
+    }
+    this.#expectOpen();
+    const table = this.#survey.inventory.tables.get(name);
+    if (table && offset % table.rowBytes === 0 && byteLength % table.rowBytes === 0) {
+      return this.#readRows(table, offset / table.rowBytes, byteLength / table.rowBytes, signal);
+    }
+    const unit = this.#survey.inventory.trunkUnits.get(name)?.[offset / pieceBytes(tensor)];
+    const checksum = unit?.byteLength === byteLength ? this.#survey.checksums.get(unit.firstChecksum) : undefined;
+    const replica = { drive: this.#survey.devices.of(tensor.path), path: tensor.path, offset: tensor.offset + offset };
+    return this.#explain(this.scheduler.read({ byteLength, replicas: [replica], checksum }, { signal }), name);
+  }
+
+  /** Reads and checks bytes of a file in `ownFolder`. Rejects with the scheduler's `ReadError`. */
+  readOwnFile(
+    { path, offset, ...range }: Extent & { byteLength: number; checksum: number },
+    options?: ReadOptions,
+  ): Promise<Lease> {
+    return this.scheduler.read(
+      { ...range, replicas: [{ drive: this.#survey.devices.of(path), path, offset }] },
+      options,
+    );
+  }
+
+  async readExpert(
+    layer: number,
+    expert: number,
+    { signal, barrier }: ReadOptions & { barrier?: number } = {},
+  ): Promise<ExpertLease> {
+    const { runs, requests } = this.#expertRequests({ barrier, layer, expert });
+    const reads = requests.map((request) => this.scheduler.read(request, { signal }));
+    return this.#assemble(layer, expert, runs, reads);
+  }
+
+  prefetchExpert(layer: number, expert: number, { barrier }: { barrier?: number } = {}): ExpertPrefetch {
+    const { runs, requests } = this.#expertRequests({ barrier, layer, expert });
+    const prefetches = requests.map((request) => this.scheduler.prefetch(request));
+    return {
+      demand: async (options) => {
+        const reads = prefetches.map((prefetch) => prefetch.demand(options));
+        return this.#assemble(layer, expert, runs, reads);
+      },
+      cancel: (): void => {
+        for (const prefetch of prefetches) prefetch.cancel();
+      },
+    };
+  }
+
+  createCache<T extends Cached>(capacity: number): ExpertCache<T> {
+    const { inventory } = this.#survey;
+    const largest = Math.max(...this.#runSizes);
+    const cache: ExpertCache<T> = new RankedCache(inventory.expertsPerLayer, capacity, {
+      onGrow: () => this.#pool?.addSpare(largest, cache.capacity - cache.size),
+      onHit: (layer, expert) => this.#use.count(inventory.expertIndex(layer, expert)),
+      onShrink: () => this.releaseIdleBuffers(),
+    });
+    return cache;
+  }
+
+  /** Gives read buffers that are not in use back to the system. */
+  releaseIdleBuffers(): void {
+    this.#pool?.trim();
+  }
+
+  /** Sets the one listener that hears of each read buffer that will not be used again. */
+  onBufferDropped(listener: (buffer: ArrayBufferLike) => void): void {
+    this.#onBufferDropped = listener;
+  }
+
+  stats(): ExpertStoreStats {
+    return {
+      expertReads: this.#expertReads,
+      expertBytesRead: this.#expertBytesRead,
+      drives: this.scheduler.stats().map(({ drive, bytesRead }) => ({ path: drive.name, bytesRead })),
+    };
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  async close(): Promise<void> {
+    if (this.#disposed) return;
+    this.#disposed = true;
+    this.scheduler.close();
+    this.#pool?.close();
+    this.#survey.devices.close();
+    await this.#use.close();
+  }
+
+  #expectOpen(): void {
+    if (this.#disposed) throw new Error(`Cannot read from ${this.#survey.folder}: the store is disposed.`);
+  }
+
+  #expertRequests(tag: Tag & { layer: number; expert: number }): { runs: Run[]; requests: ReadRequest[] } {
+    this.#expectOpen();
+    const { source, inventory } = this.#survey;
+    const runs = source.experts.runs(tag.layer, tag.expert);
+    const units = inventory.unitsOfExpert(inventory.expertIndex(tag.layer, tag.expert));
+    return { runs, requests: units.map((unit) => this.#request(unit, 0, tag)) };
+  }
+
+  #request(unit: Unit, row: number, tag?: Tag): ReadRequest {
+    const { checksums, devices } = this.#survey;
+    const replicas = this.#survey
+      .copiesOf(unit)
+      .map(({ path, offset }): Replica => ({ drive: devices.of(path), path, offset: offset + row * unit.rowBytes }));
+    return { byteLength: unit.rowBytes, replicas, checksum: checksums.get(unit.firstChecksum + row), tag };
+  }
+
+  #readRows(table: Table, first: number, count: number, signal: AbortSignal | undefined): Promise<Lease> {
+    const readRow = (row: number): Promise<Lease> => {
+      const request = this.#request(table.units[Math.floor(row / table.rowsPerUnit)], row % table.rowsPerUnit);
+      return this.#explain(this.scheduler.read(request, { signal }), `row ${row} of ${table.name}`);
+    };
+    return count === 1 ? readRow(first) : joinRows(count, table.rowBytes, (i) => readRow(first + i), this.#pool);
+  }
+
+  async #assemble(layer: number, expert: number, runs: Run[], reads: Promise<Lease>[]): Promise<ExpertLease> {
+    this.#use.count(this.#survey.inventory.expertIndex(layer, expert));
+    const leases = await this.#explain(allOrNone(reads), describeRead({ layer, expert }, ""));
+    const parts: Uint8Array[] = [];
+    for (const [rank, run] of runs.entries()) {
+      for (const { index, start, byteLength } of run.parts) {
+        parts[index] = leases[rank].bytes.subarray(start, start + byteLength);
+      }
+      this.#expertBytesRead += run.byteLength;
+    }
+    this.#expertReads++;
+    const release = (): void => {
+      for (const lease of leases) lease.release();
+    };
+    return { parts, release };
+  }
+
+  async #explain<T>(read: Promise<T>, what: string): Promise<T> {
+    try {
+      return await read;
+    } catch (cause) {
+      if (!(cause instanceof ReadError) || this.#disposed) throw cause;
+      throw new CheckpointError(
+        `Found no good copy of ${what}.\n${cause.message}\n` +
+          "Check that the drive is connected. If it is, run `k3 verify` on this model, " +
+          "and download the files that it names again.",
+        { cause },
+      );
+    }
+  }
+}

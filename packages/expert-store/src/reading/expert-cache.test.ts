@@ -1,0 +1,88 @@
+import { describe, expect, test } from "vitest";
+import { cacheHits, lruHits, readRoutes } from "../../../../benchmarks/cache/replay.ts";
+import { externalData, fixture } from "../../../../tools/test-data.ts";
+import { RankedCache } from "./expert-cache.ts";
+
+const K3 = { layers: 92, experts: 896, perToken: 16 };
+
+test.each([
+  [460, 0.14],
+  [2300, 0.42],
+])("%i experts hit at least %f of the synthetic routes", (capacity, share) => {
+  expect(cacheHits(readRoutes(fixture("routes/k3-synthetic-512.u16"), K3), capacity)).toBeGreaterThan(share);
+});
+
+describe.each([
+  ["k3-real-12.u16", K3, [460, 920, 1500, 1840, 2300, 3700, 7360]],
+  ["kimi-linear-real-300.u16", { layers: 26, experts: 256, perToken: 8 }, [52, 130, 208, 260, 520, 1040, 2300, 4000]],
+])("on the real routes of %s", (file, shape, capacities) => {
+  const path = externalData(`k3/traces/${file}`);
+  test.skipIf(!path).each(capacities)("%i experts do no worse than LRU", (capacity) => {
+    const routes = readRoutes(path, shape);
+    expect(cacheHits(routes, capacity)).toBeGreaterThanOrEqual(lruHits(routes, capacity));
+  });
+});
+
+function setUp(capacity, hooks) {
+  const cache = new RankedCache(100, capacity, hooks);
+  const live = new Set();
+  const pass = (ids, rows = 1) => {
+    cache.note(1, ids, rows);
+    for (const expert of new Set(ids)) {
+      if (cache.get(1, expert)) continue;
+      const value = { expert, release: () => expect(live.delete(value)).toBe(true) };
+      live.add(value);
+      cache.offer(1, expert, value);
+    }
+  };
+  return { cache, pass, held: () => [...live].map(({ expert }) => expert).sort((a, b) => a - b) };
+}
+
+test("a long prompt does not flush it", () => {
+  const { pass, held } = setUp(4);
+  for (let token = 0; token < 3; token++) pass([0, 1, 2, 3]);
+  pass(
+    Array.from({ length: 4 * 5000 }, (_, slot) => 4 + (slot % 96)),
+    5000,
+  );
+  expect(held()).toEqual([0, 1, 2, 3]);
+});
+
+test("an empty cache keeps what the end of a prompt used", () => {
+  const { pass, held } = setUp(2);
+  pass([...Array.from({ length: 400 }, (_, slot) => slot % 90), ...Array(10).fill([98, 99]).flat()], 210);
+  expect(held()).toEqual([98, 99]);
+});
+
+test("shrinking releases the least worthy, and every expert is released once", () => {
+  const { cache, pass, held } = setUp(6);
+  for (const ids of [
+    [1, 2],
+    [3, 4],
+    [5, 6],
+    [5, 7],
+  ])
+    pass(ids);
+  cache.capacity = 2;
+  expect(held()).toEqual([5, 7]);
+  cache.capacity = 0;
+  pass([8, 9]);
+  expect([held(), cache.size]).toEqual([[], 0]);
+});
+
+test("it tells of growth, hits and shrinking", () => {
+  const told = [];
+  const hooks = {
+    onGrow: () => told.push("grow"),
+    onHit: (_, expert) => told.push(expert),
+    onShrink: () => told.push("shrink"),
+  };
+  const { cache, pass } = setUp(2, hooks);
+  for (const ids of [
+    [1, 2],
+    [2, 3],
+  ])
+    pass(ids);
+  cache.capacity = 1;
+  expect(told).toEqual(["grow", "grow", 2, "shrink"]);
+});

@@ -1,0 +1,134 @@
+import type { Source, StoreLayout } from "../checkpoint/source.ts";
+import type { TensorInfo } from "../checkpoint/tensor.ts";
+
+export const BLOCK_BYTES = 4096;
+const TRUNK_UNIT_BYTES = 8 * 2 ** 20;
+
+/** A range of the checkpoint that is copied and verified as one: an expert's run, rows of a table, or trunk bytes. */
+export interface Unit {
+  readonly index: number;
+  readonly path: string;
+  readonly offset: number;
+  readonly byteLength: number;
+  /** Each stretch of this length has a checksum. Only a table's units have more than one. */
+  readonly rowBytes: number;
+  readonly firstChecksum: number;
+  /** The index of its expert, or the name of its tensor. */
+  readonly owner: number | string;
+}
+
+export interface Table {
+  readonly name: string;
+  readonly rowBytes: number;
+  readonly rowsPerUnit: number;
+  readonly units: readonly Unit[];
+}
+
+/** Numbers the units of a checkpoint: experts, then tables, then the rest of the trunk. Stored formats rely on it. */
+export class Inventory {
+  readonly units: Unit[] = [];
+  readonly tables = new Map<string, Table>();
+  readonly trunk: TensorInfo[];
+  /** By tensor name. */
+  readonly trunkUnits = new Map<string, readonly Unit[]>();
+  readonly layers: readonly number[];
+  readonly expertsPerLayer: number;
+  /** The first units, which a full mirror holds. */
+  readonly mirroredCount: number;
+  /** The room for one unit in a replica, at any offset modulo the block size. */
+  readonly slotBytes: number;
+  checksumCount = 0;
+  readonly #firstUnits = [0];
+  readonly #layerRanks: Map<number, number>;
+
+  constructor(source: Source, { experts, tables = [] }: StoreLayout) {
+    this.layers = experts.layers;
+    this.expertsPerLayer = experts.count;
+    this.#layerRanks = new Map(experts.layers.map((layer, rank) => [layer, rank]));
+    for (let index = 0; index < this.expertCount; index++) {
+      const { layer, expert } = this.expertAt(index);
+      for (const run of source.experts.runs(layer, expert)) this.#add(run, run.byteLength, index);
+      this.#firstUnits.push(this.units.length);
+    }
+    for (const name of tables) {
+      const tensor = source.tensors.get(name);
+      if (!tensor) throw new RangeError(`Expected each table to be one of the store's tensors, got ${name}.`);
+      if (tensor.byteLength === 0) continue;
+      const rowBytes = tensor.byteLength / (tensor.shape[0] ?? 1);
+      const rowsPerUnit = Math.max(1, Math.floor(source.experts.largestBytes / rowBytes));
+      this.tables.set(name, {
+        name,
+        rowBytes,
+        rowsPerUnit,
+        units: this.#cut(tensor, rowsPerUnit * rowBytes, rowBytes),
+      });
+    }
+    this.mirroredCount = this.units.length;
+    this.slotBytes = this.units.reduce((most, unit) => Math.max(most, paddedBytes(unit)), BLOCK_BYTES);
+    this.trunk = [...source.tensors.values()]
+      .filter(({ name }) => !this.tables.has(name))
+      .sort((a, b) => (a.name < b.name ? -1 : 1));
+    for (const tensor of this.trunk) this.trunkUnits.set(tensor.name, this.#cut(tensor, pieceBytes(tensor)));
+  }
+
+  get expertCount(): number {
+    return this.layers.length * this.expertsPerLayer;
+  }
+
+  expertIndex(layer: number, expert: number): number {
+    return (this.#layerRanks.get(layer) as number) * this.expertsPerLayer + expert;
+  }
+
+  expertAt(index: number): { layer: number; expert: number } {
+    return { layer: this.layers[Math.floor(index / this.expertsPerLayer)], expert: index % this.expertsPerLayer };
+  }
+
+  unitsOfExpert(index: number): Unit[] {
+    return this.units.slice(this.#firstUnits[index], this.#firstUnits[index + 1]);
+  }
+
+  describe({ owner }: Unit): string {
+    if (typeof owner === "string") return owner;
+    const { layer, expert } = this.expertAt(owner);
+    return `expert ${expert} of layer ${layer}`;
+  }
+
+  #cut({ name, path, offset, byteLength }: TensorInfo, unitBytes: number, rowBytes?: number): Unit[] {
+    return Array.from({ length: Math.ceil(byteLength / unitBytes) }, (_, i) => {
+      const span = {
+        path,
+        offset: offset + i * unitBytes,
+        byteLength: Math.min(unitBytes, byteLength - i * unitBytes),
+      };
+      return this.#add(span, rowBytes ?? span.byteLength, name);
+    });
+  }
+
+  #add(span: Pick<Unit, "path" | "offset" | "byteLength">, rowBytes: number, owner: Unit["owner"]): Unit {
+    const { path, offset, byteLength } = span;
+    const firstChecksum = this.checksumCount;
+    const unit = { index: this.units.length, path, offset, byteLength, rowBytes, firstChecksum, owner };
+    this.checksumCount += rowsOf(unit);
+    this.units.push(unit);
+    return unit;
+  }
+}
+
+/** Whole rows, so that a loader can convert a matrix piece by piece as it checks them. */
+export function pieceBytes({ shape, byteLength }: TensorInfo): number {
+  const rowBytes = (shape.length > 1 && byteLength / shape[0]) || 1;
+  return rowBytes * Math.max(1, Math.floor(TRUNK_UNIT_BYTES / rowBytes));
+}
+
+export function bytesIn(units: readonly Unit[]): number {
+  return units.reduce((sum, unit) => sum + unit.byteLength, 0);
+}
+
+export function rowsOf({ byteLength, rowBytes }: Unit): number {
+  return byteLength === rowBytes ? 1 : byteLength / rowBytes;
+}
+
+/** The whole blocks that enclose a unit. */
+export function paddedBytes({ offset, byteLength }: Unit): number {
+  return Math.ceil(((offset % BLOCK_BYTES) + byteLength) / BLOCK_BYTES) * BLOCK_BYTES;
+}

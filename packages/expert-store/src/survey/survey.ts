@@ -1,0 +1,272 @@
+// Everything that is known about a checkpoint: its files, its identity, its checksums and its copies. Writes nothing.
+import { realpath } from "node:fs/promises";
+import { resolve } from "node:path";
+import { deviceOf, type Extent } from "@k3-engine/io-scheduler";
+import { openSource, type Source, type StoreLayout } from "../checkpoint/source.ts";
+import { CheckpointError } from "../checkpoint-error.ts";
+import { LATE, within } from "../system/deadline.ts";
+import { messageOf, NewerFormatError } from "../system/stored.ts";
+import { Checksums } from "./checksums.ts";
+import { Devices } from "./devices.ts";
+import { ANSWER_MS, findMoved, knock } from "./find-drives.ts";
+import { compare, type Fingerprint, takeFingerprint } from "./fingerprint.ts";
+import { Inventory, type Unit } from "./inventory.ts";
+import { CheckpointRecord, checksumsFile, drivesFile, type RememberedDrive } from "./record.ts";
+import { idsOn, manifestFile, markerFile, Replica, replicaFolder } from "./replica.ts";
+
+interface SurveyOptions {
+  /** The folders that the user gave. */
+  drives: readonly string[];
+  /** They are about to be filled, so they may hold nothing. */
+  mayBeEmpty?: boolean;
+  warn(message: string): void;
+  /** For writers: called once the checkpoint is recognised, before anything else of its record is read. */
+  claim?(record: CheckpointRecord): Promise<void>;
+}
+
+export interface Copy extends Extent {
+  /** Absent for the user's own files. */
+  replica?: Replica;
+}
+
+export class Survey {
+  readonly inventory: Inventory;
+  readonly devices: Devices;
+  readonly replicas: Replica[] = [];
+  /** Given folders that do not answer. */
+  readonly stalled = new Set<string>();
+  /** The drives whose manifest could not be read. */
+  readonly unreadable: string[] = [];
+  /** The checksums of the state folder, before those of the replicas were added. */
+  storedChecksumCount = 0;
+  /** With the paths at which they are now. */
+  remembered: RememberedDrive[] = [];
+  checksums: Checksums;
+  fingerprint!: Fingerprint;
+  record!: CheckpointRecord;
+  isPartlyChanged = false;
+
+  private constructor(
+    readonly folder: string,
+    /** The real path of `folder`. */
+    readonly home: string,
+    readonly source: Source,
+    layout: StoreLayout,
+    private readonly options: SurveyOptions,
+  ) {
+    this.inventory = new Inventory(source, layout);
+    this.checksums = new Checksums(this.inventory.checksumCount);
+    this.devices = new Devices(options.warn);
+  }
+
+  static async open(folder: string, layout: StoreLayout, options: SurveyOptions): Promise<Survey> {
+    const records = await CheckpointRecord.all();
+    const home = await realPathOf(folder);
+    const knownSources = records.flatMap((record) => record.homeAt(home)?.furtherFolders ?? []);
+    const further = [...new Map([...options.drives, ...knownSources].reverse().map((f) => [resolve(f), f])).values()];
+    further.reverse();
+    const answers = await knock(further);
+    const stalled = further.filter((_, index) => answers[index] === "stalled");
+    for (const path of stalled) options.warn(stalledMessage(path));
+    const answering = further.filter((path) => !stalled.includes(path));
+
+    const survey = new Survey(folder, home, await openSource(folder, layout, answering, options.warn), layout, options);
+    for (const path of stalled) survey.stalled.add(resolve(path));
+    const given = answering.filter((path) => options.drives.includes(path));
+    try {
+      await survey.#addSourceDevices();
+      await survey.#recognise(records, given);
+      await options.claim?.(survey.record);
+      await survey.#readRecord();
+      await survey.#findReplicas(records, given);
+    } catch (error) {
+      survey.devices.close();
+      throw error;
+    }
+    return survey;
+  }
+
+  /** The checkpoint's own first. A replica lists only units that have checksums. */
+  copiesOf(unit: Unit): Copy[] {
+    const copies: Copy[] = [{ path: unit.path, offset: unit.offset }, ...this.#otherCopies(unit)];
+    for (const replica of this.replicas) {
+      const extent = replica.extentOf(unit);
+      if (extent) copies.push({ ...extent, replica });
+    }
+    return copies;
+  }
+
+  #otherCopies({ owner }: Unit): Extent[] {
+    if (typeof owner === "string") return [];
+    const { layer, expert } = this.inventory.expertAt(owner);
+    return this.source.otherCopies(layer, expert);
+  }
+
+  #addSourceDevices(): Promise<void> {
+    const { units } = this.inventory;
+    const files = [...this.source.tensors.values(), ...units, ...units.flatMap((unit) => this.#otherCopies(unit))];
+    const paths = files.map(({ path }) => path);
+    return this.devices.addFiles(paths, [this.folder, ...this.source.folders]);
+  }
+
+  async #recognise(records: CheckpointRecord[], given: string[]): Promise<void> {
+    this.fingerprint = await takeFingerprint(this.inventory);
+    this.record = CheckpointRecord.choose(records, this.home, this.fingerprint);
+    if (!this.record.hasChecksums) {
+      // The drives may come from another computer, or the state folder may be lost.
+      const adopted = await within(ANSWER_MS, this.#recordOn(given));
+      if (adopted && adopted !== LATE) this.record = adopted;
+    }
+    if (!this.record.homeAt(this.home)) this.record.setHome(this.home, []);
+    this.isPartlyChanged = compare(this.record.identity.fingerprint, this.fingerprint) === "partly";
+  }
+
+  async #recordOn(folders: string[]): Promise<CheckpointRecord | undefined> {
+    for (const folder of folders) {
+      for (const id of await idsOn(folder)) {
+        const manifest = await manifestFile.read(replicaFolder(folder, id)).catch(() => undefined);
+        if (!manifest || compare(manifest.fingerprint, this.fingerprint) !== "same") continue;
+        return new CheckpointRecord(id, { fingerprint: manifest.fingerprint, homes: [] });
+      }
+    }
+    return undefined;
+  }
+
+  async #readRecord(): Promise<void> {
+    const { folder } = this.record;
+    await this.#tolerate(this.record.check());
+    const stored = await this.#tolerate(checksumsFile.read(folder));
+    const checksums = stored && Checksums.decode(stored, this.checksums.count);
+    if (stored && !checksums) this.options.warn(checksumsFile.damaged(folder, "it has the wrong length").message);
+    this.checksums = checksums ?? this.checksums;
+    this.storedChecksumCount = this.checksums.count - this.checksums.missingCount;
+    this.remembered = (await this.#tolerate(drivesFile.read(folder)))?.drives ?? [];
+  }
+
+  async #findReplicas(records: CheckpointRecord[], given: string[]): Promise<void> {
+    const { warn, mayBeEmpty } = this.options;
+    if (this.isPartlyChanged) {
+      warn(
+        `Part of the weights in ${this.folder} has changed since their checksums were recorded, so no copies are ` +
+          "used. Run `k3 verify` on it to find the files, or `k3 verify --reset` if you changed them on purpose.",
+      );
+      return;
+    }
+    const excused = await this.#warnOfReplacedWeights(records);
+    const isGiven = (path: string): boolean => given.some((folder) => resolve(folder) === path);
+    const [ofGiven, ofRemembered] = await Promise.all([
+      Promise.all(given.map((folder) => this.#visit(folder))),
+      Promise.all(
+        this.remembered.map(({ path }) => (isGiven(path) || this.stalled.has(path) ? LATE : this.#knockAndVisit(path))),
+      ),
+    ]);
+    const visits = [...ofGiven, ...ofRemembered].filter((visit) => visit !== LATE);
+
+    for (const drive of this.remembered) {
+      excused.add(drive.path);
+      const atPath = visits.find(({ folder }) => resolve(folder) === drive.path);
+      if (!atPath) continue;
+      let visit = visits.find(({ marker }) => marker === drive.marker) ?? (atPath.hasManifest ? atPath : undefined);
+      if (!visit) {
+        const moved = await findMoved(drive);
+        const found = moved === undefined ? LATE : await this.#visit(moved);
+        if (found !== LATE) visits.push(found);
+        visit = found === LATE ? undefined : found;
+      }
+      if (visit) drive.path = resolve(visit.folder);
+      if (visit?.hasManifest || (mayBeEmpty && isGiven(drive.path))) continue;
+      warn(
+        `The drive ${drive.path} is absent, or no longer holds this model's copies. Going on without it. ` +
+          "Connect it, or drop it with `k3 place --forget`.",
+      );
+    }
+
+    const seen = new Set<string>();
+    for (const { folder, real, replica, hasManifest } of visits) {
+      const isSource = real === this.home || this.source.folders.includes(folder);
+      if (given.includes(folder) && !hasManifest && !isSource && !mayBeEmpty && !excused.has(resolve(folder))) {
+        throw new CheckpointError(
+          `Expected copies or shards of ${this.folder} in ${folder}, found none. Check that the drive is mounted, ` +
+            "or fill it first with `k3 place MODEL --drive DIR`.",
+        );
+      }
+      if (!replica || seen.has(real)) continue;
+      seen.add(real);
+      this.devices.add(replica.copies.folder, replica.device, folder);
+      this.checksums.fillFrom(replica.copies.checksums);
+      replica.copies.keepMatching(this.checksums);
+      this.replicas.push(replica.copies);
+    }
+  }
+
+  /** Returns the drives that were filled from the weights that this folder held before. */
+  async #warnOfReplacedWeights(records: CheckpointRecord[]): Promise<Set<string>> {
+    const earlier = records.filter((r) => r.id !== this.record.id && r.hasChecksums && r.homeAt(this.home));
+    if (this.record.hasChecksums || earlier.length === 0) return new Set();
+    const lists = await Promise.all(earlier.map((record) => drivesFile.read(record.folder).catch(() => undefined)));
+    const stale = new Set(lists.flatMap((list) => list?.drives.map(({ path }) => path) ?? []));
+    const copies = `The copies in ${[...stale].join(" and ")} are stale and not used: run \`k3 place\` again.`;
+    this.options.warn(
+      `${this.folder} holds other weights than when its checksums were recorded. ` +
+        (stale.size > 0 ? copies : "Those checksums are not used."),
+    );
+    return stale;
+  }
+
+  async #knockAndVisit(folder: string): Promise<Visit | typeof LATE> {
+    return (await knock([folder]))[0] === "stalled" ? this.#giveUp(folder) : this.#visit(folder);
+  }
+
+  async #visit(folder: string): Promise<Visit | typeof LATE> {
+    const look = async (): Promise<Visit> => {
+      const marker = await markerFile.read(folder).catch(() => undefined);
+      const visit = { folder, real: await realPathOf(folder), marker: marker?.id, hasManifest: true };
+      try {
+        const manifest = await manifestFile.read(replicaFolder(folder, this.record.id));
+        if (!manifest) return { ...visit, hasManifest: false };
+        const copies = new Replica(folder, this.record.id, this.inventory, manifest);
+        return { ...visit, replica: { copies, device: await deviceOf(folder) } };
+      } catch (error) {
+        this.unreadable.push(folder);
+        await this.#tolerate(Promise.reject(error));
+        return visit;
+      }
+    };
+    const visit = await within(ANSWER_MS, look());
+    return visit === LATE ? this.#giveUp(folder) : visit;
+  }
+
+  #giveUp(folder: string): typeof LATE {
+    this.stalled.add(resolve(folder));
+    this.options.warn(stalledMessage(folder));
+    return LATE;
+  }
+
+  /** A file that cannot be read is done without. A writer stops at a newer one, which it would destroy. */
+  async #tolerate<T>(read: Promise<T>): Promise<T | undefined> {
+    try {
+      return await read;
+    } catch (error) {
+      if (error instanceof NewerFormatError && this.options.claim) throw error;
+      this.options.warn(messageOf(error));
+      return undefined;
+    }
+  }
+}
+
+interface Visit {
+  folder: string;
+  real: string;
+  marker: string | undefined;
+  /** Readable or not. */
+  hasManifest: boolean;
+  replica?: { copies: Replica; device: string };
+}
+
+function realPathOf(path: string): Promise<string> {
+  return realpath(path).catch(() => resolve(path));
+}
+
+function stalledMessage(folder: string): string {
+  return `The drive ${folder} has stalled: it gave no answer in ${ANSWER_MS / 1000} s. Going on without it.`;
+}

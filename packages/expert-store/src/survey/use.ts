@@ -1,0 +1,73 @@
+// How often each expert was asked for, summed over runs. Placement copies the hot ones first.
+import { z } from "zod";
+import { within } from "../system/deadline.ts";
+import { lock } from "../system/lock.ts";
+import { messageOf, NewerFormatError, StoredFile } from "../system/stored.ts";
+import type { CheckpointRecord } from "./record.ts";
+
+const MERGE_EVERY_MS = 5 * 60_000;
+/** The state folder may lie on the very drive that has stalled. */
+const CLOSE_WAIT_MS = 1500;
+
+const useFile: StoredFile<{ counts: number[] }> = new StoredFile(
+  "use.json",
+  z.object({ counts: z.array(z.number().min(0)) }),
+  "The use of experts is counted again from zero.",
+);
+
+/** By expert index. Throws only for a newer format. */
+export async function readUse(
+  record: CheckpointRecord,
+  expertCount: number,
+  warn: (message: string) => void,
+): Promise<number[]> {
+  const stored = await useFile.read(record.folder).catch((error) => {
+    if (error instanceof NewerFormatError) throw error;
+    warn(messageOf(error));
+  });
+  return stored?.counts.length === expertCount ? stored.counts : new Array(expertCount).fill(0);
+}
+
+export class UseRecorder {
+  readonly #unsaved: Uint32Array;
+  readonly #timer = setInterval(() => this.#merge(), MERGE_EVERY_MS).unref();
+  #merging = Promise.resolve();
+  #hasWarned = false;
+
+  constructor(
+    private readonly record: CheckpointRecord,
+    expertCount: number,
+    private readonly warn: (message: string) => void,
+  ) {
+    this.#unsaved = new Uint32Array(expertCount);
+  }
+
+  count(expertIndex: number): void {
+    this.#unsaved[expertIndex]++;
+  }
+
+  async close(): Promise<void> {
+    clearInterval(this.#timer);
+    await within(CLOSE_WAIT_MS, this.#merge());
+  }
+
+  #merge(): Promise<void> {
+    this.#merging = this.#merging
+      .then(() => this.#save())
+      .catch((error) => {
+        if (!this.#hasWarned) this.warn(`Cannot record which experts were used, for \`k3 place\`: ${messageOf(error)}`);
+        this.#hasWarned = true;
+      });
+    return this.#merging;
+  }
+
+  async #save(): Promise<void> {
+    const added = this.#unsaved.slice();
+    if (!added.some(Boolean)) return;
+    await this.record.saveIfNew();
+    await using _ = await lock(this.record.folder, "use");
+    const counts = await readUse(this.record, added.length, this.warn);
+    await useFile.write(this.record.folder, { counts: counts.map((count, index) => count + added[index]) });
+    for (const [index, count] of added.entries()) this.#unsaved[index] -= count;
+  }
+}

@@ -1,0 +1,23 @@
+/** Where a byte range starts. Its length is that of the buffer that it is read into. */
+export interface Extent {
+  path: string;
+  offset: number;
+}
+
+export interface DriveReadOptions {
+  /** Drops a read that has not started, which then rejects with the signal's reason. */
+  signal?: AbortSignal;
+  /** Asks for the CRC-32C of the bytes. A drive that can compute it off the event loop resolves with it. */
+  checksum?: boolean;
+}
+
+/** One physical device. Implement it to read from anything else. */
+export interface Drive {
+  readonly name: string;
+  /**
+   * Fills `into` completely, or rejects with an error that names the file. Settles only when it can no longer write
+   * to `into`.
+   */
+  // biome-ignore lint/suspicious/noConfusingVoidType: a drive with no checksum of its own is a plain async function
+  read(extent: Extent, into: Uint8Array, options?: DriveReadOptions): Promise<number | void>;
+}
