@@ -4,7 +4,7 @@ import { setTimeout } from "node:timers/promises";
 import { createCpuBackend } from "@k3-engine/cpu-kernels";
 import type { Backend } from "@k3-engine/kernels";
 import { conformanceCases } from "@k3-engine/kernels/conformance";
-import { selfTestChecks } from "@k3-engine/metal-kernels/gpu";
+import { selfTestChecks } from "@k3-engine/metal-kernels/internal";
 import { openGpu } from "../../packages/cli/src/backends/gpu.ts";
 import type { ModelCase } from "./case.ts";
 import { allCases } from "./cases.ts";

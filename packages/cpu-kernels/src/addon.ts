@@ -1,5 +1,6 @@
 import { loadNative } from "../../../tools/addon/load.ts";
 
+/** A set of SIMD instructions. `portable` needs none. */
 export type Instructions = "avx512" | "avx2" | "neon" | "portable";
 
 declare const allocation: unique symbol;

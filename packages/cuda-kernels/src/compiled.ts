@@ -14,7 +14,7 @@ export interface CompileRecord {
   readonly inputHash: string;
 }
 
-const ADVICE = "Put the CUDA toolkit's nvcc on PATH, or set NVCC, and run pnpm build.";
+const ADVICE = "Put the CUDA toolkit's nvcc on PATH, or set NVCC. Then run pnpm build, or install from git again.";
 
 export function hashOf(text: string): string {
   return createHash("sha256").update(text).digest("hex");

@@ -1,9 +1,11 @@
 import { fileURLToPath } from "node:url";
-import { type GpuAddon, type GpuBackend, openGpuBackend, readProgram } from "@k3-engine/metal-kernels/gpu";
+import { type GpuAddon, type GpuBackend, openGpuBackend, readProgram } from "@k3-engine/metal-kernels/internal";
 import { loadNative } from "../../../tools/addon/load.ts";
 import { readCompiled } from "./compiled.ts";
 
-export interface CudaOptions {
+export type { GpuBackend };
+
+export interface CudaBackendOptions {
   /** The most that the backend takes of the card's memory, its own buffers included. By default, what is free. */
   readonly memoryLimitBytes?: number;
 }
@@ -14,12 +16,12 @@ interface CudaAddon extends GpuAddon {
 }
 
 /** Opens the first NVIDIA card. Rejects if the driver, the card or the compiled kernels are missing, and says which. */
-export async function createCudaBackend({ memoryLimitBytes }: CudaOptions = {}): Promise<GpuBackend> {
+export async function createCudaBackend({ memoryLimitBytes }: CudaBackendOptions = {}): Promise<GpuBackend> {
   if (memoryLimitBytes !== undefined && !(Number.isSafeInteger(memoryLimitBytes) && memoryLimitBytes > 0)) {
     throw new RangeError(`Expected memoryLimitBytes to be a whole number above 0, found ${memoryLimitBytes}.`);
   }
   if (process.platform !== "linux") {
-    throw new Error(`CUDA needs Linux, and this is ${process.platform}. Use another backend.`);
+    throw new Error(`CUDA needs NVIDIA's driver for Linux, and this is ${process.platform}. Use another backend.`);
   }
   const build = fileURLToPath(new URL("../build", import.meta.url));
   const addon = loadNative<CudaAddon>("cuda", new URL("..", import.meta.url));

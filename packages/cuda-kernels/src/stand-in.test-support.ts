@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
-import { type GpuBackend, openGpuBackend } from "@k3-engine/metal-kernels/gpu";
+import { type GpuBackend, openGpuBackend } from "@k3-engine/metal-kernels/internal";
 import { buildWithEmulator } from "../../metal-kernels/src/emulated.test-support.ts";
 
 /** The streams, in the order of their creation. */

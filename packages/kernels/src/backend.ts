@@ -67,7 +67,8 @@ export interface Backend extends AsyncDisposable {
   /**
    * Makes host memory usable as an operand, so that a drive can read weights straight into it. A GPU is fastest with
    * whole pages, and holds the buffer until the wrapper is freed. The caller leaves bytes alone while an operation that
-   * uses them is pending.
+   * uses them is pending, and does not transfer the buffer before the wrapper is freed. Native backends refuse one that
+   * is resizable.
    */
   wrap(buffer: ArrayBufferLike): Memory;
   /**

@@ -235,6 +235,7 @@ export interface Attend {
   readonly out: Tensor;
 }
 
+/** One step of a backend's work. */
 export type Op =
   | Write
   | Read

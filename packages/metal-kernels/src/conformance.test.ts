@@ -1,7 +1,10 @@
 import { conformanceCases } from "@k3-engine/kernels/conformance";
+import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { damagedOps, sampleOps } from "../../../tools/damaged-ops.ts";
+import { fuzzing } from "../../../tools/fuzz.ts";
 import { createEmulatedBackend } from "./emulated.test-support.ts";
-import { type GpuBackend, readProgram } from "./gpu/index.ts";
+import { type GpuBackend, readProgram } from "./internal/index.ts";
 
 describe("the emulated kernels", () => {
   let backend: GpuBackend;
@@ -11,6 +14,19 @@ describe("the emulated kernels", () => {
   afterAll(() => backend?.[Symbol.asyncDispose]());
 
   for (const { name, run } of conformanceCases) test(name, () => run(backend));
+
+  // A host cannot know what a kernel's arguments mean, so this rests on checkOp and the lowering.
+  test("stay inside their bindings for any damaged operation that is not refused", async () => {
+    const samples = sampleOps((byteLength) => backend.allocate(byteLength));
+    const ran = new Set();
+    const attempt = (op) =>
+      backend.run([op]).then(
+        () => void ran.add(op.kind),
+        (error) => void expect(error.message).toMatch(/^(Bad "\w+" operation\. )?Expected /),
+      );
+    await fc.assert(fc.asyncProperty(damagedOps(samples), attempt), fuzzing(2000));
+    expect(ran).toEqual(new Set(samples.map(({ kind }) => kind)));
+  });
 });
 
 describe("the suite fails on", () => {

@@ -1,7 +1,7 @@
-import { type EmulatorOptions, loadEmulatedAddon } from "./emulator-build.test-support.ts";
-import { type GpuBackend, openGpuBackend } from "./gpu/index.ts";
+import { type EmulatorOptions, loadEmulatedAddon } from "./emulator/build.test-support.ts";
+import { type GpuBackend, openGpuBackend } from "./internal/index.ts";
 
-export { buildWithEmulator } from "./emulator-build.test-support.ts";
+export { buildWithEmulator } from "./emulator/build.test-support.ts";
 
 /** The GPU backend on the emulator. With `memoryLimitBytes` it poses as a card that has that much memory. */
 export async function createEmulatedBackend({

@@ -5,6 +5,7 @@ import { rowCases } from "./row-cases.ts";
 import { sequenceCases } from "./sequence-cases.ts";
 import { weightCases } from "./weight-cases.ts";
 
+/** One promise of the contract, as a test. */
 export interface ConformanceCase {
   readonly name: string;
   /** Rejects if the backend breaks the contract. It leaves the backend open, so one backend can take every case. */

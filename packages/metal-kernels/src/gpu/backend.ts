@@ -5,6 +5,7 @@ import type { Description, Engine, GpuAddon, KernelShape } from "./addon.ts";
 import { Encoder } from "./encoder.ts";
 import { readProgram } from "./program.ts";
 
+/** A backend on a Mac's GPU or an NVIDIA card. */
 export interface GpuBackend extends Backend {
   /** Lines for a bug report: versions and limits. */
   readonly details: readonly string[];
@@ -21,6 +22,7 @@ export interface GpuOptions {
 
 type Pending = Map<number, (error: string) => void>;
 
+/** Makes a backend from an addon that implements native/gpu/device.h. */
 export async function openGpuBackend({ kind, addon, code, memoryLimitBytes = 0 }: GpuOptions): Promise<GpuBackend> {
   const { kernels, source } = readProgram();
   const engine = new addon.Engine();
@@ -33,9 +35,12 @@ export async function openGpuBackend({ kind, addon, code, memoryLimitBytes = 0 }
 
 class Gpu implements GpuBackend {
   readonly name: string;
+  readonly arithmetic: string;
   readonly details: readonly string[];
   readonly card?: Card;
   readonly workingSetBytes?: number;
+  readonly #engine: Engine;
+  readonly #pending: Pending;
   readonly #encoder: Encoder;
   readonly #ids = new Map<Memory, number>();
   #allocatedBytes = 0;
@@ -45,14 +50,17 @@ class Gpu implements GpuBackend {
 
   constructor(
     kind: string,
-    readonly arithmetic: string,
+    arithmetic: string,
     { name, details, sharesHostMemory, memoryBytes }: Description,
-    private readonly engine: Engine,
+    engine: Engine,
     kernels: readonly KernelShape[],
-    private readonly pending: Pending,
+    pending: Pending,
   ) {
     this.name = `${kind} (${name})`;
+    this.arithmetic = arithmetic;
     this.details = details;
+    this.#engine = engine;
+    this.#pending = pending;
     this.#encoder = new Encoder(kernels, {
       idOf: (memory) => this.#idOf(memory),
       allocate: (byteLength) => this.allocate(byteLength),
@@ -76,7 +84,7 @@ class Gpu implements GpuBackend {
 
   wrap(buffer: ArrayBufferLike): Memory {
     this.#checkOpen();
-    return this.#memory(this.engine.wrap(new DataView(buffer)), buffer.byteLength, 0);
+    return this.#memory(this.#engine.wrap(new DataView(buffer)), buffer.byteLength, 0);
   }
 
   async run(ops: readonly Op[], { signal }: { signal?: AbortSignal } = {}): Promise<void> {
@@ -86,22 +94,22 @@ class Gpu implements GpuBackend {
     const batch = ++this.#lastBatch;
     this.#encoder.encode(
       () => lower(ops, this.#encoder),
-      (words, views) => this.engine.submit(batch, words, views),
+      (words, views) => this.#engine.submit(batch, words, views),
     );
 
-    const abort = (): void => this.engine.abort(batch);
+    const abort = (): void => this.#engine.abort(batch);
     signal?.addEventListener("abort", abort);
-    const end = new Promise<string>((resolve) => this.pending.set(batch, resolve));
+    const end = new Promise<string>((resolve) => this.#pending.set(batch, resolve));
     this.#lastEnd = end;
     const error = await end;
-    this.pending.delete(batch);
+    this.#pending.delete(batch);
     signal?.removeEventListener("abort", abort);
     signal?.throwIfAborted();
     if (error) throw new Error(error);
   }
 
   [Symbol.asyncDispose](): Promise<void> {
-    this.#disposal ??= this.#lastEnd.then(() => this.engine.close());
+    this.#disposal ??= this.#lastEnd.then(() => this.#engine.close());
     return this.#disposal;
   }
 
@@ -110,7 +118,7 @@ class Gpu implements GpuBackend {
     if (!Number.isSafeInteger(byteLength) || byteLength < 0) {
       throw new RangeError(`Expected byteLength to be a whole number of at least 0, found ${byteLength}.`);
     }
-    return this.#memory(this.engine.allocate(byteLength, onHost), byteLength, onHost ? 0 : byteLength);
+    return this.#memory(this.#engine.allocate(byteLength, onHost), byteLength, onHost ? 0 : byteLength);
   }
 
   #memory(id: number, byteLength: number, countedBytes: number): Memory {
@@ -119,7 +127,7 @@ class Gpu implements GpuBackend {
       free: (): void => {
         if (!this.#ids.delete(memory)) return;
         this.#allocatedBytes -= countedBytes;
-        this.engine.release(id);
+        this.#engine.release(id);
       },
     };
     this.#ids.set(memory, id);

@@ -54,7 +54,8 @@ export class Encoder implements Transfers {
     words[this.#length++] = y;
     words[this.#length++] = z;
     words[this.#length++] = args.length;
-    for (let i = 0; i < args.length; i++) words[this.#length++] = args[i] >>> 0;
+    // The addon refuses an argument that is not a 32-bit word, where a conversion here would wrap it.
+    for (let i = 0; i < args.length; i++) words[this.#length++] = args[i];
     for (const buffer of buffers) this.#range(buffer, buffer.written);
   }
 

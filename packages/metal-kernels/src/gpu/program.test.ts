@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { PROBE_HEAD, probe, programOf } from "../probes.test-support.ts";
+import { PROBE_HEAD, probe, programOf } from "./probes.test-support.ts";
 
 const good = PROBE_HEAD + probe("first", "out[tid] = x[tid]; // the kernel copies [[x]]");
 

@@ -1,7 +1,7 @@
 import { conformanceCases } from "@k3-engine/kernels/conformance";
 import { describe, expect, test, vi } from "vitest";
 import { queueCases } from "../../../kernels/src/conformance/queue-cases.ts";
-import { openGpuBackend, readProgram } from "../gpu/index.ts";
+import { openGpuBackend, readProgram } from "../internal/index.ts";
 import { loadStandIn } from "./stand-in.test-support.ts";
 
 const MiB = 2 ** 20;

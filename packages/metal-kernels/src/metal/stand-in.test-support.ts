@@ -3,7 +3,7 @@ import { readdirSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { buildWithEmulator } from "../emulator-build.test-support.ts";
+import { buildWithEmulator } from "../emulator/build.test-support.ts";
 import type { GpuAddon } from "../gpu/addon.ts";
 
 export interface Report {

@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { canCheckAccesses, loadEmulatedAddon } from "./emulator-build.test-support.ts";
-import type { Engine } from "./gpu/addon.ts";
-import { Encoder } from "./gpu/encoder.ts";
-import { floatBits } from "./lowering/dispatch.ts";
-import { PROBE_HEAD, probe, programOf } from "./probes.test-support.ts";
+import type { Engine } from "../gpu/addon.ts";
+import { Encoder } from "../gpu/encoder.ts";
+import { PROBE_HEAD, probe, programOf } from "../gpu/probes.test-support.ts";
+import { floatBits } from "../lowering/dispatch.ts";
+import { canCheckAccesses, loadEmulatedAddon } from "./build.test-support.ts";
 
 const BARRIER = "threadgroup_barrier(mem_flags::mem_threadgroup);";
 const reverse = (barrier) => `

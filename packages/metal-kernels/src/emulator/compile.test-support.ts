@@ -7,7 +7,7 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
-const CACHE = fileURLToPath(new URL("../build/emulator", import.meta.url));
+const CACHE = fileURLToPath(new URL("../../build/emulator", import.meta.url));
 const words = (text: string): string[] => text.split(/\s+/).filter(Boolean);
 const [compiler, ...compilerWords] = words(process.env.CXX ?? "c++");
 const extraFlags = words(process.env.CXXFLAGS ?? "");
@@ -26,7 +26,7 @@ function cachePath(inputs: readonly string[], name: string): string {
 const scratchBeside = (path: string): string => `${path}.${randomUUID()}`;
 
 async function runCompiler(what: string, args: readonly string[]): Promise<void> {
-  await promisify(execFile)(compiler, [...compilerWords, "-pthread", ...args, ...extraFlags]).catch((error) => {
+  await promisify(execFile)(compiler, [...compilerWords, "-pthread", ...extraFlags, ...args]).catch((error) => {
     throw new Error(`Cannot build ${what}:\n${(error.stderr || error.message).slice(0, 6000)}`);
   });
 }

@@ -2,9 +2,9 @@ import { type Backend, createReferenceBackend } from "@k3-engine/kernels";
 import { afterAll, afterEach, beforeAll, expect, test, vi } from "vitest";
 import { createCpuBackend } from "../../../cpu-kernels/src/index.ts";
 import { createEmulatedBackend } from "../emulated.test-support.ts";
-import { Encoder } from "./encoder.ts";
-import { readProgram } from "./program.ts";
-import { selfTestChecks } from "./self-test.ts";
+import { Encoder } from "../gpu/encoder.ts";
+import { readProgram } from "../gpu/program.ts";
+import { selfTestChecks } from "./checks.ts";
 
 const cpu = createCpuBackend({ threads: 1 });
 const { dispatch } = Encoder.prototype;

@@ -1,12 +1,12 @@
-// Builds the kernels for the CPU emulator in ../native/emulator, so that tests can run them without a GPU.
+// Builds the kernels for the CPU emulator in native/emulator, so that tests can run them without a GPU.
 import { createRequire } from "node:module";
 import { availableParallelism } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import type { GpuAddon } from "../gpu/addon.ts";
+import { type Kernel, kernelsFolder, type Program, readProgram } from "../gpu/program.ts";
+import { withoutComments } from "../gpu/signatures.ts";
 import { compile, isGcc, link, saveText } from "./compile.test-support.ts";
-import type { GpuAddon } from "./gpu/addon.ts";
-import { type Kernel, kernelsFolder, type Program, readProgram } from "./gpu/program.ts";
-import { withoutComments } from "./gpu/signatures.ts";
 
 export interface EmulatorOptions {
   /** Where `canCheckAccesses`, fails any load or store outside a dispatch's bindings. It is slower. */
@@ -18,7 +18,7 @@ export interface EmulatorOptions {
 export const canCheckAccesses: boolean = process.platform === "linux" && isGcc;
 
 const require = createRequire(import.meta.url);
-const NATIVE = fileURLToPath(new URL("../native", import.meta.url));
+const NATIVE = fileURLToPath(new URL("../../native", import.meta.url));
 
 const COMMON_FLAGS = ["-std=c++17", "-fPIC", "-fvisibility=hidden", "-ffp-contract=off"];
 const HOST_FLAGS = [
@@ -27,8 +27,11 @@ const HOST_FLAGS = [
   `-isystem${dirname(require.resolve("node-addon-api"))}`,
   `-isystem${join(dirname(require.resolve("node-api-headers")), "include")}`,
 ];
+// The emulator switches stacks behind a sanitizer's back, and checks the kernels' accesses itself.
+const EMULATOR_FLAGS = ["-O2", "-g0", "-fno-sanitize=all", "-fsanitize-recover=alignment"];
 const KERNEL_FLAGS = [
-  ...["-O2", "-fno-strict-aliasing", "-fno-math-errno", "-fsigned-char", "-Wno-attributes", "-fsanitize=alignment"],
+  ...EMULATOR_FLAGS,
+  ...["-fno-strict-aliasing", "-fno-math-errno", "-fsigned-char", "-Wno-attributes", "-fsanitize=alignment"],
   // For fused multiply-adds and halves in hardware.
   ...(process.arch === "x64" ? ["-march=native"] : []),
   `-I${join(kernelsFolder(), "stand-ins/cpu")}`,
@@ -76,7 +79,7 @@ export async function buildWithEmulator(
   const kernelFlags = [...KERNEL_FLAGS, ...(checkAccesses && canCheckAccesses ? ACCESS_FLAGS : [])];
   const units = [
     ...sources.map((path) => ({ path, flags: [...HOST_FLAGS, ...flags] })),
-    ...["emulator.cc", "accesses.cc"].map((file) => ({ path: join(NATIVE, "emulator", file), flags: ["-O2"] })),
+    ...["emulator.cc", "accesses.cc"].map((file) => ({ path: join(NATIVE, "emulator", file), flags: EMULATOR_FLAGS })),
     ...program.files.map((file) => ({ path: saveText(`${file.name}.cc`, asCpp(file)), flags: kernelFlags })),
   ];
   const objects: string[] = [];

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { readProgram } from "./gpu/program.ts";
+import { PROBE_HEAD, probe, programOf } from "../gpu/probes.test-support.ts";
+import { readProgram } from "../gpu/program.ts";
 import { faultsByClang, faultsInText, hasClang } from "./lint.test-support.ts";
-import { PROBE_HEAD, probe, programOf } from "./probes.test-support.ts";
 
 const planted = (body, above = "") => programOf({ "a.metal": `${PROBE_HEAD}${above}\n${probe("a", body)}` }).source;
 

@@ -2,7 +2,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type Program, readProgram } from "./gpu/program.ts";
+import { type Program, readProgram } from "./program.ts";
 
 export const PROBE_HEAD = `#include <metal_stdlib>
 using namespace metal;

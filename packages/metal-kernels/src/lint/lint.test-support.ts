@@ -2,9 +2,9 @@
 // C++ for OpenCL, which has the same address spaces, and patterns cover some of what that lets through.
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
-import { afterEachShared } from "./emulator-build.test-support.ts";
-import { kernelsFolder } from "./gpu/program.ts";
-import { withoutComments } from "./gpu/signatures.ts";
+import { afterEachShared } from "../emulator/build.test-support.ts";
+import { kernelsFolder } from "../gpu/program.ts";
+import { withoutComments } from "../gpu/signatures.ts";
 
 const CLANG = "clang-19";
 // Metal has no generic address space, but without one clang cannot copy a struct. So it is on, and the syntax tree is

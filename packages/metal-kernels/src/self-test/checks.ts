@@ -2,7 +2,7 @@
 // they are written. The conformance suite, which takes far longer, asks whether they are written well.
 import type { Backend, Op, WeightFormat } from "@k3-engine/kernels";
 import { LEAST_LARGE_TILES } from "../lowering/row-limits.ts";
-import { Operands } from "./self-test-operands.ts";
+import { Operands } from "./operands.ts";
 
 export interface SelfTestResult {
   readonly name: string;
