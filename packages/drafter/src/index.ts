@@ -1,4 +1,5 @@
-export { chatFormatDrafter } from "./chat-format.ts";
-export { autoDrafter } from "./controller/auto.ts";
-export { modelDrafter } from "./model.ts";
-export { ngramDrafter } from "./ngram.ts";
+export { type AutoDrafterOptions, autoDrafter } from "./controller/auto.ts";
+export type { DraftSource } from "./source.ts";
+export { chatFormatDrafter } from "./sources/chat-format.ts";
+export { modelDrafter } from "./sources/model.ts";
+export { ngramDrafter } from "./sources/ngram.ts";

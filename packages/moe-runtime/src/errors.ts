@@ -1,3 +1,5 @@
+import { inspect } from "node:util";
+
 /** The folder holds a model that this engine cannot run, or weights that cannot be right. */
 export class ModelError extends Error {
   override readonly name = "ModelError";
@@ -17,4 +19,10 @@ export class RequestError extends Error {
 /** The memory that there is cannot hold what was asked for. The message has the numbers. */
 export class MemoryError extends Error {
   override readonly name = "MemoryError";
+}
+
+/** A wrong value for a message, however long or deep it is. */
+export function shown(value: unknown): string {
+  const text = typeof value === "string" ? JSON.stringify(value) : inspect(value, { depth: 1, breakLength: Infinity });
+  return text.length > 200 ? `${text.slice(0, 200)}...` : text;
 }

@@ -1,29 +1,20 @@
 import { createCpuBackend } from "@k3-engine/cpu-kernels";
 import type { Backend } from "@k3-engine/kernels";
 import { type Cursor, createCursor } from "./generation/cursor.ts";
-import type { Drafter } from "./generation/drafter.ts";
 import { Completion, type Generation } from "./generation/generation.ts";
 import { type GenerateOptions, resolveOptions } from "./generation/options.ts";
 import { identityOf } from "./identity.ts";
+import type { LoadOptions } from "./load-options.ts";
 import type { MemoryPlan } from "./memory/plan.ts";
-import { type InspectOptions, ModelFiles, type ModelInfo, type Prompt } from "./model-info.ts";
+import { ModelFiles, type ModelInfo, type Prompt } from "./model-info.ts";
 import type { Engine } from "./pass/engine.ts";
-import { type EngineOptions, loadEngine } from "./pass/load-engine.ts";
+import { loadEngine } from "./pass/load-engine.ts";
 import { type Activity, Batcher } from "./sharing/batcher.ts";
 import { anySignal } from "./signals.ts";
-import { checkStateOptions, openStateFiles, type StateOptions } from "./state/files-open.ts";
+import { checkStateOptions, openStateFiles } from "./state/files-open.ts";
 
 /** Rows a pass when every row wants logits, which take 655 KB each for K3. */
 const EVALUATED_ROWS = 512;
-
-export interface LoadOptions extends InspectOptions, EngineOptions, StateOptions {
-  /** Stays the caller's to dispose of, after the model. Default: SIMD kernels on all cores. */
-  readonly backend?: Backend;
-  /** Guesses tokens for every generation, which saves passes and never changes the text. Default: none. */
-  readonly drafter?: Drafter;
-  /** False computes every prompt from its start, and keeps no state in memory or on disk. Default: true. */
-  readonly reuseState?: boolean;
-}
 
 /** Totals since the model was loaded. */
 export interface ReadStats {
@@ -39,6 +30,7 @@ export interface ReadStats {
 /** Disposing of a model aborts its running generations and frees its memory and threads. */
 export interface Model extends AsyncDisposable {
   readonly info: ModelInfo;
+  /** How the memory was shared out. */
   readonly plan: MemoryPlan;
   /** Equal for models that give the same logits: the same weights in any folder, precision and kind of backend. */
   readonly identity: string;
@@ -53,6 +45,7 @@ export interface Model extends AsyncDisposable {
   cursor(): Cursor;
   /** How many generations of this many tokens fit in memory at once. More can be asked for, and wait their turn. */
   roomFor(tokens: number): number;
+  /** What it is doing now. */
   activity(): Activity;
   readStats(): ReadStats;
 }
@@ -63,15 +56,15 @@ export interface Model extends AsyncDisposable {
  */
 export async function loadModel(source: string | ModelInfo, options: LoadOptions = {}): Promise<Model> {
   checkStateOptions(options);
-  const info = source instanceof ModelFiles ? source : await ModelFiles.open(source as string, options);
+  const info = typeof source === "string" ? await ModelFiles.open(source, options) : ModelFiles.of(source);
   const closed = new AbortController();
   let backend: Backend | undefined;
   let engine: Engine | undefined;
   let batcher: Batcher | undefined;
   let identity: string;
+  let closing: Promise<void> | undefined;
 
   async function close(): Promise<void> {
-    if (closed.signal.aborted) return;
     closed.abort(new Error("The model has been disposed of. Load it again."));
     using _info = info === source ? undefined : info;
     await using _backend = options.backend ? undefined : backend;
@@ -120,6 +113,6 @@ export async function loadModel(source: string | ModelInfo, options: LoadOptions
     roomFor: (tokens) => parts.batcher.roomFor(tokens),
     activity: () => parts.batcher.activity,
     readStats: () => ({ ...store.stats(), ...structuredClone(supply.stats) }),
-    [Symbol.asyncDispose]: close,
+    [Symbol.asyncDispose]: () => (closing ??= close()),
   };
 }

@@ -1,4 +1,4 @@
-import { type Shape, sizeNames, writeSyntheticCheckpoint } from "@k3-engine/moe-runtime/synthetic";
+import { RELEASE_SIZES, type Shape, writeSyntheticCheckpoint } from "@k3-engine/moe-runtime/internal";
 import prettyBytes from "pretty-bytes";
 import { interruption, UsageError } from "../io/process.ts";
 import { note, Progress } from "../io/status.ts";
@@ -25,6 +25,7 @@ export async function checkpoint(
 
 function parseSize(text: string): [string, number] {
   const [, name, value] = /^(\w+)=(\d+)$/.exec(text) ?? [];
-  if (sizeNames.some((known) => known === name)) return [name, Number(value)];
+  const sizeNames = Object.keys(RELEASE_SIZES);
+  if (sizeNames.includes(name)) return [name, Number(value)];
   throw new UsageError(`Expected a size as NAME=N, got "${text}". The names are: ${sizeNames.join(", ")}.`);
 }

@@ -2,7 +2,7 @@
 import { stat } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { deviceOf, NativeDrive } from "@k3-engine/io-scheduler";
-import type { SyntheticPool } from "@k3-engine/moe-runtime/rehearsal";
+import type { RehearsalPool } from "@k3-engine/moe-runtime/internal";
 import prettyBytes from "pretty-bytes";
 import { UsageError } from "../io/process.ts";
 import { Progress, warn } from "../io/status.ts";
@@ -39,7 +39,7 @@ export class RehearsalDrives implements Disposable {
   readonly mirrors: { drive: NativeDrive; path: string }[] = [];
   readonly #files: ScratchFile[] = [];
 
-  async write(pool: SyntheticPool, { drive = [], paced }: DriveFlags, signal: AbortSignal): Promise<void> {
+  async write(pool: RehearsalPool, { drive = [], paced }: DriveFlags, signal: AbortSignal): Promise<void> {
     using progress = new Progress(`Writing ${prettyBytes(pool.byteLength)} of synthetic weights`);
     const folders = paced ? [tmpdir()] : drive;
     for (const [index, folder] of folders.entries()) {

@@ -1,10 +1,15 @@
 // `k3 bench rehearsal`.
-import { readFile } from "node:fs/promises";
 import type { MemoryPlan } from "@k3-engine/moe-runtime";
-import { type Measurement, Rehearsal, type SharedMeasurement, SyntheticPool } from "@k3-engine/moe-runtime/rehearsal";
+import {
+  createRehearsalPool,
+  type Measurement,
+  type RunOptions,
+  readRoutes,
+  type SharedMeasurement,
+} from "@k3-engine/moe-runtime/internal";
 import prettyBytes from "pretty-bytes";
 import { describePlan, openBackend } from "../engine/load.ts";
-import type { EngineFlags } from "../flags/shared.ts";
+import type { EngineFlags } from "../flags/engine.ts";
 import { appender } from "../io/output-file.ts";
 import { interruption } from "../io/process.ts";
 import { note, Progress, warn } from "../io/status.ts";
@@ -40,16 +45,15 @@ export async function rehearsal(flags: RehearsalFlags): Promise<void> {
   await checkDriveFlags(flags);
   const routes = flags.routes === undefined ? undefined : await readRoutes(flags.routes);
   await using backend = await openBackend(flags, signal);
-  const pool = await SyntheticPool.create({ preset, ...(layers && { layers }) }, flags.size);
+  const pool = await createRehearsalPool({ preset, ...(layers && { layers }) }, flags.size);
   using drives = new RehearsalDrives();
   await drives.write(pool, flags, signal);
 
   // Each result is printed when it is known, so a run that is cut short still tells something.
   const print = (text: string, facts: object): void => console.log(flags.json ? JSON.stringify(facts) : text);
-  const { architecture } = pool;
   const label =
     `A rehearsal on ${backend.name} with synthetic weights, replayed routes and ${paced ? "simulated" : "real"} ` +
-    `drives: ${architecture.layers.length} layers of ${preset === "release" ? "K3's" : "a toy's"} widths, ` +
+    `drives: ${pool.layers} layers of ${preset === "release" ? "K3's" : "a toy's"} widths, ` +
     `${flags.exact ? "an exact" : "an int8"} trunk.`;
   let bytesPerSecond = paced?.reduce((sum, rate) => sum + rate) ?? 0;
   let plan: MemoryPlan | undefined;
@@ -59,7 +63,7 @@ export async function rehearsal(flags: RehearsalFlags): Promise<void> {
   const longestPrompt = Math.max(1, ...prompts, ...sharedRows.map((rows) => Math.min(rows, MOST_SHARED_ROWS)));
 
   using loading = new Progress("Timing the drives, then loading the trunk");
-  await using stage = await Rehearsal.start(pool, drives.mirrors, backend, {
+  await using stage = await pool.start(drives.mirrors, backend, {
     exact: flags.exact,
     memory: flags.memory,
     cache: flags.cache,
@@ -75,7 +79,7 @@ export async function rehearsal(flags: RehearsalFlags): Promise<void> {
     },
     onBaseline(measured) {
       const ofPace = paced ? `, ${percent(measured / bytesPerSecond)} of their pace` : "";
-      const facts = { backend: backend.name, preset, layers: architecture.layers.length, paced };
+      const facts = { backend: backend.name, preset, layers: pool.layers, paced };
       print(`${label}\nThe drives alone: ${gigabytes(measured)} GB/s${ofPace}.`, {
         result: "drives",
         label,
@@ -96,7 +100,7 @@ export async function rehearsal(flags: RehearsalFlags): Promise<void> {
   let seed = 0;
   async function time(
     result: "prompt" | "decode",
-    run: (options: Parameters<Rehearsal["prompt"]>[1]) => Promise<Measurement>,
+    run: (options: RunOptions) => Promise<Measurement>,
     warmUpTokens?: number,
   ): Promise<void> {
     using progress = new Progress(`Timing ${result === "prompt" ? "a prompt" : "decode"}`);
@@ -107,8 +111,7 @@ export async function rehearsal(flags: RehearsalFlags): Promise<void> {
   }
 
   for (const length of prompts) await time("prompt", (options) => stage.prompt(length, options));
-  const cachedTokens =
-    (plan?.cachedExperts ?? 0) / (architecture.experts.layers.length * architecture.experts.perToken);
+  const cachedTokens = (plan?.cachedExperts ?? 0) / pool.tokenExperts;
   // Half of a token's experts are new, or so. Without a cache, one token touches the buffers.
   const warmUp = flags.warmUp ?? (cachedTokens > 0 ? Math.ceil(2 * cachedTokens) + SETTLING_TOKENS : 1);
   if (tokens > 0) await time("decode", (options) => stage.decode(tokens, warmUp, options), warmUp);
@@ -163,10 +166,4 @@ function describe(run: Measurement & Rates & { warmUpTokens?: number }): string 
     `  ${spent(run.readingSeconds)} waiting on reads, ` +
       `${spent(run.betweenSeconds)} from a layer's last read to the next routes.`,
   ].join("\n");
-}
-
-function readRoutes(path: string): Promise<Uint8Array> {
-  return readFile(path).catch((cause) => {
-    throw new Error(`Cannot read ${path} (${cause.code}). Name a file of routes, or leave --routes out.`, { cause });
-  });
 }

@@ -3,7 +3,7 @@ import { execFile } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { availableParallelism, cpus, release, totalmem, type } from "node:os";
 import { promisify } from "node:util";
-import { availableMemory } from "@k3-engine/moe-runtime";
+import { availableMemory } from "@k3-engine/moe-runtime/internal";
 
 export interface MachineFacts {
   /** Such as "macOS 15.3 (24D60), arm64, Node 22.14.0". */

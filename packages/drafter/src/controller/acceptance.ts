@@ -1,11 +1,5 @@
 // How likely a source's drafts are to be right. Drafts are scored against the text that follows, whether or not a pass
 // checked them, so learning this costs no reads.
-import type { Drafter } from "@k3-engine/moe-runtime";
-
-export interface Source extends Drafter {
-  /** The share of its drafts that is taken to be right until some are scored. Default: low, and rising in a streak. */
-  readonly expectedAcceptance?: number;
-}
 
 /** A source that has just been right many times is likely to go on. Streaks from each of these lengths are one class. */
 const STREAKS = [0, 1, 2, 3, 4, 6, 9, 16];

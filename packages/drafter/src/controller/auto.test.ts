@@ -1,6 +1,6 @@
 // The controller against a simulated K3: seeded texts, and passes that cost what their experts' union does.
 import { describe, expect, test } from "vitest";
-import { ngramDrafter } from "../ngram.ts";
+import { ngramDrafter } from "../sources/ngram.ts";
 import { autoDrafter } from "./auto.ts";
 
 /** Experts a layer for 1 to 9 rows, on recorded routes. */

@@ -1,6 +1,7 @@
 // Chooses, before each pass, whose drafts to check and how many. All costs here are in tokens' time without drafts.
 import type { Drafter, DraftOutcome, DraftRequest, Drafts, ModelInfo } from "@k3-engine/moe-runtime";
-import { Acceptance, Rates, type Source } from "./acceptance.ts";
+import type { DraftSource } from "../source.ts";
+import { Acceptance, Rates } from "./acceptance.ts";
 import { PassCost } from "./pass-cost.ts";
 import { Recent } from "./recent.ts";
 
@@ -28,7 +29,7 @@ const LEAST_PROBE_CHANCE = 0.3;
 
 /** What is known of a source for one target, from all its generations. */
 interface Known {
-  readonly source: Source;
+  readonly source: DraftSource;
   readonly rates: Rates;
   readonly secondsADraft: Recent;
 }
@@ -39,8 +40,14 @@ interface Candidate extends Known {
   hasRead: boolean;
 }
 
+export interface AutoDrafterOptions {
+  /** The clock that times the sources. Default: `performance.now`. */
+  nowMs?(): number;
+}
+
 /** Drafts from the best of `sources`, as many as measurements say will pay, and often none. */
-export function autoDrafter(sources: readonly Source[], { nowMs = (): number => performance.now() } = {}): Drafter {
+export function autoDrafter(sources: readonly DraftSource[], options: AutoDrafterOptions = {}): Drafter {
+  const { nowMs = (): number => performance.now() } = options;
   const targets = new WeakMap<ModelInfo, { cost: PassCost; known: Known[] }>();
   return {
     begin(target) {

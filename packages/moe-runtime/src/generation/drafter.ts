@@ -15,6 +15,7 @@ export interface Drafts extends Partial<Disposable> {
   observe?(outcome: DraftOutcome): void;
 }
 
+/** What a drafter is asked before a pass. */
 export interface DraftRequest {
   /** The prompt and the reply so far. Each request's tokens begin with those of the last. */
   readonly tokens: readonly number[];
@@ -25,6 +26,7 @@ export interface DraftRequest {
   readonly signal: AbortSignal;
 }
 
+/** What a drafter is told after a pass. */
 export interface DraftOutcome {
   /** The drafts that were checked, and how many of them were right. */
   readonly proposed: number;

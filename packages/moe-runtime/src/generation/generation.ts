@@ -6,6 +6,7 @@ import { CheckedDrafts } from "./checked-drafts.ts";
 import type { Settings } from "./options.ts";
 import { sample } from "./sampler.ts";
 
+/** One generated token. */
 export interface Step {
   readonly token: number;
   /** The text that this token completes: empty inside a character, and for a stop token. */
@@ -22,6 +23,7 @@ export interface GenerationStats {
   readonly firstTokenSeconds: number;
   /** Over the tokens after the first; 0 if there are none. */
   readonly decodeTokensPerSecond: number;
+  /** The drafts that were checked, and how many of them were right. */
   readonly draft: { readonly proposed: number; readonly accepted: number };
 }
 

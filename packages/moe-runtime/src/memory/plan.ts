@@ -20,8 +20,11 @@ export interface Wishes {
   readonly cardBytes?: number;
 }
 
+/** How a model shares out its memory. */
 export interface MemoryPlan {
+  /** The most that the process may use. */
   readonly budgetBytes: number;
+  /** What set that limit, in words. */
   readonly budgetSource: string;
   /** The sum of `bytes`: the most that the process will hold. */
   readonly totalBytes: number;
@@ -40,6 +43,7 @@ export interface MemoryPlan {
   readonly card?: CardPlan;
 }
 
+/** How a GPU's own memory is shared out. */
 export interface CardPlan extends Pick<MemoryPlan, "budgetBytes" | "budgetSource" | "totalBytes" | "cachedExperts"> {
   readonly bytes: Readonly<Record<"trunk" | "sequences" | "pass" | "cache", number>>;
   /** The layers that lie in the host's memory, and cross the bus in every pass. */

@@ -1,3 +1,5 @@
+import type { Backend } from "@k3-engine/kernels";
+import type { LoadOptions } from "../load-options.ts";
 import { ModelFiles, type ModelInfo } from "../model-info.ts";
 import { kimi } from "../models/kimi.ts";
 import { configOf } from "../synthetic/shapes.ts";
@@ -6,8 +8,9 @@ import { copyFolderOf } from "../weights/trunk-copy.ts";
 import { planFor } from "./card-plan.ts";
 import { footprintOf } from "./footprint.ts";
 import type { MemoryPlan } from "./plan.ts";
-import { type GpuMemory, type MemoryOptions, wishesOf } from "./wishes.ts";
+import { type MemoryOptions, wishesOf } from "./wishes.ts";
 
+/** What a model would need, before any weight is read. */
 export interface Preview {
   /** The whole trunk in memory, whether or not it fits. */
   readonly trunkBytes: number;
@@ -22,16 +25,17 @@ export interface Preview {
     readonly bytesEach: number;
   };
   /** The plan that loading would make now. Throws the `MemoryError` that loading would. */
-  plan(options?: MemoryOptions & { backend?: GpuMemory }): Promise<MemoryPlan>;
+  plan(options?: MemoryOptions & { backend?: Pick<Backend, "card" | "workingSetBytes"> }): Promise<MemoryPlan>;
 }
 
 /** Sizes up a model from its config, taking its weights to be BF16. Without one, it is Kimi K3 as released. */
 export async function previewModel(
   info?: ModelInfo,
-  { exact = false, trunkCopy }: { exact?: boolean; trunkCopy?: string | false } = {},
+  { exact = false, trunkCopy }: Pick<LoadOptions, "exact" | "trunkCopy"> = {},
 ): Promise<Preview> {
-  const architecture =
-    info instanceof ModelFiles ? info.architecture : kimi({ ...configOf({ preset: "release" }), isK3: true });
+  const architecture = info
+    ? ModelFiles.of(info).architecture
+    : kimi({ ...configOf({ preset: "release" }), isK3: true });
   const footprint = await footprintOf(
     architecture,
     partsOf(architecture, exact, () => "BF16"),

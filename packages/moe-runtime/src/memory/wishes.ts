@@ -3,6 +3,7 @@ import { RequestError } from "../errors.ts";
 import { availableMemory } from "./machine.ts";
 import { gigabytes, type Wishes } from "./plan.ts";
 
+/** The options that shape the memory plan. */
 export interface MemoryOptions {
   /** The most bytes that the whole process may use. Default, and upper limit: what the machine can give unswapped. */
   readonly memory?: number;
@@ -13,10 +14,11 @@ export interface MemoryOptions {
    * a longer prompt takes several sweeps, and a longer text takes memory from the cache.
    */
   readonly expectedTokens?: { readonly prompt: number; readonly total: number };
+  /** Hears of things that cost speed or safety but do not stop the model. */
   onWarning?(message: string): void;
 }
 
-export type GpuMemory = Pick<Backend, "card" | "workingSetBytes">;
+type GpuMemory = Pick<Backend, "card" | "workingSetBytes">;
 
 const WORKING_SET = "what the GPU may use; `sysctl iogpu.wired_limit_mb` raises it";
 const DEFAULT_TOKENS = 8192;

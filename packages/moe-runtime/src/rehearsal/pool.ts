@@ -44,10 +44,9 @@ export class SyntheticPool {
   private constructor(
     readonly architecture: Architecture,
     byteLength: number,
-    seed: number,
   ) {
     const { experts } = architecture;
-    const valuesOf = (tensor: SyntheticTensor): Uint8Array => Buffer.concat([...bytesOf(tensor, seed)]);
+    const valuesOf = (tensor: SyntheticTensor): Uint8Array => Buffer.concat([...bytesOf(tensor, 0)]);
     let end = 0;
     for (const kind of kindsOf(architecture)) {
       const [{ name, dtype, shape }] = kind;
@@ -70,14 +69,13 @@ export class SyntheticPool {
     this.byteLength = roundUp(this.#expertsOffset + this.experts * this.#stride, BLOCK_BYTES);
   }
 
-  /** The file is about `byteLength` long, but has room for at least two layers' reads and at most the whole model. */
-  static async create(shape: Shape, byteLength: number, seed = 0): Promise<SyntheticPool> {
+  static async create(shape: Shape, byteLength: number): Promise<SyntheticPool> {
     const config = { model_type: "kimi_k3", text_config: configOf(shape) };
     const architecture = await architectureOf(config, "The requested shape", async () => []);
     if (architecture.experts.layers.length === 0) {
       throw new RequestError("Expected a shape with experts, found only dense layers. Ask for more layers.");
     }
-    return new SyntheticPool(architecture, byteLength, seed);
+    return new SyntheticPool(architecture, byteLength);
   }
 
   /** The file, from its start. The chunks must not be changed. */

@@ -5,7 +5,8 @@ import { crc32c, NativeDrive } from "@k3-engine/io-scheduler";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { scratchFolder } from "../../../../tools/test-data.ts";
 import { startEngine } from "../pass/load-engine.ts";
-import { Rehearsal, SyntheticPool } from "./index.ts";
+import { SyntheticPool } from "./pool.ts";
+import { startRehearsal } from "./rehearsal.ts";
 import { PoolStore } from "./store.ts";
 
 const ROW_BYTES = 2 * 128;
@@ -24,7 +25,7 @@ async function setUp({ byteLength = 1e9, change = (_file, _pool) => {} } = {}) {
     for (const { drive } of mirrors) drive.close();
     await backend[Symbol.asyncDispose]();
   });
-  const start = (options = {}) => Rehearsal.start(pool, mirrors, backend, { cache: 0, routes: ROUTES, ...options });
+  const start = (options = {}) => startRehearsal(pool, mirrors, backend, { cache: 0, routes: ROUTES, ...options });
   return { pool, file, mirrors, backend, start };
 }
 

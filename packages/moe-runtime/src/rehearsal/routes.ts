@@ -1,5 +1,4 @@
 // Routes with the statistics that are published for K3. Random weights would route with none of them.
-import { RequestError } from "../errors.ts";
 
 export interface RouteShape {
   /** Those that have experts. */
@@ -80,21 +79,6 @@ function chooseBest(scores: Float64Array, ids: Uint16Array, first: number, count
     ids[place] = expert;
     if (expert >= count - 1) least = scores[ids[first + count - 1]];
   }
-}
-
-/** Reads a recording of little-endian uint16 ids, in the order that `generateRoutes` gives. */
-export function decodeRoutes(bytes: Uint8Array, { layers, experts, perToken }: RouteShape): Uint16Array {
-  const tokenBytes = 2 * layers * perToken;
-  const refuse = (found: string): never => {
-    throw new RequestError(
-      `Expected routes of ${tokenBytes} bytes a token (${layers} layers, ${perToken} of ${experts} experts), ` +
-        `found ${found}. Use a recording of this shape.`,
-    );
-  };
-  if (bytes.length === 0 || bytes.length % tokenBytes !== 0) refuse(`${bytes.length} bytes`);
-  const ids = new Uint16Array(new Uint8Array(bytes).buffer);
-  const stranger = ids.find((id) => id >= experts);
-  return stranger === undefined ? ids : refuse(`expert ${stranger}`);
 }
 
 /** Between 0 and 1, and never either. */

@@ -5,7 +5,9 @@ import { GroupSize } from "./group-size.ts";
 import { Job } from "./job.ts";
 import { IDLE_MS, Lineup, type Member, MOST_SEQUENCES, type Surroundings } from "./lineup.ts";
 
+/** What a model is doing. */
 export interface Activity {
+  /** `prompt` if the running pass has any rows of a prompt. */
   readonly phase: "idle" | "prompt" | "decode";
   /** Generations that hold a sequence, and those that wait for one. */
   readonly running: number;

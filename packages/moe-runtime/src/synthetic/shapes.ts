@@ -1,31 +1,33 @@
 import { RequestError } from "../errors.ts";
 import type { K3Config } from "../models/kimi-config.ts";
 
-/** The sizes of a K3-shaped model: the release's, and a toy's. */
+/** The sizes of Kimi K3 as released. */
+export const RELEASE_SIZES = {
+  layers: 93,
+  hidden: 7168,
+  vocabulary: 163_840,
+  context: 1_048_576,
+  blockLayers: 12,
+  kdaHeads: 96,
+  kdaHeadWidth: 128,
+  mlaEvery: 4,
+  mlaHeads: 96,
+  queryRank: 1536,
+  latentRank: 512,
+  nopeWidth: 128,
+  ropeWidth: 64,
+  valueWidth: 128,
+  denseLayers: 1,
+  denseWidth: 33_792,
+  experts: 896,
+  expertsPerToken: 16,
+  sharedExperts: 2,
+  expertInput: 3584,
+  expertWidth: 3072,
+};
+
 const presets = {
-  release: {
-    layers: 93,
-    hidden: 7168,
-    vocabulary: 163_840,
-    context: 1_048_576,
-    blockLayers: 12,
-    kdaHeads: 96,
-    kdaHeadWidth: 128,
-    mlaEvery: 4,
-    mlaHeads: 96,
-    queryRank: 1536,
-    latentRank: 512,
-    nopeWidth: 128,
-    ropeWidth: 64,
-    valueWidth: 128,
-    denseLayers: 1,
-    denseWidth: 33_792,
-    experts: 896,
-    expertsPerToken: 16,
-    sharedExperts: 2,
-    expertInput: 3584,
-    expertWidth: 3072,
-  },
+  release: RELEASE_SIZES,
   tiny: {
     layers: 5,
     hidden: 128,
@@ -51,14 +53,12 @@ const presets = {
   },
 };
 
-export type Sizes = typeof presets.release;
+export type Sizes = typeof RELEASE_SIZES;
 
 export interface Shape extends Partial<Sizes> {
   /** Supplies the sizes that are not given. */
-  readonly preset: keyof typeof presets;
+  readonly preset: "release" | "tiny";
 }
-
-export const sizeNames = Object.keys(presets.release) as readonly (keyof Sizes)[];
 
 export function configOf({ preset, ...overrides }: Shape): K3Config {
   const sizes: Sizes = { ...presets[preset], ...overrides };

@@ -1,10 +1,10 @@
 import { fileURLToPath } from "node:url";
 import { inspectModel, loadModel } from "@k3-engine/moe-runtime";
 import { afterAll, expect, test } from "vitest";
-import { autoDrafter, chatFormatDrafter, modelDrafter, ngramDrafter } from "./index.ts";
+import { autoDrafter, chatFormatDrafter, modelDrafter, ngramDrafter } from "../index.ts";
 import { throughText } from "./translation.ts";
 
-const DEMO = fileURLToPath(new URL("../../cli/demo", import.meta.url));
+const DEMO = fileURLToPath(new URL("../../../cli/demo", import.meta.url));
 const info = await inspectModel(DEMO);
 const { tokenizer } = info;
 const model = await loadModel(DEMO, { reuseState: false });

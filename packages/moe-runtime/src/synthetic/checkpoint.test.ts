@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { externalData, scratchFolder } from "../../../../tools/test-data.ts";
 import { k3Config } from "../models/kimi-config.ts";
-import { writeSyntheticCheckpoint } from "./index.ts";
+import { writeSyntheticCheckpoint } from "./checkpoint.ts";
 import { configOf } from "./shapes.ts";
 
 vi.mock("node:fs/promises", async (original) => {

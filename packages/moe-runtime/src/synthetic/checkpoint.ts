@@ -11,8 +11,6 @@ import { configOf, type Shape } from "./shapes.ts";
 import { syntheticTokenizer } from "./tokenizer.ts";
 import { byteLengthOf, bytesOf, expertTensors, type SyntheticTensor, trunkTensor } from "./values.ts";
 
-export { type Shape, sizeNames } from "./shapes.ts";
-
 export interface SyntheticOptions {
   /** The same seed and shape give the same bytes. Default: 0. */
   readonly seed?: number;

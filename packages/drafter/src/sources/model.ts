@@ -1,6 +1,6 @@
 // A small model as the drafter of a large one.
 import type { Cursor, DraftRequest, Drafts, Model, ModelInfo } from "@k3-engine/moe-runtime";
-import type { Source } from "./controller/acceptance.ts";
+import type { DraftSource } from "../source.ts";
 import { type Translation, translator } from "./translation.ts";
 
 /** A token that the draft model itself doubts is seldom worth a row. */
@@ -12,7 +12,7 @@ const SPARE_STEPS = 3;
  * The model stays the caller's. It sees as much of the text's end as its context holds. It keeps a cache for one
  * generation at a time, so its memory and time do not grow with their number: the others get no drafts from it.
  */
-export function modelDrafter(model: Model): Source {
+export function modelDrafter(model: Model): DraftSource {
   const translators = new WeakMap<ModelInfo, () => Translation>();
   let holder: Drafts | undefined;
   return {

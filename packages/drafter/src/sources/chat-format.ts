@@ -1,6 +1,6 @@
 // The tokens that a chat format fixes, such as those that close the reasoning and open the response.
 import type { Drafts, ModelInfo } from "@k3-engine/moe-runtime";
-import type { Source } from "./controller/acceptance.ts";
+import type { DraftSource } from "../source.ts";
 import { commonPrefix, type Tokenizer } from "./tokens.ts";
 
 /** Tokens that stand between two free texts of a reply. */
@@ -17,7 +17,7 @@ const OPENER_TOKENS = 3;
 const PROMPT_TOKENS_READ = 64;
 
 /** Learns the format by rendering chats. A model without a chat format gets no drafts. */
-export function chatFormatDrafter(target: ModelInfo): Source {
+export function chatFormatDrafter(target: ModelInfo): DraftSource {
   const runs = target.hasTokenizer ? fixedRuns(target.tokenizer) : [];
   return { expectedAcceptance: 0.97, begin: () => follow(runs) };
 }
