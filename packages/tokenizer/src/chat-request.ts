@@ -1,6 +1,7 @@
-// The part of an OpenAI chat request that shapes the prompt. Other fields (model, temperature...) are ignored.
 import { z } from "zod";
+import { checkSize, isObject, preview } from "./json.ts";
 
+/** The part of an OpenAI chat request that shapes the prompt. Other fields, such as `model`, are ignored. */
 export interface ChatRequest {
   messages: readonly ChatMessage[];
   /** Tool declarations, shown to the model as they are. */
@@ -18,14 +19,17 @@ export interface ChatRequest {
   add_generation_prompt?: boolean | null;
 }
 
+/** Text only. */
 export type MessageContent = string | readonly { type: "text"; text: string }[] | null;
 
+/** A call that the assistant made in an earlier turn. */
 export interface MessageToolCall {
   id?: string | null;
   type?: "function" | null;
   function: { name: string; arguments?: string | object | null };
 }
 
+/** Send an assistant's past reasoning and calls back with its message. */
 export type ChatMessage = { content?: MessageContent; name?: string | null } & (
   | { role: "system"; tools?: readonly object[] | null }
   | { role: "user" }
@@ -37,9 +41,6 @@ export type ChatMessage = { content?: MessageContent; name?: string | null } & (
     }
   | { role: "tool"; tool_call_id?: string | null; tool?: string | null }
 );
-
-export const isObject = (value: unknown): boolean =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 
 // Not z.record, whose copy would lose a key named __proto__.
 const anyObject = z.custom<object>(isObject, "an object");
@@ -97,6 +98,7 @@ const schema: z.ZodType<ChatRequest> = z.object({
 
 /** Requests come from JSON that no compiler has seen. Throws a TypeError that names the first wrong field. */
 export function checkChatRequest(request: unknown): ChatRequest {
+  checkSize(request, "a chat");
   const result = schema.safeParse(request);
   if (result.success) return result.data;
   const issue = innermost(result.error.issues[0] as z.core.$ZodIssue);
@@ -119,9 +121,4 @@ function expectation(issue: z.core.$ZodIssue): string {
   if (issue.code === "invalid_type") return `${/^[aeiou]/.test(issue.expected) ? "an" : "a"} ${issue.expected}`;
   if (issue.code !== "invalid_value") return issue.message;
   return new Intl.ListFormat("en-GB", { type: "disjunction" }).format(issue.values.map(preview));
-}
-
-export function preview(value: unknown): string {
-  const json = JSON.stringify(value) ?? "nothing";
-  return json.length > 60 ? `${json.slice(0, 60)}...` : json;
 }

@@ -1,6 +1,9 @@
 // A tokenizer is a vocabulary and a chat format. This file joins the two, and decodes.
 import { type ChatRequest, checkChatRequest } from "./chat-request.ts";
-import type { ReplyParser, StreamDecoder, Tokenizer } from "./tokenizer.ts";
+import type { ReplyEvent, ReplyParser, StreamDecoder, Tokenizer } from "./tokenizer.ts";
+
+/** Four times K3's whole context. A parser holds the text of its reply. */
+export const MAX_REPLY_TOKENS = 2 ** 22;
 
 export interface Codec {
   /** Every id's bytes, one in each character. */
@@ -66,7 +69,18 @@ export class ComposedTokenizer implements Tokenizer {
   }
 
   replyParser(request: ChatRequest): ReplyParser {
-    return this.#parts.chat.replyParser(checkChatRequest(request), this.decoder());
+    const { push, flush } = this.decoder();
+    const decoder = { push: (id: number): string => (id >= this.vocabularySize ? "" : push(id)), flush };
+    const parser = this.#parts.chat.replyParser(checkChatRequest(request), decoder);
+    let count = 0;
+    return {
+      reply: parser.reply,
+      push(id: number): ReplyEvent[] {
+        if (++count <= MAX_REPLY_TOKENS) return parser.push(id);
+        throw new RangeError(`Expected a reply of at most ${MAX_REPLY_TOKENS} tokens, found more. Set a token limit.`);
+      },
+      flush: () => parser.flush(),
+    };
   }
 
   [Symbol.dispose](): void {

@@ -1,19 +1,29 @@
 // Reads a tokenizer's files, and says what to do about one that is missing or damaged.
-import { readFile } from "node:fs/promises";
+import { readFile, stat } from "node:fs/promises";
 import { z } from "zod";
 
 export const FETCH_AGAIN = "Download the file again.";
 
+/** K3's vocabulary takes 3 MB, and a tokenizer.json some tens. */
+export const MAX_FILE_BYTES = 128 * 2 ** 20;
+
 export async function readText(path: string): Promise<string> {
-  const bytes = await readFile(path).catch((cause: NodeJS.ErrnoException) => {
+  const refuse = (cause: NodeJS.ErrnoException): never => {
     const problem =
       cause.code === "ENOENT" || cause.code === "ENOTDIR"
         ? "found no such file. Give the model's folder, which holds tokenizer_config.json and either " +
           "tiktoken.model or tokenizer.json"
         : `but cannot read it (${cause.code}). Check that it is a file and that you may read it`;
     throw new Error(`Expected a tokenizer file at ${path}, ${problem}.`, { cause });
-  });
-  const text = new TextDecoder().decode(bytes);
+  };
+  const stats = await stat(path).catch(refuse);
+  // A pipe or a device has no size, and may never end.
+  if (!stats.isFile())
+    throw new Error(`Expected a tokenizer file at ${path}, found a folder or a device. Check the path.`);
+  if (stats.size > MAX_FILE_BYTES) {
+    throw new Error(`Expected at most ${MAX_FILE_BYTES} bytes in ${path}, found ${stats.size}. ${FETCH_AGAIN}`);
+  }
+  const text = new TextDecoder().decode(await readFile(path).catch(refuse));
   if (text === "") throw new Error(`Expected a tokenizer file at ${path}, found an empty file. ${FETCH_AGAIN}`);
   if (text.startsWith("version https://git-lfs")) {
     throw new Error(`Expected a tokenizer file at ${path}, found a Git LFS pointer. Run "git lfs pull" in its folder.`);

@@ -10,3 +10,8 @@ export function anyOf(names: Iterable<string>): string {
   const longestFirst = [...names].sort((a, b) => b.length - a.length);
   return longestFirst.map((name) => name.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&")).join("|") || "(?!)";
 }
+
+/** Half of a surrogate pair becomes U+FFFD. */
+export function wellFormed(text: string): string {
+  return text.replace(/\p{Surrogate}/gu, "\ufffd");
+}

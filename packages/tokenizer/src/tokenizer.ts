@@ -1,6 +1,7 @@
 // What the rest of the engine sees of a tokenizer, whichever files and chat format lie behind it.
 import type { ChatRequest } from "./chat-request.ts";
 
+/** A model's vocabulary and chat format. */
 export interface Tokenizer extends Disposable {
   /** Ids run from 0 to this number less one, special ids included. */
   readonly vocabularySize: number;
@@ -23,6 +24,7 @@ export interface Tokenizer extends Disposable {
   replyParser(request: ChatRequest): ReplyParser;
 }
 
+/** Turns ids into text as they arrive. */
 export interface StreamDecoder {
   /** The characters that this id completes: empty while one is still missing bytes. */
   push(id: number): string;
@@ -36,6 +38,7 @@ export interface ToolCall {
   arguments: string;
 }
 
+/** An assistant's turn, as far as it has come. */
 export interface Reply {
   reasoning: string;
   content: string;
@@ -47,9 +50,11 @@ export interface Reply {
 /** Text comes as it is generated and is never empty. A tool call comes once it is complete. */
 export type ReplyEvent = { type: "reasoning" | "content"; text: string } | ({ type: "toolCall" } & ToolCall);
 
+/** Splits generated ids into reasoning, content and tool calls. No order of ids is an error. */
 export interface ReplyParser {
   /** The sum of the events so far. */
   readonly reply: Readonly<Reply>;
+  /** Skips the ids with which a model pads its vocabulary. Throws a `RangeError` after 4,194,304 ids. */
   push(id: number): ReplyEvent[];
   /** Call after the last id. Keeps cut-off text, and drops an unfinished tag or call. */
   flush(): ReplyEvent[];

@@ -3,16 +3,16 @@
 import { join } from "node:path";
 import { Tokenizer as Library } from "@huggingface/tokenizers";
 import { z } from "zod";
-import { isObject } from "../chat-request.ts";
 import type { Codec } from "../composed.ts";
+import { isObject } from "../json.ts";
 import { readJson } from "../read.ts";
-import { anyOf, utf8Bytes } from "../text.ts";
-import { type AddedToken, addedTokenSchema, type Settings } from "./settings.ts";
-import { portablePreTokenizer, readDecoder, stageSchema } from "./stages.ts";
+import { anyOf, utf8Bytes, wellFormed } from "../text.ts";
+import { type AddedToken, addedTokenSchema, MAX_ID, type Settings } from "./settings.ts";
+import { checkPatterns, portablePreTokenizer, readDecoder, stageSchema } from "./stages.ts";
 
 const stage = stageSchema.nullable().default(null);
 const fileSchema = z.object({
-  added_tokens: z.array(addedTokenSchema.extend({ id: z.int().min(0).max(9_999_999) })).default([]),
+  added_tokens: z.array(addedTokenSchema.extend({ id: z.int().min(0).max(MAX_ID) })).default([]),
   normalizer: stage,
   pre_tokenizer: stage,
   post_processor: stage,
@@ -45,7 +45,10 @@ export async function loadHubCodec(folder: string, settings: Settings): Promise<
 function hubCodec(file: z.infer<typeof fileSchema>, settings: Settings): Codec {
   if (file.model.type !== "BPE") throw new Error(`a ${file.model.type} model`);
   if (!isObject(file.model.vocab) || !Array.isArray(file.model.merges)) throw new Error("no vocab or no merges");
+  const isId = (id: number): boolean => Number.isInteger(id) && id >= 0 && id <= MAX_ID;
+  if (!Object.values(file.model.vocab as object).every(isId)) throw new Error(`ids other than 0 to ${MAX_ID}`);
   const { bytesOf, dropsLeadingSpace } = readDecoder(file.decoder);
+  checkPatterns(file.normalizer, file.pre_tokenizer);
   const stages = { ...file, added_tokens: [], pre_tokenizer: portablePreTokenizer(file.pre_tokenizer) };
   const pipeline = new Library(stages, {}) as unknown as Pipeline;
   const { vocab, tokens_to_ids: ordinaryIds } = pipeline.model;
@@ -71,7 +74,7 @@ function hubCodec(file: z.infer<typeof fileSchema>, settings: Settings): Codec {
     const early = splitter(tokens.filter((token) => !isLate(token)));
     const late = splitter(tokens.filter(isLate).map((token) => ({ ...token, content: normalize(token.content) })));
     return (text, reveal = (stretch) => stretch) =>
-      early(text.replace(/\p{Surrogate}/gu, "\ufffd"))
+      early(wellFormed(text))
         .flatMap((part) => (typeof part === "number" ? part : late(normalize(reveal(part)))))
         .flatMap((part, section_index) => {
           if (typeof part === "number") return part;

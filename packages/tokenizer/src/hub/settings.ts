@@ -4,6 +4,9 @@ import { join } from "node:path";
 import { z } from "zod";
 import { readJson, readText } from "../read.ts";
 
+/** Tables are as long as the highest id. The largest real vocabularies have an eighth of this. */
+export const MAX_ID = 2 ** 21 - 1;
+
 export const addedTokenSchema = z.object({
   content: z.string().min(1),
   special: z.boolean().default(false),
@@ -34,7 +37,12 @@ export interface Settings {
 const name = z.union([z.string(), z.object({ content: z.string() }).transform(({ content }) => content)]);
 const names = z.union([z.array(name), z.record(z.string(), name).transform(Object.values)]).nullish();
 const configSchema = z.object({
-  added_tokens_decoder: z.record(z.string().regex(/^\d{1,7}$/), addedTokenSchema).nullish(),
+  added_tokens_decoder: z
+    .record(
+      z.string().refine((id) => /^\d+$/.test(id) && Number(id) <= MAX_ID),
+      addedTokenSchema,
+    )
+    .nullish(),
   additional_special_tokens: names,
   extra_special_tokens: names,
   bos_token: name.nullish(),

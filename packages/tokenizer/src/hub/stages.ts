@@ -27,6 +27,16 @@ export function portablePreTokenizer(stage: Stage | null): Stage {
   return { type: "Sequence", pretokenizers };
 }
 
+const patternSchema = z.union([z.object({ Regex: z.string() }), z.object({ String: z.string() })]);
+
+/** The library passes over a stage whose pattern it cannot read, which would give other ids without an error. */
+export function checkPatterns(normalizer: Stage | null, preTokenizer: Stage | null): void {
+  for (const { type, pattern } of [...flatten(normalizer, "normalizers"), ...flatten(preTokenizer, "pretokenizers")]) {
+    const needsOne = type === "Split" || type === "Replace";
+    if (needsOne && !patternSchema.safeParse(pattern).success) throw new Error(`a ${type} without a pattern`);
+  }
+}
+
 /** The library decodes whole lists to text. A stream needs each token's bytes. */
 export function readDecoder(stage: Stage | null): { bytesOf(token: string): string; dropsLeadingSpace: boolean } {
   const steps = flatten(stage, "decoders");

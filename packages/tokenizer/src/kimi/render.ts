@@ -67,8 +67,10 @@ function history(messages: readonly ChatMessage[], thinking: boolean): Segment[]
 
 /** Call ids never reach the prompt, so order is all that ties a result to its call. One unknown id leaves it alone. */
 function inCallOrder(run: ToolMessage[], calls: readonly MessageToolCall[]): ToolMessage[] {
-  const position = (result: ToolMessage): number =>
-    calls.findIndex(({ id }) => typeof id === "string" && id === result.tool_call_id);
+  // Reversed, so that the first of two calls with one id wins.
+  const positions = new Map(calls.map(({ id }, at) => [id, at] as const).reverse());
+  const position = ({ tool_call_id: id }: ToolMessage): number =>
+    typeof id === "string" ? (positions.get(id) ?? -1) : -1;
   if (run.some((result) => position(result) < 0)) return run;
   return [...run]
     .sort((a, b) => position(a) - position(b))

@@ -1,6 +1,6 @@
 // Keeps users' text from becoming markers. A template yields one string, in which a typed marker looks like a real
 // one. So a typed marker's first character is swapped for an unused one, and swapped back once the real ones are found.
-import { isObject } from "../chat-request.ts";
+import { isObject } from "../json.ts";
 import { anyOf } from "../text.ts";
 
 const PRIVATE_USE = /[\u{f0000}-\u{10ffff}]/gu;

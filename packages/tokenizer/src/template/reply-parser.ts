@@ -1,7 +1,7 @@
 // Reads a reply of the common shape: <think>REASONING</think>CONTENT<tool_call>{"name", "arguments"}</tool_call>.
 // A tag that has an id is known by that id alone. One that the vocabulary lacks is found in the text.
 import { splitArguments } from "../kimi/arguments.ts";
-import { anyOf } from "../text.ts";
+import { anyOf, wellFormed } from "../text.ts";
 import type { Reply, ReplyEvent, ReplyParser, StreamDecoder, ToolCall } from "../tokenizer.ts";
 
 export type Tag = "<think>" | "</think>" | "<tool_call>" | "</tool_call>";
@@ -113,7 +113,8 @@ export class TaggedReplyParser implements ReplyParser {
       return;
     }
     const body = this.#afterTag ? text.replace(/^\n+/, "") : text;
-    const end = body.search(/\n*$/);
+    // The look-behind keeps this linear in a long run of line breaks.
+    const end = body.search(/(?<!\n)\n*$/);
     if (end > 0) {
       this.#emit(this.#breaks + body.slice(0, end));
       this.#breaks = "";
@@ -134,5 +135,7 @@ export class TaggedReplyParser implements ReplyParser {
 function readCall(source: string): ToolCall | undefined {
   const members = splitArguments(source);
   const name = members?.find(({ key, type }) => key === "name" && type === "string");
-  return name && { name: name.text, arguments: members?.find(({ key }) => key === "arguments")?.text ?? "{}" };
+  const given = members?.find(({ key }) => key === "arguments")?.text ?? "{}";
+  // An escape in a JSON string can spell half a character.
+  return name && { name: wellFormed(name.text), arguments: wellFormed(given) };
 }

@@ -1,5 +1,6 @@
 // Turns a request into a template's variables, and refuses whatever the template would leave out without a word.
-import { type ChatMessage, type ChatRequest, isObject, isThinking, preview } from "../chat-request.ts";
+import { type ChatMessage, type ChatRequest, isThinking } from "../chat-request.ts";
+import { checkSize, isObject, preview } from "../json.ts";
 import type { ChatTemplate } from "./jinja.ts";
 
 interface Message {
@@ -57,6 +58,8 @@ export function variablesOf(request: ChatRequest, template: ChatTemplate): Varia
     enable_thinking: isThinking(request) ? (thinking ?? undefined) : false,
     reasoning_effort: effort,
   };
+  // Calls' arguments were text when the request was checked.
+  for (const { tool_calls } of messages) checkSize(tool_calls, "a list of tool calls");
   return JSON.parse(JSON.stringify(variables));
 }
 
