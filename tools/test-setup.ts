@@ -1,8 +1,9 @@
 // Each test file gets empty settings and caches, so that tests neither see nor change the user's.
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { delimiter, join } from "node:path";
 import { afterAll } from "vitest";
+import { fixture } from "./fixtures.ts";
 
 const home = mkdtempSync(join(tmpdir(), "k3-home-"));
 for (const kind of ["CONFIG", "STATE", "DATA", "CACHE"])
@@ -14,4 +15,7 @@ if (!process.env.K3_REAL_MODELS) {
   process.env.HF_HOME = join(home, "huggingface");
   process.env.HF_ENDPOINT = "http://127.0.0.1:1";
 }
+for (const name of ["K3_QUEUE", "K3_API_KEY", "K3_STATE", "K3_TRUNK_COPY"]) delete process.env[name];
+// `k3 batch` and `k3 work` would otherwise keep the real machine awake.
+process.env.PATH = fixture("stand-ins") + delimiter + process.env.PATH;
 afterAll(() => rmSync(home, { recursive: true, force: true }));

@@ -2,18 +2,9 @@
 import { createRequire } from "node:module";
 import { Command, Option } from "commander";
 import { addBenchCommands } from "./bench/commands.ts";
-import {
-  backendFlags,
-  effortFlag,
-  engineFlags,
-  folderAndSize,
-  idList,
-  origin,
-  repeated,
-  samplingFlags,
-  size,
-  wholeNumber,
-} from "./flags/shared.ts";
+import { engineFlags, MODEL } from "./flags/engine.ts";
+import { effortFlag, samplingFlags } from "./flags/reply.ts";
+import { folderAndSize, idList, origin, repeated, wholeNumber } from "./flags/values.ts";
 
 export function createProgram(): Command {
   const { version } = createRequire(import.meta.url)("../package.json") as { version: string };
@@ -26,7 +17,7 @@ export function createProgram(): Command {
   const run = program
     .command("run")
     .description("continue a prompt, or answer it with --chat")
-    .argument("<model>", "a checkpoint folder, a hub name such as owner/name, or demo")
+    .argument("<model>", MODEL)
     .argument("[prompt]", "the prompt (default: standard input)")
     .option("--prompt-file <file>", "read the prompt from a file")
     .addOption(
@@ -35,7 +26,7 @@ export function createProgram(): Command {
     .option("--chat", "send the prompt as a user's message; reasoning goes to standard error")
     .addOption(new Option("--system <text>", "a system message (implies --chat)").implies({ chat: true }))
     .addOption(effortFlag("how much to reason (implies --chat; default: max for K3)").implies({ chat: true }))
-    .option("--max-tokens <n>", "the most tokens to generate (default: 256, or 4096 with --chat)", wholeNumber(0));
+    .option("--max-tokens <n>", "the most tokens to generate (default: 4096 with --chat, else 256)", wholeNumber(0));
   samplingFlags(run)
     .option("--ignore-eos", "go on past the stop token")
     .option("--logits <file>", "write little-endian float32 logits, one row per generated token")
@@ -46,7 +37,7 @@ export function createProgram(): Command {
   const chat = program
     .command("chat")
     .description("talk with a model; without a terminal, each line of standard input is a message")
-    .argument("<model>", "a checkpoint folder, a hub name such as owner/name, or demo")
+    .argument("<model>", MODEL)
     .option("--system <text>", "a system message")
     .addOption(effortFlag("how much to reason (default: max for K3)"))
     .option("--max-tokens <n>", "the most tokens in one reply, reasoning included", wholeNumber(1), 4096)
@@ -56,7 +47,7 @@ export function createProgram(): Command {
   const serve = program
     .command("serve")
     .description("answer OpenAI's API over HTTP, and print its base URL when ready")
-    .argument("<model>", "a checkpoint folder, a hub name such as owner/name, or demo")
+    .argument("<model>", MODEL)
     .option("--port <n>", "0 picks a free one (default: 8000)", wholeNumber(0, 65_535))
     .option("--host <address>", "where to listen; 0.0.0.0 lets other machines in (default: 127.0.0.1)")
     .addOption(new Option("--api-key <key>", "the key that clients must send (default: none)").env("K3_API_KEY"))
@@ -74,20 +65,20 @@ export function createProgram(): Command {
   const batch = program
     .command("batch")
     .description("answer a file of jobs in OpenAI's batch format; after a crash, the same command goes on")
-    .argument("<model>", "a checkpoint folder, a hub name such as owner/name, or demo")
+    .argument("<model>", MODEL)
     .argument("<input>", 'JSON Lines, one {"custom_id", "method", "url", "body"} a line')
     .requiredOption("--out <file>", "the results, one line a job")
-    .option("--max-tokens <n>", "for jobs that set no limit (default: 4096, or 256 for a completion)", wholeNumber(0))
-    .option("--queue <url>", "hand the jobs to k3 work on any number of machines, through redis://HOST")
+    .option("--max-tokens <n>", "for jobs that set no limit (default: 4096 for chats, else 256)", wholeNumber(0))
+    .option("--queue [url]", "hand the jobs to k3 work, through redis://HOST; without a URL, the one in K3_QUEUE")
     .action(async (model, input, flags) => (await import("./jobs/batch.ts")).batch(model, input, flags));
   engineFlags(batch);
 
   const work = program
     .command("work")
     .description("answer the jobs of k3 batch --queue, which also sets their token limit, until Ctrl-C")
-    .argument("<model>", "a checkpoint folder, a hub name such as owner/name, or demo")
+    .argument("<model>", MODEL)
     .addOption(
-      new Option("--queue <url>", "redis://HOST, or rediss://USER:PASSWORD@HOST:PORT/DATABASE")
+      new Option("--queue [url]", "redis://HOST, or rediss://USER:PASSWORD@HOST:PORT/DATABASE")
         .env("K3_QUEUE")
         .makeOptionMandatory(),
     )
@@ -123,7 +114,7 @@ export function createProgram(): Command {
   program
     .command("place")
     .description("copy experts to further drives; later runs find them without flags")
-    .argument("<model>", "a checkpoint folder, a hub name such as owner/name, or demo")
+    .argument("<model>", MODEL)
     .option(
       "--drive <dir[=size]>",
       "a folder to fill, up to a size such as 40GB; 0 deletes its copies; repeatable (default: the remembered drives)",
@@ -141,7 +132,7 @@ export function createProgram(): Command {
   program
     .command("verify")
     .description("check every copy of the weights, and record the checksums that are missing")
-    .argument("<model>", "a checkpoint folder, a hub name such as owner/name, or demo")
+    .argument("<model>", MODEL)
     .option("--repair", "rewrite the bad copies that k3 place made")
     .option("--drive <dir>", "a further folder with shards or copies; repeatable", repeated(String))
     .addOption(
@@ -160,17 +151,17 @@ export function createProgram(): Command {
   const doctor = program
     .command("doctor")
     .description("check this machine, estimate a model's speed, and name the change that would help most")
-    .argument("[model]", "a checkpoint folder, a hub name such as owner/name, or demo (default: Kimi K3 as released)")
-    .option("--drive <dir>", "a folder that holds weights, or could; repeatable", repeated(String))
-    .option("--exact", "plan for the released trunk (default: an int8 trunk)")
-    .option("--memory <size>", "the most memory to use, such as 96GB (default: what the machine has free)", size)
-    .option("--cache <size>", "memory for experts, or 0 (default: what is left)", size)
-    .addOption(new Option("--trunk-copy <dir>", "where the int8 trunk is saved, or none").env("K3_TRUNK_COPY"))
-    .option("--threads <n>", "compute threads (default: one per core)", wholeNumber(1, 256))
-    .option("--context <n>", "the tokens to plan for, prompt and reply together (default: 768)", wholeNumber(1))
+    .argument("[model]", `${MODEL} (default: Kimi K3 as released)`)
     .option("--json", "print one JSON object")
     .action(async (model, flags) => (await import("./doctor/command.ts")).doctor(model, flags));
-  backendFlags(doctor);
+  engineFlags(doctor, {
+    drive: "a folder that holds weights, or could; repeatable",
+    context: "the tokens to plan for, prompt and reply together (default: 768)",
+    state: false,
+    stateSize: false,
+    drafter: false,
+    trace: false,
+  });
 
   addBenchCommands(program.command("bench").description("measure this machine, and make synthetic checkpoints"));
 

@@ -1,7 +1,7 @@
 // From --backend to an open backend.
 import { createCpuBackend } from "@k3-engine/cpu-kernels";
 import type { Backend } from "@k3-engine/kernels";
-import type { EngineFlags } from "../flags/shared.ts";
+import type { EngineFlags } from "../flags/engine.ts";
 import { warn } from "../io/status.ts";
 import { type GpuKind, likelyGpu, openGpu } from "./gpu.ts";
 import { type Trial, tryGpu } from "./trial.ts";

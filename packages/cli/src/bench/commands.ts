@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { backendFlags, engineFlags, repeated, size, wholeNumber } from "../flags/shared.ts";
+import { engineFlags, MODEL } from "../flags/engine.ts";
+import { listOf, size, wholeNumber } from "../flags/values.ts";
 
 export function addBenchCommands(bench: Command): void {
   onDrives(bench.command("drives").description("measure each drive's read rate, alone and all together")).action(
@@ -14,10 +15,15 @@ export function addBenchCommands(bench: Command): void {
     ["prefill", "tokens in the prompt", 512],
   ] as const) {
     const command = measuring(bench.command(phase).description(`time a model's ${phase}, in tokens/s and expert GB/s`))
-      .argument("<model>", "a checkpoint folder, a hub name such as owner/name, or demo")
+      .argument("<model>", MODEL)
       .option("--tokens <n>", what, wholeNumber(1), tokens)
       .action(async (model, flags) => (await import("./model.ts")).benchModel(phase, model, flags));
-    engineFlags(command);
+    engineFlags(command, {
+      cache: "memory for experts (default: 0)",
+      drafter: "auto, none, ngram or a small model (default: none)",
+      state: false,
+      stateSize: false,
+    });
   }
 
   addRehearsal(bench);
@@ -25,14 +31,14 @@ export function addBenchCommands(bench: Command): void {
   const quality = bench
     .command("quality")
     .description("score a text: perplexity, and how far the default path is from --exact")
-    .argument("<model>", "a checkpoint folder, a hub name such as owner/name, or demo")
+    .argument("<model>", MODEL)
     .requiredOption("--text <file>", "the text to score")
     .option("--max-tokens <n>", "use only the text's first tokens (default: all)", wholeNumber(2))
     .option("--window <n>", "tokens that are scored together (default: 512, or a smaller context)", wholeNumber(2))
     .option("--json", "print one JSON object")
     .addHelpText("after", "\nThe exact path runs first, then the default one. With --exact, only the first runs.")
     .action(async (model, flags) => (await import("./quality.ts")).quality(model, flags));
-  engineFlags(quality);
+  engineFlags(quality, { state: false, stateSize: false, drafter: false });
 
   bench
     .command("checkpoint")
@@ -49,7 +55,6 @@ function addRehearsal(bench: Command): void {
   const command = bench
     .command("rehearsal")
     .description("time K3's full shape with synthetic weights, to try a machine before the download")
-    .option("--drive <dir>", "a writable folder on a drive to use; repeatable", repeated(String))
     .addOption(
       new Option("--paced <rates>", "simulate drives in memory, at so much a second, such as 13.6GB,7.1GB")
         .argParser(listOf(rate))
@@ -71,24 +76,18 @@ function addRehearsal(bench: Command): void {
     .option("--sequence-tokens <n>", "the tokens that each of those generates", wholeNumber(1, 4096), 4)
     .addOption(new Option("--preset <name>", "the model's sizes").choices(["release", "tiny"]).default("release"))
     .option("--layers <n>", "fewer layers, for a small machine (default: K3's 93)", wholeNumber(2, 93))
-    .addOption(
-      new Option("--size <size>", "the scratch file on each drive, which is removed afterwards")
-        .argParser(size)
-        .default(3e9, "3GB"),
-    )
+    .addOption(scratchSize("3GB"))
     .option("--routes <file>", "a recording of routes to replay (default: generated ones)")
     .option("--json", "print one JSON object a line, for each result")
     .action(async (flags) => (await import("./rehearsal.ts")).rehearsal(flags));
-  backendFlags(command.optionsGroup("Engine:"))
-    .option("--exact", "keep the trunk in BF16 and compute in float32 throughout (default: an int8 trunk)")
-    .option("--memory <size>", "the most memory to use, such as 96GB (default: what the machine has free)", size)
-    .option("--cache <size>", "memory for experts, or 0 (default: what is left)", size)
-    .option("--trace <file>", "record every read, for k3 report")
-    .option("--threads <n>", "compute threads (default: one per core)", wholeNumber(1, 256));
-}
-
-function listOf<T>(parse: (text: string) => T): (text: string) => T[] {
-  return (text) => text.split(",").map((word) => parse(word.trim()));
+  engineFlags(command, {
+    drive: "a writable folder on a drive to use; repeatable",
+    context: false,
+    trunkCopy: false,
+    state: false,
+    stateSize: false,
+    drafter: false,
+  });
 }
 
 /** On a slower drive, one read would last long enough to be taken for a stall. */
@@ -104,8 +103,11 @@ function measuring(command: Command): Command {
 }
 
 function onDrives(command: Command): Command {
-  const scratch = new Option("--size <size>", "the scratch file on each drive, which is removed afterwards");
-  return measuring(command)
-    .argument("<folders...>", "a writable folder on each drive")
-    .addOption(scratch.argParser(size).default(1e9, "1GB"));
+  return measuring(command).argument("<folders...>", "a writable folder on each drive").addOption(scratchSize("1GB"));
+}
+
+function scratchSize(usual: string): Option {
+  return new Option("--size <size>", "the scratch file on each drive, which is removed afterwards")
+    .argParser(size)
+    .default(size(usual), usual);
 }

@@ -1,7 +1,7 @@
 // `k3 bench quality`.
 import { inspectModel, type ModelInfo } from "@k3-engine/moe-runtime";
 import { load, openBackend } from "../engine/load.ts";
-import type { EngineFlags } from "../flags/shared.ts";
+import type { EngineFlags } from "../flags/engine.ts";
 import { interruption, UsageError } from "../io/process.ts";
 import { Progress } from "../io/status.ts";
 import { readText } from "../io/text-input.ts";

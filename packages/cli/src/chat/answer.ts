@@ -1,8 +1,8 @@
 // One turn of a chat: the reply as it arrives, then what it cost.
 import type { Generation, Model } from "@k3-engine/moe-runtime";
-import type { SamplingFlags } from "../flags/shared.ts";
-import { ReplyPrinter } from "../io/reply.ts";
-import { duration, note, Progress } from "../io/status.ts";
+import type { SamplingFlags } from "../flags/reply.ts";
+import { describePace, ReplyPrinter } from "../io/reply.ts";
+import { note, Progress } from "../io/status.ts";
 import type { Conversation, Turn } from "./conversation.ts";
 
 export interface ReplyFlags extends SamplingFlags {
@@ -50,11 +50,7 @@ export async function answer(
 }
 
 export function summarize({ tokens, finishReason, stats }: Generation, contextLimit: number): void {
-  const speed = tokens.length > 1 ? `, then ${Number(stats.decodeTokensPerSecond.toPrecision(3))} a second` : "";
-  note(
-    `Tokens: ${tokens.length}. First after ${duration(stats.firstTokenSeconds)}${speed}. ` +
-      `Prompt tokens reused: ${stats.cachedTokens} of ${stats.promptTokens}.`,
-  );
+  note(`${describePace({ tokens, stats })} ` + `Prompt tokens reused: ${stats.cachedTokens} of ${stats.promptTokens}.`);
   if (finishReason === undefined) note("Stopped. The reply so far stays in the chat.");
   if (finishReason !== "length") return;
   const isFull = stats.promptTokens + tokens.length >= contextLimit;

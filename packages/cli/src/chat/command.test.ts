@@ -1,9 +1,8 @@
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { copyOfTiny, repository } from "../../../../tools/test-data.ts";
+import { repository } from "../../../../tools/test-data.ts";
 import { k3 } from "../cli.test-support.ts";
 
 const demo = ["demo", "--seed", "1", "--threads", "1"];
@@ -34,14 +33,6 @@ test("a piped chat that outgrows the context fails after the replies that fit", 
   expect(status).toBe(1);
   expect(stdout).toMatch(/^.+\n$/);
   expect(stderr).toMatch(/k3: Message 2: .* has \d{3} tokens, and the context limit is 400/);
-});
-
-test("a model without a tokenizer is refused before it loads", async () => {
-  const folder = copyOfTiny();
-  for (const file of ["tiktoken.model", "tokenizer_config.json"]) rmSync(join(folder, file));
-  const { status, stderr } = await k3(["chat", folder]);
-  expect(status).toBe(1);
-  expect(stderr).toMatch(/^k3: Expected a tokenizer in [^\n]*\n$/);
 });
 
 const PTY = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";

@@ -1,6 +1,7 @@
 import { inspectModel, type Model } from "@k3-engine/moe-runtime";
-import { load, openBackend } from "../engine/load.ts";
-import type { Effort, EngineFlags } from "../flags/shared.ts";
+import { expectTokenizer, load, openBackend } from "../engine/load.ts";
+import type { EngineFlags } from "../flags/engine.ts";
+import type { Effort } from "../flags/reply.ts";
 import { interruption } from "../io/process.ts";
 import { note } from "../io/status.ts";
 import { resolveModel } from "../model-name.ts";
@@ -26,9 +27,7 @@ export async function chat(source: string, flags: ChatFlags): Promise<void> {
   const signal = interruption();
   // Whatever can be refused is refused before the trunk loads, which takes minutes.
   using info = await inspectModel(await resolveModel(source, { signal }), { context: flags.context });
-  if (!info.hasTokenizer) {
-    throw new Error(`Expected a tokenizer in ${info.folder}, found none. Add the model's tokenizer files to chat.`);
-  }
+  expectTokenizer(info);
   info.encodePrompt(new Conversation(info.tokenizer, flags).ask("Hi").ids);
   await using backend = await openBackend(flags, signal);
   await using model = await load(info, backend, flags, signal);

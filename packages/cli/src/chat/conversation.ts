@@ -1,6 +1,6 @@
 // The turns so far, both as messages and as the ids that the model has computed.
 import type { ChatMessage, ChatRequest, Tokenizer } from "@k3-engine/tokenizer";
-import type { Effort } from "../flags/shared.ts";
+import type { Effort } from "../flags/reply.ts";
 import type { ReplyText } from "../io/reply.ts";
 
 export interface Turn {

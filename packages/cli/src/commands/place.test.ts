@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { copyOfTiny, scratchFolder } from "../../../../tools/test-data.ts";
 import { k3 } from "../cli.test-support.ts";
-import { folderAndSize, size } from "../flags/shared.ts";
+import { folderAndSize, size } from "../flags/values.ts";
 
 test("sizes, and folders with an equals sign", () => {
   expect(["0", "40GB", "512MiB", "1.5tb", "7B"].map(size)).toEqual([0, 40e9, 2 ** 29, 1.5e12, 7]);

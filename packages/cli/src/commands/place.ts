@@ -1,4 +1,3 @@
-import { createInterface } from "node:readline/promises";
 import {
   type DriveRequest,
   forgetDrives,
@@ -8,7 +7,8 @@ import {
 } from "@k3-engine/expert-store";
 import { inspectModel } from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
-import { Interrupted, interruption } from "../io/process.ts";
+import { interruption } from "../io/process.ts";
+import { canAsk, confirm } from "../io/question.ts";
 import { note, Progress, warn } from "../io/status.ts";
 import { resolveModel } from "../model-name.ts";
 
@@ -27,13 +27,14 @@ export async function place(model: string, { drive: drives, forget, dryRun, yes 
     return;
   }
 
+  const signal = interruption();
   let progress: Progress | undefined = new Progress("Measuring the drives");
   let outcome = "Done. Later runs find the drives without flags.";
   try {
     await placeCopies(info.folder, info.layout, {
       drives,
       dryRun,
-      signal: interruption(),
+      signal,
       onWarning: warn,
       async onPlan(plan) {
         progress?.[Symbol.dispose]();
@@ -43,35 +44,18 @@ export async function place(model: string, { drive: drives, forget, dryRun, yes 
           plan.bytesToChecksum > 0 || plan.drives.some((drive) => drive.bytesToCopy + drive.bytesToDrop > 0);
         if (dryRun) outcome = "This was a dry run: nothing was written.";
         else if (!isWork) outcome = "Nothing to copy: the drives already hold this plan.";
-        else if (!yes && !(await confirm())) {
+        else if (!yes && canAsk() && !(await confirm("Go ahead?", true, signal))) {
           outcome = "Nothing was copied.";
           return false;
         } else progress = new Progress("Copying");
         return true;
       },
-      onProgress: ({ bytesDone, totalBytes }) =>
-        progress?.update(bytesDone / totalBytes, `${prettyBytes(bytesDone)} of ${prettyBytes(totalBytes)}`),
+      onProgress: ({ bytesDone, totalBytes }) => progress?.updateBytes(bytesDone, totalBytes),
     });
   } finally {
     progress?.[Symbol.dispose]();
   }
   note(outcome);
-}
-
-async function confirm(): Promise<boolean> {
-  if (!process.stdin.isTTY || !process.stderr.isTTY) return true;
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  try {
-    return await new Promise((resolve, reject) => {
-      terminal.once("SIGINT", () => reject(new Interrupted("SIGINT"))).once("close", () => resolve(false));
-      terminal.question("Go ahead? [Y/n] ").then(
-        (answer) => resolve(/^(y|yes|)$/i.test(answer.trim())),
-        () => resolve(false),
-      );
-    });
-  } finally {
-    terminal.close();
-  }
 }
 
 function describe(plan: Plan): string {

@@ -2,11 +2,12 @@ import { type Generation, inspectModel, type Prompt, type ReadStats } from "@k3-
 import type { ChatRequest } from "@k3-engine/tokenizer";
 import prettyBytes from "pretty-bytes";
 import { load, openBackend } from "../engine/load.ts";
-import type { Effort, EngineFlags, SamplingFlags } from "../flags/shared.ts";
+import type { EngineFlags } from "../flags/engine.ts";
+import type { Effort, SamplingFlags } from "../flags/reply.ts";
 import { OutputFile } from "../io/output-file.ts";
 import { interruption, UsageError } from "../io/process.ts";
-import { ReplyPrinter, type ReplyText } from "../io/reply.ts";
-import { duration, note, Progress } from "../io/status.ts";
+import { describePace, ReplyPrinter, type ReplyText } from "../io/reply.ts";
+import { note, Progress } from "../io/status.ts";
 import { readText } from "../io/text-input.ts";
 import { resolveModel } from "../model-name.ts";
 
@@ -80,13 +81,12 @@ async function readPrompt(argument: string | undefined, flags: RunFlags): Promis
 }
 
 function summary({ tokens, stats }: Generation, { expertBytesRead }: ReadStats): string {
-  const speed = tokens.length > 1 ? `, then ${Number(stats.decodeTokensPerSecond.toPrecision(3))} a second` : "";
   const cached = stats.cachedTokens > 0 ? ` Prompt tokens reused: ${stats.cachedTokens}.` : "";
   const { proposed, accepted } = stats.draft;
   const drafts = proposed > 0 ? ` Drafts accepted: ${accepted} of ${proposed}.` : "";
   // On a terminal, piped text may have left the cursor in the middle of a line.
   return (
-    `${process.stdout.isTTY ? "" : "\n"}Tokens: ${tokens.length}. First after ${duration(stats.firstTokenSeconds)}${speed}. ` +
+    `${process.stdout.isTTY ? "" : "\n"}${describePace({ tokens, stats })} ` +
     `Experts read from disk: ${prettyBytes(expertBytesRead)}.${cached}${drafts}`
   );
 }

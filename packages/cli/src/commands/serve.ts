@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { inspectModel, type Model } from "@k3-engine/moe-runtime";
 import { serve as listen } from "@k3-engine/server";
-import { load, openBackend } from "../engine/load.ts";
-import type { EngineFlags } from "../flags/shared.ts";
+import { expectTokenizer, load, openBackend, SERVICE_TOKENS } from "../engine/load.ts";
+import type { EngineFlags } from "../flags/engine.ts";
 import { interruption } from "../io/process.ts";
-import { note, warn } from "../io/status.ts";
+import { log, note, warn } from "../io/status.ts";
 import { resolveModel, servedName } from "../model-name.ts";
 
 interface ServeFlags extends EngineFlags {
@@ -17,9 +17,6 @@ interface ServeFlags extends EngineFlags {
   readonly allowOrigin?: string[];
 }
 
-/** The prompts that arrive together share one sweep over the experts, up to this many tokens in all. */
-const PLANNED_TOKENS = { prompt: 8192, total: 16_384 };
-
 export async function serve(source: string, flags: ServeFlags): Promise<void> {
   const signal = interruption();
   const { port, host, apiKey, maxTokens, maxRequests, allowHost: allowedHosts, allowOrigin: allowedOrigins } = flags;
@@ -31,13 +28,13 @@ export async function serve(source: string, flags: ServeFlags): Promise<void> {
   await using server = await listen(loading, {
     modelName: servedName(source),
     ...{ port, host, apiKey, maxTokens, maxRequests, allowedHosts, allowedOrigins },
-    onLog: (line) => note(`${new Date().toISOString()} ${line}`),
+    onLog: log,
     onWarning: warn,
   });
   using info = await inspectModel(await resolveModel(source, { signal }), { context: flags.context });
-  if (!info.hasTokenizer) throw new Error(`${source} has no tokenizer, and a server needs one. Add its files.`);
+  expectTokenizer(info);
   await using backend = await openBackend(flags, signal);
-  await using model = await load(info, backend, flags, signal, PLANNED_TOKENS);
+  await using model = await load(info, backend, flags, signal, SERVICE_TOKENS);
   provide(model);
 
   console.log(`${server.url}/v1`);

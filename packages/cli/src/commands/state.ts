@@ -1,6 +1,6 @@
 import { clearStates, savedStates } from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
-import { stateFolderOf } from "../flags/shared.ts";
+import { stateFolderOf } from "../flags/engine.ts";
 
 interface StateFlags {
   readonly state?: string;

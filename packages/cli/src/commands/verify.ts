@@ -41,8 +41,7 @@ async function check(model: string, { drive, repair, reset }: VerifyFlags): Prom
     reset,
     signal: interruption(),
     onWarning: warn,
-    onProgress: ({ bytesDone, totalBytes }) =>
-      progress.update(bytesDone / totalBytes, `${prettyBytes(bytesDone)} of ${prettyBytes(totalBytes)}`),
+    onProgress: ({ bytesDone, totalBytes }) => progress.updateBytes(bytesDone, totalBytes),
   });
 }
 

@@ -3,7 +3,7 @@ import { autoDrafter, chatFormatDrafter, modelDrafter, ngramDrafter } from "@k3-
 import type { Backend } from "@k3-engine/kernels";
 import { type Drafter, inspectModel, loadModel, type Model, type ModelInfo } from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
-import type { EngineFlags } from "../flags/shared.ts";
+import type { EngineFlags } from "../flags/engine.ts";
 import { note, Progress, warn } from "../io/status.ts";
 import { resolveModel } from "../model-name.ts";
 

@@ -2,17 +2,30 @@
 import type { Backend } from "@k3-engine/kernels";
 import { loadModel, type MemoryOptions, type MemoryPlan, type Model, type ModelInfo } from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
-import { type EngineFlags, stateFolderOf, trunkCopyOf } from "../flags/shared.ts";
+import { type EngineFlags, stateFolderOf, trunkCopyOf } from "../flags/engine.ts";
 import { appender } from "../io/output-file.ts";
 import { note, Progress, warn } from "../io/status.ts";
 import { type Drafting, openDrafting } from "./drafting.ts";
 
 export { openBackend } from "../backends/choose.ts";
 
+/** For requests that are not known yet. Prompts that arrive together share one sweep, up to this many tokens. */
+export const SERVICE_TOKENS = { prompt: 8192, total: 16_384 };
+
+interface LoadFlags extends EngineFlags {
+  /** False for a command that repeats a prompt to time it. */
+  readonly reuseState?: boolean;
+}
+
+/** For the commands that take only text. It is called before the trunk loads, which takes minutes. */
+export function expectTokenizer({ hasTokenizer, folder }: ModelInfo): void {
+  if (!hasTokenizer) throw new Error(`Expected a tokenizer in ${folder}, found none. Add the model's tokenizer files.`);
+}
+
 export async function load(
   info: ModelInfo,
   backend: Backend,
-  flags: EngineFlags,
+  flags: LoadFlags,
   signal: AbortSignal,
   expectedTokens?: MemoryOptions["expectedTokens"],
 ): Promise<Model> {
@@ -33,7 +46,7 @@ export async function load(
 async function loadTrunk(
   info: ModelInfo,
   backend: Backend,
-  flags: EngineFlags,
+  flags: LoadFlags,
   signal: AbortSignal,
   { drafter, memory }: Drafting,
   expectedTokens: MemoryOptions["expectedTokens"],
@@ -55,8 +68,7 @@ async function loadTrunk(
     signal,
     onPlan: (plan) => note(describePlan(plan)),
     onWarning: warn,
-    onProgress: ({ bytesRead, totalBytes }) =>
-      progress.update(bytesRead / totalBytes, `${prettyBytes(bytesRead)} of ${prettyBytes(totalBytes)}`),
+    onProgress: ({ bytesRead, totalBytes }) => progress.updateBytes(bytesRead, totalBytes),
   });
 }
 

@@ -1,6 +1,7 @@
 // Shows a generation as it arrives.
 import type { Generation, Step } from "@k3-engine/moe-runtime";
 import type { ChatRequest, ReplyEvent, ReplyParser, Tokenizer, ToolCall } from "@k3-engine/tokenizer";
+import { duration } from "./status.ts";
 
 export interface ReplyText {
   readonly text: string;
@@ -26,10 +27,8 @@ export class ReplyPrinter implements Disposable {
 
   push({ token, text }: Step): void {
     if (!this.chat) this.#show([{ type: "content", text }]);
-    // The model may have stop tokens that the parser would spell out, and ids that pad its vocabulary.
-    else if (this.generation.finishReason !== "stop" && token < this.chat.tokenizer.vocabularySize) {
-      this.#show(this.#parser?.push(token));
-    }
+    // The model may have stop tokens that the parser would spell out.
+    else if (this.generation.finishReason !== "stop") this.#show(this.#parser?.push(token));
   }
 
   finish(): ReplyText {
@@ -76,4 +75,9 @@ export class ReplyPrinter implements Disposable {
     this.#setReasoning(false);
     this.#endLine();
   }
+}
+
+export function describePace({ tokens, stats }: Pick<Generation, "tokens" | "stats">): string {
+  const speed = tokens.length > 1 ? `, then ${Number(stats.decodeTokensPerSecond.toPrecision(3))} a second` : "";
+  return `Tokens: ${tokens.length}. First after ${duration(stats.firstTokenSeconds)}${speed}.`;
 }

@@ -1,4 +1,5 @@
 // Progress and warnings, on standard error.
+import prettyBytes from "pretty-bytes";
 import prettyMs from "pretty-ms";
 
 /** A terminal's line is redrawn; a log gets a new line now and then. */
@@ -13,6 +14,11 @@ function clearLine(): void {
 export function note(message: string): void {
   clearLine();
   process.stderr.write(`${message}\n`);
+}
+
+/** A note with its time, from a command that runs for days. */
+export function log(message: string): void {
+  note(`${new Date().toISOString()} ${message}`);
 }
 
 export function warn(message: string): void {
@@ -37,6 +43,10 @@ export class Progress implements Disposable {
   update(share: number, detail = ""): void {
     this.#share = share;
     this.#detail = detail;
+  }
+
+  updateBytes(doneBytes: number, totalBytes: number): void {
+    this.update(doneBytes / totalBytes, `${prettyBytes(doneBytes)} of ${prettyBytes(totalBytes)}`);
   }
 
   #show(): void {

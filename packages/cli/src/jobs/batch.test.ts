@@ -1,12 +1,11 @@
 import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { fixture, repository, scratchFolder } from "../../../../tools/test-data.ts";
+import { repository, scratchFolder } from "../../../../tools/test-data.ts";
 import { comparable, completionJob, mixedJobs, seeded } from "../../../server/src/jobs/jobs.test-support.ts";
 import { k3, start } from "../cli.test-support.ts";
 
-const PATH = fixture("stand-ins") + delimiter + process.env.PATH;
 const textOf = (path) => (existsSync(path) ? readFileSync(path, "utf8") : "");
 const until = (holds) => vi.waitUntil(holds, { timeout: 60_000, interval: 2 });
 
@@ -15,7 +14,7 @@ function batchOf(jobs: string) {
   const [input, output, log] = [join(folder, "in.jsonl"), join(folder, "out.jsonl"), join(scratchFolder(), "log")];
   writeFileSync(input, jobs);
   const args = ["batch", "demo", input, "--out", output, "--backend", "cpu", "--threads", "1"];
-  return { folder, output, log, args, options: { env: { PATH, STAND_IN_LOG: log } } };
+  return { folder, output, log, args, options: { env: { STAND_IN_LOG: log } } };
 }
 
 test("after kills and a full disk, the answers are those of an undisturbed run", async () => {
@@ -24,7 +23,7 @@ test("after kills and a full disk, the answers are those of an undisturbed run",
   expect(await k3(calm.args, calm.options)).toMatchObject({ status: 0, stdout: "" });
 
   const limited = ["-c", 'ulimit -f 4; exec "$@"', "sh", process.execPath, join(repository, "packages/cli/bin/k3.js")];
-  const full = spawnSync("sh", [...limited, ...args], { env: { ...process.env, PATH }, encoding: "utf8" });
+  const full = spawnSync("sh", [...limited, ...args], { encoding: "utf8" });
   expect(full).toMatchObject({ status: 1, stderr: expect.stringMatching(/no space is left.*same command/) });
 
   const random = seeded(4);

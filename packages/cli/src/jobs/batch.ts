@@ -1,29 +1,27 @@
 import { inspectModel, type ModelInfo } from "@k3-engine/moe-runtime";
 import { type BatchSummary, type JobRunner, localRunner, runBatch, type Workload } from "@k3-engine/server";
 import { load, openBackend } from "../engine/load.ts";
-import type { EngineFlags } from "../flags/shared.ts";
+import type { EngineFlags } from "../flags/engine.ts";
 import { interruption } from "../io/process.ts";
 import { note, Progress, warn } from "../io/status.ts";
 import { resolveModel, servedName } from "../model-name.ts";
 import { keepAwake } from "./keep-awake.ts";
-import { expectQueueUrl, openQueueRunner } from "./queue.ts";
+import { openQueueRunner, queueUrlOf } from "./queue.ts";
 
 interface BatchFlags extends EngineFlags {
   readonly out: string;
   readonly maxTokens?: number;
-  readonly queue?: string;
+  readonly queue?: string | true;
 }
 
 /** Passes are planned for the prompts of many jobs together, so that they share each sweep over the experts. */
 const SHARED_PROMPT_TOKENS = 16_384;
 
 export async function batch(source: string, input: string, flags: BatchFlags): Promise<void> {
-  const { queue } = flags;
-  if (queue !== undefined) expectQueueUrl(queue);
+  const queue = flags.queue === undefined ? undefined : queueUrlOf(flags.queue);
   const signal = interruption();
   const folder = await resolveModel(source, { signal, skipWeights: queue !== undefined });
   using info = await inspectModel(folder, { context: flags.context });
-  const modelName = servedName(source);
   let progress: Progress | undefined = new Progress(`Checking ${input}`);
   let awake: Disposable | undefined;
   let summary: BatchSummary;
@@ -32,7 +30,7 @@ export async function batch(source: string, input: string, flags: BatchFlags): P
       input,
       output: flags.out,
       info,
-      modelName,
+      modelName: servedName(source),
       maxTokens: flags.maxTokens,
       signal,
       onWarning: warn,
@@ -40,8 +38,8 @@ export async function batch(source: string, input: string, flags: BatchFlags): P
         progress?.[Symbol.dispose]();
         progress = undefined;
         awake = keepAwake();
-        if (queue) return openQueueRunner(queue, info, modelName, flags, signal);
-        return openLocal(info, modelName, workload, flags, signal);
+        if (queue) return openQueueRunner(queue, info, flags, signal);
+        return openLocal(info, workload, flags, signal);
       },
       onProgress({ share, finished, jobs, tokens }) {
         progress ??= new Progress("Answering");
@@ -65,7 +63,6 @@ export async function batch(source: string, input: string, flags: BatchFlags): P
 
 async function openLocal(
   info: ModelInfo,
-  modelName: string,
   workload: Workload,
   flags: EngineFlags,
   signal: AbortSignal,
@@ -78,7 +75,7 @@ async function openLocal(
     throw error;
   });
   return {
-    ...localRunner(model, modelName, workload),
+    ...localRunner(model, workload),
     async [Symbol.asyncDispose]() {
       await using _backend = backend;
       await model[Symbol.asyncDispose]();

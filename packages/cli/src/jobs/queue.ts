@@ -1,16 +1,22 @@
 // `--queue`, for k3 work and k3 batch.
 import type { ModelInfo } from "@k3-engine/moe-runtime";
 import { checkQueueUrl, type JobRunner, openQueue } from "@k3-engine/server";
-import type { EngineFlags } from "../flags/shared.ts";
+import type { EngineFlags } from "../flags/engine.ts";
 import { UsageError } from "../io/process.ts";
 import { note, warn } from "../io/status.ts";
 
 const WORKERS_OWN = ["gpuMemory", "drafter", "threads", "memory", "cache", "stateSize", "trace"] as const;
 
-/** Not a parser of the flag, whose error would quote the password. */
-export function expectQueueUrl(url: string): void {
+/**
+ * A bare --queue takes K3_QUEUE, since `ps` would show a password in a flag. The variable alone never sends a batch's
+ * jobs off this machine. This is not a parser of the flag, whose error would quote the password.
+ */
+export function queueUrlOf(flag: string | true): string {
+  const url = flag === true ? process.env.K3_QUEUE : flag;
+  if (url === undefined) throw new UsageError("Expected a URL after --queue or in K3_QUEUE, found none. Give one.");
   try {
     checkQueueUrl(url);
+    return url;
   } catch (error) {
     throw new UsageError((error as Error).message);
   }
@@ -19,7 +25,6 @@ export function expectQueueUrl(url: string): void {
 export function openQueueRunner(
   url: string,
   info: ModelInfo,
-  modelName: string,
   flags: EngineFlags,
   signal: AbortSignal,
 ): Promise<JobRunner> {
@@ -30,11 +35,10 @@ export function openQueueRunner(
   const names = unused.map((key) => `--${key.replace(/[A-Z]/g, "-$&").toLowerCase()}`);
   if (names.length > 0) warn(`With --queue this machine computes nothing. Give ${names.join(", ")} to k3 work.`);
   return openQueue(url, info, {
-    modelName,
     exact: flags.exact,
     drives: flags.drive,
     signal,
-    onNote: note,
+    onLog: note,
     onWarning: warn,
   });
 }

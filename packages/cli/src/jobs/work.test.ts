@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
-import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { cp, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { delimiter, join } from "node:path";
+import { basename, join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { fixture } from "../../../../tools/fixtures.ts";
 import { hasRedis, TestRedis } from "../../../server/src/queue/redis.test-support.ts";
@@ -24,11 +24,10 @@ const lines = Array.from({ length: JOBS }, (_, at) => {
 await writeFile(input, lines.join("\n"));
 
 const engine = ["--backend", "cpu", "--threads", "1", "--drafter", "none"];
-const env = { PATH: fixture("stand-ins") + delimiter + process.env.PATH, STAND_IN_LOG: join(scratch, "awake.log") };
 const until = (condition: () => unknown) => vi.waitUntil(condition, { timeout: 90_000, interval: 10 });
 
-function launch(args: string[], more = {}) {
-  const { child, outcome } = start(args, { env: { ...env, ...more } });
+function launch(args: string[], env = {}) {
+  const { child, outcome } = start(args, { env });
   const running = { child, outcome, log: "", [Symbol.dispose]: () => void child.kill("SIGKILL") };
   child.stderr.on("data", (text) => {
     running.log += text;
@@ -48,7 +47,9 @@ describe.skipIf(!hasRedis).concurrent("with a real Redis", () => {
   let expected: unknown[];
   beforeAll(async () => {
     const out = join(scratch, "local.jsonl");
-    expect(await k3(["batch", "demo", input, "--out", out, ...engine], { env })).toMatchObject({ status: 0 });
+    // K3_QUEUE alone leaves a batch on its own machine.
+    const local = await k3(["batch", "demo", input, "--out", out, ...engine], { env: { K3_QUEUE: "unused" } });
+    expect(local).toMatchObject({ status: 0 });
     expected = await answersIn(out);
     expect(expected).toHaveLength(JOBS);
   });
@@ -64,7 +65,7 @@ describe.skipIf(!hasRedis).concurrent("with a real Redis", () => {
       using survivor = launch(["work", "demo", ...engine], { K3_QUEUE: redis.url });
       await until(() => [victim, survivor].every(({ log }) => log.includes("Waiting for jobs")));
       const out = join(scratch, `${kind}.jsonl`);
-      using batch = launch(["batch", "demo", input, "--out", out, "--queue", redis.url]);
+      using batch = launch(["batch", "demo", input, "--out", out, "--queue"], { K3_QUEUE: redis.url });
 
       const hasDrawn = async ({ log }: { log: string }) => {
         const [, id] = /Job (\w+): taken/.exec(log) ?? [];
@@ -89,12 +90,17 @@ describe.skipIf(!hasRedis).concurrent("with a real Redis", () => {
     },
   );
 
+  test("a model without a tokenizer is refused before it loads", async () => {
+    await using redis = await TestRedis.start();
+    const folder = join(scratch, "no tokenizer");
+    await cp(fixture("tiny"), folder, { recursive: true, filter: (path) => !basename(path).includes("token") });
+    const { status, stderr } = await k3(["work", folder, "--queue", redis.url]);
+    expect([status, stderr]).toEqual([1, expect.stringMatching(/^k3: Expected a tokenizer in [^\n]*\n$/)]);
+  });
+
   test("a wrong password is refused before the trunk loads, and is not printed", async () => {
     await using redis = await TestRedis.start("--requirepass", "right");
-    const { status, stderr } = await k3(
-      ["work", "demo", "--queue", redis.url.replace("//", "//:hunter2@"), ...engine],
-      { env },
-    );
+    const { status, stderr } = await k3(["work", "demo", "--queue", redis.url.replace("//", "//:hunter2@"), ...engine]);
     expect(status).toBe(1);
     expect(stderr).toContain(`Cannot use the queue at ${redis.url} `);
     expect(stderr).not.toMatch(/hunter2|Loading/);
@@ -107,9 +113,13 @@ test("a malformed URL is wrong usage, and is not printed", async () => {
     ["work", "demo"],
     ["batch", "demo", input, "--out", out],
   ]) {
-    const { status, stderr } = await k3([...command, "--queue", "ann:hunter2"], { env });
+    const { status, stderr } = await k3([...command, "--queue", "ann:hunter2"]);
     expect(status).toBe(2);
     expect(stderr).toMatch(/^k3: Expected a queue URL(?!.*hunter2)/);
   }
+  expect(await k3(["batch", "demo", input, "--out", out, "--queue"])).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("K3_QUEUE"),
+  });
   expect(existsSync(out)).toBe(false);
 });

@@ -1,37 +1,34 @@
 import { inspectModel, type Model } from "@k3-engine/moe-runtime";
 import { work as takeJobs } from "@k3-engine/server";
-import { load, openBackend } from "../engine/load.ts";
-import type { EngineFlags } from "../flags/shared.ts";
+import { expectTokenizer, load, openBackend, SERVICE_TOKENS } from "../engine/load.ts";
+import type { EngineFlags } from "../flags/engine.ts";
 import { interruption } from "../io/process.ts";
-import { note, warn } from "../io/status.ts";
+import { log, warn } from "../io/status.ts";
 import { resolveModel } from "../model-name.ts";
 import { keepAwake } from "./keep-awake.ts";
-import { expectQueueUrl } from "./queue.ts";
+import { queueUrlOf } from "./queue.ts";
 
 interface WorkFlags extends EngineFlags {
-  readonly queue: string;
+  readonly queue: string | true;
 }
 
-/** The jobs are not known yet. Prompts that arrive together share one sweep over the experts, up to this many tokens. */
-const PLANNED_TOKENS = { prompt: 8192, total: 16_384 };
-
 export async function work(source: string, flags: WorkFlags): Promise<void> {
-  expectQueueUrl(flags.queue);
+  const queue = queueUrlOf(flags.queue);
   const signal = interruption();
   using info = await inspectModel(await resolveModel(source, { signal }), { context: flags.context });
-  if (!info.hasTokenizer) throw new Error(`${source} has no tokenizer, and a worker needs one. Add its files.`);
+  expectTokenizer(info);
   await using backend = await openBackend(flags, signal);
   let awake: Disposable | undefined;
   try {
-    await takeJobs(flags.queue, info, {
+    await takeJobs(queue, info, {
       exact: flags.exact,
       drives: flags.drive,
       signal,
       load(): Promise<Model> {
         awake = keepAwake();
-        return load(info, backend, flags, signal, PLANNED_TOKENS);
+        return load(info, backend, flags, signal, SERVICE_TOKENS);
       },
-      onNote: (message) => note(`${new Date().toISOString()} ${message}`),
+      onLog: log,
       onWarning: warn,
     });
   } finally {

@@ -1,6 +1,6 @@
 import { once } from "node:events";
-import { request } from "node:http";
-import { expect, test } from "vitest";
+import { request, Server } from "node:http";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { scriptedModel } from "../models.test-support.ts";
 import { MAX_BODY_BYTES } from "./body.ts";
 import { send, started } from "./client.test-support.ts";
@@ -74,4 +74,19 @@ test("allowed names and pages get in, and all but the health needs the key", asy
 test("an empty key or host does not open the server to all", async () => {
   await expect(serve(model, { port: 0, apiKey: "" })).rejects.toThrow("API key");
   await expect(serve(model, { port: 0, host: "" })).rejects.toThrow("Expected a host");
+});
+
+test.each([
+  ["0.0.0.0", undefined, 1],
+  ["::", undefined, 1],
+  ["0.0.0.0", "key", 0],
+  ["127.0.0.1", undefined, 0],
+  ["::1", undefined, 0],
+])("a server that is bound to %s with the key %s warns %i times", async (address, apiKey, count) => {
+  // It listens on loopback all the same, and is only told otherwise.
+  const bound = vi.spyOn(Server.prototype, "address").mockReturnValue({ address, port: 1, family: "" });
+  onTestFinished(() => bound.mockRestore());
+  const warnings: string[] = [];
+  await started(model, { apiKey, onWarning: (message) => warnings.push(message) });
+  expect(warnings).toEqual(Array(count).fill(expect.stringMatching(/can use the model. Set an API key/)));
 });

@@ -4,6 +4,7 @@ import { type AddressInfo, isIPv6 } from "node:net";
 import { setTimeout } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
 import type { Model } from "@k3-engine/moe-runtime";
+import { DEFAULT_MODEL_NAME } from "../openai/wire.ts";
 import { Desk } from "./desk.ts";
 import { routes } from "./routes.ts";
 
@@ -42,7 +43,7 @@ export interface Server extends AsyncDisposable {
 
 /** Resolves once the port is open. Given a promise of a model, it lets requests wait for it. */
 export async function serve(model: Model | Promise<Model>, options: ServeOptions = {}): Promise<Server> {
-  const { modelName = "k3", host = "127.0.0.1", port = 8000, maxRequests = 128, apiKey } = options;
+  const { modelName = DEFAULT_MODEL_NAME, host = "127.0.0.1", port = 8000, maxRequests = 128, apiKey } = options;
   const { allowedHosts = [], allowedOrigins = [] } = options;
   // Node takes an empty host for every address.
   if (host === "") throw new Error("Expected a host to listen on, found an empty one. Give one such as 127.0.0.1.");

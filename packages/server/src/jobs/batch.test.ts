@@ -29,7 +29,7 @@ test("a finished batch leaves only its output, and a rerun changes nothing", asy
   const batch = batchOf(a, b);
   expect(await batch.run()).toEqual({ jobs: 2, failed: 0, earlier: 0 });
   expect(batch.records().find(({ custom_id }) => custom_id === "b")).toMatchObject({
-    response: { status_code: 200, body: { choices: [{ text: "You said text b, and that is all." }] } },
+    response: { status_code: 200, body: { model: "toy", choices: [{ text: "You said text b, and that is all." }] } },
     error: null,
   });
   const before = statSync(batch.output);

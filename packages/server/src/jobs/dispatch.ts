@@ -1,11 +1,12 @@
 // Keeps a runner busy with a batch's jobs, and records what comes back.
 import { setMaxListeners } from "node:events";
 import type { ErrorBody } from "../openai/errors.ts";
-import type { Job, JobRunner } from "./job.ts";
+import type { Job } from "./job.ts";
 import type { JobFile } from "./job-file.ts";
 import type { Journal } from "./journal.ts";
 import { Meter } from "./meter.ts";
 import type { Output } from "./output.ts";
+import type { JobRunner } from "./runner.ts";
 import type { Pending } from "./survey.ts";
 
 export interface BatchProgress {
@@ -25,6 +26,7 @@ interface Parts {
   readonly runner: JobRunner;
   readonly pending: Map<number, Pending>;
   readonly jobs: number;
+  readonly modelName: string;
   readonly signal?: AbortSignal;
   onProgress?(progress: BatchProgress): void;
   onWarning?(message: string): void;
@@ -57,7 +59,8 @@ export async function dispatch(parts: Parts): Promise<number> {
         tell();
       },
     });
-    output.append({ id: job.id, customId: job.customId, line, outcome });
+    const body = "model" in outcome.body ? { ...outcome.body, model: parts.modelName } : outcome.body;
+    output.append({ id: job.id, customId: job.customId, line, outcome: { ...outcome, body } });
     journal.finish(job.id);
     pending.delete(line);
     gauge.finish();

@@ -2,8 +2,7 @@
 import { createHash } from "node:crypto";
 import { closeSync, openSync, type Stats, statSync } from "node:fs";
 import { ApiError } from "../openai/errors.ts";
-import { parseJson } from "../openai/json.ts";
-import { isRecord } from "../openai/parameters.ts";
+import { isRecord, parseJson, quote } from "../openai/json.ts";
 import { ENDPOINTS, type Endpoint } from "../openai/task.ts";
 import { createJob, type Job } from "./job.ts";
 import { encodingOf, headOf, type Line, linesOf } from "./lines.ts";
@@ -118,10 +117,4 @@ function otherFormatOf(head: string): string | undefined {
 
 export function fault(code: string, expected: string, found: string, remedy: string): ApiError {
   return new ApiError(400, `Expected ${expected}, found ${found}. ${remedy}`, { code });
-}
-
-/** Short, and safe to print on a terminal. */
-export function quote(value: unknown): string {
-  const json = JSON.stringify(value)?.replace(/\p{Cc}/gu, "?") ?? "none";
-  return json.length > 100 ? `${[...json.slice(0, 100)].slice(0, -1).join("")}...` : json;
 }

@@ -4,9 +4,9 @@ import { closeSync, existsSync, fsyncSync, openSync, rmSync, writeFileSync } fro
 import { crc32 } from "node:zlib";
 import { z } from "zod";
 import { type Draw, drawSchema } from "../openai/draw.ts";
+import { parsed } from "../openai/json.ts";
 import { draftOf, replaceFile, writing } from "./durable.ts";
 import { linesOf } from "./lines.ts";
-import { parsed } from "./output.ts";
 
 const FORMAT = "k3-batch-journal";
 const VERSION = 1;

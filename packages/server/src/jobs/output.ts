@@ -1,6 +1,5 @@
 // A batch's output, in OpenAI's format. It is also the only record of which jobs are done: each line's id is hashed
 // from its job, so it shows to which input the file belongs.
-import { constants } from "node:buffer";
 import {
   closeSync,
   fstatSync,
@@ -14,10 +13,13 @@ import {
 } from "node:fs";
 import { z } from "zod";
 import type { ErrorBody } from "../openai/errors.ts";
+import { parsed } from "../openai/json.ts";
 import { draftOf, replaceFile, syncFolderOf, writing } from "./durable.ts";
-import type { Outcome } from "./job.ts";
 import { type Line, linesOf } from "./lines.ts";
+import type { Outcome } from "./runner.ts";
 
+/** Just under the longest string that Node can make, and so the longest result that it can have written. */
+const MAX_LINE_BYTES = 2 ** 29 - 24;
 const ID_PREFIX = "batch_req_";
 const RECORD_START = `{"id":"${ID_PREFIX}`;
 
@@ -65,7 +67,7 @@ export class Output implements Disposable {
   }
 
   #lines(): Generator<Line> {
-    return linesOf(this.#file, constants.MAX_STRING_LENGTH);
+    return linesOf(this.#file, MAX_LINE_BYTES);
   }
 
   #read({ number, offset, bytes, text }: Line): void {
@@ -165,12 +167,4 @@ function recordOf({ id, customId, line, outcome: { status_code, body } }: Result
       ? { code: error.code ?? "invalid_request", message: `Line ${line}: ${error.message}`, param: error.param, line }
       : null,
   };
-}
-
-export function parsed(text: string | undefined): unknown {
-  try {
-    return JSON.parse(text ?? "");
-  } catch {
-    return undefined;
-  }
 }

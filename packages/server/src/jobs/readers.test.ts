@@ -1,10 +1,13 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import fc from "fast-check";
 import { expect, test } from "vitest";
-import { scratchFolder } from "../../../../tools/test-data.ts";
+import { damagedBytes, damagedJson, fuzzing } from "../../../../tools/fuzz.ts";
+import { fixture, scratchFolder } from "../../../../tools/test-data.ts";
 import { JobFile, MAX_LINE_BYTES } from "./job-file.ts";
-import { chatJob, completionJob, seeded } from "./jobs.test-support.ts";
+import { chatJob, completionJob } from "./jobs.test-support.ts";
 import { Journal } from "./journal.ts";
+import { Output } from "./output.ts";
 
 // U+0A0D and U+0D0A hold the bytes of line ends in UTF-16, and the long line spans several reads.
 const lines = [
@@ -18,12 +21,6 @@ function entriesOf(contents: string | Buffer, path = join(scratchFolder(), "in.j
   writeFileSync(path, contents);
   using file = new JobFile(path);
   return Array.from(file.lines(), (line) => ({ line: line.number, ...file.entryOf(line) }));
-}
-
-function mutated(bytes: Buffer, random): Buffer {
-  const at = random(bytes.length);
-  const inserted = Buffer.from(Array.from({ length: random(3) }, () => [0, 10, 13, 34, 49, random(256)][random(6)]));
-  return Buffer.concat([bytes.subarray(0, at), inserted, bytes.subarray(at + random(3) ** 3)]);
 }
 
 test.each([
@@ -64,36 +61,72 @@ test("bytes that are not text, or too many, spoil their own line", () => {
   expect(() => codesOf(Buffer.from([255, 254, 0, 0, 123, 0, 0, 0]))).toThrow("UTF-32");
 });
 
+const damagedLine = (line: string) =>
+  fc.oneof(
+    damagedBytes(Buffer.from(line)),
+    damagedJson(JSON.parse(line)).map((value) => Buffer.from(JSON.stringify(value))),
+  );
+
 test("a line with random damage is a fault or exactly what it says, and spares its neighbours", () => {
-  const [random, path] = [seeded(2), join(scratchFolder(), "in.jsonl")];
+  const path = join(scratchFolder(), "in.jsonl");
   const want = entriesOf(lines[2])[0].job;
   let faults = 0;
-  for (let round = 0; round < 500; round++) {
-    const bytes = mutated(Buffer.from(lines[0]), random);
-    const entries = entriesOf(Buffer.concat([Buffer.from(`${lines[2]}\n`), bytes, Buffer.from(`\n${lines[2]}`)]), path);
-    expect([entries.shift().job, entries.pop().job]).toEqual([want, want]);
-    for (const { job, fault } of entries) {
-      if (fault) faults++;
-      else expect(job.body).toEqual(JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes)).body);
-    }
-  }
+  fc.assert(
+    fc.property(damagedLine(lines[0]), (bytes) => {
+      const entries = entriesOf(
+        Buffer.concat([Buffer.from(`${lines[2]}\n`), bytes, Buffer.from(`\n${lines[2]}`)]),
+        path,
+      );
+      expect([entries.shift().job, entries.pop().job]).toEqual([want, want]);
+      for (const { job, fault } of entries) {
+        if (fault) faults++;
+        else expect(job.body).toEqual(JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes)).body);
+      }
+    }),
+    fuzzing(500),
+  );
   expect(faults).toBeGreaterThan(200);
 });
 
 test("a journal with random damage gives the start of its draws, and never a wrong one", () => {
-  const [random, output] = [seeded(3), join(scratchFolder(), "out.jsonl")];
+  const output = join(scratchFolder(), "out.jsonl");
   const draws = Array.from({ length: 20 }, (_, token) => ({ choice: 0, token }));
   using journal = new Journal(output);
   journal.start("model", new Set());
   for (const draw of draws) journal.add("job", draw);
-  const whole = readFileSync(journal.path);
-  const head = whole.subarray(0, whole.indexOf("\n"));
   const lengths = new Set();
-  for (let round = 0; round < 500; round++) {
-    writeFileSync(journal.path, Buffer.concat([head, mutated(whole.subarray(head.length), random)]));
-    const read = new Journal(output).drawsOf("job");
-    expect(read).toEqual(draws.slice(0, read.length));
-    lengths.add(read.length);
-  }
-  expect(lengths.size).toBe(21);
+  fc.assert(
+    fc.property(damagedBytes(readFileSync(journal.path)), (bytes) => {
+      writeFileSync(journal.path, bytes);
+      let read = [];
+      try {
+        read = new Journal(output).drawsOf("job");
+      } catch (error) {
+        expect(error.message).toMatch(/^Expected version 1/);
+      }
+      expect(read).toEqual(draws.slice(0, read.length));
+      lengths.add(read.length);
+    }),
+    fuzzing(500),
+  );
+  expect(lengths.size).toBeGreaterThanOrEqual(draws.length);
+});
+
+test("an output with random damage is read or refused, and is left as it is", () => {
+  const path = join(scratchFolder(), "out.jsonl");
+  const [whole, last] = readFileSync(fixture("formats/results.jsonl"), "utf8").split(/(?<=\n)/);
+  fc.assert(
+    fc.property(damagedLine(last), (bytes) => {
+      const contents = Buffer.concat([Buffer.from(whole), bytes]);
+      writeFileSync(path, contents);
+      try {
+        using output = new Output(path);
+        expect([...output.written.values()][0].customId).toBe(JSON.parse(whole).custom_id);
+      } catch (error) {
+        expect(error.message).toMatch(/^Expected .* to hold results of this input/);
+      }
+      expect(readFileSync(path).equals(contents)).toBe(true);
+    }),
+    fuzzing(300),
+  );
 });

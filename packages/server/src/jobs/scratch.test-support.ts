@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { Model } from "@k3-engine/moe-runtime";
 import { scratchFolder } from "../../../../tools/test-data.ts";
 import { type BatchOptions, type BatchSummary, runBatch } from "./batch.ts";
-import { type JobRunner, localRunner } from "./job.ts";
+import { type JobRunner, localRunner } from "./runner.ts";
 
 export class ScratchBatch {
   readonly folder: string = scratchFolder();
@@ -32,7 +32,7 @@ export class ScratchBatch {
       onWarning: (message) => seen.warnings.push(message),
       openRunner: async (workload) => {
         seen.opened = true;
-        const local = localRunner(this.model, "toy", workload);
+        const local = localRunner(this.model, workload);
         const run: JobRunner["run"] = (job, attempt) => {
           seen.started.push(job.customId);
           return local.run(job, attempt);

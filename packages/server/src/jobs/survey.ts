@@ -3,9 +3,10 @@ import { createHash } from "node:crypto";
 import { setImmediate as breathe } from "node:timers/promises";
 import type { ModelInfo } from "@k3-engine/moe-runtime";
 import { type ApiError, toApiError } from "../openai/errors.ts";
+import { quote } from "../openai/json.ts";
 import { prepare } from "../openai/task.ts";
 import type { Job } from "./job.ts";
-import { fault, type JobFile, quote } from "./job-file.ts";
+import { fault, type JobFile } from "./job-file.ts";
 import type { Line } from "./lines.ts";
 import type { Output, Result } from "./output.ts";
 

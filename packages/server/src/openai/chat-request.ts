@@ -1,18 +1,12 @@
 // From OpenAI's chat parameters to the request that a tokenizer renders.
 import type { ChatRequest } from "@k3-engine/tokenizer";
 import { ApiError } from "./errors.ts";
-import { type ChatParameters, isRecord, unsupported } from "./parameters.ts";
-
-/** A message has about five. Checking millions of wrong ones would take gigabytes. */
-const MAX_VALUES = 100_000;
+import { isRecord } from "./json.ts";
+import { type ChatParameters, unsupported } from "./parameters.ts";
 
 /** The result is not yet checked: rendering it does that. */
 export function chatRequestOf(parameters: ChatParameters): ChatRequest {
   const { messages, tools, tool_choice, response_format, reasoning_effort, thinking } = parameters;
-  const values = countValues(parameters);
-  if (values > MAX_VALUES) {
-    throw new ApiError(400, `Expected a chat of at most ${MAX_VALUES} JSON values, found ${values}. Shorten it.`);
-  }
   refuseStrict("response_format.json_schema", field(response_format, "json_schema"));
   if (Array.isArray(tools)) {
     for (const [at, tool] of tools.entries()) {
@@ -43,11 +37,6 @@ function toolFields(tools: unknown, choice: unknown): { tools: unknown; tool_cho
   throw new ApiError(400, "Expected `tools` to hold a function that `tool_choice` asks for, found none. Declare it.", {
     param: "tool_choice",
   });
-}
-
-function countValues(value: unknown): number {
-  if (typeof value !== "object" || value === null) return 1;
-  return Object.values(value).reduce<number>((sum, inner) => sum + countValues(inner), 1);
 }
 
 function refuseStrict(path: string, holder: unknown): void {

@@ -1,22 +1,30 @@
-// An answer is a function of its task and its draws. Whoever keeps the draws can go on with an interrupted answer.
+// An answer is a function of its task and its draws.
 import { z } from "zod";
+
+/** One generated token. It is plain JSON, and whoever keeps an answer's draws can go on with it. */
+export interface Draw {
+  /** Which of the request's choices it belongs to. */
+  readonly choice: number;
+  readonly token: number;
+  /** The token's log-probability, and the likeliest tokens with theirs. */
+  readonly odds?: { readonly logprob: number; readonly top: readonly (readonly [number, number])[] };
+  /** Set on the token after which the model would not go on. */
+  readonly end?: "stop" | "length";
+  /** Set on a choice's first token. */
+  readonly cachedTokens?: number;
+}
 
 const index = z.int().nonnegative();
 
 /** Checks a draw that was stored. */
-export const drawSchema = z.object({
+export const drawSchema: z.ZodType<Draw> = z.object({
   choice: index,
   token: index,
-  /** The token's log-probability, and the likeliest tokens with theirs. */
   odds: z.object({ logprob: z.number(), top: z.array(z.tuple([index, z.number()])) }).optional(),
-  /** Set on the token after which the model would not go on. */
   end: z.enum(["stop", "length"]).optional(),
-  /** Set on a choice's first token. */
   cachedTokens: index.optional(),
 });
 
-/** One generated token. It is plain JSON. */
-export type Draw = z.infer<typeof drawSchema>;
 export type Odds = NonNullable<Draw["odds"]>;
 
 /** The model's own probabilities, before temperature and top-p. Ties go to the lower id. */

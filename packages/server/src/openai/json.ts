@@ -52,3 +52,22 @@ function refusal(expected: string, found: string, offset: number, remedy: string
     code: "invalid_json",
   });
 }
+
+/** For what k3 stored itself, where damage is the caller's to deal with. */
+export function parsed(text = ""): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Short, and safe to print on a terminal. */
+export function quote(value: unknown): string {
+  const json = JSON.stringify(value)?.replace(/\p{Cc}/gu, "?") ?? "none";
+  return json.length > 100 ? `${[...json.slice(0, 100)].slice(0, -1).join("")}...` : json;
+}

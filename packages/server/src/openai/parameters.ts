@@ -1,6 +1,7 @@
 // A parameter is honoured, or cannot change the answer, or is refused. None is dropped.
 import { z } from "zod";
 import { ApiError } from "./errors.ts";
+import { isRecord, quote } from "./json.ts";
 
 export const MAX_CHOICES = 64;
 const MAX_STOPS = 16;
@@ -102,16 +103,12 @@ export type ChatParameters = z.infer<typeof chat>;
 export const completionParameters = (body: unknown): CompletionParameters => check(completion, body);
 export const chatParameters = (body: unknown): ChatParameters => check(chat, body);
 
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
 export function unsupported(param: string, message: string): ApiError {
   return new ApiError(400, message, { code: "unsupported_parameter", param });
 }
 
 function check<Schema extends z.ZodObject>(schema: Schema, body: unknown): z.infer<Schema> {
-  if (!isRecord(body)) throw new ApiError(400, `Expected the request to be a JSON object, found ${preview(body)}.`);
+  if (!isRecord(body)) throw new ApiError(400, `Expected the request to be a JSON object, found ${quote(body)}.`);
   // Null stands for an absent value throughout the API.
   const given = Object.entries(body).filter(([name, value]) => value !== null && !WITHOUT_EFFECT.has(name));
   for (const [name, value] of given) if (!Object.hasOwn(schema.shape, name)) checkNeutral(name, value);
@@ -121,20 +118,12 @@ function check<Schema extends z.ZodObject>(schema: Schema, body: unknown): z.inf
   const found = path.reduce<unknown>((value, key) => (value as Record<PropertyKey, unknown>)?.[key], body);
   const param = z.core.toDotPath(path);
   if (found == null) throw new ApiError(400, `Expected \`${param}\`, found none. Add it.`, { param });
-  throw new ApiError(400, `Expected \`${param}\` to be ${message}, found ${preview(found)}.`, { param });
+  throw new ApiError(400, `Expected \`${param}\` to be ${message}, found ${quote(found)}.`, { param });
 }
 
 function checkNeutral(name: string, value: unknown): void {
   const neutral = NEUTRAL_VALUES.get(name)?.map((each) => JSON.stringify(each));
   if (neutral?.includes(JSON.stringify(value))) return;
   const remedy = neutral ? `Remove it, or set it to ${neutral[0]}.` : "Remove it.";
-  throw unsupported(
-    name,
-    `The parameter ${preview(name)} is not supported here, and could change the answer. ${remedy}`,
-  );
-}
-
-function preview(value: unknown): string {
-  const json = JSON.stringify(value) ?? "nothing";
-  return json.length > 60 ? `${json.slice(0, 60)}...` : json;
+  throw unsupported(name, `The parameter ${quote(name)} is not supported here, and could change the answer. ${remedy}`);
 }

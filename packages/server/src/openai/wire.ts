@@ -4,6 +4,8 @@ import type { Choice, Piece, Scored } from "./choice.ts";
 import { chatLogprobs, completionLogprobs } from "./logprobs.ts";
 import type { Task } from "./task.ts";
 
+export const DEFAULT_MODEL_NAME = "k3";
+
 export class Wire {
   readonly #created = Math.floor(Date.now() / 1000);
 

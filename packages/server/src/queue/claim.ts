@@ -1,7 +1,8 @@
 // One job in a worker's hands, from taking it to giving back its outcome or the job itself.
 import type { Model } from "@k3-engine/moe-runtime";
 import type { Job as Ticket } from "bullmq";
-import { type Job, runJob } from "../jobs/job.ts";
+import type { Job } from "../jobs/job.ts";
+import { runJob } from "../jobs/runner.ts";
 import type { Draw } from "../openai/draw.ts";
 import { prepare } from "../openai/task.ts";
 import type { Connection } from "./connection.ts";
@@ -56,7 +57,7 @@ export class Claim {
     }
     const earlier = this.#draws.flat();
     if (earlier.length > 0) onResume(earlier.length);
-    const result = await runJob(model, "", job, { earlier, signal, onDraw: this.#keep }).catch((error) =>
+    const result = await runJob(model, job, { earlier, signal, onDraw: this.#keep }).catch((error) =>
       error instanceof Error ? error : new Error(String(error)),
     );
     const ending = result instanceof Error ? (signal.aborted ? "handed back" : result) : "answered";

@@ -3,6 +3,7 @@ import { isIP } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Redis } from "ioredis";
 import type { Address } from "./address.ts";
+import type { QueueOptions } from "./options.ts";
 
 export const RECONNECT_MS = 500;
 const CONNECT_MS = 5000;
@@ -11,11 +12,7 @@ const SILENCE_MS = 30_000;
 const LAST_WORDS_MS = 3000;
 const REPEAT_WARNING_MS = 10 * 60_000;
 
-export interface Voice {
-  /** Told of what is in order again, and of jobs that begin and end. Never of prompts or answers. */
-  onNote?(message: string): void;
-  onWarning?(message: string): void;
-}
+type Voice = Pick<QueueOptions, "onLog" | "onWarning">;
 
 export class Connection implements Disposable {
   readonly redis: Redis;
@@ -45,7 +42,7 @@ export class Connection implements Disposable {
     this.redis.on("ready", () => {
       if (this.#state !== "down") return;
       this.#state = "up";
-      voice.onNote?.(`Connected to ${label} again.`);
+      voice.onLog?.(`Connected to ${label} again.`);
     });
   }
 

@@ -1,9 +1,12 @@
 // Batches and workers in the test's own process, on a real Redis. The model is a stand-in that counts.
 import { type Generation, inspectModel, type Model, type ModelInfo, type Step } from "@k3-engine/moe-runtime";
 import { vi } from "vitest";
-import { createJob, type Job, type JobRunner, type Outcome, runJob } from "../jobs/job.ts";
+import { createJob, type Job } from "../jobs/job.ts";
+import { type JobRunner, type Outcome, runJob } from "../jobs/runner.ts";
 import { demo } from "../models.test-support.ts";
-import { openQueue, type QueueOptions, type WorkOptions, work } from "./index.ts";
+import { openQueue } from "./index.ts";
+import type { QueueOptions, WorkOptions } from "./options.ts";
+import { runWorker } from "./worker.ts";
 
 export const info: ModelInfo = await inspectModel(demo);
 export const TOKENS = 8;
@@ -59,7 +62,7 @@ export function textOf({ body }: Outcome): string {
 }
 
 export async function expectedTexts(all: Job[]): Promise<string[]> {
-  return (await Promise.all(all.map((job) => runJob(new Counter().model(), "demo", job, {})))).map(textOf);
+  return (await Promise.all(all.map((job) => runJob(new Counter().model(), job, {})))).map(textOf);
 }
 
 export interface TestWorker extends AsyncDisposable {
@@ -71,18 +74,19 @@ export interface TestWorker extends AsyncDisposable {
 export async function startWorker(
   url: string,
   traits: Partial<Counter> = {},
-  { modelInfo = info, ...options }: Partial<WorkOptions> & { modelInfo?: ModelInfo } = {},
+  { modelInfo = info, lockMs, ...options }: Partial<WorkOptions> & { modelInfo?: ModelInfo; lockMs?: number } = {},
 ): Promise<TestWorker> {
   const counter = Object.assign(new Counter(), traits);
   const stop = new AbortController();
   const [notes, warnings]: string[][] = [[], []];
-  const ended = work(url, modelInfo, {
+  const settings: WorkOptions = {
     load: async () => counter.model(modelInfo),
     signal: stop.signal,
-    onNote: (message) => notes.push(message),
+    onLog: (message) => notes.push(message),
     onWarning: (message) => warnings.push(message),
     ...options,
-  }).catch((error) => error);
+  };
+  const ended = runWorker(url, modelInfo, settings, lockMs).catch((error) => error);
   await Promise.race([until(() => notes.length > 0), ended]);
   const dispose = async (): Promise<void> => {
     stop.abort();
@@ -104,7 +108,7 @@ export async function startBatch(
   modelInfo = info,
 ): Promise<TestBatch> {
   const warnings: string[] = [];
-  const runner = await openQueue(url, modelInfo, { modelName: "demo", onWarning: (m) => warnings.push(m), ...options });
+  const runner = await openQueue(url, modelInfo, { onWarning: (m) => warnings.push(m), ...options });
   async function text(job: Job): Promise<string> {
     const outcome = await runner.run(job, {});
     await runner.forget?.(job);

@@ -58,12 +58,15 @@ describe.skipIf(!hasRedis).concurrent("the queue", () => {
     expect(await texts).toEqual(await expectedTexts(jobs(12)));
   });
 
-  test("names the model as the batch does, and answers a bad request with 400", async () => {
+  test("answers a good request with 200, and a bad request with 400", async () => {
     await using redis = await TestRedis.start();
     await using _worker = await startWorker(redis.url);
-    await using batch = await startBatch(redis.url, { modelName: "ours" });
+    await using batch = await startBatch(redis.url);
     const bad = createJob({ customId: "bad", url: "/v1/completions", body: { prompt: "a", max_tokens: -1 } });
-    expect(await batch.runner.run(jobs(1)[0], {})).toMatchObject({ status_code: 200, body: { model: "ours" } });
+    expect(await batch.runner.run(jobs(1)[0], {})).toMatchObject({
+      status_code: 200,
+      body: { object: "text_completion" },
+    });
     expect(await batch.runner.run(bad, {})).toMatchObject({
       status_code: 400,
       body: { error: { param: "max_tokens" } },

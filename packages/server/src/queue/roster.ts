@@ -1,5 +1,6 @@
 // The workers that are alive, whatever their terms. The clock is the server's, since the machines' own may differ.
 import type { Redis } from "ioredis";
+import { parsed } from "../openai/json.ts";
 import { mismatch, type Terms, termsSchema } from "./terms.ts";
 
 const KEY = "k3:workers";
@@ -39,9 +40,5 @@ export async function rosterFor(redis: Redis, terms: Terms): Promise<Roster> {
 }
 
 function parseEntry(entry: string): Partial<Terms> {
-  try {
-    return termsSchema.parse(JSON.parse(entry));
-  } catch {
-    return {};
-  }
+  return termsSchema.safeParse(parsed(entry)).data ?? {};
 }

@@ -3,8 +3,10 @@
 import { Queue } from "bullmq";
 import type { Redis } from "ioredis";
 import { z } from "zod";
-import type { Job, Outcome } from "../jobs/job.ts";
+import type { Job } from "../jobs/job.ts";
+import type { Outcome } from "../jobs/runner.ts";
 import { type Draw, drawSchema } from "../openai/draw.ts";
+import { parsed } from "../openai/json.ts";
 import { ENDPOINTS } from "../openai/task.ts";
 import type { Connection } from "./connection.ts";
 import { queueNameOf, type Terms, VERSION } from "./terms.ts";
@@ -64,7 +66,7 @@ export class JobStore {
   /** Undefined if the job has vanished or begun again since it ended. */
   async resultOf(id: string): Promise<Outcome | Error | undefined> {
     const text = await this.#redis.hget(this.#keysOf(id).work, "outcome");
-    if (text !== null) return read(outcomeSchema, jsonOf(text), "an answer");
+    if (text !== null) return read(outcomeSchema, parsed(text), "an answer");
     const ticket = await this.queue.getJob(ticketOf(id));
     if (await ticket?.isFailed()) return new Error(ticket?.failedReason);
     // Marked as answered, but the answer has expired or been evicted.
@@ -100,8 +102,8 @@ export class JobStore {
     return Array.from({ length: choices }, (_, choice) => {
       const draws: Draw[] = [];
       for (;;) {
-        const draw = read(drawSchema, jsonOf(fields[`${identity} ${choice} ${draws.length}`]), "a draw");
-        if (draw instanceof Error) return draws;
+        const draw = read(drawSchema, parsed(fields[`${identity} ${choice} ${draws.length}`]), "a draw");
+        if (draw instanceof Error || draw.choice !== choice) return draws;
         draws.push(draw);
       }
     });
@@ -141,12 +143,4 @@ function read<T>(schema: z.ZodType<T>, stored: unknown, what: string): T | Error
   }
   const found = version === VERSION ? schema.safeParse(value).data : undefined;
   return found ?? new Error(`Expected ${what} in the queue, found other data. Let only k3 write to keys under k3:.`);
-}
-
-function jsonOf(text = ""): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

@@ -1,10 +1,12 @@
 // A batch's side of the queue. It trusts Redis with nothing: it keeps comparing what is there with what it still needs.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ModelInfo } from "@k3-engine/moe-runtime";
-import type { Attempt, Job, JobRunner, Outcome } from "../jobs/job.ts";
+import type { Job } from "../jobs/job.ts";
+import type { Attempt, JobRunner, Outcome } from "../jobs/runner.ts";
+import { quote } from "../openai/json.ts";
 import { addressOf } from "./address.ts";
 import { Connection, RECONNECT_MS } from "./connection.ts";
-import type { QueueOptions } from "./index.ts";
+import type { QueueOptions } from "./options.ts";
 import { rosterFor } from "./roster.ts";
 import { JobStore } from "./store.ts";
 import { queueNameOf, type Terms, termsOf } from "./terms.ts";
@@ -135,14 +137,8 @@ class Submitter implements JobRunner {
     if (result instanceof Error) {
       // So that the next run begins it afresh.
       this.#toRemove.add(id);
-      wanted.settle(
-        new Error(`The workers could not answer ${JSON.stringify(wanted.job.customId)}: ${result.message}`),
-      );
-    } else {
-      // Each worker knows the model by a folder of its own.
-      const name = "model" in result.body && { model: this.options.modelName };
-      wanted.settle({ ...result, body: { ...result.body, ...name } });
-    }
+      wanted.settle(new Error(`The workers could not answer ${quote(wanted.job.customId)}: ${result.message}`));
+    } else wanted.settle(result);
   }
 
   readonly #remove = async (): Promise<void> => {
@@ -161,7 +157,7 @@ class Submitter implements JobRunner {
     if (this.#auditMs !== due) return;
     this.#auditMs = performance.now() + AUDIT_MS;
     if (able.length === 0 && absence !== this.#absence) this.options.onWarning?.(absence);
-    if (able.length > 0 && this.#absence) this.options.onNote?.("A worker has joined.");
+    if (able.length > 0 && this.#absence) this.options.onLog?.("A worker has joined.");
     this.#absence = able.length === 0 ? absence : undefined;
     await this.#store.addMissing([...this.#wanted.values()].map(({ job }) => job));
   };

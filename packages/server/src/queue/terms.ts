@@ -7,7 +7,7 @@ import { CheckpointError, openStore } from "@k3-engine/expert-store";
 import { metadataFolder } from "@k3-engine/expert-store/internal";
 import type { ModelInfo } from "@k3-engine/moe-runtime";
 import { z } from "zod";
-import type { QueueOptions } from "./index.ts";
+import type { QueueOptions } from "./options.ts";
 
 /** Of all that is stored in Redis. */
 export const VERSION = 1;

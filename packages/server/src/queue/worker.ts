@@ -5,11 +5,12 @@ import { type Job as Ticket, UnrecoverableError, Worker } from "bullmq";
 import { addressOf } from "./address.ts";
 import { Claim, type Ending, type Workplace } from "./claim.ts";
 import { Connection } from "./connection.ts";
-import type { WorkOptions } from "./index.ts";
+import type { WorkOptions } from "./options.ts";
 import { announce, rosterFor, withdraw } from "./roster.ts";
 import { JobStore, jobOf, PREFIX } from "./store.ts";
 import { type Terms, termsOf } from "./terms.ts";
 
+/** How long a silent worker keeps its jobs. */
 const LOCK_MS = 10_000;
 const POLL_MS = 200;
 /** How long jobs beyond this worker's share are left for the others. */
@@ -17,10 +18,8 @@ const COURTESY_MS = 2000;
 /** The pauses after failures in a row, in lock times. One more failure ends the worker. */
 const PAUSES = [0.1, 1, 6];
 
-export async function runWorker(url: string, info: ModelInfo, options: WorkOptions): Promise<void> {
-  const { lockMs = LOCK_MS, signal } = options;
-  if (!Number.isInteger(lockMs) || lockMs < 100)
-    throw new RangeError(`Expected a lockMs of 100 or more, got ${lockMs}.`);
+export async function runWorker(url: string, info: ModelInfo, options: WorkOptions, lockMs = LOCK_MS): Promise<void> {
+  const { signal } = options;
   using connection = await Connection.open(addressOf(url), options, signal);
   const terms = await termsOf(info, options);
   await using model = await options.load();
@@ -58,7 +57,7 @@ class Shift {
 
   async run(): Promise<void> {
     const { connection, store, lockMs } = this.place;
-    const { signal, onNote } = this.options;
+    const { signal, onLog } = this.options;
     const ended = new Promise<unknown>((resolve) => {
       this.#end = resolve;
     });
@@ -69,7 +68,7 @@ class Shift {
     connection.redis.on("ready", () => this.#beat(true));
     this.#worker.startStalledCheckTimer().catch(connection.complain);
     const fetching = this.#beat(false).then(() => {
-      onNote?.(`Waiting for jobs from ${connection.address.label}.`);
+      onLog?.(`Waiting for jobs from ${connection.address.label}.`);
       return this.#fetchAll();
     });
 
@@ -142,7 +141,7 @@ class Shift {
   }
 
   async #take(ticket: Ticket, token: string): Promise<void> {
-    const { onNote, onWarning } = this.options;
+    const { onLog, onWarning } = this.options;
     const job = jobOf(ticket.data);
     if (job instanceof Error) {
       onWarning?.(job.message);
@@ -153,8 +152,8 @@ class Shift {
     if (this.#isOver) claim.stop();
     const takenMs = performance.now();
     this.#lastLoad = claim.load;
-    onNote?.(`Job ${job.id}: taken.`);
-    const running = claim.run((tokens) => onNote?.(`Job ${job.id}: going on after token ${tokens}.`));
+    onLog?.(`Job ${job.id}: taken.`);
+    const running = claim.run((tokens) => onLog?.(`Job ${job.id}: going on after token ${tokens}.`));
     const done = running.then((ending) => {
       this.#claims.delete(claim);
       this.#record(claim, ending, takenMs);
@@ -164,10 +163,10 @@ class Shift {
   }
 
   #record({ job }: Claim, ending: Ending, takenMs: number): void {
-    const { onNote, onWarning } = this.options;
+    const { onLog, onWarning } = this.options;
     if (ending === "answered" && takenMs > this.#failedMs) this.#failures = 0;
     if (!(ending instanceof Error)) {
-      onNote?.(`Job ${job.id}: ${ending === "lost" ? "its lock is gone, so it goes back to the queue" : ending}.`);
+      onLog?.(`Job ${job.id}: ${ending === "lost" ? "its lock is gone, so it goes back to the queue" : ending}.`);
       return;
     }
     // Jobs that shared a pass fail together, which counts once.

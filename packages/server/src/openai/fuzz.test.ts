@@ -1,0 +1,54 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { damagedBytes, damagedJson, fuzzing } from "../../../../tools/fuzz.ts";
+import { scriptedModel } from "../models.test-support.ts";
+import { answer } from "./answer.ts";
+import { parseJson } from "./json.ts";
+import { prepare, type Task } from "./task.ts";
+
+const model = await scriptedModel(() => "So it is.");
+const common = { model: "k3", max_tokens: 3, temperature: 1, top_p: 1, seed: 1, n: 2, stop: ["."], top_k: 0 };
+const tool = { type: "function", function: { name: "f" } };
+const chat = {
+  ...common,
+  messages: [
+    { role: "developer", content: [{ type: "text", text: "Be brief." }] },
+    { role: "assistant", tool_calls: [{ id: "1", function: { name: "f", arguments: '{"a": 1}' } }] },
+    { role: "tool", tool_call_id: "1", content: "ok" },
+  ],
+  tools: [tool],
+  tool_choice: tool,
+  response_format: { type: "json_schema", json_schema: { schema: {}, strict: false } },
+  reasoning_effort: "low",
+  logprobs: true,
+  top_logprobs: 2,
+};
+const completion = { ...common, prompt: [[5, 6], [7]], logprobs: 1, stream_options: { include_usage: true } };
+
+test.each([
+  ["/v1/chat/completions", chat],
+  ["/v1/completions", completion],
+])("a damaged body for %s is answered, or gets a 400 in our own words", async (endpoint, sample) => {
+  const texts = fc.oneof(
+    damagedJson(sample).map(JSON.stringify),
+    damagedBytes(Buffer.from(JSON.stringify(sample))).map(String),
+  );
+  const seen = { answered: 0, refused: 0 };
+  await fc.assert(
+    fc.asyncProperty(texts, async (text) => {
+      let task: Task;
+      try {
+        task = prepare(model.info, endpoint, parseJson(text));
+      } catch (error) {
+        expect(error).toMatchObject({ status: 400, message: expect.stringMatching(/^(Expected |The |Token |`)/) });
+        seen.refused++;
+        return;
+      }
+      const { choices } = await answer(model, task, { id: "a", modelName: "k3", seed: 1 });
+      expect(choices).toHaveLength(task.prompts.length * task.choicesPerPrompt);
+      seen.answered++;
+    }),
+    fuzzing(400),
+  );
+  expect(Math.min(seen.answered, seen.refused)).toBeGreaterThan(10);
+});

@@ -1,0 +1,19 @@
+import type { Model } from "@k3-engine/moe-runtime";
+
+/** For both sides of a queue. */
+export interface QueueOptions {
+  /** As `loadModel` takes it. A batch is answered only by workers with the same value. */
+  readonly exact?: boolean;
+  /** Further folders with shards, as `loadModel` takes them. */
+  readonly drives?: readonly string[];
+  /** Stops `openQueue` from waiting. Makes `work` hand its jobs back and end. */
+  readonly signal?: AbortSignal;
+  /** Told of what is in order again, and of jobs that begin and end. Never of prompts or answers. */
+  onLog?(line: string): void;
+  onWarning?(message: string): void;
+}
+
+export interface WorkOptions extends QueueOptions {
+  /** Loads the model from the same `info`, `exact` and `drives`, once Redis has answered. `work` disposes of it. */
+  load(): Promise<Model>;
+}
