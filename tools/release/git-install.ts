@@ -1,4 +1,4 @@
-// The root's `prepare` script, for `npm install git+URL`. npm knows nothing of pnpm's workspace, so this packs the
+// Builds k3 for `npm install git+URL`. npm knows nothing of pnpm's workspace, so this packs the
 // packages, installs them into build/installed and compiles their addons there. That folder is all the root ships.
 import { existsSync, mkdtempSync, renameSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
