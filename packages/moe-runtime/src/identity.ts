@@ -4,9 +4,9 @@ import type { EngineParts } from "./pass/engine.ts";
 
 /**
  * Raise this with any change to the bits of a state or to their order: in a model's forward pass, the trunk's
- * quantisation, the CPU's kernels or a GPU's lowering.
+ * quantisation, the CPU's kernels or a GPU's lowering. identity.test.ts holds the portable kernels to it.
  */
-const ARITHMETIC_VERSION = 1;
+export const ARITHMETIC_VERSION = 1;
 
 /** A digest of all that decides a model's logits. The weights are known by samples. */
 export async function identityOf(checkpoint: string, { backend, exact, store }: EngineParts): Promise<string> {

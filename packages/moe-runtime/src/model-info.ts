@@ -3,8 +3,8 @@ import { join } from "node:path";
 import type { StoreLayout } from "@k3-engine/expert-store";
 import { listTensors, metadataFolder, readConfig } from "@k3-engine/expert-store/internal";
 import { type ChatRequest, loadTokenizer, type Tokenizer } from "@k3-engine/tokenizer";
-import { z } from "zod";
 import { ModelError, RequestError, shown } from "./errors.ts";
+import { type Advice, readAdvice } from "./generation/advice.ts";
 import { type Architecture, layoutOf } from "./models/architecture.ts";
 import { architectureOf } from "./models/index.ts";
 
@@ -33,16 +33,6 @@ export interface InspectOptions {
 }
 
 const TOKENIZER_FILES = ["tiktoken.model", "tokenizer.json", "tokenizer_config.json"];
-const token = z.int().nonnegative();
-const adviceConfig = z.object({
-  eos_token_id: z.union([token, z.array(token)]).nullish(),
-  do_sample: z.boolean().nullish(),
-  temperature: z.number().nonnegative().nullish(),
-  top_p: z.number().min(0).max(1).nullish(),
-});
-
-/** How the model's makers say to generate. */
-type Advice = Architecture["sampling"] & { readonly stopTokens: readonly number[] };
 
 export class ModelFiles implements ModelInfo {
   readonly vocabularySize: number;
@@ -64,16 +54,10 @@ export class ModelFiles implements ModelInfo {
     if (context !== undefined && !(Number.isInteger(context) && context > 0 && context <= limit)) {
       throw new RequestError(`Expected a context of 1 to ${limit} tokens, this model's limit, got ${context}.`);
     }
-    const advised = await readAdvice(folder, "generation_config.json");
-    const eos = advised?.eos_token_id ?? (await readAdvice(folder, "config.json"))?.eos_token_id;
+    const advised = await readAdvice(folder, architecture.sampling);
     const hasTokenizer = TOKENIZER_FILES.some((file) => existsSync(join(folder, file)));
     const tokenizer = hasTokenizer ? await loadTokenizer(folder) : undefined;
-    const advice = {
-      ...(advised?.do_sample
-        ? { temperature: advised.temperature ?? 1, topP: advised.top_p ?? 1 }
-        : architecture.sampling),
-      stopTokens: eos == null ? (tokenizer?.stopTokens ?? []) : [eos].flat(),
-    };
+    const advice = { ...advised, stopTokens: advised.stopTokens ?? tokenizer?.stopTokens ?? [] };
     return new ModelFiles(source, architecture, context ?? limit, advice, tokenizer);
   }
 
@@ -134,14 +118,6 @@ export async function readArchitecture(folder: string): Promise<Architecture> {
   // A config alone is enough to plan with. Loading reports whatever is wrong with the weights.
   const tensorNames = (): Promise<string[]> => listTensors(folder).catch(() => []);
   return architectureOf(await readConfig(folder), join(folder, "config.json"), tensorNames);
-}
-
-async function readAdvice(folder: string, file: string): Promise<z.infer<typeof adviceConfig> | undefined> {
-  if (!existsSync(join(folder, file))) return undefined;
-  const { data, error } = adviceConfig.safeParse(await readConfig(folder, file));
-  if (data) return data;
-  const [{ path, message }] = error.issues;
-  throw new ModelError(`${join(folder, file)} has a wrong ${path.join(".")} (${message}). Download that file again.`);
 }
 
 /** Reads a checkpoint's config and tokenizer, and none of its weights. */

@@ -16,7 +16,10 @@ export interface GenerateOptions {
   readonly ignoreEos?: boolean;
   /** Takes the place of the model's own drafter; null for none. It changes the speed and never the text. */
   readonly drafter?: Drafter | null;
-  /** Stops the work, also in the middle of a prompt. The iteration then throws the signal's reason. */
+  /**
+   * The iteration throws the signal's reason at once. A prompt's pass is broken off. A pass that only generates ends
+   * in the background, so that a later prompt can go on from the reply so far.
+   */
   readonly signal?: AbortSignal;
   /** Called after each layer of the prompt, with the share of the prompt's work that is done. */
   onPromptProgress?(share: number): void;

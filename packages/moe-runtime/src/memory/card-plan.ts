@@ -1,18 +1,17 @@
 // Shares out a GPU's own memory. What does not fit there is then planned on the host, as if it were a smaller model.
 import { MemoryError } from "../errors.ts";
+import { gigabytes, sum } from "../numbers.ts";
 import { STREAM_SLOTS } from "../weights/trunk.ts";
 import type { Footprint } from "./footprint.ts";
 import {
   BUFFERED_EXPERTS,
   expertBufferBytes,
-  gigabytes,
   MAX_PASS_ROWS,
   type MemoryPlan,
   makePlan,
   PASS_SHARE,
   sequenceBytes,
   spread,
-  sum,
   type Wishes,
 } from "./plan.ts";
 

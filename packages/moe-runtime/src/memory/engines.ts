@@ -7,12 +7,13 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { userFolder } from "@k3-engine/expert-store/internal";
 import { z } from "zod";
+import { readRecord } from "../records.ts";
 
+const VERSION = 1;
 const note = z.object({
-  version: z.literal(1),
-  pid: z.int().positive(),
+  pid: z.int32().positive(),
   started: z.string(),
-  plannedBytes: z.number(),
+  plannedBytes: z.number().min(0).max(Number.MAX_SAFE_INTEGER),
 });
 let notes = 0;
 
@@ -27,21 +28,30 @@ export async function announceEngine(plannedBytes: number): Promise<Disposable> 
   const path = join(folder(), `${pid}-${notes++}.json`);
   try {
     await mkdir(folder(), { recursive: true });
-    await writeFile(path, JSON.stringify({ version: 1, pid, started: (await inspect(pid))?.started, plannedBytes }));
+    await writeFile(
+      path,
+      JSON.stringify({ version: VERSION, pid, started: (await inspect(pid))?.started, plannedBytes }),
+    );
     return { [Symbol.dispose]: () => rmSync(path, { force: true }) };
   } catch {
     return { [Symbol.dispose]: () => {} };
   }
 }
 
+export function readNote(path: string): Promise<z.infer<typeof note> | undefined> {
+  return readRecord(path, VERSION, note);
+}
+
 /** Also removes the notes of engines that were killed. */
-export async function runningEngines(): Promise<{ pid: number; plannedBytes: number; heldBytes: number }[]> {
+export async function runningEngines(
+  warn?: (message: string) => void,
+): Promise<{ pid: number; plannedBytes: number; heldBytes: number }[]> {
   const engines = [];
   for (const file of await readdir(folder()).catch(() => [])) {
     const path = join(folder(), file);
-    const found = await readFile(path, "utf8")
-      .then((text) => note.parse(JSON.parse(text)))
-      .catch(() => undefined);
+    const found = await readNote(path).catch(({ message }) => {
+      warn?.(`Ignoring ${message}. If that k3 is running, give both a --memory. If not, remove the file.`);
+    });
     if (!found) continue;
     const { pid, plannedBytes, started } = found;
     const live = await inspect(pid);

@@ -3,6 +3,7 @@ import type { Backend, Op } from "@k3-engine/kernels";
 import { Queue } from "../compute/queue.ts";
 import { Scratch } from "../compute/scratch.ts";
 import type { Architecture } from "../models/architecture.ts";
+import { sum } from "../numbers.ts";
 import { Barrier, type Supply } from "../pass/barrier.ts";
 import { Pass } from "../pass/pass.ts";
 import { Sequence, StateLayout } from "../pass/sequence.ts";
@@ -35,7 +36,6 @@ const DRY_ROWS = 64;
 export async function footprintOf(architecture: Architecture, parts: Parts, expertBytes?: number): Promise<Footprint> {
   const { embedding, layers, experts } = architecture;
   const state = leavesOf(layers);
-  const sum = (values: number[]): number => values.reduce((a, b) => a + b, 0);
   const logitBytes = 4 * embedding.rows;
   const { peakBytes, widestInput, logBytes } = await dryRun(architecture, parts);
   const expertParts = experts.layers.length > 0 ? experts.parts(experts.layers[0], 0) : [];

@@ -6,6 +6,7 @@ import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { runningEngines } from "./engines.ts";
 
+/** The memory that this process can have. */
 export interface Machine {
   /** What the process holds now included. */
   readonly bytes: number;
@@ -20,8 +21,8 @@ const SPARE_SHARE = 0.08;
 const CGROUP_SPARE_SHARE = 0.05;
 
 /** `root` is the file system's, for tests. */
-export async function availableMemory(root = "/"): Promise<Machine> {
-  const engines = await runningEngines();
+export async function availableMemory(root = "/", warn?: (message: string) => void): Promise<Machine> {
+  const engines = await runningEngines(warn);
   // Memory that an engine has planned and not touched yet looks free.
   const promised = engines.reduce((sum, { plannedBytes, heldBytes }) => sum + Math.max(0, plannedBytes - heldBytes), 0);
   const otherEngines = engines.filter(({ pid }) => pid !== process.pid);

@@ -1,5 +1,6 @@
 // Shares out memory before anything loads: to the trunk, sequences, a pass, read buffers, and the rest to the cache.
 import { MemoryError } from "../errors.ts";
+import { gigabytes, sum } from "../numbers.ts";
 import { GROWTH_ROWS } from "../pass/sequence.ts";
 import { PIECE_BYTES, PIECES_IN_FLIGHT } from "../weights/pieces.ts";
 import { STREAM_SLOTS } from "../weights/trunk.ts";
@@ -61,12 +62,6 @@ const EARLY_BUFFERED_EXPERTS = 6;
 const FEWEST_BUFFERED_EXPERTS = 2;
 /** A sweep over the experts costs far more than streaming a few layers, so a pass may take this much from the trunk. */
 export const PASS_SHARE = 0.4;
-
-export const sum = (values: readonly number[]): number => values.reduce((a, b) => a + b, 0);
-
-export function gigabytes(bytes: number): string {
-  return bytes < 1e9 ? `${Math.ceil(bytes / 1e6)} MB` : `${(bytes / 1e9).toFixed(1)} GB`;
-}
 
 export function sequenceBytes(model: Footprint, tokens: number): number {
   return model.sequenceBytes + Math.ceil(tokens / GROWTH_ROWS) * GROWTH_ROWS * model.tokenBytes;

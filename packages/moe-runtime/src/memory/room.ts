@@ -1,10 +1,11 @@
 import type { Backend } from "@k3-engine/kernels";
 import { MemoryError } from "../errors.ts";
 import type { Architecture } from "../models/architecture.ts";
+import { gigabytes, sum } from "../numbers.ts";
 import { type Segment, startOf } from "../pass/segment.ts";
 import { Sequence, StateLayout } from "../pass/sequence.ts";
 import type { Footprint } from "./footprint.ts";
-import { expertBufferBytes, gigabytes, type MemoryPlan, sequenceBytes, sum } from "./plan.ts";
+import { expertBufferBytes, type MemoryPlan, sequenceBytes } from "./plan.ts";
 
 /** Counts the memory of an engine's sequences. They take what the plan gave them or left unused, and then the cache. */
 export class Room {

@@ -1,7 +1,8 @@
 import type { Backend } from "@k3-engine/kernels";
 import { RequestError } from "../errors.ts";
+import { gigabytes } from "../numbers.ts";
 import { availableMemory } from "./machine.ts";
-import { gigabytes, type Wishes } from "./plan.ts";
+import type { Wishes } from "./plan.ts";
 
 /** The options that shape the memory plan. */
 export interface MemoryOptions {
@@ -40,7 +41,7 @@ export async function wishesOf(
     if (value !== undefined && !(value >= 0))
       throw new RequestError(`Expected \`${name}\` to be 0 or more, got ${value}.`);
   }
-  const free = await availableMemory();
+  const free = await availableMemory(undefined, onWarning);
   const processBytes = process.memoryUsage.rss();
   const gpuBytes = workingSetBytes + processBytes;
   const machine = gpuBytes < free.bytes ? { bytes: gpuBytes, source: WORKING_SET } : free;

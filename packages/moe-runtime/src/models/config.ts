@@ -1,8 +1,33 @@
 // The building blocks of config schemas.
 import { z } from "zod";
+import { shown } from "../errors.ts";
 
-export const count = z.int().positive();
-export const width = count.multipleOf(32);
+/** Each is far above any released model's, and is checked before anything of that size is made or looped over. */
+export const LIMITS = {
+  layers: 1024,
+  /** In one layer, and in all layers together. */
+  experts: 16_384,
+  allExperts: 2 ** 20,
+  /** Heads, a head's width, a convolution's taps and shared experts. */
+  count: 4096,
+  width: 2 ** 20,
+  vocabulary: 2 ** 22,
+  context: 2 ** 27,
+};
+
+export function whole(least: number, most: number): z.ZodNumber {
+  const error = ({ input }: { input?: unknown }): string =>
+    `expected a whole number from ${least} to ${most}, found ${shown(input)}`;
+  return z
+    .number({ error })
+    .refine((value) => Number.isInteger(value) && value >= least && value <= most, { error, abort: true });
+}
+
+export const count = whole(1, LIMITS.count);
+export const width = whole(1, LIMITS.width).multipleOf(32);
+export const layerCount = whole(1, LIMITS.layers);
+export const vocabulary = whole(1, LIMITS.vocabulary);
+export const context = whole(1, LIMITS.context);
 export const positive = z.number().positive();
 
 /** A switch that is supported one way. A checkpoint that sets it otherwise would be computed wrongly. */
@@ -10,6 +35,6 @@ export function only<const T extends string | number | boolean | null>(
   value: T,
 ): z.ZodOptional<z.ZodNullable<z.ZodLiteral<T>>> {
   return z
-    .literal(value, { error: ({ input }) => `expected ${JSON.stringify(value)}, found ${JSON.stringify(input)}` })
+    .literal(value, { error: ({ input }) => `expected ${JSON.stringify(value)}, found ${shown(input)}` })
     .nullish();
 }

@@ -1,6 +1,6 @@
 // The configs of the RoPE and grouped-query family, brought to one form.
 import { z } from "zod";
-import { count, only, positive, width } from "./config.ts";
+import { context, count, LIMITS, layerCount, only, positive, vocabulary, whole, width } from "./config.ts";
 import { ropeConfig } from "./rope.ts";
 
 export const DECODER_TYPES = ["llama", "qwen3", "qwen3_moe", "olmoe", "granitemoe"] as const;
@@ -8,10 +8,10 @@ export const DECODER_TYPES = ["llama", "qwen3", "qwen3_moe", "olmoe", "granitemo
 const schema = z
   .object({
     model_type: z.enum(DECODER_TYPES),
-    vocab_size: count,
+    vocab_size: vocabulary,
     hidden_size: width,
-    num_hidden_layers: count,
-    max_position_embeddings: count,
+    num_hidden_layers: layerCount,
+    max_position_embeddings: context,
     rms_norm_eps: positive,
     hidden_act: only("silu"),
     tie_word_embeddings: z.boolean().default(false),
@@ -27,12 +27,12 @@ const schema = z
     use_sliding_window: only(false),
     clip_qkv: only(null),
 
-    num_experts: z.int().nonnegative(),
-    num_experts_per_tok: z.int().nonnegative().default(0),
+    num_experts: whole(0, LIMITS.experts),
+    num_experts_per_tok: whole(0, LIMITS.experts).default(0),
     moe_intermediate_size: width,
     norm_topk_prob: z.boolean(),
-    decoder_sparse_step: count.default(1),
-    mlp_only_layers: z.array(z.int()).nullish(),
+    decoder_sparse_step: layerCount.default(1),
+    mlp_only_layers: z.array(z.int()).max(LIMITS.layers).nullish(),
 
     // Granite's.
     embedding_multiplier: positive.default(1),
@@ -49,15 +49,20 @@ export type DecoderConfig = z.infer<typeof schema>;
 
 /** Fills in what a model leaves implied, and what older versions of transformers kept under other names. */
 function complete(config: Record<string, unknown>): Record<string, unknown> {
-  const rope = (config.rope_scaling ?? config.rope_parameters) as Record<string, unknown> | null | undefined;
+  const rope = config.rope_scaling ?? config.rope_parameters ?? {};
+  const scaling = z.looseObject({}).safeParse(rope).data;
+  const [hidden, heads] = [config.hidden_size, config.num_attention_heads].map((size) =>
+    z.number().catch(0).parse(size),
+  );
   const isGranite = config.model_type === "granitemoe";
-  const impliedHeadWidth =
-    config.model_type === "qwen3" ? 128 : Number(config.hidden_size) / Number(config.num_attention_heads);
+  const impliedHeadWidth = config.model_type === "qwen3" ? 128 : hidden / heads;
   return {
     ...config,
     num_key_value_heads: config.num_key_value_heads ?? config.num_attention_heads,
     head_dim: config.head_dim ?? impliedHeadWidth,
-    rope_parameters: { rope_type: rope?.type ?? "default", rope_theta: config.rope_theta, ...rope },
+    rope_parameters: scaling
+      ? { rope_type: scaling.type ?? "default", rope_theta: config.rope_theta, ...scaling }
+      : rope,
     attention_multiplier: isGranite ? (config.attention_multiplier ?? 1) : undefined,
     num_experts: config.num_experts ?? config.num_local_experts ?? 0,
     moe_intermediate_size: config.moe_intermediate_size ?? config.intermediate_size,

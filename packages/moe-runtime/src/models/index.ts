@@ -1,7 +1,8 @@
 import { z } from "zod";
-import { ModelError } from "../errors.ts";
+import { ModelError, shown } from "../errors.ts";
 import { Matrix, weightsIn } from "../weights/spec.ts";
 import type { Architecture } from "./architecture.ts";
+import { LIMITS } from "./config.ts";
 import { decoder } from "./decoder.ts";
 import { DECODER_TYPES, decoderConfig } from "./decoder-config.ts";
 import { kimi } from "./kimi.ts";
@@ -33,7 +34,7 @@ export async function architectureOf(config: unknown, source: string, tensorName
   const byType = schemas(tensorNames);
   const schema = byType.get(type);
   if (!schema) {
-    const found = type === undefined ? "has no model_type" : `has the unknown model_type ${JSON.stringify(type)}`;
+    const found = type === undefined ? "has no model_type" : `has the unknown model_type ${shown(type)}`;
     throw new ModelError(`${source} ${found}. Use a checkpoint of one of these: ${[...byType.keys()].join(", ")}.`);
   }
   const parsed = await schema.safeParseAsync(config);
@@ -51,6 +52,9 @@ function problemsOf({ layers, output, experts }: Architecture): string[] {
   if (experts.layers.length > 0 && (experts.perToken < 1 || experts.perToken > experts.count)) {
     return [`expected 1 to ${experts.count} experts a token, found ${experts.perToken}`];
   }
+  const allExperts = experts.layers.length * experts.count;
+  if (allExperts > LIMITS.allExperts)
+    return [`expected at most ${LIMITS.allExperts} experts in all, found ${allExperts}`];
   return weightsIn([layers, output]).flatMap((spec) =>
     spec instanceof Matrix && spec.columns % 32
       ? `${spec.name}: expected a multiple of 32 inputs, found ${spec.columns}`

@@ -1,20 +1,20 @@
 import { z } from "zod";
-import { count, only, positive, width } from "./config.ts";
+import { context, count, LIMITS, layerCount, only, positive, vocabulary, whole, width } from "./config.ts";
 
 const linearAttention = z.object({
   /** Counted from 1, unlike the tensor names. */
-  full_attn_layers: z.array(count),
+  full_attn_layers: z.array(layerCount).max(LIMITS.layers),
   num_heads: count,
-  head_dim: width,
-  short_conv_kernel_size: count.min(2),
+  head_dim: count.multipleOf(32),
+  short_conv_kernel_size: whole(2, LIMITS.count),
 });
 
 /** The keys that both Kimi models have. */
 const common = z.object({
-  vocab_size: count,
+  vocab_size: vocabulary,
   hidden_size: width,
-  num_hidden_layers: count,
-  max_position_embeddings: count,
+  num_hidden_layers: layerCount,
+  max_position_embeddings: context,
   rms_norm_eps: positive,
   tie_word_embeddings: only(false),
   linear_attn_config: linearAttention,
@@ -27,11 +27,11 @@ const common = z.object({
   mla_use_nope: only(true),
   attention_bias: only(false),
 
-  first_k_dense_replace: z.int().nonnegative(),
+  first_k_dense_replace: whole(0, LIMITS.layers),
   intermediate_size: width,
-  num_experts: count,
-  num_experts_per_token: count,
-  num_shared_experts: z.int().nonnegative(),
+  num_experts: whole(1, LIMITS.experts),
+  num_experts_per_token: whole(1, LIMITS.experts),
+  num_shared_experts: whole(0, LIMITS.count),
   moe_intermediate_size: width,
   routed_scaling_factor: positive,
   moe_renormalize: z.boolean().default(true),
@@ -42,7 +42,7 @@ const common = z.object({
 
 /** K3's `text_config`. */
 export const k3Config = common.extend({
-  attn_res_block_size: count,
+  attn_res_block_size: layerCount,
   hidden_act: only("situ"),
   activation_situ_beta: positive,
   activation_situ_linear_beta: positive,

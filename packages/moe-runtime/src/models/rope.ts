@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { count, only, positive } from "./config.ts";
+import { shown } from "../errors.ts";
+import { context, only, positive } from "./config.ts";
 
 const theta = { rope_theta: positive.default(10_000), partial_rotary_factor: only(1) };
 
@@ -14,10 +15,10 @@ export const ropeConfig = z.discriminatedUnion(
       factor: positive,
       low_freq_factor: positive,
       high_freq_factor: positive,
-      original_max_position_embeddings: count,
+      original_max_position_embeddings: context,
     }),
   ],
-  { error: ({ input }) => `expected default, linear or llama3 scaling, found ${JSON.stringify(input)}` },
+  { error: ({ input }) => `expected default, linear or llama3 scaling, found ${shown(input)}` },
 );
 
 /** The angle per position of each pair of channels. They are rounded to float32 where PyTorch rounds them. */

@@ -4,6 +4,7 @@ import { loadModel, MemoryError } from "../index.ts";
 import { sequenceBytes } from "../memory/plan.ts";
 import { bits, feed, testEngine } from "../pass/engine.test-support.ts";
 import { Engine } from "../pass/engine.ts";
+import { ExpertSupply } from "../pass/supply.ts";
 import { Batcher } from "./batcher.ts";
 import { GroupSize } from "./group-size.ts";
 import { idsOf, replyOf } from "./replies.test-support.ts";
@@ -118,6 +119,48 @@ test("a cancelled prompt keeps its finished sweeps", async () => {
   const resumed = await replyOf(model, idsOf(1, 40), greedy);
   await using fresh = await loadModel(tiny);
   expect([resumed.stats.cachedTokens, resumed.reply]).toEqual([20, (await replyOf(fresh, idsOf(1, 40), greedy)).reply]);
+});
+
+/** Aborts a reply of `tokens` tokens in the middle of its next pass, which then stands still until `resume`. */
+async function abortInDecodePass(model, prompt, tokens) {
+  const stop = new AbortController();
+  const generation = model.generate(prompt, { ...greedy, maxTokens: 99, signal: stop.signal });
+  const steps = generation.steps()[Symbol.asyncIterator]();
+  for (let i = 0; i < tokens; i++) await steps.next();
+
+  let resume: () => void;
+  const resumed = new Promise((resolve) => (resume = resolve));
+  const { deliver } = ExpertSupply.prototype;
+  vi.spyOn(ExpertSupply.prototype, "deliver").mockImplementationOnce(async function (...args) {
+    stop.abort(new Error("enough"));
+    await resumed;
+    return deliver.apply(this, args);
+  });
+  const pass = vi.spyOn(Engine.prototype, "pass");
+  onTestFinished(() => void vi.restoreAllMocks());
+  await expect(steps.next()).rejects.toThrow("enough");
+  return { text: [...prompt, ...generation.tokens], resume, passSignal: pass.mock.lastCall[1].signal };
+}
+
+test.each([tiny, attentionOnly])("a reply that is cancelled in a pass keeps its state", async (folder) => {
+  await using model = await loadModel(folder);
+  const { text, resume } = await abortInDecodePass(model, idsOf(1, 4), 3);
+  const next = replyOf(model, [...text, 5, 6], greedy);
+  resume();
+  await using fresh = await loadModel(folder);
+  const { reply } = await replyOf(fresh, [...text, 5, 6], greedy);
+  expect(await next).toMatchObject({ reply, stats: { cachedTokens: 7 } });
+});
+
+test.each([true, false])("a cancelled pass ends only while its state is of use (reuse: %s)", async (reuseState) => {
+  const model = await loadModel(attentionOnly, { reuseState });
+  const { resume, passSignal } = await abortInDecodePass(model, idsOf(1, 4), 1);
+  expect(passSignal.aborted).toBe(!reuseState);
+  const closing = model[Symbol.asyncDispose]();
+  expect(passSignal.aborted).toBe(true);
+  expect(model[Symbol.asyncDispose]()).toBe(closing);
+  resume();
+  await closing;
 });
 
 /** An engine with memory for `roomOf(bytes of a sequence of n tokens)` and no more. */

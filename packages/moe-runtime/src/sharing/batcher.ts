@@ -1,9 +1,11 @@
 import type { Engine } from "../pass/engine.ts";
 import type { Archive } from "../state/archive.ts";
 import { Snapshots } from "../state/snapshots.ts";
+import { IDLE_MS } from "./allowance.ts";
 import { GroupSize } from "./group-size.ts";
 import { Job } from "./job.ts";
-import { IDLE_MS, Lineup, type Member, MOST_SEQUENCES, type Surroundings } from "./lineup.ts";
+import { Lineup, type Member, MOST_SEQUENCES } from "./lineup.ts";
+import type { Surroundings } from "./surroundings.ts";
 
 /** What a model is doing. */
 export interface Activity {
@@ -34,6 +36,7 @@ export class Batcher {
   #phase: Activity["phase"] = "idle";
   #serving?: Promise<void>;
   #hasChanged = false;
+  #isClosing = false;
   /** Set while the loop waits for a change. */
   #onChange?: () => void;
 
@@ -68,8 +71,10 @@ export class Batcher {
     return Math.min(MOST_SEQUENCES, Math.floor(room.byteLength / (room.bytesOf(Math.max(1, tokens)) + room.rowBytes)));
   }
 
-  /** Call once every job has left. Waits for the states that are being saved. */
+  /** Call once every job has left. Breaks off a running pass, and waits for the states that are being saved. */
   async close(): Promise<void> {
+    this.#isClosing = true;
+    this.#onChange?.();
     await this.#serving;
     await this.#around.snapshots?.close();
     await this.#serving;
@@ -140,8 +145,10 @@ export class Batcher {
     for (const job of ready) job.passesSatOut++;
     for (const { job } of members) job.passesSatOut = 0;
 
+    // A pass that is broken off spoils its sequences. Ending a short one costs less than computing their replies again.
+    const isWorthEnding = (): boolean => promptRows === 0 && snapshots !== undefined && !this.#isClosing;
     const abandoned = new AbortController();
-    this.#onChange = () => members.every(({ job }) => job.hasLeft) && abandoned.abort();
+    this.#onChange = () => members.every(({ job }) => job.hasLeft) && !isWorthEnding() && abandoned.abort();
     this.#onChange();
     const onLayer = (share: number): void => {
       for (const member of members) if (member.job.request && !member.job.request.propose) tellProgress(member, share);

@@ -1,8 +1,9 @@
 // How many sequences generate in one pass. More of them share the fixed cost and some experts, but thin out the cache's
 // hits, so the cost of a token is not monotonic in their number. A trial of a bad size can cost more than a short reply
 // may lose. So a model of the reads predicts every size, and measurements replace its parts as they come.
-import { sum } from "../memory/plan.ts";
+
 import type { ExpertsSpec } from "../models/architecture.ts";
+import { sum } from "../numbers.ts";
 
 /** A pass that only generated. */
 export interface GroupOutcome {

@@ -1,16 +1,14 @@
-import type { Engine } from "../pass/engine.ts";
 import type { Prefix, Segment } from "../pass/segment.ts";
 import type { Sequence } from "../pass/sequence.ts";
-import type { Archive } from "../state/archive.ts";
 import { LEAST_SHARED_TOKENS, marksOf, type Sweep } from "../state/marks.ts";
 import { commonPrefix, reusable } from "../state/prefix.ts";
-import { MOST_SNAPSHOTS, type Snapshots } from "../state/snapshots.ts";
+import { MOST_SNAPSHOTS } from "../state/snapshots.ts";
+import { Allowance } from "./allowance.ts";
 import type { Job } from "./job.ts";
+import type { Surroundings } from "./surroundings.ts";
 
 export const MOST_SEQUENCES = 256;
 const MOST_DRAFTS = 8;
-/** A job whose caller has not asked for a token for this long gives its memory to one that waits. */
-export const IDLE_MS = 5000;
 
 export interface Member extends Sweep {
   readonly job: Job;
@@ -20,30 +18,15 @@ export interface Member extends Sweep {
   drafts: readonly number[];
 }
 
-export interface Surroundings {
-  readonly engine: Engine;
-  /** Oldest first. */
-  readonly jobs: ReadonlySet<Job>;
-  /** Not set if states are not reused. */
-  readonly snapshots?: Snapshots;
-  readonly archive?: Archive;
-  readonly boundaries: readonly number[];
-  /** Takes a job's sequence from it. */
-  retire(job: Job): void;
-}
-
-/** Fills one pass, as far as rows and memory go. Older jobs take memory from kept states, and then from younger jobs. */
+/** Fills one pass, as far as rows and memory go. */
 export class Lineup {
   readonly members: Member[] = [];
   /** Those of prompts. */
   promptRows = 0;
-  /** What the members will take beyond what they hold. */
-  #claimedBytes = 0;
-  #freeBytes: number;
-  readonly #inUse = new Set<Sequence>();
+  readonly #memory: Allowance;
 
   constructor(private readonly around: Surroundings) {
-    this.#freeBytes = around.engine.room.freeBytes;
+    this.#memory = new Allowance(around, (job) => this.members.some((member) => member.job === job));
   }
 
   get segments(): Segment[] {
@@ -69,14 +52,14 @@ export class Lineup {
     let origin = job.sequence ? undefined : this.#findOrigin(tokens);
     if (!job.sequence && this.#isWorthWaiting(tokens, origin?.length ?? 0)) return true;
     const archived = job.sequence ? undefined : this.around.archive?.find(tokens, origin?.length ?? 0);
-    if (origin) this.#inUse.add(origin.sequence);
+    if (origin) this.#memory.inUse.add(origin.sequence);
     const length = Math.max(tokens.length, archived?.length ?? 0);
     const neededBytes = (): number => room.bytesOf(length) - room.bytesOf(job.sequence?.length ?? 0) + room.rowBytes;
-    if (!(await this.#makeRoom(neededBytes(), job))) {
+    if (!(await this.#memory.makeRoom(neededBytes(), job))) {
       if (this.members.length > 0 || this.#holders().some((other) => other !== job)) return false;
       // It has the memory to itself. That may do without the state to copy, and if not, the pass says what is missing.
-      this.#inUse.clear();
-      await this.#makeRoom(neededBytes(), job);
+      this.#memory.inUse.clear();
+      await this.#memory.makeRoom(neededBytes(), job);
       origin = undefined;
     }
 
@@ -88,9 +71,9 @@ export class Lineup {
       } else {
         sequence[Symbol.dispose]();
       }
-      this.#freeBytes = room.freeBytes;
+      this.#memory.recount();
     }
-    this.#claimedBytes += neededBytes();
+    this.#memory.claim(neededBytes());
     if (!job.sequence) [job.sequence, job.cachedTokens] = [room.createSequence(), origin?.length ?? 0];
     const start = origin?.length ?? job.sequence.length;
     const end = isDecoding ? tokens.length : Math.min(tokens.length, start + rowsLeft);
@@ -108,10 +91,10 @@ export class Lineup {
     const { room, parts } = engine;
     const draftBytes = room.rowBytes + parts.footprint.draftRowBytes;
     for (const member of this.members) {
-      const limit = Math.min(MOST_DRAFTS, Math.floor(this.#leftBytes / draftBytes));
+      const limit = Math.min(MOST_DRAFTS, Math.floor(this.#memory.leftBytes / draftBytes));
       if (limit < 1 || member.end < member.tokens.length) continue;
       member.drafts = (await member.job.request?.propose?.(limit, this.members.length)) ?? [];
-      this.#claimedBytes += member.drafts.length * draftBytes;
+      this.#memory.claim(member.drafts.length * draftBytes);
     }
 
     if (!snapshots || this.promptRows === 0) return;
@@ -124,9 +107,9 @@ export class Lineup {
     // The first may push older states out. The others leave half of what is left to the expert cache.
     let floorBytes = 0;
     for (const { member, length } of wanted.sort((a, b) => a.rank - b.rank).slice(0, MOST_SNAPSHOTS)) {
-      if (floorBytes === 0) await this.#makeRoom(room.bytesOf(length));
-      if (this.#leftBytes - room.bytesOf(length) >= floorBytes) this.#mark(member, length);
-      floorBytes ||= Math.max(1, Math.min(this.#leftBytes, room.cacheBytes) / 2);
+      if (floorBytes === 0) await this.#memory.makeRoom(room.bytesOf(length));
+      if (this.#memory.leftBytes - room.bytesOf(length) >= floorBytes) this.#mark(member, length);
+      floorBytes ||= Math.max(1, Math.min(this.#memory.leftBytes, room.cacheBytes) / 2);
     }
   }
 
@@ -137,10 +120,6 @@ export class Lineup {
       job.sequence = undefined;
       return job;
     });
-  }
-
-  get #leftBytes(): number {
-    return this.#freeBytes - this.#claimedBytes;
   }
 
   #holders(): Job[] {
@@ -175,7 +154,7 @@ export class Lineup {
     let last = member.origin?.length ?? 0;
     for (const length of waiting.map(({ tokens }) => sharedWith(member, tokens)).sort((a, b) => a - b)) {
       if (length < last + LEAST_SHARED_TOKENS || length <= member.start || length > member.end) continue;
-      if (await this.#makeRoom(this.around.engine.room.bytesOf(length))) this.#mark(member, length);
+      if (await this.#memory.makeRoom(this.around.engine.room.bytesOf(length))) this.#mark(member, length);
       last = length;
     }
   }
@@ -184,30 +163,7 @@ export class Lineup {
     if (snapshots.some((snapshot) => snapshot.length === length)) return;
     const { room } = this.around.engine;
     snapshots.push({ sequence: room.createSequence(), length });
-    this.#claimedBytes += room.bytesOf(length);
-  }
-
-  /** Other jobs give way only to a `claimant`. */
-  async #makeRoom(bytes: number, claimant?: Job): Promise<boolean> {
-    const { engine, snapshots, retire } = this.around;
-    while (this.#leftBytes < bytes) {
-      if (!(await snapshots?.dropOne(this.#inUse))) {
-        const victim = claimant && this.#victimOf(claimant);
-        if (!victim) return false;
-        retire(victim);
-      }
-      this.#freeBytes = engine.room.freeBytes;
-    }
-    return true;
-  }
-
-  #victimOf(claimant: Job): Job | undefined {
-    const jobs = [...this.around.jobs];
-    const rank = jobs.indexOf(claimant);
-    return jobs.findLast((job, index) => {
-      if (!job.sequence || job === claimant || this.members.some((member) => member.job === job)) return false;
-      return index > rank || (!job.request && performance.now() - job.answeredMs >= IDLE_MS);
-    });
+    this.#memory.claim(room.bytesOf(length));
   }
 }
 

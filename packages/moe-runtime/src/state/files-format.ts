@@ -3,6 +3,7 @@ import type { FileHandle } from "node:fs/promises";
 import { crc32c } from "@k3-engine/io-scheduler";
 import type { Backend, Tensor } from "@k3-engine/kernels";
 import { advance, tensorAt } from "../compute/views.ts";
+import { laterVersion } from "../records.ts";
 
 const MAGIC = Buffer.from("k3state\n");
 const VERSION = 1;
@@ -49,10 +50,9 @@ export async function readHeader(file: FileHandle): Promise<Header> {
   const preamble = await fill(file, Buffer.alloc(PREAMBLE_BYTES), 0);
   if (!preamble.subarray(0, MAGIC.length).equals(MAGIC)) throw new DamageError("it is not a state file");
   const [version, size, checksum] = [8, 12, 16].map((offset) => preamble.readUInt32LE(offset));
-  if (version !== VERSION) {
-    // A later release may still want its file.
-    throw new (version > VERSION ? Error : DamageError)(`expected version ${VERSION}, found ${version}`);
-  }
+  // A later release may still want its file.
+  if (version > VERSION) throw new Error(laterVersion(VERSION, version));
+  if (version < VERSION) throw new DamageError(`expected version ${VERSION}, found ${version}`);
   if (size <= KEY_BYTES || size > MAX_HEADER_BYTES || size % 4 !== 0) {
     throw new DamageError(`its header claims an impossible ${size} bytes`);
   }

@@ -7,7 +7,8 @@ import type { LoadOptions } from "../load-options.ts";
 import { layoutOf } from "../models/architecture.ts";
 import type { EngineParts } from "../pass/engine.ts";
 import { StateLayout } from "../pass/sequence.ts";
-import { hasLargeTrunk, stampOf } from "../weights/trunk-copy.ts";
+import { hasLargeTrunk } from "../weights/trunk-copy.ts";
+import { stampOf } from "../weights/trunk-manifest.ts";
 import { StateFiles } from "./files.ts";
 import { stateFolderOf } from "./files-folder.ts";
 

@@ -15,7 +15,7 @@ const pathsIn = (folder) => fs.readdirSync(folder).map((name) => join(folder, na
 /** One request to a model that is loaded for it, as after a restart. */
 async function ask(source, options, prompt = promptOf(0), maxTokens = 1) {
   const warnings = [];
-  const onWarning = (message) => message.includes("has no checksums") || warnings.push(message);
+  const onWarning = (message) => warnings.push(message);
   await using model = await loadModel(source, { ...options, onWarning });
   const generation = model.generate(prompt, { maxTokens, seed: 1, ignoreEos: true });
   const bits = [];

@@ -5,7 +5,7 @@ import type { Sequence, StateLayout } from "../pass/sequence.ts";
 import type { Archive, ArchivedState } from "./archive.ts";
 import { isAbsence, listFiles, makePrivate, newPaths, placeOf, totalBytes, trim } from "./files-folder.ts";
 import { DamageError, fileBytes, readBody, readHeader, writeState } from "./files-format.ts";
-import { commonPrefix, reusable } from "./prefix.ts";
+import { covers, reusable } from "./prefix.ts";
 
 export interface StateFilesOptions {
   readonly folder: string;
@@ -102,11 +102,13 @@ export class StateFiles implements Archive {
     const tokens = Uint32Array.from(sequence.tokens);
     if (tokens.length === 0) return;
     for (const [path, saved] of this.#index) {
-      if (!this.#covers(saved, tokens)) continue;
+      if (!covers(saved, tokens, this.#isRewindable)) continue;
       if (await this.#markUsed(path)) return;
       this.#index.delete(path);
     }
-    const redundant = [...this.#index].filter(([, saved]) => this.#covers(tokens, saved)).map(([path]) => path);
+    const redundant = [...this.#index]
+      .filter(([, saved]) => covers(tokens, saved, this.#isRewindable))
+      .map(([path]) => path);
 
     await makePrivate(folder);
     const { path, partPath } = newPaths(folder, key);
@@ -157,11 +159,6 @@ export class StateFiles implements Archive {
       `Cannot save a prompt's state in ${this.options.folder} (${error.message}), so it is computed again after a ` +
         "restart. Choose another folder or size (--state DIR|none, --state-size SIZE).",
     );
-  }
-
-  /** Whether a state of `longer` spares all that one of `shorter` does. */
-  #covers(longer: Uint32Array, shorter: Uint32Array): boolean {
-    return (this.#isRewindable || longer.length === shorter.length) && commonPrefix(longer, shorter) === shorter.length;
   }
 
   /** False if the file has gone. */

@@ -10,3 +10,8 @@ export function reusable(saved: ArrayLike<number>, tokens: readonly number[], is
   const common = Math.min(commonPrefix(saved, tokens), tokens.length - 1);
   return isRewindable || common === saved.length ? common : 0;
 }
+
+/** Whether a state of the tokens `a` is of use wherever one of `b` is. */
+export function covers(a: ArrayLike<number>, b: ArrayLike<number>, isRewindable: boolean): boolean {
+  return (isRewindable || a.length === b.length) && commonPrefix(a, b) === b.length;
+}

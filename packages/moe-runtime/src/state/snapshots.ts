@@ -2,7 +2,7 @@ import type { Room } from "../memory/room.ts";
 import type { Prefix } from "../pass/segment.ts";
 import type { Sequence } from "../pass/sequence.ts";
 import type { Archive } from "./archive.ts";
-import { commonPrefix, reusable } from "./prefix.ts";
+import { commonPrefix, covers, reusable } from "./prefix.ts";
 
 export const MOST_SNAPSHOTS = 32;
 /** Kept states may take this much of the expert cache's memory, and half of what the plan left unused. */
@@ -42,13 +42,15 @@ export class Snapshots {
   /** Takes a sequence over. */
   keep(sequence: Sequence): void {
     sequence.settle();
-    const twin = [...this.#kept].find((kept) => covers(kept, sequence));
+    const { tokens, isRewindable } = sequence;
+    const twin = [...this.#kept].find((kept) => covers(kept.tokens, tokens, isRewindable));
     if (twin || sequence.length === 0) {
       if (twin) this.touch(twin);
       sequence[Symbol.dispose]();
       return;
     }
-    for (const kept of this.#kept) if (covers(sequence, kept) && !this.#saves.has(kept)) this.#drop(kept);
+    for (const kept of this.#kept)
+      if (covers(tokens, kept.tokens, isRewindable) && !this.#saves.has(kept)) this.#drop(kept);
     this.#kept.add(sequence);
     const save = this.archive?.save(sequence).then(() => {
       this.#saves.delete(sequence);
@@ -84,9 +86,4 @@ export class Snapshots {
     this.#kept.delete(sequence);
     sequence[Symbol.dispose]();
   }
-}
-
-/** Whether `a` is of use wherever `b` is. */
-function covers(a: Sequence, b: Sequence): boolean {
-  return (a.isRewindable || a.length === b.length) && commonPrefix(a.tokens, b.tokens) === b.length;
 }

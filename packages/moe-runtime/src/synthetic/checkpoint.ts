@@ -6,6 +6,7 @@ import { pipeline } from "node:stream/promises";
 import { RequestError } from "../errors.ts";
 import type { Architecture } from "../models/architecture.ts";
 import { architectureOf } from "../models/index.ts";
+import { gigabytes } from "../numbers.ts";
 import { weightsIn } from "../weights/spec.ts";
 import { configOf, type Shape } from "./shapes.ts";
 import { syntheticTokenizer } from "./tokenizer.ts";
@@ -133,9 +134,8 @@ async function expectHoles(folder: string): Promise<void> {
 async function expectRoom(folder: string, totalBytes: number): Promise<void> {
   const { bavail, bsize } = await statfs(folder);
   if (bavail * bsize < totalBytes) {
-    const gb = (bytes: number): string => `${(bytes / 1e9).toFixed(1)} GB`;
     throw new RequestError(
-      `This shape needs ${gb(totalBytes)}, and ${folder} has ${gb(bavail * bsize)} free. ` +
+      `This shape needs ${gigabytes(totalBytes)}, and ${folder} has ${gigabytes(bavail * bsize)} free. ` +
         "Ask for fewer layers or experts, or use another drive.",
     );
   }

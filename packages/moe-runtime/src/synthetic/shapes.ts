@@ -1,4 +1,5 @@
 import { RequestError } from "../errors.ts";
+import { LIMITS } from "../models/config.ts";
 import type { K3Config } from "../models/kimi-config.ts";
 
 /** The sizes of Kimi K3 as released. */
@@ -65,6 +66,8 @@ export function configOf({ preset, ...overrides }: Shape): K3Config {
   if (sizes.vocabulary < 512 || sizes.vocabulary > 800_000) {
     throw new RequestError(`Expected a vocabulary of 512 to 800000 tokens, got ${sizes.vocabulary}.`);
   }
+  if (sizes.layers > LIMITS.layers)
+    throw new RequestError(`Expected at most ${LIMITS.layers} layers, got ${sizes.layers}.`);
   const fromOne = Array.from({ length: sizes.layers }, (_, index) => index + 1);
   // As in the release, the last layer is MLA whatever its number.
   const isMla = (layer: number): boolean => layer % sizes.mlaEvery === 0 || layer === sizes.layers;

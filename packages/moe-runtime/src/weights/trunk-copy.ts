@@ -1,26 +1,16 @@
 // A saved copy of the int8 trunk: half the bytes to read, and nothing to quantise. docs/memory.md has the format.
-import { createHash } from "node:crypto";
-import { mkdir, open, readFile, rename, rm, stat, statfs, writeFile } from "node:fs/promises";
-import { basename, join, resolve } from "node:path";
+import { mkdir, open, rename, rm, statfs } from "node:fs/promises";
+import { join, resolve } from "node:path";
 import { type EngineStore, userFolder } from "@k3-engine/expert-store/internal";
 import { crc32c } from "@k3-engine/io-scheduler";
 import type { Address } from "@k3-engine/kernels";
-import { z } from "zod";
 import type { Queue } from "../compute/queue.ts";
 import { advance, tensorAt } from "../compute/views.ts";
 import type { Weighted } from "../models/architecture.ts";
 import { type Part, partsOf } from "./part.ts";
 import { PIECE_BYTES, type Piece } from "./pieces.ts";
 import type { Plumbing } from "./released.ts";
-import { Matrix } from "./spec.ts";
-
-const FORMAT = { format: "k3-trunk-copy", version: 1 } as const;
-const manifest = z.object({
-  format: z.literal(FORMAT.format),
-  version: z.literal(FORMAT.version),
-  source: z.string(),
-  checksums: z.array(z.uint32()),
-});
+import { readManifest, sourceOf, writeManifest } from "./trunk-manifest.ts";
 
 /** A smaller trunk is quantised in a few seconds, which is not worth a user's disk space. */
 const MIN_COPIED_BYTES = 4e9;
@@ -59,20 +49,26 @@ export class TrunkCopy {
     }
   }
 
+  /** Undefined, with a warning, if the copy is a later version's. */
   static async open(
     folder: string,
     parts: readonly Part[],
     store: EngineStore,
     warn: (message: string) => void,
-  ): Promise<TrunkCopy> {
+  ): Promise<TrunkCopy | undefined> {
     const copy = new TrunkCopy(folder, store, warn);
     for (const part of parts) {
       const source = await sourceOf(part, store);
       copy.#sources.set(part, source);
+      const saved = await readManifest(`${copy.#path(part)}.json`).catch((error: Error) => error);
+      if (saved instanceof Error) {
+        warn(
+          `The int8 trunk is quantised at each start. Ignoring ${saved.message}. ` +
+            "Update k3, empty that folder or choose another (--trunk-copy DIR).",
+        );
+        return undefined;
+      }
       // Whatever is not the manifest of exactly these weights is made again.
-      const saved = await readFile(`${copy.#path(part)}.json`, "utf8")
-        .then((text) => manifest.parse(JSON.parse(text)))
-        .catch(() => undefined);
       if (saved?.source === source && saved.checksums.length === spansOf(part).length)
         copy.#checksums.set(part, saved.checksums);
     }
@@ -140,7 +136,7 @@ export class TrunkCopy {
         await file.close();
       }
       await rename(`${path}.part`, path);
-      await writeFile(`${path}.json`, JSON.stringify({ ...FORMAT, source: this.#sources.get(part), checksums }));
+      await writeManifest(`${path}.json`, { source: this.#sources.get(part) as string, checksums });
       this.#checksums.set(part, checksums);
     } catch (error) {
       await rm(`${path}.part`, { force: true }).catch(() => {});
@@ -160,22 +156,4 @@ function spansOf({ byteLength }: Part): { offset: number; byteLength: number }[]
     offset: index * PIECE_BYTES,
     byteLength: Math.min(PIECE_BYTES, byteLength - index * PIECE_BYTES),
   }));
-}
-
-/** Changes when the layout or a shard does. */
-async function sourceOf(part: Part, store: EngineStore): Promise<string> {
-  const hash = createHash("sha256");
-  const tensors = part.specs.map((spec) => ({
-    ...store.tensor(spec.name),
-    format: spec instanceof Matrix && part.formatOf(spec),
-  }));
-  hash.update(JSON.stringify([part.byteLength, tensors.map(({ path, ...rest }) => [basename(path), rest])]));
-  for (const path of new Set(tensors.map((tensor) => tensor.path))) hash.update(await stampOf(path));
-  return hash.digest("hex");
-}
-
-/** Changes when a shard is written to or downloaded again. */
-export async function stampOf(path: string): Promise<string> {
-  const { size, mtimeMs } = await stat(path);
-  return `${size} ${mtimeMs} `;
 }

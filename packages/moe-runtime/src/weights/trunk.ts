@@ -83,11 +83,11 @@ export class TrunkMemory implements Disposable {
     const fills = new Map<Part, Promise<void>>();
     const beginNext = (): void => {
       const part = this.#streamed[fills.size];
-      if (part)
-        fills
-          .set(part, this.#fill(part, stop.signal))
-          .get(part)
-          ?.catch(() => {});
+      if (!part) return;
+      const fill = this.#fill(part, stop.signal);
+      // A failure shows when the layer's turn comes.
+      fill.catch(() => {});
+      fills.set(part, fill);
     };
     queue.signal?.throwIfAborted();
     queue.signal?.addEventListener("abort", forward);

@@ -1,0 +1,49 @@
+// How a model's makers say to generate: generation_config.json, with config.json behind it.
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { readConfig } from "@k3-engine/expert-store/internal";
+import { z } from "zod";
+import { ModelError } from "../errors.ts";
+import type { Architecture } from "../models/architecture.ts";
+
+/** Released models have up to four. Every token of a prompt is compared with each. */
+const MAX_STOP_TOKENS = 256;
+
+const token = z.int().nonnegative();
+const adviceConfig = z.object({
+  eos_token_id: z
+    .union([token, z.array(token).max(MAX_STOP_TOKENS)], `expected a token id, or up to ${MAX_STOP_TOKENS}`)
+    .nullish(),
+  do_sample: z.boolean().nullish(),
+  temperature: z.number().nonnegative().nullish(),
+  top_p: z.number().min(0).max(1).nullish(),
+});
+
+export interface Advice {
+  readonly temperature: number;
+  readonly topP: number;
+  readonly stopTokens: readonly number[];
+}
+
+/** The stop tokens are undefined where only the tokenizer knows them. */
+export async function readAdvice(
+  folder: string,
+  defaults: Architecture["sampling"],
+): Promise<Architecture["sampling"] & Partial<Advice>> {
+  const advised = await readKeys(folder, "generation_config.json");
+  const eos = advised?.eos_token_id ?? (await readKeys(folder, "config.json"))?.eos_token_id;
+  return {
+    ...(advised?.do_sample ? { temperature: advised.temperature ?? 1, topP: advised.top_p ?? 1 } : defaults),
+    stopTokens: eos == null ? undefined : [eos].flat(),
+  };
+}
+
+async function readKeys(folder: string, file: string): Promise<z.infer<typeof adviceConfig> | undefined> {
+  if (!existsSync(join(folder, file))) return undefined;
+  const { data, error } = adviceConfig.safeParse(await readConfig(folder, file));
+  if (data) return data;
+  const [{ path, message }] = error.issues;
+  throw new ModelError(
+    `${join(folder, file)} has a wrong ${path.join(".") || "form"} (${message}). Download that file again.`,
+  );
+}

@@ -1,0 +1,42 @@
+// What says that a saved part of the trunk is whole, and which weights it was made from.
+import { createHash } from "node:crypto";
+import { stat, writeFile } from "node:fs/promises";
+import { basename } from "node:path";
+import { z } from "zod";
+import { readRecord } from "../records.ts";
+import type { Part } from "./part.ts";
+import { Matrix } from "./spec.ts";
+import type { Store } from "./store.ts";
+
+const FORMAT = { format: "k3-trunk-copy", version: 1 } as const;
+const manifest = z.object({ format: z.literal(FORMAT.format), source: z.string(), checksums: z.array(z.uint32()) });
+
+interface Manifest {
+  readonly source: string;
+  readonly checksums: readonly number[];
+}
+
+export function readManifest(path: string): Promise<Manifest | undefined> {
+  return readRecord(path, FORMAT.version, manifest);
+}
+
+export function writeManifest(path: string, contents: Manifest): Promise<void> {
+  return writeFile(path, JSON.stringify({ ...FORMAT, ...contents }));
+}
+
+/** Changes when the layout or a shard does. */
+export async function sourceOf(part: Part, store: Store): Promise<string> {
+  const layout = part.specs.map((spec) => {
+    const { path, offset, dtype, shape } = store.tensor(spec.name);
+    return [spec.name, basename(path), offset, dtype, shape, spec instanceof Matrix && part.formatOf(spec)];
+  });
+  const hash = createHash("sha256").update(JSON.stringify([part.byteLength, layout]));
+  for (const path of new Set(part.specs.map(({ name }) => store.tensor(name).path))) hash.update(await stampOf(path));
+  return hash.digest("hex");
+}
+
+/** Changes when a shard is written to or downloaded again. */
+export async function stampOf(path: string): Promise<string> {
+  const { size, mtimeMs } = await stat(path);
+  return `${size} ${mtimeMs} `;
+}
