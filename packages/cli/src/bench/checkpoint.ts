@@ -1,5 +1,4 @@
 import { RELEASE_SIZES, type Shape, writeSyntheticCheckpoint } from "@k3-engine/moe-runtime/internal";
-import prettyBytes from "pretty-bytes";
 import { interruption, UsageError } from "../io/process.ts";
 import { note, Progress } from "../io/status.ts";
 
@@ -14,8 +13,7 @@ export async function checkpoint(
     seed,
     sparse,
     signal: interruption(),
-    onProgress: ({ bytesWritten, totalBytes }) =>
-      progress.update(bytesWritten / totalBytes, `${prettyBytes(bytesWritten)} of ${prettyBytes(totalBytes)}`),
+    onProgress: ({ bytesWritten, totalBytes }) => progress.updateBytes(bytesWritten, totalBytes),
   });
   const caveat = sparse
     ? "Its files are sparse and its weights all zero, so it shows the memory that a shape needs, but not its speed."

@@ -1,8 +1,8 @@
 // `k3 bench drives` and `k3 bench ladder`.
-import { stat } from "node:fs/promises";
 import { resolve } from "node:path";
 import { BufferPool, deviceOf, type Scheduler } from "@k3-engine/io-scheduler";
 import { type BenchVariant, type Comparison, compareVariants } from "@k3-engine/io-scheduler/instruments";
+import { expectFolder } from "../io/folder.ts";
 import { interruption, UsageError } from "../io/process.ts";
 import { note, Progress } from "../io/status.ts";
 import { BARRIER_BYTES, rung, warmScheduler } from "./barriers.ts";
@@ -135,9 +135,7 @@ export async function ladder(folders: readonly string[], flags: DriveFlags & { b
 async function onePerDevice(folders: readonly string[]): Promise<string[]> {
   const byDevice = new Map<string, string>();
   for (const folder of folders.map((name) => resolve(name))) {
-    if (!(await stat(folder).catch(() => undefined))?.isDirectory()) {
-      throw new Error(`Expected a folder at ${folder}, and found none. Check that its drive is mounted.`);
-    }
+    await expectFolder(folder);
     const device = await deviceOf(folder);
     if (byDevice.has(device)) note(`${folder} is on the same drive as ${byDevice.get(device)}, so it is left out.`);
     else byDevice.set(device, folder);

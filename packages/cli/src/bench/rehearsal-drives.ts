@@ -1,9 +1,9 @@
 // The rehearsal's drives: the user's own, or simulated ones over a file in memory.
-import { stat } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { deviceOf, NativeDrive } from "@k3-engine/io-scheduler";
 import type { RehearsalPool } from "@k3-engine/moe-runtime/internal";
 import prettyBytes from "pretty-bytes";
+import { expectFolder } from "../io/folder.ts";
 import { UsageError } from "../io/process.ts";
 import { Progress, warn } from "../io/status.ts";
 import { ScratchFile } from "./scratch-file.ts";
@@ -24,9 +24,7 @@ export async function checkDriveFlags({ drive: folders = [], paced }: DriveFlags
   }
   const folderByDevice = new Map<string, string>();
   for (const folder of folders) {
-    if (!(await stat(folder).catch(() => undefined))?.isDirectory()) {
-      throw new Error(`Expected a folder at ${folder}, found none. Name a writable folder on each drive.`);
-    }
+    await expectFolder(folder);
     const device = await deviceOf(folder);
     const twin = folderByDevice.get(device);
     if (twin !== undefined) throw new UsageError(`${twin} and ${folder} are on one drive. Name only one of them.`);

@@ -1,5 +1,5 @@
 // k3 doctor
-import { stat } from "node:fs/promises";
+import { expectFolder } from "../io/folder.ts";
 import { interruption } from "../io/process.ts";
 import { Progress } from "../io/status.ts";
 import { resolveModel } from "../model-name.ts";
@@ -9,11 +9,7 @@ import { diagnosisToText } from "./wording.ts";
 
 export async function doctor(model: string | undefined, flags: DoctorFlags & { json?: boolean }): Promise<void> {
   const signal = interruption();
-  for (const folder of flags.drive ?? []) {
-    if (!(await stat(folder).catch(() => undefined))?.isDirectory()) {
-      throw new Error(`Expected a folder at ${folder}, and found none. Check that its drive is mounted.`);
-    }
-  }
+  for (const folder of flags.drive ?? []) await expectFolder(folder);
   const folder = model === undefined ? undefined : await resolveModel(model, { skipWeights: true, signal });
   let diagnosis: Diagnosis;
   {

@@ -1,5 +1,4 @@
 // Gathers the facts, and puts them through the estimate and the advice.
-import { readdir } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { CheckpointError } from "@k3-engine/expert-store";
 import { downloadFolder, type Examination, examine } from "@k3-engine/expert-store/internal";
@@ -10,8 +9,9 @@ import { type EngineFlags, trunkCopyOf } from "../flags/engine.ts";
 import { type Change, rankChanges, spaceToFind } from "./advice.ts";
 import { type BackendFacts, examineBackend } from "./backends.ts";
 import { type DriveFacts, DriveList } from "./drives.ts";
-import { downloadShares, type Estimate, estimate, type Holder, PROMPT_TOKENS, type Setup } from "./estimate.ts";
+import { type Estimate, estimate, PROMPT_TOKENS, type Setup } from "./estimate.ts";
 import { examineMachine, type MachineFacts } from "./machine.ts";
+import { busOf, headBytesOf, holdersOf, savedTrunk } from "./setup.ts";
 import { isMemory } from "./traps.ts";
 
 export type DoctorFlags = Omit<EngineFlags, "trace">;
@@ -176,43 +176,4 @@ async function planOf(
     if (error instanceof MemoryError) return { refusal: error.message };
     throw error;
   }
-}
-
-function busOf({ card }: MemoryPlan, { trunkBytes }: Preview, { busBytesPerSecond }: BackendFacts): Setup["bus"] {
-  if (!card || busBytesPerSecond === undefined) return undefined;
-  const hostTrunkBytes = Math.max(0, trunkBytes - card.bytes.trunk);
-  return { bytesPerSecond: busBytesPerSecond, hostTrunkBytes, expertsOnCard: card.cachedExperts };
-}
-
-function holdersOf(drives: readonly DriveFacts[], downloadBytes: number): Holder[] | undefined {
-  const shares = downloadShares(
-    downloadBytes,
-    drives.map(({ freeBytes }) => freeBytes),
-  );
-  const holders: Holder[] = [];
-  for (const [i, { bytesPerSecond, holding }] of drives.entries()) {
-    if (bytesPerSecond === undefined) return undefined;
-    holders.push({ bytesPerSecond, ...(holding ?? { share: shares[i], soleShare: shares[i] }) });
-  }
-  return holders;
-}
-
-/** The output head has the shape of the embedding. Without a layout it is K3's, where it is too small to matter. */
-function headBytesOf(info: ModelInfo | undefined, exact: boolean): number {
-  const shape = info?.layout.tensors.find(({ name }) => info.layout.tables?.includes(name))?.shape;
-  return Array.isArray(shape) ? shape[0] * shape[1] * (exact ? 2 : 1) : 0;
-}
-
-/** Where a run would stream the int8 trunk from, if it has saved one or has the room to. */
-async function savedTrunk(
-  { trunkBytes, trunkCopyFolder: folder }: Preview,
-  list: DriveList,
-  identity: string | undefined,
-): Promise<Setup["trunkSource"] | undefined> {
-  if (!folder) return undefined;
-  const { bytesPerSecond, freeBytes, sameDeviceAs } = await list.addFolder(folder, "trunkCopy");
-  const isSaved = (await readdir(folder).catch(() => [])).some((name) => name.startsWith(`${identity}-`));
-  if (bytesPerSecond === undefined || !(isSaved || trunkBytes <= freeBytes / 2)) return undefined;
-  const holdsExperts = list.drives.some(({ path, role }) => path === sameDeviceAs && role !== "empty");
-  return { bytesPerSecond, inflation: 1, holdsExperts };
 }

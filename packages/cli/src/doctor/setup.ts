@@ -1,0 +1,49 @@
+// From what was found to the terms of the estimate.
+import { readdir } from "node:fs/promises";
+import type { MemoryPlan, ModelInfo, Preview } from "@k3-engine/moe-runtime";
+import type { BackendFacts } from "./backends.ts";
+import type { DriveFacts, DriveList } from "./drives.ts";
+import { downloadShares, type Holder, type Setup } from "./estimate.ts";
+
+export function busOf(
+  { card }: MemoryPlan,
+  { trunkBytes }: Preview,
+  { busBytesPerSecond }: BackendFacts,
+): Setup["bus"] {
+  if (!card || busBytesPerSecond === undefined) return undefined;
+  const hostTrunkBytes = Math.max(0, trunkBytes - card.bytes.trunk);
+  return { bytesPerSecond: busBytesPerSecond, hostTrunkBytes, expertsOnCard: card.cachedExperts };
+}
+
+export function holdersOf(drives: readonly DriveFacts[], downloadBytes: number): Holder[] | undefined {
+  const shares = downloadShares(
+    downloadBytes,
+    drives.map(({ freeBytes }) => freeBytes),
+  );
+  const holders: Holder[] = [];
+  for (const [i, { bytesPerSecond, holding }] of drives.entries()) {
+    if (bytesPerSecond === undefined) return undefined;
+    holders.push({ bytesPerSecond, ...(holding ?? { share: shares[i], soleShare: shares[i] }) });
+  }
+  return holders;
+}
+
+/** The output head has the shape of the embedding. Without a layout it is K3's, where it is too small to matter. */
+export function headBytesOf(info: ModelInfo | undefined, exact: boolean): number {
+  const shape = info?.layout.tensors.find(({ name }) => info.layout.tables?.includes(name))?.shape;
+  return Array.isArray(shape) ? shape[0] * shape[1] * (exact ? 2 : 1) : 0;
+}
+
+/** Where a run would stream the int8 trunk from, if it has saved one or has the room to. */
+export async function savedTrunk(
+  { trunkBytes, trunkCopyFolder: folder }: Preview,
+  list: DriveList,
+  identity: string | undefined,
+): Promise<Setup["trunkSource"] | undefined> {
+  if (!folder) return undefined;
+  const { bytesPerSecond, freeBytes, sameDeviceAs } = await list.addFolder(folder, "trunkCopy");
+  const isSaved = (await readdir(folder).catch(() => [])).some((name) => name.startsWith(`${identity}-`));
+  if (bytesPerSecond === undefined || !(isSaved || trunkBytes <= freeBytes / 2)) return undefined;
+  const holdsExperts = list.drives.some(({ path, role }) => path === sameDeviceAs && role !== "empty");
+  return { bytesPerSecond, inflation: 1, holdsExperts };
+}
