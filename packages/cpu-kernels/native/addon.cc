@@ -1,6 +1,7 @@
 // The Node-API face of the engine. addon.ts has its types.
 #include <napi.h>
 
+#include "arguments.h"
 #include "queue.h"
 
 namespace k3 {
@@ -10,16 +11,13 @@ using Allocation = std::shared_ptr<Mapping>;
 constexpr napi_type_tag kAllocationTag = {0x6b33'6370'752d'6d65, 0x9c1f'52d7'a04e'83b6};
 
 Allocation& allocationOf(Napi::Value value) {
-  if (!value.IsExternal() || !value.As<Napi::External<Allocation>>().CheckTypeTag(&kAllocationTag)) {
-    throw Napi::TypeError::New(value.Env(), "Expected memory from allocate().");
-  }
+  const bool isOurs = value.IsExternal() && value.As<Napi::External<Allocation>>().CheckTypeTag(&kAllocationTag);
+  expectType(isOurs, value, "memory from allocate()");
   return *value.As<Napi::External<Allocation>>().Data();
 }
 
-size_t wholeNumber(Napi::Value value) { return size_t(std::max<int64_t>(0, value.As<Napi::Number>().Int64Value())); }
-
 Napi::Value allocate(const Napi::CallbackInfo& info) {
-  auto* allocation = new Allocation(std::make_shared<Mapping>(wholeNumber(info[0])));
+  auto* allocation = new Allocation(std::make_shared<Mapping>(wholeNumber(info[0], "byteLength")));
   auto handle = Napi::External<Allocation>::New(info.Env(), allocation, [](Napi::Env, Allocation* a) { delete a; });
   handle.TypeTag(&kAllocationTag);
   return handle;
@@ -65,8 +63,10 @@ class Engine : public Napi::ObjectWrap<Engine> {
   }
 
   explicit Engine(const Napi::CallbackInfo& info) : ObjectWrap(info) {
+    expectType(info[0].IsString(), info[0], "the name of an instruction set");
+    expectType(info[2].IsFunction(), info[2], "a function to call when a batch ends");
     const Execute execute = findInstructions(info[0].As<Napi::String>());
-    const size_t threads = wholeNumber(info[1]);
+    const size_t threads = wholeNumber(info[1], "threads", 1, 1024);
     queue_ = std::make_unique<Queue>(execute, threads, [this](uint64_t id, std::string error) {
       onEnd_.NonBlockingCall([id, error = std::move(error)](Napi::Env env, Napi::Function callback) {
         // This fails only in a worker that is being terminated, where nobody is left to tell.
@@ -93,18 +93,20 @@ class Engine : public Napi::ObjectWrap<Engine> {
   }
 
   void submit(const Napi::CallbackInfo& info) {
+    const std::vector<Napi::Value> operands = operandsOf(info[2]);
     if (!queue_) throw Napi::Error::New(info.Env(), "Expected an open engine, found a closed one.");
-    Batch batch{wholeNumber(info[0]), {}, {}};
-    const auto handles = info[2].As<Napi::Array>();
-    std::vector<Buffer> buffers(handles.Length());
-    for (uint32_t i = 0; i < buffers.size(); i++) buffers[i] = resolve(handles.Get(i), batch);
+    Batch batch{wholeNumber(info[0], "id"), {}, {}};
+    std::vector<Buffer> buffers;
+    for (const Napi::Value operand : operands) buffers.push_back(resolve(operand, batch));
+    expectType(isArrayOf(napi_float64_array, info[1]), info[1], "a Float64Array of commands");
     const auto words = info[1].As<Napi::Float64Array>();
     batch.commands = decode(words.Data(), words.ByteLength() / sizeof(double), buffers);
     queue_->push(std::move(batch));
   }
 
   void abort(const Napi::CallbackInfo& info) {
-    if (queue_) queue_->abort(wholeNumber(info[0]));
+    const uint64_t id = wholeNumber(info[0], "id");
+    if (queue_) queue_->abort(id);
   }
 
   void keepAlive(const Napi::CallbackInfo& info) {

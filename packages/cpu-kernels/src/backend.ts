@@ -42,6 +42,8 @@ export class CpuBackend implements Backend {
 
   wrap(buffer: ArrayBufferLike): Memory {
     this.#checkOpen();
+    // The addon would refuse it too, but only at its first use.
+    if ("resizable" in buffer && buffer.resizable) throw new TypeError("Expected a buffer that is not resizable.");
     // Unlike a typed array, a DataView can span more than 2^32 bytes on Node 20.
     return this.#memory(new DataView(buffer), buffer.byteLength);
   }

@@ -1,12 +1,15 @@
-// The JavaScript boundary. src/addon.ts declares its types, and the TypeScript callers check the arguments.
+// The JavaScript boundary. src/addon.ts declares its types.
 #define NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS
 #include <napi.h>
 
+#include "arguments.h"
 #include "crc32c.h"
 #include "reader.h"
 #include "warmer.h"
 
 namespace {
+
+namespace check = io::arguments;
 
 void deliver(Napi::Env env, Napi::Function callback, std::nullptr_t*, io::Outcome* data) {
   const std::unique_ptr<io::Outcome> outcome(data);
@@ -18,10 +21,13 @@ void deliver(Napi::Env env, Napi::Function callback, std::nullptr_t*, io::Outcom
 
 using Outcomes = Napi::TypedThreadSafeFunction<std::nullptr_t, io::Outcome, deliver>;
 
-int64_t integer(const Napi::Value& value) { return value.As<Napi::Number>().Int64Value(); }
-
-std::optional<double> optionalNumber(const Napi::Value& value) {
-  return value.IsUndefined() ? std::nullopt : std::optional(value.As<Napi::Number>().DoubleValue());
+std::shared_ptr<io::Reader> readerFor(const Napi::CallbackInfo& info) {
+  const size_t threads = check::whole(info[0], "threads", 1, 1024);
+  const size_t maxOpenFiles = check::whole(info[1], "maxOpenFiles", 1, 65536);
+  check::expect(info[2].IsFunction(), info[2], "a function to call with each outcome");
+  std::optional<double> pace;
+  if (!info[3].IsUndefined()) pace = check::whole(info[3], "pacedBytesPerSecond", 1000);
+  return std::make_shared<io::Reader>(threads, maxOpenFiles, pace);
 }
 
 class Reader : public Napi::ObjectWrap<Reader> {
@@ -32,9 +38,7 @@ class Reader : public Napi::ObjectWrap<Reader> {
                         InstanceMethod("close", &Reader::close)});
   }
 
-  explicit Reader(const Napi::CallbackInfo& info)
-      : ObjectWrap(info),
-        reader_(std::make_shared<io::Reader>(integer(info[0]), integer(info[1]), optionalNumber(info[3]))) {
+  explicit Reader(const Napi::CallbackInfo& info) : ObjectWrap(info), reader_(readerFor(info)) {
     const Outcomes outcomes = Outcomes::New(info.Env(), info[2].As<Napi::Function>(), "k3-io", 0, 1, nullptr,
                                             [reader = reader_](Napi::Env, void*, std::nullptr_t*) {
                                               reader->abandon();
@@ -50,13 +54,14 @@ class Reader : public Napi::ObjectWrap<Reader> {
 
  private:
   void submit(const Napi::CallbackInfo& info) {
-    auto into = info[3].As<Napi::Uint8Array>();
-    const io::Range range{static_cast<uint64_t>(integer(info[2])), into.ElementLength(), into.Data()};
-    reader_->submit(integer(info[0]), info[1].As<Napi::String>(), range, info[4].ToBoolean());
+    Napi::Uint8Array into = check::lastingBytes(info[3]);
+    const uint64_t offset = check::whole(info[2], "offset", 0, check::kMaxSafeInteger - into.ElementLength());
+    const io::Range range{offset, into.ElementLength(), into.Data()};
+    reader_->submit(check::whole(info[0], "id"), check::path(info[1]), range, info[4].ToBoolean());
   }
 
   Napi::Value cancel(const Napi::CallbackInfo& info) {
-    return Napi::Boolean::New(info.Env(), reader_->cancel(integer(info[0])));
+    return Napi::Boolean::New(info.Env(), reader_->cancel(check::whole(info[0], "id")));
   }
 
   void close(const Napi::CallbackInfo&) { reader_->close(); }
@@ -65,13 +70,14 @@ class Reader : public Napi::ObjectWrap<Reader> {
 };
 
 Napi::Value allocateSlab(const Napi::CallbackInfo& info) {
-  const size_t byteLength = integer(info[0]);
+  const size_t byteLength = check::whole(info[0], "byteLength");
   const std::shared_ptr<io::Slab> slab = io::Slab::allocate(byteLength);
   // The finalizer's capture is the ArrayBuffer's share of the slab.
   return Napi::ArrayBuffer::New(info.Env(), slab->data(), byteLength, [slab](Napi::Env, void*) {});
 }
 
 std::shared_ptr<io::Slab> slabOf(const Napi::Value& buffer) {
+  check::expect(buffer.IsArrayBuffer(), buffer, "an ArrayBuffer");
   return io::Slab::containing(static_cast<uint8_t*>(buffer.As<Napi::ArrayBuffer>().Data()));
 }
 
@@ -89,7 +95,7 @@ void discardSlab(const Napi::CallbackInfo& info) {
 }
 
 Napi::Value crc32c(const Napi::CallbackInfo& info) {
-  const auto bytes = info[0].As<Napi::Uint8Array>();
+  const auto bytes = check::bytes(info[0]);
   return Napi::Number::New(info.Env(), io::crc32c(bytes.Data(), bytes.ElementLength()));
 }
 

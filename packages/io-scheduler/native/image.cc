@@ -40,6 +40,8 @@ const uint8_t* Image::find(const Range& range) const {
 }
 
 void copyUncached(uint8_t* to, const uint8_t* from, size_t byteLength) {
+  // An empty view may have no address, which memcpy forbids even for no bytes.
+  if (byteLength == 0) return;
   size_t done = 0;
 #ifdef __x86_64__
   done = std::min(byteLength, -reinterpret_cast<uintptr_t>(to) % 64);

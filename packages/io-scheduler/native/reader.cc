@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <chrono>
 #include <cstring>
+#include <stdexcept>
 #include <system_error>
 #include <thread>
 
@@ -15,6 +16,8 @@ void Reader::submit(int64_t id, std::string path, const Range& range, bool check
   const std::shared_ptr<Slab> slab = Slab::containing(range.into);
   {
     std::lock_guard lock(mutex_);
+    // The listener may be gone.
+    if (closed_) throw std::logic_error("Expected an open reader, found a closed one.");
     if (timeline_) {
       const auto whole = std::make_shared<PacedRead>(range, timeline_->reserve(Clock::now(), range.byteLength));
       for (size_t i = 0; i < whole->chunks.size(); ++i) enqueue({id, path, whole->chunks[i], checksum, slab, whole, i});
@@ -135,6 +138,8 @@ Outcome Reader::simulate(const Request& request) {
     from = image->find(request.range);
   } catch (const std::system_error& failure) {
     return {request.id, failure.code().value(), false, std::nullopt};
+  } catch (const std::bad_alloc&) {
+    return {request.id, ENOMEM, false, std::nullopt};
   }
   if (!from) return {request.id, kEndOfFile, false, std::nullopt};
   Outcome outcome{request.id, 0, false, std::nullopt};

@@ -4,40 +4,24 @@
 
 #include <napi.h>
 
-#include "decoder.h"
+#include "arguments.h"
 #include "pipeline.h"
 
 namespace k3::gpu {
 namespace {
 
-uint64_t wholeNumberOf(Napi::Value value, const char* what) {
-  return wholeNumber(value.As<Napi::Number>().DoubleValue(), what);
-}
+// Deletes a wrapped buffer, and only then lets go of JavaScript's pages.
+struct Wrapper {
+  std::shared_ptr<Napi::ObjectReference> arrayBuffer;
+  void operator()(Buffer* buffer) const { delete buffer; }
+};
 
-HostBytes bytesOf(Napi::Value value) {
-  if (value.IsDataView()) {
-    const auto view = value.As<Napi::DataView>();
-    return {view.Data(), view.Data() ? view.ByteLength() : 0};
-  }
-  if (!value.IsTypedArray()) throw Napi::TypeError::New(value.Env(), "Expected a typed array or a DataView.");
-  void* data = nullptr;
-  napi_get_typedarray_info(value.Env(), value, nullptr, nullptr, &data, nullptr, nullptr);
-  return {data, data ? value.As<Napi::TypedArray>().ByteLength() : 0};
-}
-
-Program programOf(Napi::Object object) {
-  const HostBytes code = bytesOf(object.Get("code"));
-  Program program{std::string(static_cast<const char*>(code.data), code.byteLength), {}};
-  const auto kernels = object.Get("kernels").As<Napi::Array>();
-  for (uint32_t i = 0; i < kernels.Length(); i++) {
-    const auto kernel = kernels.Get(i).As<Napi::Object>();
-    const auto count = [&](const char* key, uint64_t most) {
-      return uint32_t(wholeNumber(kernel.Get(key).As<Napi::Number>().DoubleValue(), key, most));
-    };
-    program.kernels.push_back(
-        {kernel.Get("name").As<Napi::String>(), count("threads", 1024), count("argWords", 1024), count("buffers", 30)});
-  }
-  return program;
+// A transfer gives the pages to a new owner, who may have freed them since.
+void expectAttached(Napi::Env env, const std::shared_ptr<Buffer>& buffer) {
+  const Wrapper* wrapper = std::get_deleter<Wrapper>(buffer);
+  bool isDetached = false;
+  if (wrapper) napi_is_detached_arraybuffer(env, wrapper->arrayBuffer->Value(), &isDetached);
+  if (isDetached) throw std::range_error("Expected a wrapped buffer, found one that was transferred. Wrap the new one.");
 }
 
 class Engine : public Napi::ObjectWrap<Engine> {
@@ -58,19 +42,19 @@ class Engine : public Napi::ObjectWrap<Engine> {
     uint64_t id;
     Batch batch;
     std::vector<std::shared_ptr<Buffer>> buffers;
-    Napi::ObjectReference views;
+    std::vector<Napi::ObjectReference> views;
   };
 
   class Opener : public Napi::AsyncWorker {
    public:
-    Opener(Engine& engine, const Napi::CallbackInfo& info)
-        : AsyncWorker(info.Env()),
-          result(Napi::Promise::Deferred::New(info.Env())),
+    Opener(Engine& engine, Program program, size_t memoryLimitBytes, Napi::Function onEnd)
+        : AsyncWorker(engine.Env()),
+          result(Napi::Promise::Deferred::New(engine.Env())),
           engine_(engine),
           self_(Napi::Persistent(engine.Value())),
-          program_(programOf(info[0].As<Napi::Object>())),
-          memoryLimitBytes_(wholeNumberOf(info[1], "a memory limit")),
-          onEnd_(Napi::Persistent(info[2].As<Napi::Function>())) {}
+          program_(std::move(program)),
+          memoryLimitBytes_(memoryLimitBytes),
+          onEnd_(Napi::Persistent(onEnd)) {}
 
     const Napi::Promise::Deferred result;
 
@@ -88,8 +72,11 @@ class Engine : public Napi::ObjectWrap<Engine> {
   };
 
   Napi::Value open(const Napi::CallbackInfo& info) {
+    Program program = programOf(info[0]);
+    const size_t memoryLimitBytes = wholeNumberOf(info[1], "a memory limit");
+    expectType(info[2].IsFunction(), info[2], "a function to call when a batch ends");
     if (wasOpened_) throw Napi::Error::New(Env(), "Expected a new engine, found one that was opened before.");
-    auto* opener = new Opener(*this, info);
+    auto* opener = new Opener(*this, std::move(program), memoryLimitBytes, info[2].As<Napi::Function>());
     wasOpened_ = true;
     opener->Queue();
     return opener->result.Promise();
@@ -148,31 +135,31 @@ class Engine : public Napi::ObjectWrap<Engine> {
     return keep(info[1].ToBoolean() ? device().allocateOnHost(byteLength) : device().allocate(byteLength));
   }
 
-  // The device lets go of the pages before JavaScript may free them.
   Napi::Value wrap(const Napi::CallbackInfo& info) {
+    const Wrapper wrapper{std::make_shared<Napi::ObjectReference>(Napi::Persistent(fixedBufferOf(info[0])))};
     const HostBytes bytes = bytesOf(info[0]);
-    auto view = std::make_shared<Napi::ObjectReference>(Napi::Persistent(info[0].As<Napi::Object>()));
-    return keep({device().wrap(bytes.data, bytes.byteLength).release(), [view](Buffer* buffer) { delete buffer; }});
+    return keep({device().wrap(bytes.data, bytes.byteLength).release(), wrapper});
   }
 
   void release(const Napi::CallbackInfo& info) { buffers_.erase(wholeNumberOf(info[0], "a buffer")); }
 
   void submit(const Napi::CallbackInfo& info) {
+    const std::vector<Napi::Value> views = viewsOf(info[2]);
     device();
     const uint64_t id = wholeNumberOf(info[0], "a batch");
-    const auto array = info[2].As<Napi::Array>();
-    std::vector<HostBytes> views(array.Length());
-    for (uint32_t i = 0; i < views.size(); i++) views[i] = bytesOf(array.Get(i));
-    const auto words = info[1].As<Napi::Float64Array>();
-    Decoder decoder(words.Data(), words.ByteLength() / sizeof(double), kernels_, buffers_, views);
+    std::vector<HostBytes> hostBytes;
+    for (const Napi::Value view : views) hostBytes.push_back(bytesOf(view));
+    const Napi::Float64Array words = wordsOf(info[1]);
+    Decoder decoder(words.Data(), words.ElementLength(), kernels_, buffers_, hostBytes);
     std::vector<Command> commands = decoder.commands();
+    for (const auto& buffer : decoder.used) expectAttached(Env(), buffer);
 
     if (submitted_.empty()) onEnd_.Ref(Env());
     Submitted& submitted = submitted_.emplace_back();
     submitted.id = id;
     submitted.batch.commands = std::move(commands);
     submitted.buffers = std::move(decoder.used);
-    if (!views.empty()) submitted.views = Napi::Persistent(array.As<Napi::Object>());
+    for (const Napi::Value view : views) submitted.views.push_back(Napi::Persistent(view.As<Napi::Object>()));
     pipeline_->push(submitted.batch);
   }
 

@@ -16,7 +16,9 @@ struct HostBytes {
   size_t byteLength;
 };
 
-inline uint64_t wholeNumber(double value, const char* what, uint64_t most = (uint64_t(1) << 53) - 1) {
+constexpr uint64_t kMaxSafeInteger = (uint64_t(1) << 53) - 1;
+
+inline uint64_t wholeNumber(double value, const char* what, uint64_t most = kMaxSafeInteger) {
   if (value >= 0 && value <= double(most) && value == std::floor(value)) return uint64_t(value);
   throw std::range_error(std::string("Expected ") + what + " to be a whole number up to " + std::to_string(most) +
                          ", found " + std::to_string(value) + ".");
@@ -36,7 +38,7 @@ class Decoder {
         commands.push_back(dispatch());
         continue;
       }
-      const HostBytes host = views_.at(take("a view"));
+      const HostBytes host = views_[index("a view", views_.size())];
       const Range device = range();
       if (host.byteLength != device.byteLength || host.byteLength == 0) {
         throw std::range_error("Expected a transfer between two ranges of the same length, found others.");
@@ -54,18 +56,23 @@ class Decoder {
   std::vector<std::shared_ptr<Buffer>> used;
 
  private:
-  uint64_t take(const char* what, uint64_t most = (uint64_t(1) << 53) - 1) {
+  uint64_t take(const char* what, uint64_t most = kMaxSafeInteger) {
     if (next_ == end_) throw std::range_error(std::string("Expected ") + what + ", found the end of the batch.");
     return wholeNumber(*next_++, what, most);
   }
 
+  uint64_t index(const char* what, size_t count) {
+    if (count == 0) throw std::range_error(std::string("Expected ") + what + " to choose, found none.");
+    return take(what, count - 1);
+  }
+
   Dispatch dispatch() {
-    Dispatch dispatch{uint32_t(take("a kernel", kernels_.size() - 1)), {}, {}, {}};
+    Dispatch dispatch{uint32_t(index("a kernel", kernels_.size())), {}, {}, {}};
     for (int axis = 0; axis < 3; axis++) {
       dispatch.groups[axis] = uint32_t(take("a number of threadgroups", axis == 0 ? INT32_MAX : UINT16_MAX));
       if (dispatch.groups[axis] == 0) throw std::range_error("Expected at least one threadgroup, found none.");
     }
-    const Kernel& kernel = kernels_.at(dispatch.kernel);
+    const Kernel& kernel = kernels_[dispatch.kernel];
     dispatch.args.resize(take("a number of arguments", kernel.argWords));
     for (uint32_t& word : dispatch.args) word = uint32_t(take("an argument", UINT32_MAX));
     dispatch.args.resize(kernel.argWords);
