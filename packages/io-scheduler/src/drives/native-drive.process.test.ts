@@ -98,7 +98,9 @@ test.skipIf(!canMount)("falls back on ramfs, which refuses O_DIRECT", () => {
 
 describe.skipIf(process.platform !== "linux")("with injected faults", () => {
   const library = join(home, "faults.so");
-  const withFault = (fault, script) => run(script, { env: { LD_PRELOAD: library, K3_TEST_FAULT: fault } });
+  // A sanitizer's runtime has to stay first.
+  const LD_PRELOAD = `${process.env.LD_PRELOAD ?? ""} ${library}`;
+  const withFault = (fault, script) => run(script, { env: { LD_PRELOAD, K3_TEST_FAULT: fault } });
   beforeAll(() => {
     execFileSync("c++", ["-U_FORTIFY_SOURCE", "-shared", "-fPIC", own("native/faults.test.cc"), "-o", library, "-ldl"]);
   });
