@@ -5,8 +5,14 @@ export class CheckpointError extends Error {
 
 /** Text from a file, made short and printable for a message. */
 export function quote(value: unknown): string {
-  const text = JSON.stringify(value) ?? "nothing";
-  return text.length > 200 ? `${text.slice(0, 200)}…` : text;
+  let text: string;
+  try {
+    text = JSON.stringify(value) ?? "nothing";
+  } catch {
+    // JSON.parse takes any depth, and JSON.stringify does not.
+    return "a value that is nested too deeply";
+  }
+  return (text.length > 200 ? `${text.slice(0, 200)}…` : text).replace(/[\p{Cc}\p{Bidi_Control}]/gu, "\uFFFD");
 }
 
 /** The first few of a list of names. */

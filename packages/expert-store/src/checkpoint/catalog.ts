@@ -187,7 +187,7 @@ function checkNeed({ name, dtype, shape, path }: TensorInfo, need: TensorNeed): 
     const expected =
       typeof need.shape === "function" ? "a shape that fits the model" : `shape [${need.shape.join(", ")}]`;
     throw new CheckpointError(
-      `Expected ${name} in ${path} to have ${expected}, found [${shape.join(", ")}]. ` +
+      `Expected ${name} in ${path} to have ${expected}, found [${shape.slice(0, 8).join(", ")}${shape.length > 8 ? ", …" : ""}]. ` +
         "Check that config.json belongs to these weights.",
     );
   }

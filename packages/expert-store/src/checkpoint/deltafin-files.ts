@@ -2,7 +2,8 @@
 import { stat } from "node:fs";
 import { readdir, realpath } from "node:fs/promises";
 import { join, sep } from "node:path";
-import { isAbsence, unreadable } from "./files.ts";
+import { isAbsence } from "../system/errors.ts";
+import { unreadable } from "./files.ts";
 
 export interface ExpertFiles {
   /** The folder, with a separator at its end. */

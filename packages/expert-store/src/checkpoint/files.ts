@@ -2,7 +2,9 @@
 import { type FileHandle, lstat, open, readlink, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { CheckpointError, quote } from "../checkpoint-error.ts";
+import { isAbsence } from "../system/errors.ts";
 
+/** Kimi K3's config has a few kB. */
 const MAX_CONFIG_BYTES = 16 * 2 ** 20;
 
 /** Parses a JSON file of a checkpoint folder. */
@@ -35,10 +37,6 @@ export async function fileSize(path: string): Promise<number | undefined> {
     if (!isAbsence(error)) throw unreadable(path, error);
   });
   return status?.isFile() ? status.size : undefined;
-}
-
-export function isAbsence({ code }: NodeJS.ErrnoException): boolean {
-  return code === "ENOENT" || code === "ENOTDIR";
 }
 
 /** Undefined if there is no such file. */

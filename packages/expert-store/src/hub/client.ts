@@ -1,7 +1,7 @@
 // Requests to the hub: who gets the token, how long silence lasts, what is tried again and what a refusal means.
 import { setTimeout as sleep } from "node:timers/promises";
 import { CheckpointError, quote } from "../checkpoint-error.ts";
-import { codeOf, messageOf } from "../system/stored.ts";
+import { codeOf, messageOf } from "../system/errors.ts";
 import { expectUsable, type HubSettings } from "./settings.ts";
 
 /** Failures in a row, with no progress between them. The waits add up to half a minute. */

@@ -3,6 +3,7 @@ import { mkdir, readFile, rename, rm, symlink, writeFile } from "node:fs/promise
 import { dirname, join, relative, resolve } from "node:path";
 import { z } from "zod";
 import { isInside } from "../survey/devices.ts";
+import { codeOf } from "../system/errors.ts";
 import { StoredFile } from "../system/stored.ts";
 import { type HubFile, hubFile } from "./listing.ts";
 import { isCommit } from "./name.ts";
@@ -23,7 +24,7 @@ export const recordFile: StoredFile<PullRecord> = new StoredFile(
   z.object({
     repo: z.string(),
     revision: z.string(),
-    commits: z.record(z.string().refine(isCommit), z.array(hubFile)),
+    commits: z.record(z.string().refine(isCommit), z.array(hubFile)).refine((all) => Object.keys(all).length > 0),
     drives: z.array(z.string()),
     checked: z.array(z.string()),
   }),
@@ -76,7 +77,7 @@ export class Destination {
       await symlink(".", probe);
       return true;
     } catch (error) {
-      if (["EPERM", "ENOTSUP", "ENOSYS"].includes((error as NodeJS.ErrnoException).code ?? "")) return false;
+      if (["EPERM", "ENOTSUP", "ENOSYS"].includes(codeOf(error))) return false;
       throw error;
     } finally {
       await rm(probe, { force: true });

@@ -26,7 +26,8 @@ const METADATA = [
 ];
 /** Some repositories hold the same weights a second time, for another engine. */
 const SHARD = /^(?!consolidated|adapter_)[^/]+\.safetensors$/;
-const MAX_PAGE_BYTES = 64 * 2 ** 20;
+/** Of all pages together. A file takes about 300 bytes. */
+const MAX_LISTING_BYTES = 64 * 2 ** 20;
 const MAX_PAGES = 1000;
 
 const revisionInfo = z.object({ sha: z.string().refine(isCommit) });
@@ -53,9 +54,11 @@ export async function commitOf(hub: HubClient, revision: string): Promise<string
 export async function neededFiles(hub: HubClient, commit: string): Promise<HubFile[]> {
   const entries = new Map<string, z.infer<typeof treePage>[number]>();
   let page: string | URL | undefined = `api/models/${hub.repo}/tree/${commit}`;
+  let leftBytes = MAX_LISTING_BYTES;
   for (let count = 0; page !== undefined; count++) {
     if (count === MAX_PAGES) throw new CheckpointError(`The listing of ${hub.repo} never ends. Check HF_ENDPOINT.`);
-    const { data, next }: Page<z.infer<typeof treePage>> = await getJson(hub, page, treePage);
+    const { data, next, byteLength }: Page<z.infer<typeof treePage>> = await getJson(hub, page, treePage, leftBytes);
+    leftBytes -= byteLength;
     for (const entry of data) if (entry.type === "file") entries.set(entry.path, entry);
     page = next;
   }
@@ -84,17 +87,27 @@ export async function neededFiles(hub: HubClient, commit: string): Promise<HubFi
 interface Page<T> {
   readonly data: T;
   readonly next: URL | undefined;
+  readonly byteLength: number;
 }
 
-function getJson<T>(hub: HubClient, path: string | URL, schema: z.ZodType<T>): Promise<Page<T>> {
+function getJson<T>(
+  hub: HubClient,
+  path: string | URL,
+  schema: z.ZodType<T>,
+  maxBytes = MAX_LISTING_BYTES,
+): Promise<Page<T>> {
   return hub.retrying(`the listing of ${hub.repo}`, async () => {
     using reply = await hub.get(path);
     const chunks: Uint8Array[] = [];
     let byteLength = 0;
     for await (const chunk of reply.body) {
-      chunks.push(chunk);
       byteLength += chunk.byteLength;
-      if (byteLength > MAX_PAGE_BYTES) break;
+      if (byteLength > maxBytes) {
+        throw new CheckpointError(
+          `Expected at most ${MAX_LISTING_BYTES} bytes in the listing of ${hub.repo}, found more. Check HF_ENDPOINT.`,
+        );
+      }
+      chunks.push(chunk);
     }
     const text = Buffer.concat(chunks).toString();
     let data: T;
@@ -107,6 +120,6 @@ function getJson<T>(hub: HubClient, path: string | URL, schema: z.ZodType<T>): P
       );
     }
     const next = /<([^>]+)>\s*;\s*rel="?next"?/.exec(reply.headers.get("link") ?? "")?.[1];
-    return { data, next: next === undefined ? undefined : linkedUrl(next, reply.url) };
+    return { data, byteLength, next: next === undefined ? undefined : linkedUrl(next, reply.url) };
   });
 }

@@ -16,9 +16,9 @@ export function parseHubName(text: string): HubName | undefined {
     : undefined;
 }
 
-/** Whether joining it to a folder stays inside that folder. */
+/** Whether joining it to a folder stays inside that folder, and it can be written in a URL. */
 export function isPlainPath(path: string): boolean {
-  return !/[\p{Cc}\\]/u.test(path) && path.split("/").every((part) => !["", ".", ".."].includes(part));
+  return !/[\p{Cc}\p{Cs}\\]/u.test(path) && path.split("/").every((part) => !["", ".", ".."].includes(part));
 }
 
 export function isCommit(revision: string): boolean {

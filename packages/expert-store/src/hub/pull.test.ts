@@ -16,9 +16,9 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { scratchFolder } from "../../../../tools/test-data.ts";
-import type { PullOptions } from "./job.ts";
 import { type Fault, MockHub, onFile, REPO, sendPart } from "./mock-hub.test-support.ts";
 import { parseHubName } from "./name.ts";
+import type { PullOptions } from "./options.ts";
 import { pullWith } from "./pull.ts";
 import { type HubSettings, hubSettings } from "./settings.ts";
 

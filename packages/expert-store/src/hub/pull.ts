@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { fileSize } from "../checkpoint/files.ts";
 import { LONE_FILE, readShardIndex } from "../checkpoint/shard-index.ts";
 import { CheckpointError, quote } from "../checkpoint-error.ts";
-import { messageOf } from "../system/stored.ts";
+import { messageOf } from "../system/errors.ts";
 import { Destination, recordFile } from "./destination.ts";
 import { Job } from "./job.ts";
 import { isWeights } from "./listing.ts";

@@ -1,7 +1,7 @@
 // One pass over the checkpoint: each unit is read once, gets its checksum, and goes to every drive that wants it.
 import { CheckpointError } from "../checkpoint-error.ts";
 import { bytesIn, type Unit } from "../survey/inventory.ts";
-import { messageOf } from "../system/stored.ts";
+import { messageOf } from "../system/errors.ts";
 import type { Filling } from "./filling.ts";
 import type { Session, WorkOptions } from "./session.ts";
 import { readAhead, type UnitBuffer } from "./unit-io.ts";

@@ -6,8 +6,9 @@ import type { CheckpointError } from "../checkpoint-error.ts";
 import type { Unit } from "../survey/inventory.ts";
 import { EMPTY, manifestFile, type Replica } from "../survey/replica.ts";
 import type { Survey } from "../survey/survey.ts";
+import { isFull } from "../system/errors.ts";
 import { syncFolder } from "../system/stored.ts";
-import { cannotWrite, isFull } from "./session.ts";
+import { cannotWrite } from "./session.ts";
 import { BlockWriter } from "./unit-io.ts";
 
 /** The sizes of a replica's data files, by path. */

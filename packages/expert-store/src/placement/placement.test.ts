@@ -183,7 +183,7 @@ describe("reading", () => {
     const { store, warnings, close } = await open(model);
     await expectRightBytes(store);
     await close();
-    expect(warnings[1]).toContain("Cannot record");
+    expect(warnings).toEqual([expect.stringContaining("Cannot record")]);
   });
 
   test("a linked shard on another device is a drive of its own", async () => {

@@ -9,8 +9,8 @@ import type { Unit } from "../survey/inventory.ts";
 import { checksumsFile, drivesFile, type RememberedDrive } from "../survey/record.ts";
 import { markerFile } from "../survey/replica.ts";
 import { Survey } from "../survey/survey.ts";
+import { isFull, messageOf } from "../system/errors.ts";
 import { lock } from "../system/lock.ts";
-import { messageOf } from "../system/stored.ts";
 import { UnitReader } from "./unit-io.ts";
 
 /** What every long task takes. */
@@ -163,8 +163,4 @@ export function cannotWrite(folder: string, cause: unknown): CheckpointError {
     ? "The drive is full. Free some space there, or give it a smaller size."
     : "Check its permissions, and that its drive is connected.";
   return new CheckpointError(`Cannot write to ${folder} (${messageOf(cause)}). ${remedy}`, { cause });
-}
-
-export function isFull(error: unknown): boolean {
-  return ["ENOSPC", "EDQUOT", "EFBIG"].includes((error as NodeJS.ErrnoException).code ?? "");
 }

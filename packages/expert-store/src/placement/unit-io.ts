@@ -3,7 +3,7 @@ import { constants } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { BufferPool, type Drive, type Extent, hasAddon } from "@k3-engine/io-scheduler";
 import { BLOCK_BYTES, paddedBytes, type Unit } from "../survey/inventory.ts";
-import { codeOf } from "../system/stored.ts";
+import { codeOf } from "../system/errors.ts";
 
 export interface UnitBuffer {
   /** Whole blocks that start with the unit's first and fill at least a slot. Zero outside `bytes`. */

@@ -6,7 +6,8 @@ import { bytesIn, type Unit } from "../survey/inventory.ts";
 import { CheckpointRecord } from "../survey/record.ts";
 import type { Replica } from "../survey/replica.ts";
 import type { Copy } from "../survey/survey.ts";
-import { messageOf, syncFolder } from "../system/stored.ts";
+import { messageOf } from "../system/errors.ts";
+import { syncFolder } from "../system/stored.ts";
 import { Session, type WorkOptions, writing } from "./session.ts";
 import { BlockWriter, readAhead, type UnitBuffer } from "./unit-io.ts";
 

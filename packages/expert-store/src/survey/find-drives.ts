@@ -2,7 +2,7 @@
 import { readdir, readFile, realpath } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
 import { LATE, within } from "../system/deadline.ts";
-import { isAbsence } from "../system/stored.ts";
+import { isAbsence } from "../system/errors.ts";
 import { isInside, openDrive } from "./devices.ts";
 import type { RememberedDrive } from "./record.ts";
 import { markerFile } from "./replica.ts";

@@ -25,7 +25,7 @@ export interface RememberedDrive {
   plannedReads?: number;
 }
 
-const identityFile: StoredFile<Identity> = new StoredFile(
+export const identityFile: StoredFile<Identity> = new StoredFile(
   "identity.json",
   z.object({
     fingerprint: fingerprintSchema,

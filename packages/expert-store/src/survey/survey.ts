@@ -1,18 +1,19 @@
 // Everything that is known about a checkpoint: its files, its identity, its checksums and its copies. Writes nothing.
-import { realpath } from "node:fs/promises";
 import { resolve } from "node:path";
-import { deviceOf, type Extent } from "@k3-engine/io-scheduler";
+import type { Extent } from "@k3-engine/io-scheduler";
 import { openSource, type Source, type StoreLayout } from "../checkpoint/source.ts";
 import { CheckpointError } from "../checkpoint-error.ts";
 import { LATE, within } from "../system/deadline.ts";
-import { messageOf, NewerFormatError } from "../system/stored.ts";
+import { messageOf } from "../system/errors.ts";
+import { NewerFormatError } from "../system/stored.ts";
 import { Checksums } from "./checksums.ts";
 import { Devices } from "./devices.ts";
-import { ANSWER_MS, findMoved, knock } from "./find-drives.ts";
+import { DriveSearch, realPathOf, stalledMessage } from "./drive-search.ts";
+import { ANSWER_MS, knock } from "./find-drives.ts";
 import { compare, type Fingerprint, takeFingerprint } from "./fingerprint.ts";
 import { Inventory, type Unit } from "./inventory.ts";
 import { CheckpointRecord, checksumsFile, drivesFile, type RememberedDrive } from "./record.ts";
-import { idsOn, manifestFile, markerFile, Replica, replicaFolder } from "./replica.ts";
+import { idsOn, manifestFile, type Replica, replicaFolder } from "./replica.ts";
 
 interface SurveyOptions {
   /** The folders that the user gave. */
@@ -144,7 +145,7 @@ export class Survey {
   }
 
   async #findReplicas(records: CheckpointRecord[], given: string[]): Promise<void> {
-    const { warn, mayBeEmpty } = this.options;
+    const { warn, mayBeEmpty = false } = this.options;
     if (this.isPartlyChanged) {
       warn(
         `Part of the weights in ${this.folder} has changed since their checksums were recorded, so no copies are ` +
@@ -153,33 +154,9 @@ export class Survey {
       return;
     }
     const excused = await this.#warnOfReplacedWeights(records);
-    const isGiven = (path: string): boolean => given.some((folder) => resolve(folder) === path);
-    const [ofGiven, ofRemembered] = await Promise.all([
-      Promise.all(given.map((folder) => this.#visit(folder))),
-      Promise.all(
-        this.remembered.map(({ path }) => (isGiven(path) || this.stalled.has(path) ? LATE : this.#knockAndVisit(path))),
-      ),
-    ]);
-    const visits = [...ofGiven, ...ofRemembered].filter((visit) => visit !== LATE);
-
-    for (const drive of this.remembered) {
-      excused.add(drive.path);
-      const atPath = visits.find(({ folder }) => resolve(folder) === drive.path);
-      if (!atPath) continue;
-      let visit = visits.find(({ marker }) => marker === drive.marker) ?? (atPath.hasManifest ? atPath : undefined);
-      if (!visit) {
-        const moved = await findMoved(drive);
-        const found = moved === undefined ? LATE : await this.#visit(moved);
-        if (found !== LATE) visits.push(found);
-        visit = found === LATE ? undefined : found;
-      }
-      if (visit) drive.path = resolve(visit.folder);
-      if (visit?.hasManifest || (mayBeEmpty && isGiven(drive.path))) continue;
-      warn(
-        `The drive ${drive.path} is absent, or no longer holds this model's copies. Going on without it. ` +
-          "Connect it, or drop it with `k3 place --forget`.",
-      );
-    }
+    for (const { path } of this.remembered) excused.add(path);
+    const search = new DriveSearch(this, warn, (error) => this.#excuse(error));
+    const visits = await search.visitAll(given, mayBeEmpty);
 
     const seen = new Set<string>();
     for (const { folder, real, replica, hasManifest } of visits) {
@@ -213,60 +190,13 @@ export class Survey {
     return stale;
   }
 
-  async #knockAndVisit(folder: string): Promise<Visit | typeof LATE> {
-    return (await knock([folder]))[0] === "stalled" ? this.#giveUp(folder) : this.#visit(folder);
-  }
-
-  async #visit(folder: string): Promise<Visit | typeof LATE> {
-    const look = async (): Promise<Visit> => {
-      const marker = await markerFile.read(folder).catch(() => undefined);
-      const visit = { folder, real: await realPathOf(folder), marker: marker?.id, hasManifest: true };
-      try {
-        const manifest = await manifestFile.read(replicaFolder(folder, this.record.id));
-        if (!manifest) return { ...visit, hasManifest: false };
-        const copies = new Replica(folder, this.record.id, this.inventory, manifest);
-        return { ...visit, replica: { copies, device: await deviceOf(folder) } };
-      } catch (error) {
-        this.unreadable.push(folder);
-        await this.#tolerate(Promise.reject(error));
-        return visit;
-      }
-    };
-    const visit = await within(ANSWER_MS, look());
-    return visit === LATE ? this.#giveUp(folder) : visit;
-  }
-
-  #giveUp(folder: string): typeof LATE {
-    this.stalled.add(resolve(folder));
-    this.options.warn(stalledMessage(folder));
-    return LATE;
+  #tolerate<T>(read: Promise<T>): Promise<T | undefined> {
+    return read.catch((error) => void this.#excuse(error));
   }
 
   /** A file that cannot be read is done without. A writer stops at a newer one, which it would destroy. */
-  async #tolerate<T>(read: Promise<T>): Promise<T | undefined> {
-    try {
-      return await read;
-    } catch (error) {
-      if (error instanceof NewerFormatError && this.options.claim) throw error;
-      this.options.warn(messageOf(error));
-      return undefined;
-    }
+  #excuse(error: unknown): void {
+    if (error instanceof NewerFormatError && this.options.claim) throw error;
+    this.options.warn(messageOf(error));
   }
-}
-
-interface Visit {
-  folder: string;
-  real: string;
-  marker: string | undefined;
-  /** Readable or not. */
-  hasManifest: boolean;
-  replica?: { copies: Replica; device: string };
-}
-
-function realPathOf(path: string): Promise<string> {
-  return realpath(path).catch(() => resolve(path));
-}
-
-function stalledMessage(folder: string): string {
-  return `The drive ${folder} has stalled: it gave no answer in ${ANSWER_MS / 1000} s. Going on without it.`;
 }

@@ -1,17 +1,18 @@
 // How often each expert was asked for, summed over runs. Placement copies the hot ones first.
 import { z } from "zod";
 import { within } from "../system/deadline.ts";
+import { messageOf } from "../system/errors.ts";
 import { lock } from "../system/lock.ts";
-import { messageOf, NewerFormatError, StoredFile } from "../system/stored.ts";
+import { NewerFormatError, StoredFile } from "../system/stored.ts";
 import type { CheckpointRecord } from "./record.ts";
 
 const MERGE_EVERY_MS = 5 * 60_000;
 /** The state folder may lie on the very drive that has stalled. */
 const CLOSE_WAIT_MS = 1500;
 
-const useFile: StoredFile<{ counts: number[] }> = new StoredFile(
+export const useFile: StoredFile<{ counts: number[] }> = new StoredFile(
   "use.json",
-  z.object({ counts: z.array(z.number().min(0)) }),
+  z.object({ counts: z.array(z.int().min(0)) }),
   "The use of experts is counted again from zero.",
 );
 

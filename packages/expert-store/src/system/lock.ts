@@ -6,7 +6,7 @@ import { uptime } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { CheckpointError } from "../checkpoint-error.ts";
-import { codeOf } from "./stored.ts";
+import { codeOf } from "./errors.ts";
 
 const ATTEMPTS = 4;
 /** Allows for a clock that was set after the machine started. */

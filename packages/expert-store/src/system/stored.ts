@@ -1,13 +1,15 @@
-// The envelope of every small file that placement keeps: versioned, checksummed and replaced atomically.
+// The envelope of every small file that the store keeps: versioned, checksummed and replaced atomically.
 import { randomUUID } from "node:crypto";
 import { open, readdir, readFile, rename, rm, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { crc32c } from "@k3-engine/io-scheduler";
 import { z } from "zod";
-import { CheckpointError } from "../checkpoint-error.ts";
+import { CheckpointError, quote } from "../checkpoint-error.ts";
+import { codeOf, isAbsence, messageOf } from "./errors.ts";
 
 const VERSION = 1;
-const MAX_BYTES = 256 * 2 ** 20;
+/** The largest is a full mirror's manifest: 7 bytes for each checksum and slot, or some 2.5 MB for Kimi K3. */
+const MAX_BYTES = 64 * 2 ** 20;
 const envelope = z.object({ format: z.string(), version: z.int().min(1) });
 const sealed = z.object({ crc32c: z.int(), body: z.looseObject({}) });
 
@@ -29,14 +31,16 @@ export class StoredFile<Body> {
   /** Undefined if there is no such file. */
   async read(folder: string): Promise<Body | undefined> {
     const path = join(folder, this.name);
-    let text: string;
+    let [text, size] = ["", 0];
     try {
       const status = await stat(path);
-      text = status.isFile() && status.size <= MAX_BYTES ? await readFile(path, "utf8") : "";
+      size = status.size;
+      if (status.isFile() && size <= MAX_BYTES) text = await readFile(path, "utf8");
     } catch (cause) {
       if (isAbsence(cause)) return undefined;
       throw new CheckpointError(`Cannot read ${path} (${messageOf(cause)}). Check its permissions and its drive.`);
     }
+    if (size > MAX_BYTES) throw this.damaged(folder, `it has ${size} bytes, and the limit is ${MAX_BYTES}`);
     let json: { body?: unknown };
     try {
       json = JSON.parse(text);
@@ -49,9 +53,9 @@ export class StoredFile<Body> {
       throw new NewerFormatError(`Expected version ${VERSION} of ${path}, found version ${head.version}. Update k3.`);
     }
     const seal = sealed.safeParse(json).data;
-    if (!seal || seal.crc32c !== checksumOf(json.body)) throw this.damaged(folder, "it fails its checksum");
+    if (!seal || !hasChecksum(json.body, seal.crc32c)) throw this.damaged(folder, "it fails its checksum");
     const body = this.schema.safeParse(json.body);
-    if (!body.success) throw this.damaged(folder, `its field ${body.error.issues[0].path.join(".")} is invalid`);
+    if (!body.success) throw this.damaged(folder, `its field ${quote(body.error.issues[0].path.join("."))} is invalid`);
     return body.data;
   }
 
@@ -101,18 +105,15 @@ export async function syncFolder(folder: string): Promise<void> {
   }
 }
 
+function hasChecksum(body: unknown, checksum: number): boolean {
+  try {
+    return checksumOf(body) === checksum;
+  } catch {
+    // Nested too deeply to be written out, so it is none of ours.
+    return false;
+  }
+}
+
 function checksumOf(body: unknown): number {
   return crc32c(Buffer.from(JSON.stringify(body)));
-}
-
-export function codeOf(error: unknown): string {
-  return (error as NodeJS.ErrnoException).code ?? "";
-}
-
-export function isAbsence(error: unknown): boolean {
-  return ["ENOENT", "ENOTDIR"].includes(codeOf(error));
-}
-
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
 }

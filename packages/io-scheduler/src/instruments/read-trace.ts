@@ -51,7 +51,9 @@ function objectIn(line: string): Record<string, unknown> | undefined {
 }
 
 function excerpt(value: unknown): string {
-  const text = JSON.stringify(typeof value === "string" ? value.slice(0, 60) : value) ?? "nothing";
+  // What lies deeper would not be shown, and could overflow the stack.
+  const shallow = (_: string, inner: unknown): unknown => (inner !== value && inner instanceof Object ? "..." : inner);
+  const text = JSON.stringify(typeof value === "string" ? value.slice(0, 60) : value, shallow) ?? "nothing";
   return text.length > 60 ? `${text.slice(0, 60)}...` : text;
 }
 

@@ -46,7 +46,8 @@ function box(className: string, x: number, y: number, width: number, height: num
 
 /** Round values from 0 up to `max`, about `count` of them. */
 function ticks(max: number, count: number): number[] {
-  if (!(max > 0)) return [0];
+  // Far below any real time or rate, a step would round to zero.
+  if (!(max > 1e-12)) return [0];
   const power = 10 ** Math.floor(Math.log10(max / count));
   const step = power * ([1, 2, 5].find((factor) => factor * power >= max / count) ?? 10);
   return Array.from({ length: Math.floor(max / step) + 1 }, (_, i) => i * step);
@@ -92,7 +93,7 @@ export function overTime(
   const offsetMs = timeline.startMs - summary.startMs;
   const x = scale(0, summary.totalMs, LEFT, RIGHT);
   const edge = (step: number): number => x(Math.min(summary.totalMs, offsetMs + step * timeline.stepMs));
-  const count = Math.ceil((summary.totalMs - offsetMs) / timeline.stepMs);
+  const count = Math.max(0, Math.ceil((summary.totalMs - offsetMs) / timeline.stepMs));
   let below: number[] = new Array(count).fill(0);
   const tops = series.map((steps) => {
     below = below.map((sum, i) => sum + (steps[i] ?? 0) / timeline.stepMs);

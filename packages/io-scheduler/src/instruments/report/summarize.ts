@@ -156,7 +156,7 @@ class Summarizer {
     const outsideMs = Math.max(0, totalMs - Object.values(inside).reduce((sum, ms) => sum + ms));
     const totalBytes = this.#drives.reduce((sum, { bytes }) => sum + bytes, 0);
     // An idle end belongs in the plot too.
-    if (this.#drives.length > 0) this.#timeline.add(0, { startMs: this.#endMs, endMs: this.#endMs }, 0);
+    this.#timeline.reach(this.#endMs);
     const { startMs, stepMs, series } = this.#timeline;
     const examples = narrow.slowest.length > 0 ? narrow : wide;
     const plotted = { "A typical barrier": examples.median(), "The slowest barrier": examples.slowest[0] };

@@ -54,14 +54,19 @@ export class Timeline {
     this.series = Array.from({ length: seriesCount }, () => new Array(TIMELINE_STEPS).fill(0));
   }
 
-  /** Spreads the amount evenly over the interval. */
-  add(series: number, { startMs, endMs }: Interval, amount: number): void {
+  /** Lengthens the steps until they cover this time. */
+  reach(endMs: number): void {
     while (endMs - this.startMs >= this.stepMs * TIMELINE_STEPS) {
       this.stepMs *= 2;
       for (const steps of this.series) {
         for (let i = 0; i < TIMELINE_STEPS; i++) steps[i] = (steps[2 * i] ?? 0) + (steps[2 * i + 1] ?? 0);
       }
     }
+  }
+
+  /** Spreads the amount evenly over the interval. */
+  add(series: number, { startMs, endMs }: Interval, amount: number): void {
+    this.reach(endMs);
     const from = Math.max(0, startMs - this.startMs) / this.stepMs;
     const to = Math.max(0, endMs - this.startMs) / this.stepMs;
     for (let i = Math.floor(from); i <= to; i++) {

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { linesOf, traced } from "../traced.test-support.ts";
 import { summaryToHtml } from "./html.ts";
 import { traceToPerfetto } from "./perfetto.ts";
-import { summarizeTrace } from "./summary.ts";
+import { summarizeTrace } from "./summarize.ts";
 import { summaryToText } from "./wording.ts";
 
 const BYTES = 1 << 16;

@@ -1,0 +1,106 @@
+// Visits the given and the remembered drives, follows those that have moved, and reads their manifests.
+import { realpath } from "node:fs/promises";
+import { resolve } from "node:path";
+import { deviceOf } from "@k3-engine/io-scheduler";
+import { LATE, within } from "../system/deadline.ts";
+import { ANSWER_MS, findMoved, knock } from "./find-drives.ts";
+import type { Inventory } from "./inventory.ts";
+import type { CheckpointRecord, RememberedDrive } from "./record.ts";
+import { manifestFile, markerFile, Replica, replicaFolder } from "./replica.ts";
+
+/** The part of a survey that the search reads. It updates the last three. */
+interface Known {
+  readonly record: CheckpointRecord;
+  readonly inventory: Inventory;
+  readonly remembered: RememberedDrive[];
+  readonly stalled: Set<string>;
+  readonly unreadable: string[];
+}
+
+interface Visit {
+  folder: string;
+  real: string;
+  marker: string | undefined;
+  /** Readable or not. */
+  hasManifest: boolean;
+  replica?: { copies: Replica; device: string };
+}
+
+export class DriveSearch {
+  constructor(
+    private readonly known: Known,
+    private readonly warn: (message: string) => void,
+    private readonly onUnreadable: (error: unknown) => void,
+  ) {}
+
+  /** The folders that answer, the given ones first. With `mayBeEmpty`, a given one without copies is not missed. */
+  async visitAll(given: readonly string[], mayBeEmpty: boolean): Promise<Visit[]> {
+    const isGiven = (path: string): boolean => given.some((folder) => resolve(folder) === path);
+    const [ofGiven, ofRemembered] = await Promise.all([
+      Promise.all(given.map((folder) => this.#visit(folder))),
+      Promise.all(
+        this.known.remembered.map(({ path }) =>
+          isGiven(path) || this.known.stalled.has(path) ? LATE : this.#knockAndVisit(path),
+        ),
+      ),
+    ]);
+    const visits = [...ofGiven, ...ofRemembered].filter((visit) => visit !== LATE);
+
+    for (const drive of this.known.remembered) {
+      const atPath = visits.find(({ folder }) => resolve(folder) === drive.path);
+      if (!atPath) continue;
+      let visit = visits.find(({ marker }) => marker === drive.marker) ?? (atPath.hasManifest ? atPath : undefined);
+      if (!visit) {
+        const moved = await findMoved(drive);
+        const found = moved === undefined ? LATE : await this.#visit(moved);
+        if (found !== LATE) visits.push(found);
+        visit = found === LATE ? undefined : found;
+      }
+      if (visit) drive.path = resolve(visit.folder);
+      if (visit?.hasManifest || (mayBeEmpty && isGiven(drive.path))) continue;
+      this.warn(
+        `The drive ${drive.path} is absent, or no longer holds this model's copies. Going on without it. ` +
+          "Connect it, or drop it with `k3 place --forget`.",
+      );
+    }
+
+    return visits;
+  }
+
+  async #knockAndVisit(folder: string): Promise<Visit | typeof LATE> {
+    return (await knock([folder]))[0] === "stalled" ? this.#giveUp(folder) : this.#visit(folder);
+  }
+
+  async #visit(folder: string): Promise<Visit | typeof LATE> {
+    const look = async (): Promise<Visit> => {
+      const marker = await markerFile.read(folder).catch(() => undefined);
+      const visit = { folder, real: await realPathOf(folder), marker: marker?.id, hasManifest: true };
+      try {
+        const manifest = await manifestFile.read(replicaFolder(folder, this.known.record.id));
+        if (!manifest) return { ...visit, hasManifest: false };
+        const copies = new Replica(folder, this.known.record.id, this.known.inventory, manifest);
+        return { ...visit, replica: { copies, device: await deviceOf(folder) } };
+      } catch (error) {
+        this.known.unreadable.push(folder);
+        this.onUnreadable(error);
+        return visit;
+      }
+    };
+    const visit = await within(ANSWER_MS, look());
+    return visit === LATE ? this.#giveUp(folder) : visit;
+  }
+
+  #giveUp(folder: string): typeof LATE {
+    this.known.stalled.add(resolve(folder));
+    this.warn(stalledMessage(folder));
+    return LATE;
+  }
+}
+
+export function realPathOf(path: string): Promise<string> {
+  return realpath(path).catch(() => resolve(path));
+}
+
+export function stalledMessage(folder: string): string {
+  return `The drive ${folder} has stalled: it gave no answer in ${ANSWER_MS / 1000} s. Going on without it.`;
+}

@@ -1,0 +1,87 @@
+// The samples in fixtures/formats/placement are of the seeded checkpoint, with two experts on one drive.
+import { cpSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import fc from "fast-check";
+import { afterEach, describe, expect, test, vi } from "vitest";
+import { damagedBytes, damagedJson, fuzzing } from "../../../../tools/fuzz.ts";
+import { fixture, scratchFolder } from "../../../../tools/test-data.ts";
+import { CheckpointError, openStore, place, verify } from "../index.ts";
+import { EXPERT_BYTES, layout, noise, overwrite, writeCheckpoint } from "../placement/placement.test-support.ts";
+import { checksumsFile, drivesFile, identityFile } from "./record.ts";
+import { manifestFile, markerFile } from "./replica.ts";
+import { useFile } from "./use.ts";
+
+const ID = "cb230831ebf38796";
+const RECORD = `state/k3/checkpoints/${ID}`;
+
+afterEach(() => vi.unstubAllEnvs());
+
+function setUp() {
+  const root = scratchFolder();
+  cpSync(fixture("formats/placement"), root, { recursive: true });
+  vi.stubEnv("XDG_STATE_HOME", join(root, "state"));
+  const [model, drive] = [join(root, "model"), join(root, "drive")];
+  return { root, model, drive, places: writeCheckpoint(model) };
+}
+
+function refused(error) {
+  if (!(error instanceof CheckpointError)) throw error;
+}
+
+test("the samples give a checkpoint its identity, checksums, use and copies", async () => {
+  const { model, drive, places } = setUp();
+  const warnings = [];
+  const options = { drives: [drive], onWarning: (text) => warnings.push(text) };
+  const plan = await place(model, layout, { ...options, drives: [{ path: drive }], dryRun: true });
+  expect(plan).toMatchObject({ recordedReads: 2, bytesToChecksum: 0 });
+  const bytesChecked = 789_000 + 2 * EXPERT_BYTES;
+  expect(await verify(model, layout, options)).toMatchObject({ bytesRecorded: 0, bytesChecked, damaged: [] });
+  // Found with no flag, since its marker is the remembered one.
+  overwrite(places["2.7"], Buffer.alloc(100));
+  await using store = await openStore(model, { ...layout, onWarning: options.onWarning });
+  expect([store.identity, warnings]).toEqual([ID, []]);
+  expect(noise("2.7", EXPERT_BYTES).equals((await store.readExpert(2, 7)).parts[0])).toBe(true);
+});
+
+describe.each([
+  ...[identityFile, checksumsFile, drivesFile, useFile].map((file) => [file.name, file, RECORD]),
+  [markerFile.name, markerFile, "drive"],
+  [manifestFile.name, manifestFile, `drive/k3-${ID}`],
+])("%s", (name, file, below) => {
+  const sample = readFileSync(fixture(`formats/placement/${below}/${name}`));
+  const json = JSON.parse(sample.toString());
+
+  test("is read whole, and refused if it is newer, too large or too deep", async () => {
+    expect(await file.read(fixture(`formats/placement/${below}`))).toEqual(json.body);
+    const folder = scratchFolder();
+    writeFileSync(join(folder, name), JSON.stringify({ ...json, version: 2 }));
+    await expect(file.read(folder)).rejects.toThrow("found version 2. Update k3.");
+    truncateSync(join(folder, name), 2 ** 26 + 1);
+    await expect(file.read(folder)).rejects.toThrow("the limit is 67108864");
+    const nested = "[".repeat(100_000) + "]".repeat(100_000);
+    writeFileSync(join(folder, name), sample.toString().replace('"body":{', `"body":{"x":${nested},`));
+    await expect(file.read(folder)).rejects.toThrow("is damaged");
+  });
+
+  test("with damaged bytes is refused, or unchanged", async () => {
+    const folder = scratchFolder();
+    const property = fc.asyncProperty(damagedBytes(sample), async (bytes) => {
+      writeFileSync(join(folder, name), bytes);
+      expect((await file.read(folder).catch(refused)) ?? json.body).toEqual(json.body);
+    });
+    await fc.assert(property, fuzzing(60));
+  });
+
+  test("with other contents under a right checksum never gives a wrong byte", async () => {
+    const { root, model, drive } = setUp();
+    const property = fc.asyncProperty(damagedJson(json.body), async (body) => {
+      await file.write(join(root, below), body);
+      const plan = await place(model, layout, { drives: [{ path: drive }], dryRun: true }).catch(refused);
+      if (plan) expect(plan.bytesPerSecond.planned).toBeGreaterThan(0);
+      await using store = await openStore(model, { ...layout, drives: [drive] }).catch(refused);
+      const lease = await store?.readExpert(2, 7).catch(refused);
+      if (lease) expect(noise("2.7", EXPERT_BYTES).equals(lease.parts[0])).toBe(true);
+    });
+    await fc.assert(property, fuzzing(10));
+  });
+});
