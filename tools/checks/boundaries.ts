@@ -4,6 +4,9 @@ import { dirname, join } from "node:path";
 import ts from "typescript";
 import type { Manifest } from "./workspace.ts";
 
+/** Bundled into each package that has an addon, so that the scheduler needs no sibling. */
+const ADDON_LOADER = "tools/addon/load.ts";
+
 /** `manifests` is keyed by folder and `sources` by path, both from the repository's root. */
 export function boundaryFaults(manifests: Map<string, Manifest>, sources: Map<string, string>): string[] {
   const byName = new Map([...manifests.values()].map((manifest) => [manifest.name, manifest]));
@@ -17,7 +20,7 @@ export function boundaryFaults(manifests: Map<string, Manifest>, sources: Map<st
     if (specifier.startsWith(".")) {
       const target = join(dirname(path), specifier);
       if (/\.test(-support)?\./.test(target)) return "which is test code";
-      return target.startsWith(`${folder}/`) ? undefined : "which lies outside its package";
+      return target.startsWith(`${folder}/`) || target === ADDON_LOADER ? undefined : "which lies outside its package";
     }
     const [, name, subpath] = /^((?:@[^/]+\/)?[^/]+)(.*)$/.exec(specifier) as string[];
     if (own && !needsOf(own).includes(name)) return "which its package does not depend on";
