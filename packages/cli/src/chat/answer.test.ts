@@ -27,9 +27,8 @@ beforeEach(() => {
   };
 });
 
-const stopsOf = ({ signal } = new AbortController()) => ({ gently: signal, atOnce: new AbortController().signal });
-const send = (conversation, text, flags, stop) =>
-  answer(model, conversation, conversation.ask(text), { maxTokens: 200, seed: 1, ...flags }, stopsOf(stop));
+const send = (conversation, text, flags, stop = new AbortController()) =>
+  answer(model, conversation, conversation.ask(text), { maxTokens: 200, seed: 1, ...flags }, stop.signal);
 /** The last token of a reply is drawn and never computed. */
 const computedBy = ({ stats, tokens }) => stats.promptTokens + tokens.length - 1;
 
@@ -46,7 +45,9 @@ test("whole, cut and stopped replies are sent back with their reasoning, and not
 
   expect([whole, cut, stopped].map(({ finishReason }) => finishReason)).toEqual(["stop", "length", undefined]);
   expect(stopped.tokens).toSatisfy(({ length }) => length >= 5);
-  expect([cut, stopped, last].map(({ stats }) => stats.cachedTokens)).toEqual([whole, cut, stopped].map(computedBy));
+  expect([cut, stopped].map(({ stats }) => stats.cachedTokens)).toEqual([whole, cut].map(computedBy));
+  // A pass that was under way has gone on to compute the last token too.
+  expect([0, 1]).toContain(last.stats.cachedTokens - computedBy(stopped));
   const { request, ids } = conversation.ask("More");
   expect(request.messages[2].reasoning_content).toMatch(/\w+ \w+/);
   expect(request.messages[6].reasoning_content).toBe(tokenizer.decode(stopped.tokens));
@@ -62,7 +63,7 @@ test("a message that is stopped while it is read leaves the chat and its state a
     generate: (ids, options) => model.generate(ids, { ...options, onPromptProgress: () => stop.abort() }),
   };
   const turn = conversation.ask("A long story. ".repeat(40));
-  expect((await answer(stopsAtFirstLayer, conversation, turn, { maxTokens: 9 }, stopsOf(stop))).tokens).toEqual([]);
+  expect((await answer(stopsAtFirstLayer, conversation, turn, { maxTokens: 9 }, stop.signal)).tokens).toEqual([]);
   expect(conversation.ask("Next").request.messages).toHaveLength(4);
   expect((await send(conversation, "Next")).stats.cachedTokens).toBe(computedBy(first));
 });

@@ -9,24 +9,14 @@ export interface ReplyFlags extends SamplingFlags {
   readonly maxTokens: number;
 }
 
-export interface Stops {
-  /** Ends the reply after its next token: a pass that is broken off loses the state of the whole reply. */
-  readonly gently: AbortSignal;
-  readonly atOnce: AbortSignal;
-}
-
 /** A reply that is stopped stays in the conversation as far as it came. */
 export async function answer(
   model: Model,
   conversation: Conversation,
   turn: Turn,
   { maxTokens, temperature, topP, seed }: ReplyFlags,
-  { gently, atOnce }: Stops,
+  signal: AbortSignal,
 ): Promise<Generation> {
-  const reading = new AbortController();
-  const stopReading = (): void => reading.abort();
-  gently.addEventListener("abort", stopReading);
-  const signal = AbortSignal.any([reading.signal, atOnce]);
   using progress = new Progress("Reading the prompt");
   const onPromptProgress = (share: number): void => progress.update(share);
   const generation = model.generate(turn.ids, { maxTokens, temperature, topP, seed, signal, onPromptProgress });
@@ -34,9 +24,7 @@ export async function answer(
   try {
     for await (const step of generation.steps()) {
       progress[Symbol.dispose]();
-      gently.removeEventListener("abort", stopReading);
       printer.push(step);
-      if (gently.aborted) break;
     }
   } catch (error) {
     if (!signal.aborted) throw error;

@@ -29,7 +29,7 @@ test("without a terminal each line is a message, markers are text, and only repl
 
 test("a piped chat that outgrows the context fails after the replies that fit", async () => {
   const input = `Hello\n${"and on ".repeat(200)}\nNever sent\n`;
-  const { status, stdout, stderr } = await k3(["chat", ...demo, "--context", "400"], { input });
+  const { status, stdout, stderr } = await k3(["chat", ...demo, "--effort", "none", "--context", "400"], { input });
   expect(status).toBe(1);
   expect(stdout).toMatch(/^.+\n$/);
   expect(stderr).toMatch(/k3: Message 2: .* has \d{3} tokens, and the context limit is 400/);

@@ -52,7 +52,7 @@ async function chatOnTerminal(
     const turn = conversation.ask(message);
     const overflow = overflowOf(turn, model);
     if (overflow) return note(`${overflow} It was not sent. Write a shorter one, or type /clear and then /resend.`);
-    const generation = await keyboard.stoppable((stops) => answer(model, conversation, turn, flags, stops));
+    const generation = await keyboard.stoppable((stop) => answer(model, conversation, turn, flags, stop));
     signal.throwIfAborted();
     if (generation.tokens.length > 0) summarize(generation, model.info.contextLimit);
     else note("Stopped. The message is not in the chat; /resend sends it again.");
@@ -82,7 +82,7 @@ async function chatOnPipe(model: Model, flags: ChatFlags, signal: AbortSignal): 
     const turn = conversation.ask(message);
     const overflow = overflowOf(turn, model);
     if (overflow) throw new Error(`Message ${count}: ${overflow} Send it and the rest to a new chat.`);
-    const generation = await answer(model, conversation, turn, flags, { gently: signal, atOnce: signal });
+    const generation = await answer(model, conversation, turn, flags, signal);
     signal.throwIfAborted();
     summarize(generation, model.info.contextLimit);
   }

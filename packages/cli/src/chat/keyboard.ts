@@ -1,6 +1,5 @@
 // Holds the terminal in raw mode, so that keys typed during a reply wait for their turn instead of landing in its text.
 import { emitKeypressEvents, type Key } from "node:readline";
-import type { Stops } from "./answer.ts";
 
 /** A key, or the whole text of a paste. */
 export type Stroke = Key | string;
@@ -17,8 +16,8 @@ export class Keyboard implements Disposable {
   #paste?: string;
   #hasEnded = false;
   #wake?: () => void;
-  /** What the next presses of Ctrl-C abort, while work is under way. */
-  #stops?: AbortController[];
+  /** What Ctrl-C aborts, while work is under way. */
+  #stop?: AbortController;
   #ignoreStopsUntilMs = 0;
 
   constructor(
@@ -42,15 +41,15 @@ export class Keyboard implements Disposable {
     return this.#strokes.shift();
   }
 
-  /** Runs `work` until it ends or Ctrl-C stops it: gently the first time, and at once the second. */
-  async stoppable<T>(work: (stops: Stops) => Promise<T>): Promise<T> {
-    const [first, second] = [new AbortController(), new AbortController()];
-    this.#stops = [first, second];
+  /** Runs `work` until it ends or Ctrl-C stops it. */
+  async stoppable<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    const stop = new AbortController();
+    this.#stop = stop;
     try {
-      return await work({ gently: first.signal, atOnce: AbortSignal.any([this.signal, second.signal]) });
+      return await work(AbortSignal.any([this.signal, stop.signal]));
     } finally {
-      this.#stops = undefined;
-      if (first.signal.aborted) this.#ignoreStopsUntilMs = performance.now() + LATE_STOP_MS;
+      this.#stop = undefined;
+      if (stop.signal.aborted) this.#ignoreStopsUntilMs = performance.now() + LATE_STOP_MS;
     }
   }
 
@@ -68,10 +67,10 @@ export class Keyboard implements Disposable {
       this.#hold(false);
       process.kill(0, "SIGTSTP");
       this.#hold(true);
-    } else if (isControl(key, "c") && this.#stops) {
+    } else if (isControl(key, "c") && this.#stop) {
       // As in a shell, what was typed ahead goes too.
       this.#strokes.length = 0;
-      this.#stops.shift()?.abort();
+      this.#stop.abort();
     } else this.#strokes.push(key);
     this.#wake?.();
   };
