@@ -1,5 +1,5 @@
 // What the `k3` command needs beyond the library. It is not for users, and may change in any release.
-export type * from "../index.ts";
+export type { LoadOptions, MemoryOptions } from "../index.ts";
 export { availableMemory, type Machine } from "../memory/machine.ts";
 export type * from "../rehearsal/contract.ts";
 export { createRehearsalPool } from "../rehearsal/rehearsal.ts";
