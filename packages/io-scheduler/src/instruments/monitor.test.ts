@@ -53,7 +53,8 @@ test.each([0, -1, Number.NaN, Infinity])("an interval of %d ms is refused", (int
 
 test("a monitor that is never closed lets the process end", () => {
   const script = `
-    import { Monitor, Scheduler } from ${JSON.stringify(new URL("../index.ts", import.meta.url).href)};
+    import { Scheduler } from ${JSON.stringify(new URL("../index.ts", import.meta.url).href)};
+    import { Monitor } from ${JSON.stringify(new URL("monitor.ts", import.meta.url))};
     new Monitor(new Scheduler({ drives: [{ name: "a", async read() {} }] }));`;
   const child = spawnSync(process.execPath, ["--import=tsx", "--input-type=module", "-e", script], { timeout: 25_000 });
   expect([child.status, child.stderr.toString()]).toEqual([0, ""]);
