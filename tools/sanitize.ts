@@ -15,8 +15,8 @@ const SANITIZERS = new Map([
 const TESTS: Record<string, string[]> = {
   "io-scheduler": ["addon", "buffer-pool", "native-drive", "native-drive.paced", "native-drive.process"],
   "cpu-kernels": ["addon", "backend", "conformance", "threads"],
-  "metal-kernels": ["addon", "host"],
-  "cuda-kernels": ["addon", "host"],
+  "metal-kernels": ["host"],
+  "cuda-kernels": ["host"],
 };
 
 const [kind, ...chosen] = process.argv.slice(2);
@@ -34,7 +34,8 @@ const reports = join(scratch, "reports");
 const options = `log_path=${reports}/report:allocator_may_return_null=1`;
 const building = {
   CXX: "env -u LD_PRELOAD g++",
-  CXXFLAGS: `-O1 -g1 -fsanitize=${sanitizer.checks} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS`,
+  // The vptr check opens a pipe, so it reports sound objects in the test that leaves no descriptor free.
+  CXXFLAGS: `-O1 -g1 -fsanitize=${sanitizer.checks} -fno-sanitize=vptr -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS`,
 };
 const running = {
   ...building,

@@ -1,6 +1,8 @@
+import { createRequire } from "node:module";
 import { conformanceCases } from "@k3-engine/kernels/conformance";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { expectBadArgumentsRefused } from "../../metal-kernels/src/gpu/addon.test-support.ts";
 import { createCudaBackend } from "./index.ts";
 import { COMPUTE, loadStandIn, onStandIn, UPLOAD } from "./stand-in.test-support.ts";
 
@@ -176,6 +178,13 @@ describe.runIf(process.platform === "linux")("on a stand-in for the driver", () 
     const opening = onStandIn({ failing: "cuMemAlloc_v2", failure: 2 }, sumSlices);
     await expect(opening).rejects.toThrow(/CUDA_ERROR_OUT_OF_MEMORY. Close other programs/);
     expect((await loadStandIn()).inspect()).toMatchObject({ problems: [], resources: 0 });
+  });
+
+  test("the raw addon refuses bad arguments, and leaves nothing behind", async () => {
+    const standIn = await loadStandIn();
+    standIn.configure({});
+    await expectBadArgumentsRefused(createRequire(import.meta.url)("../build/Release/cuda.node"));
+    expect(standIn.inspect()).toMatchObject({ problems: [], resources: 0 });
   });
 
   test("a driver without a card is named", async () => {

@@ -1,6 +1,7 @@
 import { conformanceCases } from "@k3-engine/kernels/conformance";
 import { describe, expect, test, vi } from "vitest";
 import { queueCases } from "../../../kernels/src/conformance/queue-cases.ts";
+import { expectBadArgumentsRefused } from "../gpu/addon.test-support.ts";
 import { openGpuBackend, readProgram } from "../internal/index.ts";
 import { loadStandIn } from "./stand-in.test-support.ts";
 
@@ -223,4 +224,10 @@ describe("the stand-in catches planted faults", () => {
     expect(() => addon.sendWrongTypes()).toThrow(/no method has the types/);
     expect(addon.report().violations).toEqual(["setLanguageVersion: wrong argument or result types"]);
   });
+});
+
+test("the raw addon refuses bad arguments, and leaves nothing behind", async () => {
+  addon.play({});
+  await expectBadArgumentsRefused(addon);
+  expect(addon.report()).toMatchObject({ violations: [], alive: [] });
 });
