@@ -116,9 +116,6 @@ importers:
 
   packages/cuda-kernels:
     dependencies:
-      '@k3-engine/kernels':
-        specifier: workspace:*
-        version: link:../kernels
       '@k3-engine/metal-kernels':
         specifier: workspace:*
         version: link:../metal-kernels
@@ -128,6 +125,10 @@ importers:
       node-api-headers:
         specifier: 1.9.0
         version: 1.9.0
+    devDependencies:
+      '@k3-engine/kernels':
+        specifier: workspace:*
+        version: link:../kernels
 
   packages/drafter:
     dependencies:
@@ -227,9 +228,6 @@ importers:
       jsonc-parser:
         specifier: ^3.3.1
         version: 3.3.1
-      p-queue:
-        specifier: ^8.1.1
-        version: 8.1.1
       prom-client:
         specifier: ^15.1.3
         version: 15.1.3

@@ -36,21 +36,26 @@ export async function resolutionFaults(tarball: string): Promise<string[]> {
     .map((problem) => `attw: ${JSON.stringify(problem)}`);
 }
 
-/** Compares what the built files import, or resolve, with what the manifest declares. */
-export function dependencyFaults({ folder, manifest }: Package): string[] {
-  const used = new Set<string>();
-  for (const file of filesIn(join(folder, "dist")).filter((name) => /\.[jt]s$/.test(name))) {
-    const text = readFileSync(join(folder, "dist", file), "utf8");
-    const imported = ts.preProcessFile(text, true, true).importedFiles.map(({ fileName }) => fileName);
-    const resolved = [...text.matchAll(/require\d*\.resolve\("([^"]+)"\)/g)].map((match) => match[1]);
-    for (const specifier of [...imported, ...resolved]) {
-      if (specifier.startsWith(".") || isBuiltin(specifier)) continue;
-      used.add(specifier.split("/", specifier.startsWith("@") ? 2 : 1).join("/"));
-    }
-  }
+/** The packages that the modules in `folder` import or resolve. */
+function packagesUsedIn(folder: string): string[] {
+  const modules = filesIn(folder).filter((file) => /\.[jt]s$/.test(file) && !/\.test[.-]/.test(file));
+  return modules
+    .map((file) => readFileSync(join(folder, file), "utf8"))
+    .flatMap((text) => [
+      ...ts.preProcessFile(text, true, true).importedFiles.map(({ fileName }) => fileName),
+      ...[...text.matchAll(/require\d*\.resolve\("([^"]+)"\)/g)].map((match) => match[1]),
+    ])
+    .filter((specifier) => !specifier.startsWith(".") && !isBuiltin(specifier))
+    .map((specifier) => specifier.split("/", specifier.startsWith("@") ? 2 : 1).join("/"));
+}
+
+/** A dependency of which `source` imports only types counts as used. */
+export function dependencyFaults({ folder, manifest }: Package, source: Package): string[] {
+  const needed = new Set(packagesUsedIn(join(folder, "dist")));
+  const used = new Set([...needed, ...packagesUsedIn(join(source.folder, "src"))]);
   const declared = Object.keys(manifest.dependencies ?? {});
   return [
-    ...[...used].filter((name) => !declared.includes(name)).map((name) => `It uses ${name} without declaring it.`),
+    ...[...needed].filter((name) => !declared.includes(name)).map((name) => `It uses ${name} without declaring it.`),
     ...declared.filter((name) => !used.has(name)).map((name) => `It declares ${name} without using it.`),
   ];
 }

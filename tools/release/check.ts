@@ -72,7 +72,7 @@ async function faultsOf(source: Package): Promise<string[]> {
   const project = join(scratch, basename(source.folder));
   await install(project, [name], tarballs, INSTALL_FLAGS);
   const pkg = readPackage(join(project, "node_modules", name));
-  const faults = [...(await lintFaults(pkg)), ...dependencyFaults(pkg)];
+  const faults = [...(await lintFaults(pkg)), ...dependencyFaults(pkg, source)];
 
   const installed = readdirSync(join(project, "node_modules/@k3-engine"));
   if (name === SCHEDULER && installed.length > 1) faults.push(`Expected it alone, found ${installed.join(", ")}.`);
