@@ -79,7 +79,9 @@ export async function buildWithEmulator(
   const kernelFlags = [...KERNEL_FLAGS, ...(checkAccesses && canCheckAccesses ? ACCESS_FLAGS : [])];
   const units = [
     ...sources.map((path) => ({ path, flags: [...HOST_FLAGS, ...flags] })),
-    ...["emulator.cc", "accesses.cc"].map((file) => ({ path: join(NATIVE, "emulator", file), flags: EMULATOR_FLAGS })),
+    { path: join(NATIVE, "emulator/emulator.cc"), flags: EMULATOR_FLAGS },
+    // This one must know of AddressSanitizer. Its stubs would hide the runtime's, which clean a stack after a throw.
+    { path: join(NATIVE, "emulator/accesses.cc"), flags: ["-O2"] },
     ...program.files.map((file) => ({ path: saveText(`${file.name}.cc`, asCpp(file)), flags: kernelFlags })),
   ];
   const objects: string[] = [];
