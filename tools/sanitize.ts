@@ -40,7 +40,8 @@ const building = {
 const running = {
   ...building,
   // Node is not instrumented, so the runtime has to be loaded ahead of it. Node also frees little at exit.
-  LD_PRELOAD: runtime,
+  // Without the C++ library beside it, the thread runtime crashes the shells that tests start.
+  LD_PRELOAD: `${runtime} libstdc++.so.6`,
   ASAN_OPTIONS: `${options}:detect_leaks=0`,
   UBSAN_OPTIONS: `${options}:print_stacktrace=1`,
   // It cannot see the atomics of V8 and the bundler, so it would take their calls of memcpy and free for races.
