@@ -45,6 +45,13 @@ function configOf({ folder, name, types }: (typeof entries)[number]): ExtractorC
   });
 }
 
+/** A further entry point need not repeat the types of its package's main one, whose report is made first. */
+function isInMainEntry(folder: string, complaint: string): boolean {
+  const symbol = /^The symbol "(\w+)" needs to be exported/.exec(complaint)?.[1];
+  const main = join(scratch, folder, "index.api.md");
+  return symbol !== undefined && existsSync(main) && readFileSync(main, "utf8").includes(`export interface ${symbol} `);
+}
+
 const faults: string[] = [];
 const unclaimed = new Set(filesMatching(/^packages\/[^/]+\/api\//));
 const compilerState = CompilerState.create(configOf(entries[0]), { additionalEntryPoints: typeFiles });
@@ -56,6 +63,7 @@ for (const entry of entries) {
     localBuild: true,
     messageCallback(message) {
       message.handled = true;
+      if (isInMainEntry(entry.folder, message.text)) return;
       if (message.logLevel === ExtractorLogLevel.Error) faults.push(`${path}: ${message.text}`);
     },
   });
