@@ -141,7 +141,11 @@ describe("on a card", () => {
     await using engine = await load(backend);
     const { plan, supply } = engine.parts;
     using sequence = engine.createSequence();
-    const grow = () => engine.pass([{ sequence, tokens: Array.from({ length: 256 }, (_, i) => i), logitRows: 1 }]);
+    // A pass wider than the plan's would itself take from the cache.
+    const tokens = Array.from({ length: 16 }, (_, i) => i);
+    async function grow() {
+      for (let rows = 0; rows < 256; rows += tokens.length) await engine.pass([{ sequence, tokens, logitRows: 1 }]);
+    }
     await grow();
     expect(supply.cache.capacity).toBe(plan.cachedExperts);
     await grow();

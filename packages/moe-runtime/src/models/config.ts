@@ -24,7 +24,9 @@ export function whole(least: number, most: number): z.ZodNumber {
 }
 
 export const count = whole(1, LIMITS.count);
-export const width = whole(1, LIMITS.width).multipleOf(32);
+export const width = whole(1, LIMITS.width).multipleOf(32, {
+  error: ({ input }) => `expected a multiple of 32, found ${shown(input)}`,
+});
 export const layerCount = whole(1, LIMITS.layers);
 export const vocabulary = whole(1, LIMITS.vocabulary);
 export const context = whole(1, LIMITS.context);

@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { expectedRows, goldenCases, relativeError } from "../../../../tools/golden.ts";
 import { fixture, scratchFolder } from "../../../../tools/test-data.ts";
 import { argmax, feed, oracleRoutes, replay, testEngine } from "../pass/engine.test-support.ts";
-import { writeSyntheticCheckpoint } from "../synthetic/index.ts";
+import { writeSyntheticCheckpoint } from "../synthetic/checkpoint.ts";
 
 describe.each([
   ["SIMD", createCpuBackend],

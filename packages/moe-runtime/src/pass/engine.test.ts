@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { goldenCases } from "../../../../tools/golden.ts";
 import { fixture, scratchFolder } from "../../../../tools/test-data.ts";
-import { writeSyntheticCheckpoint } from "../synthetic/index.ts";
+import { writeSyntheticCheckpoint } from "../synthetic/checkpoint.ts";
 import { bits, feed, testEngine, watchReads } from "./engine.test-support.ts";
 
 const tiny = fixture("tiny");

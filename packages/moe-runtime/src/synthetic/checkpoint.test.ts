@@ -39,7 +39,7 @@ test("a folder with files in it is left alone", async () => {
 
 test("a shape that the drive cannot hold is refused before anything is written", async () => {
   const folder = scratchFolder();
-  const shape = { preset: "release", layers: 2, expertWidth: 2 ** 30 };
+  const shape = { preset: "release", layers: 2, expertWidth: 2 ** 20, expertInput: 2 ** 20 };
   await expect(writeSyntheticCheckpoint(folder, shape)).rejects.toThrow(/needs .* GB, and .* has .* GB free/);
   expect(readdirSync(folder)).toEqual([]);
 });
@@ -51,7 +51,11 @@ test("a sparse shard has the same header, and zeros for its weights", async () =
 
 test("sparse weights take no space, so the drive need not hold them", async () => {
   const folder = scratchFolder();
-  await writeSyntheticCheckpoint(folder, { preset: "tiny", layers: 2, expertWidth: 2 ** 29 }, { sparse: true });
+  await writeSyntheticCheckpoint(
+    folder,
+    { preset: "tiny", layers: 2, expertWidth: 2 ** 20, expertInput: 2 ** 16 },
+    { sparse: true },
+  );
   const { size, blocks } = statSync(join(folder, "model-00002-of-000003.safetensors"));
   expect(size).toBeGreaterThan(8e11);
   expect(blocks * 512).toBeLessThan(1e6);
