@@ -5,7 +5,9 @@ const INDEX: Entries = { index: "src/index.ts" };
 
 /** The build settings that every package shares: ESM with types, for the oldest Node we support. */
 export function library(entry: Entries = INDEX): Options {
-  return { entry, format: "esm", target: "node20", dts: { entry }, clean: true, silent: true };
+  // `tsc` checks the types once for all packages, which halves the time that each takes to write its own.
+  const dts = { entry, compilerOptions: { noCheck: true } };
+  return { entry, format: "esm", target: "node20", dts, clean: true, silent: true };
 }
 
 /** Adds the script that compiles the addon where no prebuilt one loads. */
