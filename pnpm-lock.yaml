@@ -74,6 +74,9 @@ importers:
       '@k3-engine/expert-store':
         specifier: workspace:*
         version: link:../expert-store
+      '@k3-engine/gpu-kernels':
+        specifier: workspace:*
+        version: link:../gpu-kernels
       '@k3-engine/io-scheduler':
         specifier: workspace:*
         version: link:../io-scheduler
@@ -116,9 +119,9 @@ importers:
 
   packages/cuda-kernels:
     dependencies:
-      '@k3-engine/metal-kernels':
+      '@k3-engine/gpu-kernels':
         specifier: workspace:*
-        version: link:../metal-kernels
+        version: link:../gpu-kernels
       node-addon-api:
         specifier: 8.9.2
         version: 8.9.2
@@ -151,6 +154,19 @@ importers:
         specifier: ^4.1.0
         version: 4.6.7
 
+  packages/gpu-kernels:
+    dependencies:
+      '@k3-engine/kernels':
+        specifier: workspace:*
+        version: link:../kernels
+    devDependencies:
+      node-addon-api:
+        specifier: 8.9.2
+        version: 8.9.2
+      node-api-headers:
+        specifier: 1.9.0
+        version: 1.9.0
+
   packages/io-scheduler:
     dependencies:
       eventemitter3:
@@ -167,9 +183,9 @@ importers:
 
   packages/metal-kernels:
     dependencies:
-      '@k3-engine/kernels':
+      '@k3-engine/gpu-kernels':
         specifier: workspace:*
-        version: link:../kernels
+        version: link:../gpu-kernels
       node-addon-api:
         specifier: 8.9.2
         version: 8.9.2
@@ -177,6 +193,9 @@ importers:
         specifier: 1.9.0
         version: 1.9.0
     devDependencies:
+      '@k3-engine/kernels':
+        specifier: workspace:*
+        version: link:../kernels
       '@nativescript/macos-node-api':
         specifier: 0.4.0
         version: 0.4.0

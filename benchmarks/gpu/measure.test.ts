@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { createEmulatedBackend } from "../../packages/metal-kernels/src/emulated.test-support.ts";
+import { createEmulatedBackend } from "../../packages/gpu-kernels/src/emulated.test-support.ts";
 import { casesOf } from "./cases.ts";
 import { run } from "./measure.ts";
 

@@ -44,9 +44,9 @@ function includeFlags(folder: string): string[] {
     `-isystem${dirname(require.resolve("node-addon-api"))}`,
     `-isystem${join(dirname(require.resolve("node-api-headers")), "include")}`,
   ];
-  // CUDA includes "../../metal-kernels/native/…", and npm may nest that package rather than put it beside this one.
-  const nested = join(folder, "node_modules/@k3-engine/metal-kernels/native");
-  return existsSync(nested) ? [...flags, `-iquote${nested}`] : flags;
+  // The GPU hosts include gpu-kernels' headers by relative paths, and npm may nest that package instead.
+  const nested = join(folder, "node_modules/@k3-engine/gpu-kernels/native");
+  return existsSync(nested) ? [...flags, `-iquote${nested}`, `-iquote${nested}/gpu`] : flags;
 }
 
 function runCompiler(folder: string, target: string | undefined, args: string[]): Promise<void> {

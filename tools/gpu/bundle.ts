@@ -5,7 +5,7 @@
 //   node build/gpu-kit/k3.mjs run demo "It was"
 import { cpSync, existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { readProgram } from "@k3-engine/metal-kernels/internal";
+import { readProgram } from "@k3-engine/gpu-kernels";
 import { build, type Plugin } from "esbuild";
 import { readCompiled } from "../../packages/cuda-kernels/src/compiled.ts";
 import { repository } from "../fixtures.ts";

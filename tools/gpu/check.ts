@@ -2,9 +2,9 @@
 //   tsx tools/gpu/check.ts cuda|metal|cpu [only the cases whose names match this pattern]
 import { setTimeout } from "node:timers/promises";
 import { createCpuBackend } from "@k3-engine/cpu-kernels";
+import { selfTestChecks } from "@k3-engine/gpu-kernels";
 import type { Backend } from "@k3-engine/kernels";
 import { conformanceCases } from "@k3-engine/kernels/conformance";
-import { selfTestChecks } from "@k3-engine/metal-kernels/internal";
 import { openGpu } from "../../packages/cli/src/backends/gpu.ts";
 import type { ModelCase } from "./case.ts";
 import { allCases } from "./cases.ts";

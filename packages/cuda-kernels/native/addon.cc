@@ -1,4 +1,4 @@
-#include "../../metal-kernels/native/gpu/binding.h"
+#include "../../gpu-kernels/native/gpu/binding.h"
 #include "device.h"
 
 std::unique_ptr<k3::gpu::Device> k3::gpu::openDevice(const Program& program, size_t memoryLimitBytes) {

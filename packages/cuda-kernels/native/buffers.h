@@ -3,7 +3,7 @@
 
 #include <sys/mman.h>
 
-#include "../../metal-kernels/native/gpu/device.h"
+#include "../../gpu-kernels/native/gpu/device.h"
 #include "heap.h"
 #include "pinning.h"
 

@@ -1,7 +1,7 @@
 // Compiles the kernels into build/kernels.fatbin: compile.ts [--arch 90] [--out FOLDER]
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
-import { readProgram } from "../../metal-kernels/src/gpu/program.ts";
+import { readProgram } from "../../gpu-kernels/src/gpu/program.ts";
 import { compileKernels, knownArchitectures } from "./nvcc.ts";
 
 const { values } = parseArgs({ options: { arch: { type: "string" }, out: { type: "string" } } });

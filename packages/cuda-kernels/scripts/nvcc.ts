@@ -2,7 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { type Kernel, kernelsFolder, type Program } from "../../metal-kernels/src/gpu/program.ts";
+import { type Kernel, kernelsFolder, type Program } from "../../gpu-kernels/src/gpu/program.ts";
 import { type CompileRecord, FATBIN, hashOf, RECORD, readRecord } from "../src/compiled.ts";
 
 const RELEASED_ARCHITECTURES = ["80", "86", "89", "90", "120"];

@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { readProgram } from "@k3-engine/metal-kernels/internal";
+import { readProgram } from "@k3-engine/gpu-kernels";
 import { afterEach, beforeEach, expect, test } from "vitest";
 import { compileKernels, knownArchitectures } from "../scripts/nvcc.ts";
 import { FATBIN, hashOf, RECORD, readCompiled } from "./compiled.ts";

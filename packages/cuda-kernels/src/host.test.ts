@@ -2,7 +2,7 @@ import { createRequire } from "node:module";
 import { conformanceCases } from "@k3-engine/kernels/conformance";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { expectBadArgumentsRefused } from "../../metal-kernels/src/gpu/addon.test-support.ts";
+import { expectBadArgumentsRefused } from "../../gpu-kernels/src/gpu/addon.test-support.ts";
 import { createCudaBackend } from "./index.ts";
 import { COMPUTE, loadStandIn, onStandIn, UPLOAD } from "./stand-in.test-support.ts";
 

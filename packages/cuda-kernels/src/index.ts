@@ -1,5 +1,5 @@
 import { fileURLToPath } from "node:url";
-import { type GpuAddon, type GpuBackend, openGpuBackend, readProgram } from "@k3-engine/metal-kernels/internal";
+import { type GpuAddon, type GpuBackend, openGpuBackend, readProgram } from "@k3-engine/gpu-kernels";
 import { loadNative } from "../../../tools/addon/load.ts";
 import { readCompiled } from "./compiled.ts";
 

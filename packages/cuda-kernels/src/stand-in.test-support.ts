@@ -2,8 +2,8 @@
 import assert from "node:assert/strict";
 import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
-import { type GpuBackend, openGpuBackend } from "@k3-engine/metal-kernels/internal";
-import { buildWithEmulator } from "../../metal-kernels/src/emulated.test-support.ts";
+import { type GpuBackend, openGpuBackend } from "@k3-engine/gpu-kernels";
+import { buildWithEmulator } from "../../gpu-kernels/src/emulated.test-support.ts";
 
 /** The streams, in the order of their creation. */
 export const [COMPUTE, UPLOAD] = [0, 1];

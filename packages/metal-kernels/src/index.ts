@@ -1,7 +1,5 @@
+import { type GpuAddon, type GpuBackend, openGpuBackend, readProgram } from "@k3-engine/gpu-kernels";
 import { loadNative } from "../../../tools/addon/load.ts";
-import type { GpuAddon } from "./gpu/addon.ts";
-import { type GpuBackend, openGpuBackend } from "./gpu/backend.ts";
-import { readProgram } from "./gpu/program.ts";
 
 export type { GpuBackend };
 

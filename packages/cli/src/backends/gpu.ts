@@ -1,6 +1,6 @@
 // The GPU packages load only when a GPU is wanted, so that they cost nothing on a machine without one.
 import { existsSync } from "node:fs";
-import type { GpuBackend } from "@k3-engine/metal-kernels/internal";
+import type { GpuBackend } from "@k3-engine/gpu-kernels";
 
 export type GpuKind = "metal" | "cuda";
 

@@ -1,6 +1,6 @@
 // The child process of trial.ts. Its arguments are the kind of GPU and, if there is one, its memory limit in bytes.
 import { createCpuBackend } from "@k3-engine/cpu-kernels";
-import { selfTestChecks } from "@k3-engine/metal-kernels/internal";
+import { selfTestChecks } from "@k3-engine/gpu-kernels";
 import { type GpuKind, openGpu } from "./gpu.ts";
 import type { TrialEvent } from "./trial.ts";
 

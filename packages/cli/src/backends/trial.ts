@@ -1,6 +1,6 @@
 // Tries a GPU in a child process. An unknown Objective-C selector or a driver's bug ends the process that meets it.
 import { fork } from "node:child_process";
-import type { GpuBackend, SelfTestResult } from "@k3-engine/metal-kernels/internal";
+import type { GpuBackend, SelfTestResult } from "@k3-engine/gpu-kernels";
 import type { GpuKind } from "./gpu.ts";
 
 type Device = Pick<GpuBackend, "name" | "details">;

@@ -1,3 +1,3 @@
-#include "../gpu/binding.h"
+#include "../../../gpu-kernels/native/gpu/binding.h"
 
 K3_GPU_MODULE(metal)

@@ -4,7 +4,7 @@
 #include <deque>
 #include <optional>
 
-#include "../gpu/device.h"
+#include "../../../gpu-kernels/native/gpu/device.h"
 #include "buffers.h"
 #include "pipelines.h"
 

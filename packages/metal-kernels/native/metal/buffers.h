@@ -4,7 +4,7 @@
 #include <mutex>
 #include <vector>
 
-#include "../gpu/device.h"
+#include "../../../gpu-kernels/native/gpu/device.h"
 #include "objc.h"
 #include "residency.h"
 

@@ -1,5 +1,5 @@
 // Opens the Mac's GPU.
-#include "../gpu/device.h"
+#include "../../../gpu-kernels/native/gpu/device.h"
 
 #include <algorithm>
 #include <cstdlib>

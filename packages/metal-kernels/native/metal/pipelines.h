@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "../gpu/device.h"
+#include "../../../gpu-kernels/native/gpu/device.h"
 #include "objc.h"
 
 namespace k3::metal {

@@ -1,5 +1,5 @@
 // The Metal addon over the stand-in, with the controls that src/metal/stand-in.test-support.ts describes.
-#include "../gpu/binding.h"
+#include "../../../gpu-kernels/native/gpu/binding.h"
 #include "metal.h"
 
 namespace k3::metal::stand_in {

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstring>
 
-#include "../emulator/emulator.h"
+#include "../../../gpu-kernels/native/emulator/emulator.h"
 #include "metal.h"
 
 namespace k3::metal::stand_in {

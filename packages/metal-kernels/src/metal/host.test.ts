@@ -1,8 +1,8 @@
+import { openGpuBackend, readProgram } from "@k3-engine/gpu-kernels";
 import { conformanceCases } from "@k3-engine/kernels/conformance";
 import { describe, expect, test, vi } from "vitest";
+import { expectBadArgumentsRefused } from "../../../gpu-kernels/src/gpu/addon.test-support.ts";
 import { queueCases } from "../../../kernels/src/conformance/queue-cases.ts";
-import { expectBadArgumentsRefused } from "../gpu/addon.test-support.ts";
-import { openGpuBackend, readProgram } from "../internal/index.ts";
 import { loadStandIn } from "./stand-in.test-support.ts";
 
 const MiB = 2 ** 20;

@@ -3,8 +3,8 @@ import { readdirSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { buildWithEmulator } from "../emulator/build.test-support.ts";
-import type { GpuAddon } from "../gpu/addon.ts";
+import type { GpuAddon } from "@k3-engine/gpu-kernels";
+import { buildWithEmulator } from "../../../gpu-kernels/src/emulator/build.test-support.ts";
 
 export interface Report {
   readonly violations: string[];

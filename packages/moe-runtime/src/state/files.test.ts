@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import { createCpuBackend } from "@k3-engine/cpu-kernels";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { copyOfTiny, fixture, scratchFolder } from "../../../../tools/test-data.ts";
-import { createEmulatedBackend } from "../../../metal-kernels/src/emulated.test-support.ts";
+import { createEmulatedBackend } from "../../../gpu-kernels/src/emulated.test-support.ts";
 import { clearStates, loadModel, RequestError, savedStates } from "../index.ts";
 
 const tiny = fixture("tiny");

@@ -4,7 +4,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { damagedOps, sampleOps } from "../../../tools/damaged-ops.ts";
 import { fuzzing } from "../../../tools/fuzz.ts";
 import { createEmulatedBackend } from "./emulated.test-support.ts";
-import { type GpuBackend, readProgram } from "./internal/index.ts";
+import { type GpuBackend, readProgram } from "./index.ts";
 
 describe("the emulated kernels", () => {
   let backend: GpuBackend;

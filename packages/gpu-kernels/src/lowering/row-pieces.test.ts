@@ -2,7 +2,7 @@
 import { conformanceCases } from "@k3-engine/kernels/conformance";
 import { afterAll, beforeAll, test, vi } from "vitest";
 import { createEmulatedBackend } from "../emulated.test-support.ts";
-import type { GpuBackend } from "../internal/index.ts";
+import type { GpuBackend } from "../index.ts";
 
 vi.mock("./row-limits.ts", async (original) => ({
   ...(await original<object>()),

@@ -1,5 +1,5 @@
 import { type EmulatorOptions, loadEmulatedAddon } from "./emulator/build.test-support.ts";
-import { type GpuBackend, openGpuBackend } from "./internal/index.ts";
+import { type GpuBackend, openGpuBackend } from "./index.ts";
 
 export { buildWithEmulator } from "./emulator/build.test-support.ts";
 
