@@ -4,6 +4,7 @@ export type { TensorInfo, TensorNeed } from "./checkpoint/tensor.ts";
 export { CheckpointError } from "./checkpoint-error.ts";
 export type { Pulled, PullOptions } from "./hub/options.ts";
 export { pull } from "./hub/pull.ts";
+export { type ResolveOptions, resolveModel } from "./hub/resolve.ts";
 export { forgetDrives, type PlaceOptions, place } from "./placement/place.ts";
 export type { Plan, PlannedDrive } from "./placement/planning.ts";
 export type { WorkOptions } from "./placement/session.ts";
