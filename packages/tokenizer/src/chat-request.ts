@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { checkSize, isObject, preview } from "./json.ts";
+import { isLocalTime } from "./time.ts";
 
 /** The part of an OpenAI chat request that shapes the prompt. Other fields, such as `model`, are ignored. */
 export interface ChatRequest {
@@ -17,6 +18,8 @@ export interface ChatRequest {
   thinking?: boolean | null;
   /** Whether the prompt ends by opening the assistant's reply. Default true. */
   add_generation_prompt?: boolean | null;
+  /** The local time that a template sees, as `2026-01-15` or `2026-01-15T09:30:00`. Default: `localTime()`. */
+  now?: string | null;
 }
 
 /** Text only. */
@@ -84,7 +87,7 @@ const responseFormat = z.discriminatedUnion(
   ],
   '"text", "json_object" or "json_schema"',
 );
-const schema: z.ZodType<ChatRequest> = z.object({
+const schema = z.object({
   messages: z.array(message).min(1, "a list of at least one message"),
   tools,
   tool_choice: z
@@ -94,7 +97,11 @@ const schema: z.ZodType<ChatRequest> = z.object({
   reasoning_effort: z.enum(["none", "low", "high", "max"]).nullish(),
   thinking: z.boolean().nullish(),
   add_generation_prompt: z.boolean().nullish(),
+  now: z.string().refine(isLocalTime, "a local time such as 2026-01-15 or 2026-01-15T09:30:00").nullish(),
 });
+
+/** The fields of a request that shape its prompt. */
+export const CHAT_FIELDS: readonly string[] = Object.keys(schema.shape);
 
 /** Requests come from JSON that no compiler has seen. Throws a TypeError that names the first wrong field. */
 export function checkChatRequest(request: unknown): ChatRequest {
@@ -105,6 +112,11 @@ export function checkChatRequest(request: unknown): ChatRequest {
   const found = issue.path.reduce((value, key) => (value as Record<PropertyKey, unknown>)?.[key], request);
   const field = z.core.toDotPath(issue.path) || "the chat request";
   throw new TypeError(`Expected ${field} to be ${expectation(issue)}, found ${preview(found)}.`);
+}
+
+/** The request's own tools, and then those that its system messages add. */
+export function declaredTools({ tools, messages }: ChatRequest): object[] {
+  return [...(tools ?? []), ...messages.flatMap((turn) => (turn.role === "system" && turn.tools) || [])];
 }
 
 export function isThinking(request: ChatRequest): boolean {

@@ -1,6 +1,6 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { hubFile, hubFolder } from "../hub/hub.test-support.ts";
-import { loadTokenizer } from "../index.ts";
+import { loadTokenizer, localTime } from "../index.ts";
 
 const ask = { role: "user", content: "Hi" } as const;
 const tools = [{ type: "function", function: { name: "f" } }];
@@ -63,6 +63,23 @@ test("a base model encodes text and refuses a chat", async () => {
   using tokenizer = await loadTokenizer(hubFolder("split", { "chat_template.jinja": undefined }));
   expect(tokenizer.decode(tokenizer.encode("Hi"))).toBe("Hi");
   expect(() => tokenizer.encodeChat({ messages: [ask] })).toThrow("base model");
+});
+
+test("a request's time stays the same after midnight", async () => {
+  using tokenizer = await withTemplate("{{ strftime_now('%a %-d %B %Y, %H:%M%z') }}{{ messages[0].content }}");
+  const render = (now) => tokenizer.decode(tokenizer.encodeChat({ messages: [ask], now }));
+  onTestFinished(() => void vi.useRealTimers());
+  vi.setSystemTime(new Date(2026, 0, 5, 23, 59));
+  const now = localTime();
+  vi.setSystemTime(new Date(2026, 0, 6, 0, 1));
+  expect([now, undefined, "2024-02-29"].map(render)).toEqual([
+    "Mon 5 January 2026, 23:59Hi",
+    "Tue 6 January 2026, 00:01Hi",
+    "Thu 29 February 2024, 00:00Hi",
+  ]);
+  for (const wrong of ["2026-02-30", "2026-01-05T10:00:00Z", "today"]) {
+    expect(() => render(wrong)).toThrow("Expected now to be a local time");
+  }
 });
 
 test("a template that does not parse is named", async () => {

@@ -2,6 +2,7 @@
 import type { ChatRequest } from "../chat-request.ts";
 import type { ChatFormat, Codec } from "../composed.ts";
 import type { Settings } from "../hub/settings.ts";
+import { localTime } from "../time.ts";
 import { Disguiser } from "./disguise.ts";
 import { ChatTemplate } from "./jinja.ts";
 import { type Tag, TaggedReplyParser } from "./reply-parser.ts";
@@ -24,7 +25,8 @@ export function templateChat(codec: Codec, settings: Settings): ChatFormat {
           "found none. This looks like a base model: give it plain text, or use its instruct version.",
       );
     }
-    const render = (variables: Variables): string => template.render({ ...namedTokens, ...variables });
+    const now = request.now ?? localTime();
+    const render = (variables: Variables): string => template.render({ ...namedTokens, ...variables }, now);
     const variables = variablesOf(request, template);
     const { hidden, reveal } = disguiser.hide(variables, template.source.text);
     const prompt = render(hidden);

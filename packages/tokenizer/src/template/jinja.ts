@@ -1,6 +1,7 @@
 // A chat template, with the two functions that transformers gives it.
 import { Template } from "@huggingface/jinja";
 import type { TemplateSource } from "../hub/settings.ts";
+import { formatTime } from "../time.ts";
 
 // The library's own raise_exception cannot be told from a failure, and its month names follow the user's locale.
 const PRELUDE = "{% set raise_exception = host.refuse %}{% set strftime_now = host.strftime %}\n";
@@ -16,7 +17,7 @@ export class ChatTemplate {
     return this.source.text.includes(text);
   }
 
-  render(variables: Record<string, unknown>): string {
+  render(variables: Record<string, unknown>, now: string): string {
     const { path, text } = this.source;
     const refuse = (reason: string): never => {
       throw new Refusal(`The chat template in ${path} refuses this request: ${reason}`);
@@ -24,7 +25,10 @@ export class ChatTemplate {
     try {
       // Parsed on first use, since plain text needs no template. Python's Jinja reads every line end as LF.
       this.#parsed ??= new Template(PRELUDE + text.replace(/\r\n?/g, "\n"));
-      return this.#parsed.render({ ...variables, host: { refuse, strftime } });
+      return this.#parsed.render({
+        ...variables,
+        host: { refuse, strftime: (format: string) => formatTime(format, now) },
+      });
     } catch (cause) {
       if (cause instanceof Refusal) throw cause;
       throw new Error(
@@ -34,31 +38,4 @@ export class ChatTemplate {
       );
     }
   }
-}
-
-/** The local time, as Python writes it in the C locale. */
-function strftime(format: string): string {
-  const now = new Date();
-  const english = (options: Intl.DateTimeFormatOptions): string => now.toLocaleString("en-US", options);
-  const twoDigits = (value: number): string => String(value).padStart(2, "0");
-  const fields: Record<string, () => string> = {
-    "%Y": () => String(now.getFullYear()),
-    "%y": () => twoDigits(now.getFullYear() % 100),
-    "%m": () => twoDigits(now.getMonth() + 1),
-    "%B": () => english({ month: "long" }),
-    "%b": () => english({ month: "short" }),
-    "%d": () => twoDigits(now.getDate()),
-    "%-d": () => String(now.getDate()),
-    "%A": () => english({ weekday: "long" }),
-    "%a": () => english({ weekday: "short" }),
-    "%H": () => twoDigits(now.getHours()),
-    "%M": () => twoDigits(now.getMinutes()),
-    "%S": () => twoDigits(now.getSeconds()),
-    "%%": () => "%",
-  };
-  return format.replace(/%-?./g, (code) => {
-    const field = fields[code];
-    if (!field) throw new Error(`strftime_now has no ${code}`);
-    return field();
-  });
 }
