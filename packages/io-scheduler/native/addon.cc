@@ -4,6 +4,7 @@
 
 #include "arguments.h"
 #include "crc32c.h"
+#include "page-cache.h"
 #include "reader.h"
 #include "warmer.h"
 
@@ -35,7 +36,7 @@ class Reader : public Napi::ObjectWrap<Reader> {
   static Napi::Function define(Napi::Env env) {
     return DefineClass(env, "Reader",
                        {InstanceMethod("submit", &Reader::submit), InstanceMethod("cancel", &Reader::cancel),
-                        InstanceMethod("close", &Reader::close)});
+                        InstanceMethod("reopen", &Reader::reopen), InstanceMethod("close", &Reader::close)});
   }
 
   explicit Reader(const Napi::CallbackInfo& info) : ObjectWrap(info), reader_(readerFor(info)) {
@@ -63,6 +64,8 @@ class Reader : public Napi::ObjectWrap<Reader> {
   Napi::Value cancel(const Napi::CallbackInfo& info) {
     return Napi::Boolean::New(info.Env(), reader_->cancel(check::whole(info[0], "id")));
   }
+
+  void reopen(const Napi::CallbackInfo& info) { reader_->reopen(check::path(info[0])); }
 
   void close(const Napi::CallbackInfo&) { reader_->close(); }
 
@@ -99,6 +102,28 @@ Napi::Value crc32c(const Napi::CallbackInfo& info) {
   return Napi::Number::New(info.Env(), io::crc32c(bytes.Data(), bytes.ElementLength()));
 }
 
+void bypassCache(const Napi::CallbackInfo& info) { io::bypassCache(check::whole(info[0], "descriptor", 0, INT32_MAX)); }
+
+class Eviction : public Napi::AsyncWorker {
+ public:
+  Eviction(Napi::Env env, std::string path) : AsyncWorker(env), done(env), path_(std::move(path)) {}
+
+  const Napi::Promise::Deferred done;
+
+ private:
+  void Execute() override { error_ = io::evict(path_); }
+  void OnOK() override { done.Resolve(Napi::Number::New(Env(), error_)); }
+
+  const std::string path_;
+  int error_ = 0;
+};
+
+Napi::Value evict(const Napi::CallbackInfo& info) {
+  auto* const eviction = new Eviction(info.Env(), check::path(info[0]));
+  eviction->Queue();
+  return eviction->done.Promise();
+}
+
 Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   exports["Reader"] = Reader::define(env);
   exports["allocateSlab"] = Napi::Function::New(env, allocateSlab);
@@ -106,6 +131,8 @@ Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   exports["isSlabWarm"] = Napi::Function::New(env, isSlabWarm);
   exports["discardSlab"] = Napi::Function::New(env, discardSlab);
   exports["crc32c"] = Napi::Function::New(env, crc32c);
+  exports["bypassCache"] = Napi::Function::New(env, bypassCache);
+  exports["evict"] = Napi::Function::New(env, evict);
   return exports;
 }
 

@@ -16,12 +16,17 @@ std::shared_ptr<File> FileCache::get(const std::string& path) {
   {
     std::lock_guard lock(mutex_);
     const auto found = std::find_if(files_.begin(), files_.end(), [&](auto& file) { return file->path == path; });
-    if (found != files_.end()) {
+    if (found != files_.end() && !(*found)->stale) {
       files_.splice(files_.begin(), files_, found);
       return files_.front();
     }
   }
   return open(path, true);
+}
+
+void FileCache::markStale(const std::string& path) {
+  std::lock_guard lock(mutex_);
+  for (const auto& file : files_) file->stale |= file->path == path;
 }
 
 std::shared_ptr<File> FileCache::reopenBuffered(const std::string& path) { return open(path, false); }

@@ -14,6 +14,8 @@ struct File {
   int descriptor;
   // False where the file system refused to bypass the page cache.
   bool direct;
+  // Guarded by the cache's lock.
+  bool stale = false;
 };
 
 class FileCache {
@@ -24,6 +26,8 @@ class FileCache {
   std::shared_ptr<File> get(const std::string& path);
   std::shared_ptr<File> reopenBuffered(const std::string& path);
 
+  // Closes nothing, so the event loop may call it.
+  void markStale(const std::string& path);
   void forget(const std::string& path) { keepOnly(SIZE_MAX, &path); }
   void clear() { keepOnly(0); }
 

@@ -32,6 +32,8 @@ class Reader : public std::enable_shared_from_this<Reader> {
   void submit(int64_t id, std::string path, const Range& range, bool checksum);
   // True if the read had not started. It then has no outcome.
   bool cancel(int64_t id);
+  // Reads that start from now on open the file again.
+  void reopen(const std::string& path) { files_.markStale(path); }
   // Drops the queue. Reads that have started still report.
   void close();
   // The JavaScript environment is going away, and its memory with it: stop copying and stop reporting.

@@ -8,6 +8,7 @@ export interface Reader {
   submit(id: number, path: string, offset: number, into: Uint8Array, checksum: boolean): void;
   /** True if the read had not started. It then has no outcome. */
   cancel(id: number): boolean;
+  reopen(path: string): void;
   close(): void;
 }
 
@@ -25,6 +26,9 @@ interface Addon {
   /** Returns the slab's pages to the system. Its addresses stay valid until it is collected. */
   discardSlab(slab: ArrayBuffer): void;
   crc32c(bytes: Uint8Array): number;
+  bypassCache(descriptor: number): void;
+  /** Resolves with an errno, or 0. */
+  evict(path: string): Promise<number>;
 }
 
 let loaded: Addon | undefined;

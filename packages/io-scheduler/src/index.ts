@@ -4,6 +4,7 @@ export { deviceOf } from "./drives/device.ts";
 export type { Drive, DriveReadOptions, Extent } from "./drives/drive.ts";
 export { FsDrive } from "./drives/fs-drive.ts";
 export { NativeDrive, type NativeDriveOptions } from "./drives/native-drive.ts";
+export { evictFromCache, readUncached, UncachedFile } from "./drives/uncached.ts";
 export { BufferPool, type Lease } from "./memory/buffer-pool.ts";
 export type { Pool } from "./memory/plain-pool.ts";
 export type { Clock } from "./scheduling/clock.ts";

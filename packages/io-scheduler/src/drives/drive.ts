@@ -20,4 +20,6 @@ export interface Drive {
    */
   // biome-ignore lint/suspicious/noConfusingVoidType: a drive with no checksum of its own is a plain async function
   read(extent: Extent, into: Uint8Array, options?: DriveReadOptions): Promise<number | void>;
+  /** For a drive that keeps files open: later reads of `path` must open it again, since it may have been replaced. */
+  reopen?(path: string): void;
 }

@@ -7,7 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { scratchFolder } from "../../../../tools/test-data.ts";
-import { BufferPool, NativeDrive } from "../index.ts";
+import { BufferPool, crc32c, NativeDrive, Scheduler } from "../index.ts";
 
 const content = createCipheriv("aes-128-ctr", Buffer.alloc(16), Buffer.alloc(16)).update(Buffer.alloc(5_000_123));
 
@@ -106,6 +106,27 @@ test("a missing or replaced file is opened again after an error", async () => {
   renameSync(path, late.path);
   await drive.read(late, into);
   expect(content.subarray(0, 100).equals(into)).toBe(true);
+});
+
+test("a scheduler opens a replaced file again after a wrong checksum, or when it is told to", async () => {
+  const { folder, path, drive } = setUp();
+  const scheduler = new Scheduler({ drives: [drive] });
+  onTestFinished(() => scheduler.close());
+  const read = async (checksum?) => {
+    const lease = await scheduler.read({ byteLength: 3, replicas: [{ drive, path, offset: 0 }], checksum });
+    return Buffer.from(lease.bytes).toString();
+  };
+  const replace = (text) => {
+    writeFileSync(join(folder, "new"), text);
+    renameSync(join(folder, "new"), path);
+  };
+  await read();
+  replace("one");
+  expect(await read(crc32c(Buffer.from("one")))).toBe("one");
+  replace("two");
+  expect(await read()).toBe("one");
+  scheduler.reopen(path);
+  expect(await read()).toBe("two");
 });
 
 test("bad arguments are refused", async () => {

@@ -55,6 +55,11 @@ export class NativeDrive implements Drive {
     return this.#pending.add(extent, into, signal, checksum);
   }
 
+  /** Later reads of `path` open it again. Until then, and without an error, they read the file that was opened first. */
+  reopen(path: string): void {
+    this.#reader.reopen(path);
+  }
+
   /** Rejects the reads that have not started and returns at once. The others settle when they end. */
   close(): void {
     if (this.#pending.closed) return;

@@ -105,9 +105,11 @@ export class PendingReads {
 
 function readError({ path, offset, into }: PendingRead, error: number): Error {
   const [code, reason] =
-    error === END_OF_FILE
-      ? ["EOF", `the file ends before byte ${offset + into.length}`]
-      : (getSystemErrorMap().get(-error) ?? ["UNKNOWN", `system error ${error}`]);
+    error === END_OF_FILE ? ["EOF", `the file ends before byte ${offset + into.length}`] : describeErrno(error);
   const message = `Cannot read ${into.length} bytes at offset ${offset} of ${path}: ${reason} (${code}).`;
   return Object.assign(new Error(message), { code, path });
+}
+
+export function describeErrno(errno: number): [code: string, reason: string] {
+  return getSystemErrorMap().get(-errno) ?? ["UNKNOWN", `system error ${errno}`];
 }

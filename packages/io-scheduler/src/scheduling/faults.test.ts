@@ -10,7 +10,7 @@ function setUp(seed, rates) {
   const sim = new Simulation({ seed });
   const missing = new Set();
   const contents = ({ path, offset }, into) => {
-    if (missing.has(path)) throw new Error(`${path} is missing.`);
+    if (missing.has(path)) throw Object.assign(new Error(`${path} is missing.`), { code: "ENOENT" });
     into.set(FILE.subarray(offset, offset + into.length));
   };
   // Leases, and the buffers that a drive may still write to.
@@ -120,6 +120,27 @@ test("one missing file does not take its drive out", async () => {
   await stream(10_000);
   expect([events, [...blamed]]).toEqual([[], ["/drive 1/b"]]);
   expect(scheduler.stats()[1].bytesRead).toBeGreaterThan(50e6);
+});
+
+test.each([
+  ["a missing file", { replicas: [{ path: "gone", offset: 0 }] }, 5],
+  ["a file that is missing twice", { replicas: ["gone", "lost"].map((path) => ({ path, offset: 0 })) }, 1],
+  ["a damaged range", { replicas: [{ path: "a", offset: 0 }], checksum: 1 }, 5],
+])("the only copy in %s fails its reads, and not the drive", async (_, wanted, reads) => {
+  const { sim, drives, scheduler, events, missing } = setUp(2, [20e6]);
+  missing.add("gone").add("lost");
+  const replicas = wanted.replicas.map((replica) => ({ ...replica, drive: drives[0] }));
+  for (let i = 0; i < reads; i++)
+    await expect(sim.run(scheduler.read({ ...wanted, byteLength: 2e6, replicas }))).rejects.toThrow(ReadError);
+  expect([events, scheduler.stats()[0].state]).toEqual([[], "up"]);
+});
+
+test("a drive whose files have all gone is down", async () => {
+  const { events, missing, stream } = setUp(2, [20e6, 20e6]);
+  await stream(500);
+  missing.add("/drive 1/a").add("/drive 1/b");
+  await stream(5000);
+  expect(events).toEqual(["drive 1 failed"]);
 });
 
 test("closing rejects what is pending and frees the shared counters, without waiting for a stall", async () => {

@@ -94,6 +94,14 @@ export class Scheduler extends EventEmitter<SchedulerEvents> {
     };
   }
 
+  /** Call it after replacing a file, or on finding its bytes wrong: later reads open it again, on every drive. */
+  reopen(path: string): void {
+    for (const { drive, health } of this.#lanes.values()) {
+      drive.reopen?.(path);
+      health.forgive(path);
+    }
+  }
+
   stats(): DriveStats[] {
     return [...this.#lanes.values()].map(({ drive, health, gauges, depth, bytesRead, load }) => ({
       drive,
@@ -208,7 +216,9 @@ export class Scheduler extends EventEmitter<SchedulerEvents> {
 
   readonly #onBadCopy = (read: Read, { home: { lane, replica }, startMs }: Piece, error: Error): void => {
     if (lane.health.state !== "failed") this.#tell("badCopy", { replica, tag: read.request.tag, error });
-    lane.health.fail(replica.path, startMs, this.clock.nowMs(), error);
+    lane.health.fail({ readId: read.id, replica, startMs, error }, this.clock.nowMs());
+    // A damaged file may have been replaced by now.
+    lane.drive.reopen?.(replica.path);
   };
 
   /** Listeners run after the scheduler's own step, so one that throws or calls back in cannot leave it half done. */
