@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { boundaryFaults } from "./boundaries.ts";
+import { boundaryFaults, folderCycles } from "./boundaries.ts";
 import { filesMatching, manifests, read } from "./workspace.ts";
 
 test("shipped code keeps to its package's boundaries", () => {
@@ -27,5 +27,28 @@ test("each kind of breach is found", () => {
     "examples/e.ts imports @k/a/internal, which is not for users",
     "A cycle: @k/a > @k/b > @k/a",
     "A cycle: packages/a/src/x.ts > packages/a/src/y.ts > packages/a/src/x.ts",
+  ]);
+});
+
+test("a cycle of folders is found, through a type import or a file at the top too", () => {
+  const sources = {
+    "packages/a/src/index.ts": 'export * from "./x/one.ts"; export * from "./error.ts";',
+    "packages/a/src/error.ts": "",
+    "packages/a/src/x/one.ts": 'import "../y/one.ts"; import "../error.ts"; import "./two.ts";',
+    "packages/a/src/y/two.ts": 'import type { T } from "../x/two.ts";',
+    "packages/b/src/top.ts": 'import "./z/one.ts";',
+    "packages/b/src/z/two.ts": 'import "../top.ts";',
+  };
+  expect(folderCycles(new Map(Object.entries(sources))).map((cycle) => cycle.split("\n  "))).toEqual([
+    [
+      "A cycle: packages/a/src/x > packages/a/src/y > packages/a/src/x",
+      "packages/a/src/x/one.ts imports ../y/one.ts",
+      "packages/a/src/y/two.ts imports ../x/two.ts",
+    ],
+    [
+      "A cycle: packages/b/src/top.ts > packages/b/src/z > packages/b/src/top.ts",
+      "packages/b/src/top.ts imports ./z/one.ts",
+      "packages/b/src/z/two.ts imports ../top.ts",
+    ],
   ]);
 });

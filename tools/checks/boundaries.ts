@@ -39,8 +39,30 @@ export function boundaryFaults(manifests: Map<string, Manifest>, sources: Map<st
     files.set(path, loadedWith(path, text));
   }
   const packages = new Map([...byName].map(([name, manifest]) => [name, needsOf(manifest)]));
-  return [...faults, ...cyclesIn(packages), ...cyclesIn(files)];
+  return [...faults, ...[...cyclesIn(packages), ...cyclesIn(files)].map(named)];
 }
+
+/**
+ * The cycles that imports, those of types included, make among the folders of a package, each with an import for every
+ * step. The files at the top of `src` may stand above or below the folders, so each counts as a folder of its own.
+ */
+export function folderCycles(sources: Map<string, string>): string[] {
+  const unitOf = (path: string): string => (dirname(path).endsWith("/src") ? path : dirname(path));
+  const steps = new Map<string, Map<string, string>>();
+  for (const [path, text] of sources) {
+    const from = steps.get(unitOf(path)) ?? new Map<string, string>();
+    steps.set(unitOf(path), from);
+    for (const { fileName } of ts.preProcessFile(text).importedFiles) {
+      const to = unitOf(join(dirname(path), fileName));
+      if (fileName.startsWith(".") && to !== unitOf(path)) from.set(to, `${path} imports ${fileName}`);
+    }
+  }
+  return cyclesIn(new Map([...steps].map(([unit, next]) => [unit, [...next.keys()]])))
+    .filter((cycle) => cycle.some((unit) => !sources.has(unit)))
+    .map((cycle) => [named(cycle), ...cycle.slice(1).map((to, i) => steps.get(cycle[i])?.get(to))].join("\n  "));
+}
+
+const named = (cycle: string[]): string => `A cycle: ${cycle.join(" > ")}`;
 
 /** The files that must load before this one. Imports of types and `import()` do not count. */
 function loadedWith(path: string, text: string): string[] {
@@ -53,10 +75,10 @@ function loadedWith(path: string, text: string): string[] {
   });
 }
 
-function cyclesIn(graph: Map<string, string[]>): string[] {
+function cyclesIn(graph: Map<string, string[]>): string[][] {
   const seen = new Set<string>();
-  function visit(node: string, trail: string[]): string[] {
-    if (trail.includes(node)) return [`A cycle: ${[...trail.slice(trail.indexOf(node)), node].join(" > ")}`];
+  function visit(node: string, trail: string[]): string[][] {
+    if (trail.includes(node)) return [[...trail.slice(trail.indexOf(node)), node]];
     if (seen.has(node)) return [];
     seen.add(node);
     return (graph.get(node) ?? []).flatMap((next) => visit(next, [...trail, node]));
