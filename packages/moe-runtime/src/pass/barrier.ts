@@ -1,6 +1,7 @@
 import type { Tensor, Weights } from "@k3-engine/kernels";
 import { linear } from "../compute/functions.ts";
 import type { Queue, Value } from "../compute/queue.ts";
+import { rowsOf } from "../compute/views.ts";
 import type { ExpertsSpec } from "../models/architecture.ts";
 
 export interface Router {
@@ -22,6 +23,19 @@ export type ExpertWeights = Readonly<Record<"gate" | "up" | "down", Weights>>;
 
 export type Apply = (expert: ExpertWeights, slots: number[]) => void;
 
+/** Hears of slots whose expert cannot be read or is corrupt, also after `Apply`. If it throws, the pass fails. */
+export type Fail = (error: unknown, slots: number[]) => void;
+
+export interface RowHooks {
+  /** Sees each layer's choice before it is used, and may overwrite it to replay recorded routes. */
+  onRoutes?(layer: number, ids: Float32Array): void;
+  /**
+   * Hears of a row whose weights cannot be had. The pass goes on, and that row and the later ones of its sequence come
+   * out finite and meaningless. Without this hook, the pass fails.
+   */
+  onFailure?(row: number, error: unknown): void;
+}
+
 /** Where a barrier gets its experts. */
 export interface Supply {
   /** Settles when the last delivery has been computed and checked, and has given its buffers back. */
@@ -29,7 +43,7 @@ export interface Supply {
   wantsGuess(layer: number, rows: number): boolean;
   guess(layer: number, ids: Float32Array): void;
   /** Calls `apply` once for each expert in `ids`, as it becomes available. Its bytes last until `queue` has run. */
-  deliver(layer: number, ids: Float32Array, queue: Queue, apply: Apply): Promise<void>;
+  deliver(layer: number, ids: Float32Array, queue: Queue, apply: Apply, fail: Fail): Promise<void>;
 }
 
 /**
@@ -44,8 +58,7 @@ export class Barrier {
   constructor(
     private readonly spec: ExpertsSpec,
     private readonly supply: Supply,
-    /** Sees each layer's choice before it is used, and may overwrite it to replay recorded routes. */
-    private readonly onRoutes?: (layer: number, ids: Float32Array) => void,
+    private readonly hooks: RowHooks = {},
   ) {}
 
   wantsGuess(layer: number, rows: number): boolean {
@@ -64,7 +77,7 @@ export class Barrier {
   async route(layer: number, x: Value, router: Router): Promise<Routes> {
     const { ids: chosen, weights } = this.#choose(x, router);
     const [ids] = await Promise.all([chosen, this.guessing, this.supply.idle]);
-    this.onRoutes?.(layer, ids);
+    this.hooks.onRoutes?.(layer, ids);
     return { layer, ids, weights };
   }
 
@@ -73,9 +86,16 @@ export class Barrier {
     const { queue } = x;
     const outputs = queue.value(ids.length, x.columns);
     const common = { x, activation: this.spec.activation, exact: queue.exact, out: outputs };
-    await this.supply.deliver(layer, ids, queue, (expert, slots) =>
-      queue.record({ kind: "expert", slots: Uint32Array.from(slots), ...expert, ...common }),
-    );
+    const apply: Apply = (expert, slots) =>
+      queue.record({ kind: "expert", slots: Uint32Array.from(slots), ...expert, ...common });
+    const fail: Fail = (error, slots) => {
+      if (!this.hooks.onFailure) throw error;
+      for (const slot of slots) {
+        queue.record({ kind: "zero", out: rowsOf(outputs, slot, 1) });
+        this.hooks.onFailure(Math.floor(slot / this.spec.perToken), error);
+      }
+    };
+    await this.supply.deliver(layer, ids, queue, apply, fail);
     const out = queue.value(x.rows, x.columns);
     queue.record({ kind: "combine", slots: outputs, weights, out });
     return out;

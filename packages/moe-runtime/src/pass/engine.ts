@@ -10,7 +10,7 @@ import { sum } from "../numbers.ts";
 import { readEmbeddings } from "../weights/embedding.ts";
 import type { Store } from "../weights/store.ts";
 import type { TrunkMemory } from "../weights/trunk.ts";
-import { Barrier } from "./barrier.ts";
+import { Barrier, type RowHooks } from "./barrier.ts";
 import { Pass } from "./pass.ts";
 import { commit, isPrompt, type Segment } from "./segment.ts";
 import type { Sequence } from "./sequence.ts";
@@ -30,11 +30,10 @@ export interface EngineParts {
   close(): Promise<void>;
 }
 
-export interface PassOptions {
+export interface PassOptions extends RowHooks {
   readonly signal?: AbortSignal;
   /** Called with the share of the layers that is done. */
   onLayer?(share: number): void;
-  onRoutes?(layer: number, ids: Float32Array): void;
 }
 
 /** A loaded trunk, its experts on disk and a backend. It runs passes, one at a time, and knows nothing of text. */
@@ -59,7 +58,7 @@ export class Engine implements AsyncDisposable {
     return result;
   }
 
-  async #run(segments: readonly Segment[], { signal, onLayer, onRoutes }: PassOptions): Promise<Float32Array[]> {
+  async #run(segments: readonly Segment[], { signal, onLayer, ...hooks }: PassOptions): Promise<Float32Array[]> {
     const { architecture, backend, exact, store, footprint, trunk, supply, trace } = this.parts;
     const { embedding, experts, layers } = architecture;
     const startMs = performance.now();
@@ -73,10 +72,11 @@ export class Engine implements AsyncDisposable {
 
     using _values = this.#scratch.scope();
     const queue = new Queue(backend, this.#scratch, exact, signal);
-    const barrier = new Barrier(experts, supply, onRoutes);
+    const barrier = new Barrier(experts, supply, hooks);
     const pass = new Pass(segments, queue, barrier, (done) => onLayer?.(done / layers.length));
     try {
-      const embedded = queue.write(await readEmbeddings(store, embedding, tokens, signal), embedding.columns);
+      const rows = await readEmbeddings(store, embedding, tokens, signal, hooks.onFailure);
+      const embedded = queue.write(rows, embedding.columns);
       const logits = await architecture.forward(embedded, { layers: trunk.layers(queue), output: trunk.output }, pass);
       const [values] = await Promise.all([queue.read(logits), supply.idle]);
       segments.forEach(commit);

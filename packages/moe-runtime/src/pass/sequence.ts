@@ -32,6 +32,7 @@ export class StateLayout {
 export class Sequence implements Disposable {
   #tokens: number[] = [];
   #settled = 0;
+  #isDisposed = false;
   #recurrent?: Memory;
   readonly #caches = new Map<Cache, Tensor>();
   readonly #logs = new Map<Recurrent, Tensor>();
@@ -74,12 +75,14 @@ export class Sequence implements Disposable {
 
   /** Notes that a pass has added `tokens`, the last `draftRows` of them as drafts. */
   extend(tokens: readonly number[], draftRows = 0): void {
+    this.#expectAlive();
     for (const token of tokens) this.#tokens.push(token);
     this.#settled = this.length - draftRows;
   }
 
   /** Takes back the tokens from `length` on: drafts, or any if it is rewindable. */
   rewind(length: number): void {
+    this.#expectAlive();
     const least = this.isRewindable ? 0 : this.#settled;
     if (length < least || length > this.length) {
       throw new RangeError(`Expected a length from ${least} to ${this.length}, got ${length}.`);
@@ -137,15 +140,23 @@ export class Sequence implements Disposable {
   }
 
   #recurrentMemory(): Memory {
+    this.#expectAlive();
     this.#recurrent ??= this.backend.allocate(this.layout.recurrentBytes);
     return this.#recurrent;
   }
 
+  /** Memory is allocated on first use, so a sequence that has given up its own would otherwise hand out zeros. */
+  #expectAlive(): void {
+    if (this.#isDisposed) throw new Error("A sequence was used after it had been disposed of. This is a bug in k3.");
+  }
+
   #allocate(rows: number, columns: number): Tensor {
+    this.#expectAlive();
     return tensorAt({ memory: this.backend.allocate(rows * columns * 4), byteOffset: 0 }, rows, columns);
   }
 
   [Symbol.dispose](): void {
+    this.#isDisposed = true;
     for (const { memory } of [...this.#caches.values(), ...this.#logs.values()]) memory.free();
     this.#recurrent?.free();
     this.#recurrent = undefined;

@@ -8,7 +8,7 @@ import { ModelError } from "../errors.ts";
 import { expertBufferBytes, type MemoryPlan } from "../memory/plan.ts";
 import type { ExpertsSpec } from "../models/architecture.ts";
 import type { Store } from "../weights/store.ts";
-import type { Apply, ExpertWeights, Supply } from "./barrier.ts";
+import type { Apply, ExpertWeights, Fail, Supply } from "./barrier.ts";
 import { CardSlots } from "./card-slots.ts";
 import { LookAhead } from "./look-ahead.ts";
 
@@ -64,7 +64,7 @@ export class ExpertSupply implements Supply, Disposable {
     }
   }
 
-  async deliver(layer: number, ids: Float32Array, queue: Queue, apply: Apply): Promise<void> {
+  async deliver(layer: number, ids: Float32Array, queue: Queue, apply: Apply, fail: Fail): Promise<void> {
     const { signal } = queue;
     const barrier = this.#barrier++;
     const startMs = performance.now();
@@ -98,23 +98,32 @@ export class ExpertSupply implements Supply, Disposable {
     const allComputed = forEachLimited(misses, { limit, signal }, async ([expert, slots], signal) => {
       const prefetch = this.#prefetches.get(expert);
       this.#prefetches.delete(expert);
-      const lease = await (prefetch?.demand({ signal }) ?? this.store.readExpert(layer, expert, { signal, barrier }));
+      const read = prefetch?.demand({ signal }) ?? this.store.readExpert(layer, expert, { signal, barrier });
+      const lease = await read.catch((error) => {
+        signal.throwIfAborted();
+        fail(error, slots);
+        if (--unrecorded === 0) onAllRecorded();
+      });
+      if (!lease) return;
       let held: Held | undefined;
+      let isSound = false;
       try {
         const matrices = this.spec.assemble(lease.parts);
         held = this.#hold(lease, matrices, queue);
         apply(held.weights, slots);
+        // The scan takes half as long as an upload to a GPU, so it runs beside that.
+        queue.submit();
+        const damage = this.#damageOf(matrices, layer, expert);
+        if (damage) fail(damage, slots);
         if (--unrecorded === 0) onAllRecorded();
         await queue.finish();
-        // Only now: the scan takes half as long as an upload to a GPU, which must not wait for it.
-        this.#expectNumbers(matrices, layer, expert);
-      } catch (error) {
-        (held ?? lease).release();
-        throw error;
+        isSound = !damage;
       } finally {
-        if (held?.isCopy) lease.release();
+        if (!isSound) await queue.settle();
+        if (!held || held.isCopy) lease.release();
+        if (!isSound) held?.release();
       }
-      this.cache.offer(layer, expert, held);
+      if (isSound) this.cache.offer(layer, expert, held);
     });
     // The model goes on recording while the last experts compute.
     this.idle = allComputed.then(() =>
@@ -153,15 +162,16 @@ export class ExpertSupply implements Supply, Disposable {
     this.cache.capacity = cachedExperts - experts;
   }
 
-  #expectNumbers(matrices: HostExpert, layer: number, expert: number): void {
+  #damageOf(matrices: HostExpert, layer: number, expert: number): ModelError | undefined {
     for (const { scales } of Object.values(matrices)) {
       if (scales && Buffer.from(scales.buffer, scales.byteOffset, scales.byteLength).includes(NAN_SCALE)) {
-        throw new ModelError(
+        return new ModelError(
           `Expert ${expert} of layer ${layer} in ${this.store.locateExpert(layer, expert)} is corrupt: ` +
             `it has the scale byte ${NAN_SCALE}, which is not a number. Download that file again.`,
         );
       }
     }
+    return undefined;
   }
 
   #hold(lease: ExpertLease, matrices: HostExpert, queue: Queue): Held {

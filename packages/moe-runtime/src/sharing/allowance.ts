@@ -40,7 +40,7 @@ export class Allowance {
       if (!(await snapshots?.dropOne(this.inUse))) {
         const victim = claimant && this.#victimOf(claimant);
         if (!victim) return false;
-        retire(victim);
+        retire(victim, this.inUse);
       }
       this.recount();
     }

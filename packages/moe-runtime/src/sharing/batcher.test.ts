@@ -164,11 +164,11 @@ test.each([true, false])("a cancelled pass ends only while its state is of use (
 });
 
 /** An engine with memory for `roomOf(bytes of a sequence of n tokens)` and no more. */
-async function tightEngine(roomOf) {
-  const { footprint } = (await testEngine(tiny, false)).parts;
+async function tightEngine(roomOf, folder = tiny) {
+  const { footprint } = (await testEngine(folder, false)).parts;
   const sequences = roomOf((tokens) => sequenceBytes(footprint, tokens) + footprint.rowBytes + footprint.logitBytes);
   const bytes = { process: 0, trunk: 0, sequences, pass: 0, readBuffers: 0, cache: 0 };
-  return testEngine(tiny, false, undefined, { plan: { budgetBytes: sequences, totalBytes: sequences, bytes } });
+  return testEngine(folder, false, undefined, { plan: { budgetBytes: sequences, totalBytes: sequences, bytes } });
 }
 
 async function force(batcher, text, from, onStep) {
@@ -201,4 +201,29 @@ test("a job that can never fit fails alone, with the numbers", async () => {
   const [long, short] = await Promise.allSettled([force(batcher, idsOf(1, 300), 300), force(batcher, idsOf(2, 9), 8)]);
   expect(long.reason).toBeInstanceOf(MemoryError);
   expect(short.value).toHaveLength(2);
+});
+
+test("a prompt keeps the state that it starts from, when a paused generation gives way to it", async () => {
+  const engine = await tightEngine((bytesOf) => 2 * bytesOf(256), attentionOnly);
+  const [paused, later] = [idsOf(1, 42), [...idsOf(1, 39), 70, 71]];
+  const want = bits(await feed(engine, [later])).slice(-1);
+  const batcher = new Batcher(engine);
+  using job = batcher.join(new AbortController().signal);
+  for (const length of [40, 41, 42]) await job.advance(paused.slice(0, length));
+  const now = performance.now.bind(performance);
+  vi.spyOn(performance, "now").mockImplementation(() => now() + 6000);
+  onTestFinished(() => void vi.restoreAllMocks());
+  expect(await force(batcher, later, later.length)).toEqual(want);
+  expect(await force(batcher, later, later.length)).toEqual(want);
+});
+
+test("a sequence that has been disposed of cannot be continued or copied", async () => {
+  const engine = await testEngine(attentionOnly, false);
+  const [sequence, copy] = [engine.createSequence(), engine.createSequence()];
+  await engine.pass([{ sequence, tokens: [5, 6], logitRows: 1 }]);
+  sequence[Symbol.dispose]();
+  const next = { tokens: [7], logitRows: 1 };
+  await expect(engine.pass([{ sequence, ...next }])).rejects.toThrow("disposed of");
+  await expect(engine.pass([{ sequence: copy, origin: { sequence, length: 2 }, ...next }])).rejects.toThrow("disposed");
+  expect(() => sequence.contents()).toThrow("disposed of");
 });

@@ -1,4 +1,5 @@
 import type { Engine } from "../pass/engine.ts";
+import { Failures } from "../pass/failures.ts";
 import type { Archive } from "../state/archive.ts";
 import { Snapshots } from "../state/snapshots.ts";
 import { IDLE_MS } from "./allowance.ts";
@@ -46,8 +47,8 @@ export class Batcher {
   ) {
     this.#groupSize = new GroupSize(engine.parts.architecture.experts, engine.parts.supply.cache);
     const snapshots = reuseState ? new Snapshots(engine.room, archive, this.#wake) : undefined;
-    const retire = (job: Job): void => {
-      if (job.sequence && snapshots) snapshots.keep(job.sequence);
+    const retire: Surroundings["retire"] = (job, pinned) => {
+      if (job.sequence && snapshots) snapshots.keep(job.sequence, pinned);
       else job.sequence?.[Symbol.dispose]();
       job.sequence = undefined;
     };
@@ -153,21 +154,42 @@ export class Batcher {
     const onLayer = (share: number): void => {
       for (const member of members) if (member.job.request && !member.job.request.propose) tellProgress(member, share);
     };
-    const logits = await this.engine.pass(segments, { signal: abandoned.signal, onLayer }).finally(() => {
+    const failures = new Failures(segments);
+    const onFailure = (row: number, error: unknown): void => {
+      failures.add(row, error);
+      for (const [i, { job, end }] of members.entries()) {
+        const failure = failures.of(segments[i]);
+        if (failure && failure.position < end) job.fail(failure.error);
+      }
+    };
+    const logits = await this.engine.pass(segments, { signal: abandoned.signal, onLayer, onFailure }).finally(() => {
       this.#onChange = undefined;
     });
 
     const passMs = performance.now() - passStartMs;
     const expertReads = store.stats().expertReads - readsBefore;
     const pass = { sequences: members.length, seconds: passMs / 1000, expertReads };
-    for (const member of members) for (const { sequence } of member.snapshots.splice(0)) snapshots?.keep(sequence);
+    const sound = segments.map((segment) => failures.of(segment)?.position ?? segment.sequence.length);
+    for (const [i, member] of members.entries()) {
+      for (const { sequence, length } of member.snapshots.splice(0)) {
+        if (length <= sound[i]) snapshots?.keep(sequence);
+        else sequence[Symbol.dispose]();
+      }
+    }
     const answered: Member[] = [];
-    for (const member of members) {
-      const { job, origin, drafts, end, tokens } = member;
+    for (const [i, member] of members.entries()) {
+      const { job, sequence, origin, end, tokens } = member;
       if (origin) snapshots?.touch(origin.sequence);
-      const own = logits.splice(0, 1 + drafts.length);
+      const own = logits.splice(0, 1 + member.drafts.length);
+      if (sound[i] < end) {
+        sequence[Symbol.dispose]();
+        job.sequence = undefined;
+        continue;
+      }
+      sequence.rewind(sound[i]);
       if (end < tokens.length) continue;
-      job.answer()?.resolve({ logits: own, drafts, pass });
+      const drafts = member.drafts.slice(0, sound[i] - end);
+      job.answer()?.resolve({ logits: own.slice(0, 1 + drafts.length), drafts, pass });
       answered.push(member);
     }
 
@@ -199,7 +221,6 @@ function tellProgress({ job, start, end, tokens }: Member, share: number): void 
   try {
     job.onPromptProgress?.((start + share * (end - start)) / tokens.length);
   } catch (error) {
-    job.answer()?.reject(error);
-    job[Symbol.dispose]();
+    job.fail(error);
   }
 }

@@ -56,6 +56,11 @@ export class Job implements Disposable {
     return request;
   }
 
+  fail(error: unknown): void {
+    this.answer()?.reject(error);
+    this[Symbol.dispose]();
+  }
+
   /** Whether its next pass has only one row, and any drafts. */
   get isDecoding(): boolean {
     return this.sequence?.length === this.tokens.length - 1;

@@ -1,4 +1,5 @@
 import type { Engine } from "../pass/engine.ts";
+import type { Sequence } from "../pass/sequence.ts";
 import type { Archive } from "../state/archive.ts";
 import type { Snapshots } from "../state/snapshots.ts";
 import type { Job } from "./job.ts";
@@ -13,5 +14,5 @@ export interface Surroundings {
   readonly archive?: Archive;
   readonly boundaries: readonly number[];
   /** Takes a job's sequence from it. */
-  retire(job: Job): void;
+  retire(job: Job, pinned?: ReadonlySet<Sequence>): void;
 }

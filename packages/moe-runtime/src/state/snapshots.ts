@@ -39,8 +39,8 @@ export class Snapshots {
     if (this.#kept.delete(sequence)) this.#kept.add(sequence);
   }
 
-  /** Takes a sequence over. */
-  keep(sequence: Sequence): void {
+  /** Takes a sequence over. It replaces the states that it covers, unless they are `pinned`. */
+  keep(sequence: Sequence, pinned?: ReadonlySet<Sequence>): void {
     sequence.settle();
     const { tokens, isRewindable } = sequence;
     const twin = [...this.#kept].find((kept) => covers(kept.tokens, tokens, isRewindable));
@@ -49,8 +49,9 @@ export class Snapshots {
       sequence[Symbol.dispose]();
       return;
     }
-    for (const kept of this.#kept)
-      if (covers(tokens, kept.tokens, isRewindable) && !this.#saves.has(kept)) this.#drop(kept);
+    for (const kept of this.#kept) {
+      if (covers(tokens, kept.tokens, isRewindable) && !this.#saves.has(kept) && !pinned?.has(kept)) this.#drop(kept);
+    }
     this.#kept.add(sequence);
     const save = this.archive?.save(sequence).then(() => {
       this.#saves.delete(sequence);
