@@ -62,12 +62,12 @@ importers:
 
   packages/cli:
     dependencies:
-      '@k3-engine/cpu-kernels':
-        specifier: workspace:*
-        version: link:../cpu-kernels
       '@k3-engine/cuda-kernels':
         specifier: workspace:*
         version: link:../cuda-kernels
+      '@k3-engine/diagnostics':
+        specifier: workspace:*
+        version: link:../diagnostics
       '@k3-engine/drafter':
         specifier: workspace:*
         version: link:../drafter
@@ -132,6 +132,30 @@ importers:
       '@k3-engine/kernels':
         specifier: workspace:*
         version: link:../kernels
+
+  packages/diagnostics:
+    dependencies:
+      '@k3-engine/cpu-kernels':
+        specifier: workspace:*
+        version: link:../cpu-kernels
+      '@k3-engine/expert-store':
+        specifier: workspace:*
+        version: link:../expert-store
+      '@k3-engine/io-scheduler':
+        specifier: workspace:*
+        version: link:../io-scheduler
+      '@k3-engine/kernels':
+        specifier: workspace:*
+        version: link:../kernels
+      '@k3-engine/moe-runtime':
+        specifier: workspace:*
+        version: link:../moe-runtime
+      pretty-bytes:
+        specifier: ^7.0.0
+        version: 7.2.0
+      pretty-ms:
+        specifier: ^9.2.0
+        version: 9.3.1
 
   packages/drafter:
     dependencies:
@@ -220,6 +244,16 @@ importers:
       zod:
         specifier: ^4.1.0
         version: 4.6.7
+    devDependencies:
+      '@k3-engine/cuda-kernels':
+        specifier: workspace:*
+        version: link:../cuda-kernels
+      '@k3-engine/gpu-kernels':
+        specifier: workspace:*
+        version: link:../gpu-kernels
+      '@k3-engine/metal-kernels':
+        specifier: workspace:*
+        version: link:../metal-kernels
 
   packages/server:
     dependencies:

@@ -5,7 +5,7 @@ import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "
 import { basename, delimiter, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
-import { table } from "../../packages/cli/src/bench/results.ts";
+import { table } from "../../packages/diagnostics/src/format.ts";
 import { comparable, completionJob, mixedJobs, seeded } from "../../packages/server/src/jobs/jobs.test-support.ts";
 import { fixture } from "../../tools/fixtures.ts";
 import { isolateSettings, k3, scratchFolder, start } from "../drives/k3.ts";

@@ -7,9 +7,9 @@ import {
   type Dispatch,
   replay,
   warmScheduler,
-} from "../../packages/cli/src/bench/barriers.ts";
-import { gigabytes, percent, withRange } from "../../packages/cli/src/bench/results.ts";
-import { ScratchDrive, withReads } from "../../packages/cli/src/bench/scratch.ts";
+} from "../../packages/diagnostics/src/drives/barriers.ts";
+import { ScratchDrive, withReads } from "../../packages/diagnostics/src/drives/scratch.ts";
+import { gigabytes, percent, withRange } from "../../packages/diagnostics/src/format.ts";
 import { Rig } from "./rig.ts";
 
 /** A Mac's internal drive and three Thunderbolt drives, divided by 50. */

@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type BenchVariant, compareVariants } from "@k3-engine/io-scheduler/instruments";
-import { percent, table, withRange } from "../../packages/cli/src/bench/results.ts";
+import { percent, table, withRange } from "../../packages/diagnostics/src/format.ts";
 import { allServed, BOUND, RATES_MB, rigAt } from "./bench.ts";
 import { claimedReads, counted } from "./evidence.ts";
 import { report, runArguments, scratchFolder } from "./k3.ts";

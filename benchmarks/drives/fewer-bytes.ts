@@ -1,7 +1,7 @@
 // What the router's look-ahead and the expert cache gain, each beside a run without it.
 import { compareVariants } from "@k3-engine/io-scheduler/instruments";
-import { gigabytes, percent, table, withRange } from "../../packages/cli/src/bench/results.ts";
 import { resolveModel } from "../../packages/cli/src/model-name.ts";
+import { gigabytes, percent, table, withRange } from "../../packages/diagnostics/src/format.ts";
 import { readArchitecture } from "../../packages/moe-runtime/src/model-info.ts";
 import { RATES_MB, rigAt } from "./bench.ts";
 import { decoding, GRANITE, type Workload } from "./decode.ts";

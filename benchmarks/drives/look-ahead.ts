@@ -2,8 +2,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Lease, PieceEvent, Prefetch, ReadRequest, Scheduler } from "@k3-engine/io-scheduler";
 import type { BenchVariant } from "@k3-engine/io-scheduler/instruments";
-import { BARRIER_BYTES, type Barrier, replay } from "../../packages/cli/src/bench/barriers.ts";
-import { withReads } from "../../packages/cli/src/bench/scratch.ts";
+import { BARRIER_BYTES, type Barrier, replay } from "../../packages/diagnostics/src/drives/barriers.ts";
+import { withReads } from "../../packages/diagnostics/src/drives/scratch.ts";
 import type { Bench } from "./bench.ts";
 
 /** The guesses for the next layer, likeliest first. Of a router's top 8 look-ahead guesses about 6 are right. */

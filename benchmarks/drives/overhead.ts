@@ -4,9 +4,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Scheduler } from "@k3-engine/io-scheduler";
 import { type BenchVariant, compareVariants } from "@k3-engine/io-scheduler/instruments";
-import { BARRIER_EXPERTS, mirroredBarriers, through } from "../../packages/cli/src/bench/barriers.ts";
-import { gigabytes, table, withRange } from "../../packages/cli/src/bench/results.ts";
-import { EXPERT_BYTES } from "../../packages/cli/src/bench/scratch.ts";
+import { BARRIER_EXPERTS, mirroredBarriers, through } from "../../packages/diagnostics/src/drives/barriers.ts";
+import { EXPERT_BYTES } from "../../packages/diagnostics/src/drives/scratch.ts";
+import { gigabytes, table, withRange } from "../../packages/diagnostics/src/format.ts";
 import { allServed, Bench, cells } from "./bench.ts";
 
 // The build, because tsx names every closure at run time, which would count as the scheduler's CPU time.

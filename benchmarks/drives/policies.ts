@@ -1,6 +1,6 @@
 // The dispatch policies that ours is compared with. They read from the same drives, and check no checksums.
 import type { BufferPool, Drive, Lease, ReadRequest, Replica } from "@k3-engine/io-scheduler";
-import type { Dispatch } from "../../packages/cli/src/bench/barriers.ts";
+import type { Dispatch } from "../../packages/diagnostics/src/drives/barriers.ts";
 
 const STRIPE_UNIT_BYTES = 16384;
 

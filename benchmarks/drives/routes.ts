@@ -1,7 +1,7 @@
 // Barriers from the synthetic routes, on full mirrors or on the partial layout.
 import { readFileSync } from "node:fs";
-import { BARRIER_EXPERTS, type Barrier, expertOn } from "../../packages/cli/src/bench/barriers.ts";
-import type { ScratchDrive } from "../../packages/cli/src/bench/scratch.ts";
+import { BARRIER_EXPERTS, type Barrier, expertOn } from "../../packages/diagnostics/src/drives/barriers.ts";
+import type { ScratchDrive } from "../../packages/diagnostics/src/drives/scratch.ts";
 
 const LAYERS = 92;
 const EXPERTS = 896;

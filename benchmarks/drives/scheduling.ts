@@ -8,9 +8,9 @@ import {
   rung,
   through,
   warmScheduler,
-} from "../../packages/cli/src/bench/barriers.ts";
-import { percent, table, withRange } from "../../packages/cli/src/bench/results.ts";
-import { EXPERT_BYTES, withReads } from "../../packages/cli/src/bench/scratch.ts";
+} from "../../packages/diagnostics/src/drives/barriers.ts";
+import { EXPERT_BYTES, withReads } from "../../packages/diagnostics/src/drives/scratch.ts";
+import { percent, table, withRange } from "../../packages/diagnostics/src/format.ts";
 import { allServed, Bench, BOUND, cells, RATES_MB } from "./bench.ts";
 import { lookingAhead, separateLimits, sharedPool } from "./look-ahead.ts";
 import { equalStripes, fixedProbeOrder, wholeReads } from "./policies.ts";

@@ -1,7 +1,7 @@
 // How memory and time grow with the context, beside how the arithmetic does.
-import { percent, table } from "../../packages/cli/src/bench/results.ts";
+import { percent, table } from "../../packages/diagnostics/src/format.ts";
 import { readArchitecture } from "../../packages/moe-runtime/src/model-info.ts";
-import { configOf } from "../../packages/moe-runtime/src/synthetic/shapes.ts";
+import { configOf } from "../../packages/moe-runtime/src/models/kimi-sizes.ts";
 import { Matrix, weightsIn } from "../../packages/moe-runtime/src/weights/spec.ts";
 import { report, runArguments, scratchFolder, writeCheckpoint } from "../drives/k3.ts";
 

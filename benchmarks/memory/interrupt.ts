@@ -1,6 +1,6 @@
 // The time from Ctrl-C to the end of the process.
 import { setTimeout as sleep } from "node:timers/promises";
-import { table } from "../../packages/cli/src/bench/results.ts";
+import { table } from "../../packages/diagnostics/src/format.ts";
 import { runArguments, scratchFolder, start, writeCheckpoint } from "../drives/k3.ts";
 
 const PROMPT_TOKENS = 2048;

@@ -1,5 +1,5 @@
 // The most memory that `k3 run` held, beside what it had planned.
-import { gigabytes, percent, table } from "../../packages/cli/src/bench/results.ts";
+import { gigabytes, percent, table } from "../../packages/diagnostics/src/format.ts";
 import { DEMO, type RunReport, report, runArguments, scratchFolder, writeCheckpoint } from "../drives/k3.ts";
 import { memoryLimit } from "./cgroup.ts";
 

@@ -1,11 +1,11 @@
 // Measures shared passes with K3's routing shape and prints Markdown. See README.md.
 import { parseArgs } from "node:util";
 import { type BenchVariant, type Comparison, compareVariants } from "@k3-engine/io-scheduler/instruments";
-import { gigabytes, percent, table, withRange } from "../../packages/cli/src/bench/results.ts";
+import { gigabytes, percent, table, withRange } from "../../packages/diagnostics/src/format.ts";
 import { footprintOf } from "../../packages/moe-runtime/src/memory/footprint.ts";
 import { sequenceBytes } from "../../packages/moe-runtime/src/memory/plan.ts";
 import { kimi } from "../../packages/moe-runtime/src/models/kimi.ts";
-import { configOf } from "../../packages/moe-runtime/src/synthetic/shapes.ts";
+import { configOf } from "../../packages/moe-runtime/src/models/kimi-sizes.ts";
 import { partsOf } from "../../packages/moe-runtime/src/weights/part.ts";
 import { isolateSettings } from "../drives/k3.ts";
 import { printSections, type Sections } from "../drives/sections.ts";

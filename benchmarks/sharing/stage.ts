@@ -4,7 +4,8 @@ import { join } from "node:path";
 import { createCpuBackend } from "@k3-engine/cpu-kernels";
 import { NativeDrive } from "@k3-engine/io-scheduler";
 import type { BenchVariant } from "@k3-engine/io-scheduler/instruments";
-import { type Crowd, createRehearsalPool, type SharedMeasurement } from "@k3-engine/moe-runtime/internal";
+import type { Crowd, SharedMeasurement } from "../../packages/diagnostics/src/rehearsal/contract.ts";
+import { createRehearsalPool } from "../../packages/diagnostics/src/rehearsal/rehearsal.ts";
 import { expertBufferBytes } from "../../packages/moe-runtime/src/memory/plan.ts";
 import { scratchFolder } from "../drives/k3.ts";
 

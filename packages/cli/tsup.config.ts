@@ -1,3 +1,3 @@
 import { library } from "../../tools/tsup.ts";
 
-export default { ...library({ main: "src/main.ts", "gpu-trial": "src/backends/trial-child.ts" }), dts: false };
+export default { ...library({ main: "src/main.ts" }), dts: false };

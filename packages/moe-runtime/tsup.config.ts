@@ -1,6 +1,5 @@
 import { library } from "../../tools/tsup.ts";
 
-export default library({
-  index: "src/index.ts",
-  internal: "src/internal/index.ts",
-});
+const entries = { index: "src/index.ts", internal: "src/internal/index.ts" };
+
+export default { ...library(entries), entry: { ...entries, "gpu-trial": "src/backends/trial-child.ts" } };

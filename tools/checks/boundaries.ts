@@ -11,7 +11,7 @@ const ADDON_LOADER = "tools/addon/load.ts";
 export function boundaryFaults(manifests: Map<string, Manifest>, sources: Map<string, string>): string[] {
   const byName = new Map([...manifests.values()].map((manifest) => [manifest.name, manifest]));
   const needsOf = (manifest: Manifest): string[] =>
-    Object.keys({ ...manifest.dependencies, ...manifest.optionalDependencies });
+    Object.keys({ ...manifest.dependencies, ...manifest.optionalDependencies, ...manifest.peerDependencies });
 
   function faultOf(path: string, specifier: string): string | undefined {
     const folder = path.split("/", 2).join("/");

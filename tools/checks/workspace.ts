@@ -8,6 +8,7 @@ export interface Manifest {
   readonly name: string;
   readonly exports?: Record<string, { readonly types?: string }>;
   readonly dependencies?: Record<string, string>;
+  readonly peerDependencies?: Record<string, string>;
   readonly optionalDependencies?: Record<string, string>;
 }
 

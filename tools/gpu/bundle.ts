@@ -15,7 +15,7 @@ const PROGRAMS = {
   "k3.mjs": "packages/cli/src/main.ts",
   "check.mjs": "tools/gpu/check.ts",
   "kernels.mjs": "benchmarks/gpu/kernels.ts",
-  "packages/cli/src/backends/gpu-trial.js": "packages/cli/src/backends/trial-child.ts",
+  "packages/moe-runtime/src/backends/gpu-trial.js": "packages/moe-runtime/src/backends/trial-child.ts",
 };
 /** What a package reads at run time. */
 const ASSETS = ["package.json", "build/Release", "build/kernels.fatbin", "build/kernels.json", "kernels"];

@@ -1,8 +1,8 @@
 import type { Backend } from "@k3-engine/kernels";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { likelyGpu, openGpu } from "../../packages/cli/src/backends/gpu.ts";
 import { createEmulatedBackend } from "../../packages/gpu-kernels/src/emulated.test-support.ts";
 import { readProgram } from "../../packages/gpu-kernels/src/gpu/program.ts";
+import { likelyGpu, openGpu } from "../../packages/moe-runtime/src/backends/gpu.ts";
 import { allCases, quickCases } from "./cases.ts";
 
 function testAll(cases, openBackend) {

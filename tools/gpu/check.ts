@@ -5,7 +5,7 @@ import { createCpuBackend } from "@k3-engine/cpu-kernels";
 import { selfTestChecks } from "@k3-engine/gpu-kernels";
 import type { Backend } from "@k3-engine/kernels";
 import { conformanceCases } from "@k3-engine/kernels/conformance";
-import { openGpu } from "../../packages/cli/src/backends/gpu.ts";
+import { openGpu } from "../../packages/moe-runtime/src/backends/gpu.ts";
 import type { ModelCase } from "./case.ts";
 import { allCases } from "./cases.ts";
 

@@ -7,7 +7,7 @@ import { publint } from "publint";
 import { formatMessage } from "publint/utils";
 import ts from "typescript";
 import { repository } from "../fixtures.ts";
-import type { Manifest, Package } from "./workspace.ts";
+import { type Manifest, type Package, readPackage } from "./workspace.ts";
 
 const filesIn = (folder: string): string[] => readdirSync(folder, { recursive: true, encoding: "utf8" });
 
@@ -49,11 +49,12 @@ function packagesUsedIn(folder: string): string[] {
     .map((specifier) => specifier.split("/", specifier.startsWith("@") ? 2 : 1).join("/"));
 }
 
-/** A dependency of which `source` imports only types counts as used. */
+/** A dependency of which `source` imports only types counts as used, and so does one that is the runtime's peer. */
 export function dependencyFaults({ folder, manifest }: Package, source: Package): string[] {
   const needed = new Set(packagesUsedIn(join(folder, "dist")));
-  const used = new Set([...needed, ...packagesUsedIn(join(source.folder, "src"))]);
-  const declared = Object.keys(manifest.dependencies ?? {});
+  const { peerDependencies = {} } = readPackage(join(repository, "packages/moe-runtime")).manifest;
+  const used = new Set([...needed, ...packagesUsedIn(join(source.folder, "src")), ...Object.keys(peerDependencies)]);
+  const declared = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies });
   return [
     ...[...needed].filter((name) => !declared.includes(name)).map((name) => `It uses ${name} without declaring it.`),
     ...declared.filter((name) => !used.has(name)).map((name) => `It declares ${name} without using it.`),

@@ -13,14 +13,18 @@ import { type Package, run } from "./workspace.ts";
 export type Tarballs = Record<string, string>;
 
 function publishedManifest({ manifest }: Package, all: readonly Package[]): object {
-  const dependencies = Object.entries(manifest.dependencies ?? {}).map(([name, range]) => [
-    name,
-    all.find((sibling) => sibling.manifest.name === name)?.manifest.version ?? range,
-  ]);
+  const pinned = (ranges: Record<string, string> = {}): object =>
+    Object.fromEntries(
+      Object.entries(ranges).map(([name, range]) => [
+        name,
+        all.find((sibling) => sibling.manifest.name === name)?.manifest.version ?? range,
+      ]),
+    );
   return {
     ...manifest,
     scripts: manifest.name in ADDONS ? { install: "node dist/build-addon.js --if-needed" } : undefined,
-    dependencies: Object.fromEntries(dependencies),
+    dependencies: pinned(manifest.dependencies),
+    peerDependencies: manifest.peerDependencies && pinned(manifest.peerDependencies),
     devDependencies: undefined,
   };
 }

@@ -10,6 +10,7 @@ export interface Manifest {
   readonly files: readonly string[];
   readonly exports: Record<string, string | { types: string; default: string }>;
   readonly dependencies?: Record<string, string>;
+  readonly peerDependencies?: Record<string, string>;
 }
 
 export interface Package {

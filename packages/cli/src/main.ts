@@ -1,4 +1,5 @@
 import { CommanderError } from "commander";
+import { withFlags } from "./io/messages.ts";
 import { exit, Interrupted, UsageError } from "./io/process.ts";
 import { createProgram } from "./program.ts";
 
@@ -14,8 +15,10 @@ try {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : 2;
   } else {
-    console.error(`k3: ${error instanceof Error ? error.message : error}`);
-    process.exitCode = error instanceof Interrupted ? error.exitStatus : error instanceof UsageError ? 2 : 1;
+    const { name, message } = error instanceof Error ? error : new Error(String(error));
+    console.error(`k3: ${withFlags(message)}`);
+    const isUsage = error instanceof UsageError || name === "OptionError";
+    process.exitCode = error instanceof Interrupted ? error.exitStatus : isUsage ? 2 : 1;
   }
 }
 await exit();

@@ -1,10 +1,11 @@
 // Registers the commands. Each imports its code only when it runs, so that `k3 --help` loads no engine.
 import { createRequire } from "node:module";
 import { Command, Option } from "commander";
-import { addBenchCommands } from "./bench/commands.ts";
 import { engineFlags, MODEL } from "./flags/engine.ts";
 import { effortFlag, samplingFlags } from "./flags/reply.ts";
 import { folderAndSize, idList, origin, repeated, wholeNumber } from "./flags/values.ts";
+import { nameFlagsOf } from "./io/messages.ts";
+import { addBenchCommands } from "./program-bench.ts";
 
 export function createProgram(): Command {
   const { version } = createRequire(import.meta.url)("../package.json") as { version: string };
@@ -12,6 +13,7 @@ export function createProgram(): Command {
     .description("Run Kimi K3 on one computer, streaming its experts from SSDs.")
     .version(version)
     .showHelpAfterError("(add --help for the usage)")
+    .hook("preAction", (_, command) => nameFlagsOf(command))
     .exitOverride();
 
   const run = program
@@ -153,7 +155,7 @@ export function createProgram(): Command {
     .description("check this machine, estimate a model's speed, and name the change that would help most")
     .argument("[model]", `${MODEL} (default: Kimi K3 as released)`)
     .option("--json", "print one JSON object")
-    .action(async (model, flags) => (await import("./doctor/command.ts")).doctor(model, flags));
+    .action(async (model, flags) => (await import("./commands/doctor.ts")).doctor(model, flags));
   engineFlags(doctor, {
     drive: "a folder that holds weights, or could; repeatable",
     context: "the tokens to plan for, prompt and reply together (default: 768)",

@@ -1,3 +1,4 @@
+export { type BackendName, type BackendOptions, openBackend } from "./backends/choose.ts";
 export { MemoryError, ModelError, RequestError } from "./errors.ts";
 export type { Cursor } from "./generation/cursor.ts";
 export type { Drafter, DraftOutcome, DraftRequest, Drafts } from "./generation/drafter.ts";

@@ -1,15 +1,19 @@
 import type { Backend } from "@k3-engine/kernels";
+import type { BackendName, BackendOptions } from "./backends/choose.ts";
 import type { Drafter } from "./generation/drafter.ts";
 import type { MemoryPlan } from "./memory/plan.ts";
 import type { MemoryOptions } from "./memory/wishes.ts";
 import type { InspectOptions } from "./model-info.ts";
 
 /** The options of `loadModel`. Only `exact` and `backend` can change the logits. */
-export interface LoadOptions extends InspectOptions, MemoryOptions {
+export interface LoadOptions extends InspectOptions, MemoryOptions, Pick<BackendOptions, "threads" | "gpuMemory"> {
   /** Keep the released trunk and compute in float32 throughout. Default: an int8 trunk, half the size. */
   readonly exact?: boolean;
-  /** Stays the caller's to dispose of, after the model. Default: SIMD kernels on all cores. */
-  readonly backend?: Backend;
+  /**
+   * A name, or an open backend that stays the caller's to dispose of. `auto` takes a GPU whose package is installed and
+   * that passes a self-test. Default: `cpu`.
+   */
+  readonly backend?: BackendName | Backend;
   /** Guesses tokens for every generation, which saves passes and never changes the text. Default: none. */
   readonly drafter?: Drafter;
 

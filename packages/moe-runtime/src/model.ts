@@ -1,5 +1,5 @@
-import { createCpuBackend } from "@k3-engine/cpu-kernels";
 import type { Backend } from "@k3-engine/kernels";
+import { openBackend } from "./backends/choose.ts";
 import { type Cursor, createCursor } from "./generation/cursor.ts";
 import { Completion, type Generation } from "./generation/generation.ts";
 import { type GenerateOptions, resolveOptions } from "./generation/options.ts";
@@ -30,6 +30,7 @@ export interface ReadStats {
 /** Disposing of a model aborts its running generations and frees its memory and threads. */
 export interface Model extends AsyncDisposable {
   readonly info: ModelInfo;
+  readonly backend: Pick<Backend, "name">;
   /** How the memory was shared out. */
   readonly plan: MemoryPlan;
   /** Equal for models that give the same logits: the same weights in any folder, precision and kind of backend. */
@@ -67,13 +68,14 @@ export async function loadModel(source: string | ModelInfo, options: LoadOptions
   async function close(): Promise<void> {
     closed.abort(new Error("The model has been disposed of. Load it again."));
     using _info = info === source ? undefined : info;
-    await using _backend = options.backend ? undefined : backend;
+    await using _backend = backend === options.backend ? undefined : backend;
     await batcher?.close();
     await engine?.[Symbol.asyncDispose]();
   }
 
   try {
-    backend = options.backend ?? createCpuBackend();
+    backend =
+      typeof options.backend === "object" ? options.backend : await openBackend(options.backend ?? "cpu", options);
     engine = await loadEngine(info.folder, info.architecture, backend, options);
     identity = await identityOf(info.folder, engine.parts);
     batcher = new Batcher(engine, {
@@ -90,6 +92,7 @@ export async function loadModel(source: string | ModelInfo, options: LoadOptions
   const { plan, store, supply } = engine.parts;
   return {
     info,
+    backend,
     plan,
     identity,
     generate(prompt, generateOptions = {}) {

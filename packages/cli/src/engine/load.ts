@@ -1,31 +1,56 @@
 // From the engine flags to a loaded model.
 import type { Backend } from "@k3-engine/kernels";
-import { loadModel, type MemoryOptions, type MemoryPlan, type Model, type ModelInfo } from "@k3-engine/moe-runtime";
+import {
+  type LoadOptions,
+  loadModel,
+  type MemoryOptions,
+  type MemoryPlan,
+  type Model,
+  type ModelInfo,
+  openBackend as openNamed,
+} from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
 import { type EngineFlags, stateFolderOf, trunkCopyOf } from "../flags/engine.ts";
 import { appender } from "../io/output-file.ts";
 import { note, Progress, warn } from "../io/status.ts";
 import { type Drafting, openDrafting } from "./drafting.ts";
 
-export { openBackend } from "../backends/choose.ts";
-
 /** For requests that are not known yet. Prompts that arrive together share one sweep, up to this many tokens. */
 export const SERVICE_TOKENS = { prompt: 8192, total: 16_384 };
-
-interface LoadFlags extends EngineFlags {
-  /** False for a command that repeats a prompt to time it. */
-  readonly reuseState?: boolean;
-}
 
 /** For the commands that take only text. It is called before the trunk loads, which takes minutes. */
 export function expectTokenizer({ hasTokenizer, folder }: ModelInfo): void {
   if (!hasTokenizer) throw new Error(`Expected a tokenizer in ${folder}, found none. Add the model's tokenizer files.`);
 }
 
+export function openBackend({ backend, threads, gpuMemory }: EngineFlags, signal: AbortSignal): Promise<Backend> {
+  return openNamed(backend, { threads, gpuMemory, signal, onWarning: warn });
+}
+
+/** The flags as the libraries take them, all but the backend and the drafter. */
+export function optionsOf(flags: EngineFlags, signal: AbortSignal): Omit<LoadOptions, "backend"> {
+  const { exact, threads, gpuMemory, memory, cache } = flags;
+  return {
+    exact,
+    threads,
+    gpuMemory,
+    memory,
+    cache,
+    drives: flags.drive,
+    trace: flags.trace === undefined ? undefined : appender(flags.trace),
+    trunkCopy: trunkCopyOf(flags),
+    stateFolder: stateFolderOf(flags),
+    stateBytes: flags.stateSize,
+    signal,
+    onPlan: (plan) => note(describePlan(plan)),
+    onWarning: warn,
+  };
+}
+
 export async function load(
   info: ModelInfo,
   backend: Backend,
-  flags: LoadFlags,
+  flags: EngineFlags,
   signal: AbortSignal,
   expectedTokens?: MemoryOptions["expectedTokens"],
 ): Promise<Model> {
@@ -46,28 +71,18 @@ export async function load(
 async function loadTrunk(
   info: ModelInfo,
   backend: Backend,
-  flags: LoadFlags,
+  flags: EngineFlags,
   signal: AbortSignal,
   { drafter, memory }: Drafting,
   expectedTokens: MemoryOptions["expectedTokens"],
 ): Promise<Model> {
   using progress = new Progress(`Loading the ${flags.exact ? "exact" : "int8"} trunk on ${backend.name}`);
   return await loadModel(info, {
+    ...optionsOf(flags, signal),
     backend,
-    exact: flags.exact,
-    drives: flags.drive,
-    trace: flags.trace === undefined ? undefined : appender(flags.trace),
     drafter,
     memory,
-    cache: flags.cache,
     expectedTokens,
-    trunkCopy: trunkCopyOf(flags),
-    reuseState: flags.reuseState,
-    stateFolder: stateFolderOf(flags),
-    stateBytes: flags.stateSize,
-    signal,
-    onPlan: (plan) => note(describePlan(plan)),
-    onWarning: warn,
     onProgress: ({ bytesRead, totalBytes }) => progress.updateBytes(bytesRead, totalBytes),
   });
 }

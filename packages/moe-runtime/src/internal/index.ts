@@ -1,8 +1,19 @@
-// What the `k3` command needs beyond the library. It is not for users, and may change in any release.
+// What `@k3-engine/diagnostics` needs beyond the library. It is not for users, and may change in any release.
+export { openTested } from "../backends/choose.ts";
+export type { Trial } from "../backends/trial.ts";
 export type { LoadOptions, MemoryOptions } from "../index.ts";
 export { availableMemory, type Machine } from "../memory/machine.ts";
-export type * from "../rehearsal/contract.ts";
-export { createRehearsalPool } from "../rehearsal/rehearsal.ts";
-export { readRoutes } from "../rehearsal/route-file.ts";
-export { type SyntheticOptions, writeSyntheticCheckpoint } from "../synthetic/checkpoint.ts";
-export { RELEASE_SIZES, type Shape, type Sizes } from "../synthetic/shapes.ts";
+export type { Architecture, ExpertsSpec } from "../models/architecture.ts";
+export { architectureOf } from "../models/index.ts";
+export { k3Config } from "../models/kimi-config.ts";
+export { configOf, RELEASE_SIZES, type Shape, type Sizes } from "../models/kimi-sizes.ts";
+export { gigabytes } from "../numbers.ts";
+export type { Engine, PassOptions } from "../pass/engine.ts";
+export { startEngine } from "../pass/load-engine.ts";
+export { type Segment, startOf } from "../pass/segment.ts";
+export type { Sequence } from "../pass/sequence.ts";
+export { Batcher } from "../sharing/batcher.ts";
+export type { Job } from "../sharing/job.ts";
+export { PIECE_BYTES } from "../weights/pieces.ts";
+export { Matrix, product, type Vector, weightsIn } from "../weights/spec.ts";
+export type { Store } from "../weights/store.ts";

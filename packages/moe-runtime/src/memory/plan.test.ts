@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { MemoryError } from "../errors.ts";
 import { kimi } from "../models/kimi.ts";
-import { configOf } from "../synthetic/shapes.ts";
+import { configOf } from "../models/kimi-sizes.ts";
 import { partsOf } from "../weights/part.ts";
 import { footprintOf } from "./footprint.ts";
 import { makePlan } from "./plan.ts";

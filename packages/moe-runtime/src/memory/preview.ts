@@ -2,7 +2,7 @@ import type { Backend } from "@k3-engine/kernels";
 import type { LoadOptions } from "../load-options.ts";
 import { ModelFiles, type ModelInfo } from "../model-info.ts";
 import { kimi } from "../models/kimi.ts";
-import { configOf } from "../synthetic/shapes.ts";
+import { configOf } from "../models/kimi-sizes.ts";
 import { partsOf } from "../weights/part.ts";
 import { copyFolderOf } from "../weights/trunk-copy.ts";
 import { planFor } from "./card-plan.ts";

@@ -8,9 +8,9 @@ import { ModelError, RequestError } from "../errors.ts";
 import { readAdvice } from "../generation/advice.ts";
 import { footprintOf } from "../memory/footprint.ts";
 import { readArchitecture } from "../model-info.ts";
-import { configOf } from "../synthetic/shapes.ts";
 import { partsOf } from "../weights/part.ts";
 import { architectureOf } from "./index.ts";
+import { configOf } from "./kimi-sizes.ts";
 
 const others = ["llama-3", "qwen3", "qwen3-moe", "olmoe", "granite-moe", "kimi-linear", "kimi-linear-saved"];
 const folders = ["tiny", ...others.map((name) => `architectures/${name}`)];

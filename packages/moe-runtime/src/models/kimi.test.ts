@@ -1,10 +1,10 @@
 import { createCpuBackend } from "@k3-engine/cpu-kernels";
+import { writeSyntheticCheckpoint } from "@k3-engine/diagnostics";
 import { createReferenceBackend } from "@k3-engine/kernels";
 import { describe, expect, test } from "vitest";
 import { expectedRows, goldenCases, relativeError } from "../../../../tools/golden.ts";
 import { fixture, scratchFolder } from "../../../../tools/test-data.ts";
 import { argmax, feed, oracleRoutes, replay, testEngine } from "../pass/engine.test-support.ts";
-import { writeSyntheticCheckpoint } from "../synthetic/checkpoint.ts";
 
 describe.each([
   ["SIMD", createCpuBackend],

@@ -1,10 +1,10 @@
 import { setTimeout } from "node:timers/promises";
 import { createCpuBackend } from "@k3-engine/cpu-kernels";
+import { writeSyntheticCheckpoint } from "@k3-engine/diagnostics";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { goldenCases } from "../../../../tools/golden.ts";
 import { fixture, scratchFolder } from "../../../../tools/test-data.ts";
-import { writeSyntheticCheckpoint } from "../synthetic/checkpoint.ts";
 import { bits, feed, testEngine, watchReads } from "./engine.test-support.ts";
 
 const tiny = fixture("tiny");

@@ -22,6 +22,8 @@ export interface BatcherOptions {
   readonly boundaries?: readonly number[];
   readonly reuseState?: boolean;
   readonly archive?: Archive;
+  /** Runs each pass in place of `engine.pass`. The rehearsal replays routes in it. */
+  readonly pass?: Engine["pass"];
 }
 
 /** However long older jobs go on, a younger one generates at least once in this many passes. */
@@ -34,6 +36,7 @@ export class Batcher {
   readonly #jobs = new Set<Job>();
   readonly #around: Surroundings;
   readonly #groupSize: GroupSize;
+  readonly #pass: Engine["pass"];
   #phase: Activity["phase"] = "idle";
   #serving?: Promise<void>;
   #hasChanged = false;
@@ -43,8 +46,9 @@ export class Batcher {
 
   constructor(
     private readonly engine: Engine,
-    { boundaries = [], reuseState = true, archive }: BatcherOptions = {},
+    { boundaries = [], reuseState = true, archive, pass }: BatcherOptions = {},
   ) {
+    this.#pass = pass ?? ((segments, options) => engine.pass(segments, options));
     this.#groupSize = new GroupSize(engine.parts.architecture.experts, engine.parts.supply.cache);
     const snapshots = reuseState ? new Snapshots(engine.room, archive, this.#wake) : undefined;
     const retire: Surroundings["retire"] = (job, pinned) => {
@@ -162,7 +166,7 @@ export class Batcher {
         if (failure && failure.position < end) job.fail(failure.error);
       }
     };
-    const logits = await this.engine.pass(segments, { signal: abandoned.signal, onLayer, onFailure }).finally(() => {
+    const logits = await this.#pass(segments, { signal: abandoned.signal, onLayer, onFailure }).finally(() => {
       this.#onChange = undefined;
     });
 

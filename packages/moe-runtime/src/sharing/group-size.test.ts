@@ -1,6 +1,6 @@
 import { RankedCache } from "@k3-engine/expert-store/internal";
 import { expect, test } from "vitest";
-import { generateRoutes } from "../rehearsal/routes.ts";
+import { generateRoutes } from "../../../diagnostics/src/rehearsal/routes.ts";
 import { GroupSize } from "./group-size.ts";
 
 const SHAPE = { layers: 3, experts: 896, perToken: 16 };

@@ -1,0 +1,112 @@
+import {
+  benchDrives,
+  benchLadder,
+  benchModel,
+  type DriveBenchOptions,
+  driveRatesToText,
+  ladderToText,
+  modelSpeedToText,
+  qualityToText,
+  RELEASE_SIZES,
+  type RehearseOptions,
+  rehearsalToText,
+  rehearse,
+  type Shape,
+  scoreQuality,
+  writeSyntheticCheckpoint,
+} from "@k3-engine/diagnostics";
+import { inspectModel } from "@k3-engine/moe-runtime";
+import { openDrafting } from "../engine/drafting.ts";
+import { openBackend, optionsOf } from "../engine/load.ts";
+import type { EngineFlags } from "../flags/engine.ts";
+import { interruption, UsageError } from "../io/process.ts";
+import { note, Progress, print, warn } from "../io/status.ts";
+import { readText } from "../io/text-input.ts";
+import { resolveModel } from "../model-name.ts";
+
+interface Json {
+  readonly json?: boolean;
+}
+
+function show<Result>(result: Result, toText: (result: Result) => string, { json }: Json): void {
+  print(json ? JSON.stringify(result) : toText(result));
+}
+
+export async function drives(folders: string[], flags: DriveBenchOptions & Json): Promise<void> {
+  using progress = new Progress();
+  const options = { ...flags, signal: interruption(), onStep: progress.onStep, onWarning: warn };
+  show(await benchDrives(folders, options), driveRatesToText, flags);
+}
+
+export async function ladder(folders: string[], flags: DriveBenchOptions & Json): Promise<void> {
+  using progress = new Progress();
+  const options = { ...flags, signal: interruption(), onStep: progress.onStep, onWarning: warn };
+  show(await benchLadder(folders, options), ladderToText, flags);
+}
+
+export async function speed(
+  phase: "decode" | "prefill",
+  name: string,
+  flags: EngineFlags & Json & { tokens: number; rounds: number },
+): Promise<void> {
+  const { tokens, rounds, context } = flags;
+  const signal = interruption();
+  using info = await inspectModel(await resolveModel(name, { signal }), { context });
+  await using backend = await openBackend(flags, signal);
+  await using drafting = await openDrafting(info, backend, { drafter: "none", ...flags }, signal);
+  using progress = new Progress();
+  const { drafter, memory } = drafting;
+  const options = { ...optionsOf(flags, signal), backend, drafter, memory, tokens, rounds, onStep: progress.onStep };
+  show(await benchModel(info, phase, options), modelSpeedToText, flags);
+}
+
+export async function quality(
+  name: string,
+  flags: EngineFlags & Json & { text: string; maxTokens?: number; window?: number },
+): Promise<void> {
+  const { maxTokens, window, context } = flags;
+  const signal = interruption();
+  const text = await readText(flags.text);
+  using info = await inspectModel(await resolveModel(name, { signal }), { context });
+  await using backend = await openBackend(flags, signal);
+  using progress = new Progress();
+  const options = { ...optionsOf(flags, signal), backend, maxTokens, window, onStep: progress.onStep };
+  show(await scoreQuality(info, text, options), qualityToText, flags);
+}
+
+export async function rehearsal(flags: EngineFlags & Json & Omit<RehearseOptions, "trace">): Promise<void> {
+  using progress = new Progress();
+  await rehearse({
+    ...flags,
+    trace: undefined,
+    ...optionsOf(flags, interruption()),
+    onStep: progress.onStep,
+    onResult: (result) => show(result, rehearsalToText, flags),
+  });
+}
+
+export async function checkpoint(
+  folder: string,
+  sizes: readonly string[],
+  { preset, seed, sparse }: { preset: Shape["preset"]; seed: number; sparse?: boolean },
+): Promise<void> {
+  const shape = { preset, ...Object.fromEntries(sizes.map(parseSize)) };
+  using progress = new Progress("Writing synthetic weights");
+  await writeSyntheticCheckpoint(folder, shape, {
+    seed,
+    sparse,
+    signal: interruption(),
+    onProgress: ({ bytesWritten, totalBytes }) => progress.updateBytes(bytesWritten, totalBytes),
+  });
+  const caveat = sparse
+    ? "Its files are sparse and its weights all zero, so it shows the memory that a shape needs, but not its speed."
+    : "Its weights are random, so its text is noise.";
+  note(`Wrote ${folder}. ${caveat}`);
+}
+
+function parseSize(text: string): [string, number] {
+  const [, name, value] = /^(\w+)=(\d+)$/.exec(text) ?? [];
+  const sizeNames = Object.keys(RELEASE_SIZES);
+  if (sizeNames.includes(name)) return [name, Number(value)];
+  throw new UsageError(`Expected a size as NAME=N, got "${text}". The names are: ${sizeNames.join(", ")}.`);
+}

@@ -1,0 +1,123 @@
+// Whether the kernels are right on this machine, and how fast.
+import { supportedInstructions } from "@k3-engine/cpu-kernels";
+import { type Backend, type Memory, type Op, type Tensor, type WeightFormat, weightBytes } from "@k3-engine/kernels";
+import { conformanceCases } from "@k3-engine/kernels/conformance";
+import type { Trial } from "@k3-engine/moe-runtime/internal";
+import type { KernelRate, Setup } from "./estimate.ts";
+
+export interface BackendFacts {
+  /** The backend that a run would use. The rates are its own. */
+  readonly name: string;
+  /** The self-test of the GPU, where the machine has one or one was asked for. */
+  readonly gpu?: Trial;
+  /** The processor's, best first. */
+  readonly instructions: readonly string[];
+  readonly selfTest: { readonly cases: number; readonly failures: readonly string[] };
+  readonly formats: Formats;
+  readonly kernels: Setup["kernels"];
+  /** How fast a card gets through weights that lie in the host's memory. */
+  readonly busBytesPerSecond?: number;
+}
+
+type Formats = Readonly<Record<keyof Setup["kernels"], WeightFormat>>;
+
+const COLUMNS = 3584;
+/** More than a processor's caches hold, since a token reads each weight once. */
+const WEIGHT_BYTES = 384 * 2 ** 20;
+const MATRIX_ROWS = 3072;
+/** In a prompt of 512 tokens, the trunk gets them all and an expert of K3 gets about 12. */
+const WIDE_ROWS = { trunk: 64, experts: 12 };
+const RUN_MS = 150;
+/** A GPU ends one product sooner than it can be told of the next, so it gets more at once. */
+const RUN_LENGTH = { cpu: 1, gpu: 8 };
+const PIECE_BYTES = 2 ** 22;
+/** Room for the scales and one BF16 matrix. */
+const LEAST_PIECES = 6;
+/** All matrices share the MXFP4 scales at the start of the weights. */
+const SCALE_BYTES = weightBytes("mxfp4", MATRIX_ROWS, COLUMNS).scales;
+
+export async function examineBackend(
+  { backend, trial }: { backend: Backend; trial?: Trial },
+  formats: Formats,
+  exact: boolean,
+  signal?: AbortSignal,
+): Promise<BackendFacts> {
+  const names = ["rmsNorm", "route", `linear: ${formats.trunk}`, `expert: ${formats.experts}`];
+  if (exact) names.push("expert, exact: mxfp4");
+  const cases = conformanceCases.filter(({ name }) => names.includes(name));
+  const failures: string[] = [];
+  for (const { name, run } of cases) await run(backend).catch((error) => failures.push(`${name}: ${error.message}`));
+
+  const runLength = trial && trial.failure === undefined ? RUN_LENGTH.gpu : RUN_LENGTH.cpu;
+  const weights = await ordinaryWeights(backend);
+  const measure = (part: keyof Formats, rows: number, opsPerRun: number, memory = weights): Promise<number> =>
+    rateOf(backend, memory, { format: formats[part], rows, opsPerRun, exact }, signal);
+  const rate = async (part: keyof Formats): Promise<KernelRate> => ({
+    oneRow: await measure(part, 1, 8 * runLength),
+    manyRows: await measure(part, WIDE_ROWS[part], runLength),
+  });
+  return {
+    name: backend.name,
+    gpu: trial,
+    instructions: supportedInstructions(),
+    selfTest: { cases: cases.length, failures },
+    formats,
+    kernels: { trunk: await rate("trunk"), experts: await rate("experts") },
+    busBytesPerSecond: backend.card && (await measure("experts", 1, 8, backend.wrap(ordinaryBytes(WEIGHT_BYTES)))),
+  };
+}
+
+/** Fresh memory is all one page of zeros until it is written. These bytes are ordinary values in every format. */
+function ordinaryBytes(byteLength: number, scaleBytes = SCALE_BYTES): ArrayBuffer {
+  return new Uint8Array(byteLength).fill(0x3c).fill(0x78, 0, scaleBytes).buffer;
+}
+
+async function ordinaryWeights(backend: Backend): Promise<Memory> {
+  const pieces = Math.floor(Math.min(WEIGHT_BYTES, (backend.card?.freeBytes ?? Infinity) / 2) / PIECE_BYTES);
+  const memory = backend.allocate(Math.max(pieces, LEAST_PIECES) * PIECE_BYTES);
+  const [first, later] = [SCALE_BYTES, 0].map((scaleBytes) => new Float32Array(ordinaryBytes(PIECE_BYTES, scaleBytes)));
+  for (let byteOffset = 0; byteOffset < memory.byteLength; byteOffset += PIECE_BYTES) {
+    const out = { memory, byteOffset, rows: 1, columns: first.length, stride: first.length };
+    await backend.run([{ kind: "write", values: byteOffset === 0 ? first : later, out }]);
+  }
+  return memory;
+}
+
+async function rateOf(
+  backend: Backend,
+  memory: Memory,
+  { format, rows, opsPerRun, exact }: { format: WeightFormat; rows: number; opsPerRun: number; exact: boolean },
+  signal?: AbortSignal,
+): Promise<number> {
+  const { values, scales } = weightBytes(format, MATRIX_ROWS, COLUMNS);
+  const matrices = Math.floor((memory.byteLength - SCALE_BYTES) / values);
+  const [x, out] = [COLUMNS, MATRIX_ROWS].map(
+    (columns): Tensor => ({
+      memory: backend.allocate(4 * rows * columns),
+      byteOffset: 0,
+      rows,
+      columns,
+      stride: columns,
+    }),
+  );
+  const inputs = Float32Array.from({ length: rows * COLUMNS }, (_, i) => Math.sin(i));
+  await backend.run([{ kind: "write", values: inputs, out: x }]);
+
+  let turn = 0;
+  const next = (): Op => {
+    const byteOffset = SCALE_BYTES + (turn++ % matrices) * values;
+    const scalesAt = scales === 0 ? undefined : { memory, byteOffset: format === "mxfp4" ? 0 : SCALE_BYTES };
+    const weights = { format, rows: MATRIX_ROWS, columns: COLUMNS, values: { memory, byteOffset }, scales: scalesAt };
+    return { kind: "linear", x, weights, exact, out };
+  };
+  // Other programs only ever slow a run down, so the quickest is the truest.
+  let leastMs = Number.POSITIVE_INFINITY;
+  const endMs = performance.now() + RUN_MS;
+  for (let runs = 0; runs < 3 || performance.now() < endMs; runs++) {
+    const startMs = performance.now();
+    await backend.run(Array.from({ length: opsPerRun }, next), { signal });
+    leastMs = Math.min(leastMs, performance.now() - startMs);
+  }
+  for (const tensor of [x, out]) tensor.memory.free();
+  return (1000 * opsPerRun * rows * (values + scales)) / leastMs;
+}

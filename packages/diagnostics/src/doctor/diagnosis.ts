@@ -1,0 +1,214 @@
+// Gathers the facts, and puts them through the estimate and the advice.
+
+import { readdir } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
+import { CheckpointError } from "@k3-engine/expert-store";
+import { downloadFolder, type Examination, examine, metadataFolder } from "@k3-engine/expert-store/internal";
+import type { Backend } from "@k3-engine/kernels";
+import {
+  type BackendName,
+  inspectModel,
+  type LoadOptions,
+  MemoryError,
+  type MemoryPlan,
+  type ModelInfo,
+  type Preview,
+  previewModel,
+} from "@k3-engine/moe-runtime";
+import { openTested } from "@k3-engine/moe-runtime/internal";
+import { expectFolder } from "../drives/folder.ts";
+import { type Change, rankChanges, spaceToFind } from "./advice.ts";
+import { type BackendFacts, examineBackend } from "./backends.ts";
+import { type DriveFacts, DriveList } from "./drives.ts";
+import { type Estimate, estimate, PROMPT_TOKENS, type Setup } from "./estimate.ts";
+import { examineMachine, type MachineFacts } from "./machine.ts";
+import { busOf, headBytesOf, holdersOf, savedTrunk } from "./setup.ts";
+import { isMemory } from "./traps.ts";
+
+type PlanOption = "exact" | "threads" | "gpuMemory" | "context" | "memory" | "cache" | "drives" | "trunkCopy";
+
+export interface DiagnoseOptions extends Pick<LoadOptions, PlanOption | "signal"> {
+  /** What the report calls the model. Default: its folder. */
+  readonly name?: string;
+  /** Default: `auto`. */
+  readonly backend?: BackendName;
+}
+
+interface Subject {
+  readonly name: string;
+  /** Both are absent for Kimi K3 as released. */
+  readonly folder?: string;
+  readonly info?: ModelInfo;
+  readonly hasWeights: boolean;
+}
+
+export interface Diagnosis {
+  readonly version: 1;
+  readonly model: Pick<Preview, "trunkBytes" | "experts"> & {
+    readonly name: string;
+    /** About how much there is to download, and whether the drives have room, if the weights are not here. */
+    readonly download?: { readonly bytes: number; readonly fits: boolean };
+    readonly checksummedShare?: number;
+  };
+  readonly machine: MachineFacts;
+  readonly drives: readonly DriveFacts[];
+  readonly backend: BackendFacts;
+  /** One of `plan` and `refusal` is there. */
+  readonly memory: { readonly tokens: number; readonly plan?: MemoryPlan; readonly refusal?: string };
+  /** Absent without a plan, or without the rate of a drive that is needed. */
+  readonly estimate?: Estimate;
+  /** First whatever stops the model from running, then what would speed it up, best first. */
+  readonly advice: readonly Change[];
+  readonly warnings: readonly string[];
+}
+
+const REPLY_TOKENS = 256;
+
+/** The folder needs only a config. Without a folder, the model is Kimi K3 as released. */
+export async function diagnose(folder?: string, options: DiagnoseOptions = {}): Promise<Diagnosis> {
+  for (const drive of options.drives ?? []) await expectFolder(drive);
+  using info = folder === undefined ? undefined : await inspectModel(folder, { context: options.context });
+  const name = options.name ?? folder ?? "Kimi K3 as released";
+  const hasWeights = folder !== undefined && (await holdsWeights(folder));
+  const diagnosis = await examineAll({ name, folder, info, hasWeights }, options);
+  options.signal?.throwIfAborted();
+  return diagnosis;
+}
+
+async function holdsWeights(folder: string): Promise<boolean> {
+  const isPlaced = (await metadataFolder(folder)) !== folder;
+  return isPlaced || (await readdir(folder)).some((name) => name.endsWith(".safetensors"));
+}
+
+async function examineAll(subject: Subject, options: DiagnoseOptions): Promise<Diagnosis> {
+  const { info } = subject;
+  const { exact = false, trunkCopy, signal } = options;
+  const warnings: string[] = [];
+  const obstacles: Change[] = [];
+
+  // The plan counts what this process holds, so it comes before the measurements and their buffers.
+  const machine = await examineMachine();
+  const chosen = await openTested(options.backend ?? "auto", options);
+  await using _backend = chosen.backend;
+  const preview = await previewModel(info, { exact, trunkCopy });
+  const tokens = options.context ?? Math.min(PROMPT_TOKENS + REPLY_TOKENS, info?.contextLimit ?? Infinity);
+  const memory = { tokens, ...(await planOf(preview, options, tokens, chosen.backend)) };
+  if (options.memory !== undefined && options.memory > machine.availableBytes) {
+    warnings.push("--memory is more than the machine can give, so the plan uses what there is.");
+  }
+
+  let found: Examination | undefined;
+  try {
+    const onWarning = (message: string): void => void warnings.push(message);
+    if (info && subject.hasWeights)
+      found = await examine(info.folder, info.layout, { drives: options.drives, onWarning });
+  } catch (error) {
+    if (!(error instanceof CheckpointError)) throw error;
+    obstacles.push({ kind: "checkpoint", text: error.message });
+  }
+  signal?.throwIfAborted();
+  const experts = { ...preview.experts, bytesEach: found?.expertBytes ?? preview.experts.bytesEach };
+
+  const list = new DriveList(subject.folder, signal);
+  if (found) {
+    for (const drive of found.drives) await list.addExamined(drive, found.expertBytes);
+    for (const path of found.emptyFolders) await list.addFolder(path, "empty");
+  } else {
+    const home = subject.folder === undefined ? await downloadFolder() : dirname(resolve(subject.folder));
+    for (const path of options.drives ?? [home]) await list.addFolder(path, "download");
+  }
+  const distinct = list.drives.filter((drive) => !drive.sameDeviceAs);
+
+  const releasedBytes =
+    (await previewModel(info, { exact: true })).trunkBytes + experts.layers * experts.perLayer * experts.bytesEach;
+  const freeBytes = distinct.map((drive) => drive.freeBytes);
+  const shortage = subject.hasWeights ? undefined : spaceToFind(releasedBytes, freeBytes);
+  if (shortage) obstacles.push(shortage);
+  if (memory.refusal)
+    obstacles.push({ kind: "memory", text: "Find the memory that the plan asks for, or ask for less." });
+
+  const layout = info?.layout.experts;
+  const isPacked = !layout || (experts.layers > 0 && layout.parts(layout.layers[0], 0)[0].dtypes[0] === "U8");
+  const formats = { trunk: exact ? "bf16" : "int8", experts: isPacked ? "mxfp4" : "bf16" } as const;
+  const isOnGpu = chosen.trial !== undefined && chosen.trial.failure === undefined;
+  let backend: BackendFacts;
+  try {
+    backend = await examineBackend(chosen, formats, exact, signal);
+  } catch (error) {
+    if (!isOnGpu || signal?.aborted) throw error;
+    // This is when the report is needed most.
+    const onCpu = await examineAll(subject, { ...options, backend: "cpu" });
+    const warning = `The GPU passed its self-test and then failed, so the rates and the plan are the CPU's. ${(error as Error).message}`;
+    return { ...onCpu, backend: { ...onCpu.backend, gpu: chosen.trial }, warnings: [...onCpu.warnings, warning] };
+  }
+  if (backend.selfTest.failures.length > 0) {
+    obstacles.unshift({ kind: "backend", text: "The kernels give wrong results here. Reinstall k3, or report this." });
+  }
+
+  const { plan } = memory;
+  const sources = distinct.filter(({ role }) => role !== "empty");
+  const holders = holdersOf(sources, releasedBytes);
+  let setup: Setup | undefined;
+  if (plan && holders) {
+    const trunkRates = sources.flatMap((d) => (d.holding?.holdsTrunk === false ? [] : (d.bytesPerSecond ?? [])));
+    const released = { bytesPerSecond: Math.min(...trunkRates), inflation: exact ? 1 : 2, holdsExperts: true } as const;
+    const saved = plan.streamedBytes > 0 ? await savedTrunk(preview, list, found?.identity) : undefined;
+    setup = {
+      ...plan,
+      experts,
+      isExact: exact,
+      trunkBytes: preview.trunkBytes,
+      headBytes: headBytesOf(info, exact),
+      drives: holders,
+      trunkSource: saved ?? released,
+      kernels: backend.kernels,
+      bus: busOf(plan, preview, backend),
+    };
+  }
+
+  const changes =
+    setup && plan
+      ? rankChanges(setup, {
+          budgetBytes: plan.budgetBytes,
+          spareBytes: Math.max(0, machine.availableBytes - plan.totalBytes),
+          isOnGpu,
+          threads: options.threads ?? machine.cores,
+          cores: machine.cores,
+          emptyDrives: distinct.flatMap(({ role, path, bytesPerSecond, freeBytes, fileSystem }) =>
+            role === "empty" && bytesPerSecond && !isMemory(fileSystem) ? [{ path, bytesPerSecond, freeBytes }] : [],
+          ),
+        })
+      : [];
+  return {
+    version: 1,
+    model: {
+      name: subject.name,
+      trunkBytes: preview.trunkBytes,
+      experts,
+      download: subject.hasWeights ? undefined : { bytes: releasedBytes, fits: !shortage },
+      checksummedShare: found?.checksummedShare,
+    },
+    machine,
+    drives: list.drives,
+    backend,
+    memory,
+    estimate: setup && estimate(setup),
+    advice: [...obstacles, ...changes],
+    warnings: [...new Set(warnings)],
+  };
+}
+
+async function planOf(
+  preview: Preview,
+  { memory, cache }: DiagnoseOptions,
+  total: number,
+  backend: Backend,
+): Promise<Omit<Diagnosis["memory"], "tokens">> {
+  try {
+    const expectedTokens = { prompt: Math.min(PROMPT_TOKENS, total), total };
+    return { plan: await preview.plan({ memory, cache, expectedTokens, backend }) };
+  } catch (error) {
+    if (error instanceof MemoryError) return { refusal: error.message };
+    throw error;
+  }
+}

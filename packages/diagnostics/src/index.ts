@@ -1,0 +1,11 @@
+export { RELEASE_SIZES, type Shape, type Sizes } from "@k3-engine/moe-runtime/internal";
+export { type DiagnoseOptions, type Diagnosis, diagnose } from "./doctor/diagnosis.ts";
+export { diagnosisToText } from "./doctor/wording.ts";
+export { benchDrives, benchLadder, type DriveBenchOptions, type DriveRates, type Ladder } from "./drives/bench.ts";
+export { driveRatesToText, ladderToText } from "./drives/wording.ts";
+export { type Quality, type QualityOptions, qualityToText, scoreQuality } from "./model/quality.ts";
+export { benchModel, type ModelBenchOptions, type ModelSpeed, modelSpeedToText } from "./model/speed.ts";
+export { OptionError, type TaskOptions } from "./options.ts";
+export { type RehearseOptions, rehearse } from "./rehearsal/rehearse.ts";
+export { type RehearsalResult, rehearsalToText } from "./rehearsal/wording.ts";
+export { type SyntheticOptions, writeSyntheticCheckpoint } from "./synthetic/checkpoint.ts";

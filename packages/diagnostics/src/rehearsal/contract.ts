@@ -1,0 +1,83 @@
+// A rehearsal runs K3's full shape on a pool of synthetic weights, to time a machine without 1.5 TB of downloads.
+import type { Drive } from "@k3-engine/io-scheduler";
+import type { Backend } from "@k3-engine/kernels";
+import type { LoadOptions, MemoryOptions } from "@k3-engine/moe-runtime";
+
+/** One file that stands for a whole checkpoint. Write its `contents` to each drive, then `start`. */
+export interface RehearsalPool {
+  readonly byteLength: number;
+  readonly layers: number;
+  readonly expertBytes: number;
+  /** The experts that a token needs, over all layers. */
+  readonly tokenExperts: number;
+  /** The file, from its start. The chunks must not be changed. */
+  contents(): Generator<Uint8Array>;
+  /** The drives and the backend stay the caller's. */
+  start(mirrors: readonly Mirror[], backend: Backend, options?: RehearsalOptions): Promise<Rehearsal>;
+}
+
+/** A drive, and the file on it that holds the pool's `contents`. */
+export interface Mirror {
+  readonly drive: Drive;
+  readonly path: string;
+}
+
+export interface RehearsalOptions
+  extends MemoryOptions,
+    Pick<LoadOptions, "exact" | "signal" | "trace" | "onPlan" | "onProgress"> {
+  /** Little-endian uint16 expert ids by token, layer and rank. They are replayed by every run that they last for. */
+  readonly routes?: Uint8Array;
+  /** Hears what the drives deliver with no compute between barriers, before the trunk loads. */
+  onBaseline?(bytesPerSecond: number): void;
+}
+
+/** The ordinary engine on synthetic weights, with routes that are replayed in place of the router's. */
+export interface Rehearsal extends AsyncDisposable {
+  /** Times a new conversation up to its first token. */
+  prompt(tokens: number, options: RunOptions): Promise<Measurement>;
+  /** Times `tokens` of a new conversation, a pass each, after `warmUpTokens` that fill the cache. */
+  decode(tokens: number, warmUpTokens: number, options: RunOptions): Promise<Measurement>;
+  /** Times separate conversations, with seeds from `seed` up, as concurrent `generate` calls would run them. */
+  share(crowd: Crowd, options: RunOptions): Promise<SharedMeasurement>;
+  /** How many conversations of this length the memory plan admits at once. */
+  roomFor(tokens: number): number;
+}
+
+export interface RunOptions {
+  /** Chooses the conversation, unless its routes are recorded. */
+  readonly seed: number;
+  readonly signal?: AbortSignal;
+  onProgress?(share: number): void;
+}
+
+export interface Measurement {
+  readonly tokens: number;
+  readonly routes: "recorded" | "generated";
+  readonly seconds: number;
+  /** The next two add up to `seconds`. This one runs from a layer's routes until its last expert has landed. */
+  readonly readingSeconds: number;
+  /** From there to the next routes: the last experts, attention, the router, the head, any wait for a streamed layer. */
+  readonly betweenSeconds: number;
+  /** All that the drives delivered: also wrong guesses, embedding rows and streamed layers. */
+  readonly bytesRead: number;
+  readonly expertReads: number;
+  readonly cacheHits: number;
+  /** The SHA-256 of the last logits. */
+  readonly digest: string;
+}
+
+export interface Crowd {
+  readonly sequences: number;
+  /** Of each conversation. The prompt's pass gives the first of its `tokens`. */
+  readonly promptTokens: number;
+  readonly tokens: number;
+  /** Each starts when the one before it has ended. */
+  readonly inTurn?: boolean;
+}
+
+/** Its `tokens` are those that all conversations generated, and its `digest` is of all their last logits. */
+export interface SharedMeasurement extends Measurement {
+  readonly passes: readonly { readonly sequences: number; readonly rows: number; readonly seconds: number }[];
+  /** The most that the sequences held at once. */
+  readonly sequenceBytes: number;
+}

@@ -1,0 +1,127 @@
+// A whole rehearsal: writes the pool, loads the engine, and times what was asked for.
+import { type BackendName, type LoadOptions, type MemoryPlan, openBackend } from "@k3-engine/moe-runtime";
+import { beginStep } from "../options.ts";
+import type { Measurement, RunOptions } from "./contract.ts";
+import { checkDrives, type DriveOptions, RehearsalDrives } from "./drives.ts";
+import { createRehearsalPool } from "./rehearsal.ts";
+import { readRoutes } from "./route-file.ts";
+import type { Rates, RehearsalResult } from "./wording.ts";
+
+type EngineOption = "exact" | "threads" | "gpuMemory" | "memory" | "cache" | "trace" | "onPlan";
+
+export interface RehearseOptions extends DriveOptions, Pick<LoadOptions, EngineOption> {
+  /** Default: `auto`. */
+  readonly backend?: BackendName;
+  /** Default: `release`. */
+  readonly preset?: "release" | "tiny";
+  readonly layers?: number;
+  /** The bytes of the scratch file on each drive. Default: 3 GB. */
+  readonly size?: number;
+  /** The file of a recording to replay. Default: generated routes. */
+  readonly routes?: string;
+  /** The lengths of the prompts to time. Default: 512. */
+  readonly prompt?: readonly number[];
+  /** The tokens of decode to time. Default: 16. */
+  readonly tokens?: number;
+  /** The tokens to decode before those. Default: enough to fill the cache. */
+  readonly warmUp?: number;
+  /** Batch sizes to time. `max` is as many sequences as fit in memory. */
+  readonly sequences?: readonly (number | "max")[];
+  /** The tokens that each of those reads and generates. Default: 1 and 4. */
+  readonly sequencePrompt?: number;
+  readonly sequenceTokens?: number;
+  /** Hears each result when it is known, so that a run that is cut short still tells something. */
+  onResult?(result: RehearsalResult): void;
+}
+
+/** A cache finds its level within a few tokens of being full. */
+const SETTLING_TOKENS = 6;
+/** The engine runs no more at once, whatever the memory. */
+const MOST_SEQUENCES = 256;
+const MOST_SHARED_ROWS = 8192;
+
+export async function rehearse(options: RehearseOptions): Promise<RehearsalResult[]> {
+  const { preset = "release", layers, size = 3e9, paced, signal } = options;
+  const { prompt = [512], tokens = 16, sequences = [], sequencePrompt = 1, sequenceTokens = 4 } = options;
+  await checkDrives(options);
+  const routes = options.routes === undefined ? undefined : await readRoutes(options.routes);
+  await using backend = await openBackend(options.backend ?? "auto", options);
+  const pool = await createRehearsalPool({ preset, ...(layers && { layers }) }, size);
+  using drives = new RehearsalDrives();
+  await drives.write(pool, options);
+
+  const results: RehearsalResult[] = [];
+  function add(result: RehearsalResult): void {
+    results.push(result);
+    options.onResult?.(result);
+  }
+  const label =
+    `A rehearsal on ${backend.name} with synthetic weights, replayed routes and ${paced ? "simulated" : "real"} ` +
+    `drives: ${pool.layers} layers of ${preset === "release" ? "K3's" : "a toy's"} widths, ` +
+    `${options.exact ? "an exact" : "an int8"} trunk.`;
+  let bytesPerSecond = paced?.reduce((sum, rate) => sum + rate) ?? 0;
+  let plan: MemoryPlan | undefined;
+  const prompts = prompt.filter((length) => length > 0);
+  // Prompts that start together need the rows of one prompt as long as all of them.
+  const sharedRows = sequences.map((count) => (count === "max" ? MOST_SEQUENCES : count) * sequencePrompt);
+  const longestPrompt = Math.max(1, ...prompts, ...sharedRows.map((rows) => Math.min(rows, MOST_SHARED_ROWS)));
+
+  const onLoading = beginStep(options, "Timing the drives, then loading the trunk");
+  await using stage = await pool.start(drives.mirrors, backend, {
+    exact: options.exact,
+    memory: options.memory,
+    cache: options.cache,
+    expectedTokens: { prompt: longestPrompt, total: Math.max(longestPrompt, tokens + (options.warmUp ?? 0)) },
+    trace: options.trace,
+    routes,
+    signal,
+    onWarning: options.onWarning,
+    onProgress: ({ bytesRead, totalBytes }) => onLoading(bytesRead / totalBytes),
+    onPlan(made) {
+      plan = made;
+      options.onPlan?.(made);
+    },
+    onBaseline(measured) {
+      const facts = { backend: backend.name, preset, layers: pool.layers, paced };
+      add({ result: "drives", label, ...facts, bytesPerSecond: measured });
+      bytesPerSecond ||= measured;
+    },
+  });
+
+  const rated = <T extends Measurement>(run: T): T & Rates => ({
+    ...run,
+    tokensPerSecond: run.tokens / run.seconds,
+    boundSeconds: run.bytesRead / bytesPerSecond,
+    hitRate: run.cacheHits / (run.cacheHits + run.expertReads),
+  });
+  let seed = 0;
+  async function time(
+    result: "prompt" | "decode",
+    run: (options: RunOptions) => Promise<Measurement>,
+    warmUpTokens?: number,
+  ): Promise<void> {
+    const onProgress = beginStep(options, `Timing ${result === "prompt" ? "a prompt" : "decode"}`);
+    const measurement = await run({ seed: ++seed, signal, onProgress });
+    const facts = { ...rated(measurement), warmUpTokens };
+    add({ result, label, ...facts, cachedExperts: plan?.cachedExperts });
+  }
+
+  for (const length of prompts) await time("prompt", (run) => stage.prompt(length, run));
+  const cachedTokens = (plan?.cachedExperts ?? 0) / pool.tokenExperts;
+  // Half of a token's experts are new, or so. Without a cache, one token touches the buffers.
+  const warmUp = options.warmUp ?? (cachedTokens > 0 ? Math.ceil(2 * cachedTokens) + SETTLING_TOKENS : 1);
+  if (tokens > 0) await time("decode", (run) => stage.decode(tokens, warmUp, run), warmUp);
+
+  const fitting = stage.roomFor(sequencePrompt + sequenceTokens);
+  for (const count of sequences.map((count) => (count === "max" ? Math.max(1, fitting) : count))) {
+    const onProgress = beginStep(options, `Timing ${count} at once`);
+    const measurement = await stage.share(
+      { sequences: count, promptTokens: sequencePrompt, tokens: sequenceTokens },
+      { seed: seed + 1, signal, onProgress },
+    );
+    seed += count;
+    const facts = { ...rated(measurement), sequences: count, promptTokens: sequencePrompt, fitting };
+    add({ result: "sequences", label, ...facts, cachedExperts: plan?.cachedExperts });
+  }
+  return results;
+}

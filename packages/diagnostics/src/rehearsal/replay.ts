@@ -1,0 +1,97 @@
+import { createHash } from "node:crypto";
+import type { Backend } from "@k3-engine/kernels";
+import { ModelError } from "@k3-engine/moe-runtime";
+import type { Engine, PassOptions, Sequence } from "@k3-engine/moe-runtime/internal";
+import { type Segment, startOf } from "@k3-engine/moe-runtime/internal";
+import type { Measurement } from "./contract.ts";
+import { generateRoutes, type RouteShape } from "./routes.ts";
+import type { PoolStore } from "./store.ts";
+
+/** Runs an engine's passes on given routes, and accounts for their time and reads. */
+export class Replay {
+  /** Since the start. */
+  #readingMs = 0;
+
+  constructor(
+    readonly engine: Engine,
+    private readonly store: PoolStore,
+    readonly shape: RouteShape,
+    private readonly recorded: Uint16Array | undefined,
+  ) {}
+
+  /** The recording, if it lasts for so many tokens. */
+  routesFor(tokens: number, seed: number): Uint16Array {
+    const { recorded, shape } = this;
+    const lasts = recorded && recorded.length >= tokens * shape.layers * shape.perToken;
+    return lasts ? recorded : generateRoutes(shape, tokens, seed);
+  }
+
+  async measure(routes: Uint16Array, tokens: number, run: () => Promise<Float32Array[]>): Promise<Measurement> {
+    const totals = (): Record<"ms" | "readingMs" | "bytesRead" | "expertReads" | "cacheHits", number> => ({
+      ms: performance.now(),
+      readingMs: this.#readingMs,
+      bytesRead: this.store.bytesRead,
+      expertReads: this.store.stats().expertReads,
+      cacheHits: this.engine.parts.supply.stats.cacheHits,
+    });
+    const before = totals();
+    const logits = await run();
+    const after = totals();
+    const added = (name: keyof typeof after): number => after[name] - before[name];
+    return {
+      tokens,
+      routes: routes === this.recorded ? "recorded" : "generated",
+      seconds: added("ms") / 1000,
+      readingSeconds: added("readingMs") / 1000,
+      betweenSeconds: (added("ms") - added("readingMs")) / 1000,
+      bytesRead: added("bytesRead"),
+      expertReads: added("expertReads"),
+      cacheHits: added("cacheHits"),
+      digest: logits.reduce((hash, row) => hash.update(row), createHash("sha256")).digest("hex"),
+    };
+  }
+
+  tokenAt(position: number): number {
+    return (position * 7919) % this.engine.parts.architecture.embedding.rows;
+  }
+
+  /** A pass in which each row takes the experts that its sequence's routes have at its position. */
+  async pass(
+    segments: readonly Segment[],
+    routesOf: (sequence: Sequence) => Uint16Array,
+    options: PassOptions,
+  ): Promise<Float32Array[]> {
+    const { experts } = this.engine.parts.architecture;
+    const { layers, perToken } = this.shape;
+    const rows = segments.flatMap((segment) => {
+      const routes = routesOf(segment.sequence);
+      return segment.tokens.map((_, row) => routes.subarray((startOf(segment) + row) * layers * perToken));
+    });
+    let routedMs: number | undefined;
+
+    const onRoutes = (layer: number, ids: Float32Array): void => {
+      const from = experts.layers.indexOf(layer) * perToken;
+      for (const [row, routes] of rows.entries()) ids.set(routes.subarray(from, from + perToken), row * perToken);
+      routedMs = performance.now();
+    };
+    const onLayer = (share: number): void => {
+      if (routedMs !== undefined) this.#readingMs += Math.max(0, this.store.landedMs - routedMs);
+      routedMs = undefined;
+      options.onLayer?.(share);
+    };
+    const logits = await this.engine.pass(segments, { signal: options.signal, onRoutes, onLayer });
+    for (const row of logits) expectNumbers(row, this.engine.parts.backend);
+    return logits;
+  }
+}
+
+/** A backend that computes nonsense, or nothing, may well be fast. */
+function expectNumbers(logits: Float32Array, backend: Backend): void {
+  let squares = 0;
+  for (let i = 0; i < logits.length; i++) squares += logits[i] ** 2;
+  if (Number.isFinite(squares) && squares > 0) return;
+  throw new ModelError(
+    `Expected finite logits that are not all 0 from ${backend.name}, found squares that add up to ${squares}, so its ` +
+      "timing means nothing. Run `k3 doctor`, and report this with its output.",
+  );
+}

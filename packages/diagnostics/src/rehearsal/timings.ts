@@ -1,0 +1,102 @@
+// What a rehearsal can time. `Rehearsal` describes each.
+import type { Engine, Job, Sequence } from "@k3-engine/moe-runtime/internal";
+import { Batcher } from "@k3-engine/moe-runtime/internal";
+import type { Crowd, Measurement, RunOptions, SharedMeasurement } from "./contract.ts";
+import type { Replay } from "./replay.ts";
+import { generateRoutes } from "./routes.ts";
+
+export async function timePrompt(replay: Replay, tokens: number, options: RunOptions): Promise<Measurement> {
+  using conversation = begin(replay, tokens, options);
+  const { passRows } = replay.engine.parts.plan;
+  return await replay.measure(conversation.routes, tokens, async () => {
+    for (let left = tokens; ; left -= passRows) {
+      const logits = await conversation.advance(Math.min(passRows, left));
+      if (left <= passRows) return logits;
+    }
+  });
+}
+
+export async function timeDecode(
+  replay: Replay,
+  tokens: number,
+  warmUpTokens: number,
+  options: RunOptions,
+): Promise<Measurement> {
+  using conversation = begin(replay, warmUpTokens + tokens, options);
+  for (let i = 0; i < warmUpTokens; i++) await conversation.advance(1);
+  return await replay.measure(conversation.routes, tokens, async () => {
+    for (let i = 1; i < tokens; i++) await conversation.advance(1);
+    return await conversation.advance(1);
+  });
+}
+
+interface Conversation extends Disposable {
+  readonly routes: Uint16Array;
+  /** One pass, which gives one row of logits. */
+  advance(rows: number): Promise<Float32Array[]>;
+}
+
+function begin(replay: Replay, length: number, { seed, signal, onProgress }: RunOptions): Conversation {
+  const routes = replay.routesFor(length, seed);
+  const sequence = replay.engine.createSequence();
+  return {
+    routes,
+    advance(rows) {
+      const done = sequence.length;
+      const tokens = Array.from({ length: rows }, (_, row) => replay.tokenAt(done + row));
+      const onLayer = (share: number): void => onProgress?.((done + share * rows) / length);
+      return replay.pass([{ sequence, tokens, logitRows: 1 }], () => routes, { signal, onLayer });
+    },
+    [Symbol.dispose]: () => sequence[Symbol.dispose](),
+  };
+}
+
+export async function timeCrowd(
+  replay: Replay,
+  crowd: Crowd,
+  { seed, signal, onProgress }: RunOptions,
+): Promise<SharedMeasurement> {
+  const { sequences, promptTokens, tokens, inTurn } = crowd;
+  const { room } = replay.engine;
+  const length = promptTokens + tokens - 1;
+  const conversations = Array.from({ length: sequences }, (_, i) => generateRoutes(replay.shape, length, seed + i));
+  const jobs = new Map<Job, Uint16Array>();
+  const routesOf = (sequence: Sequence): Uint16Array =>
+    jobs.get([...jobs.keys()].find((job) => job.sequence === sequence) as Job) as Uint16Array;
+  const passes: SharedMeasurement["passes"][number][] = [];
+  let [rowsDone, sequenceBytes] = [0, 0];
+
+  const pass: Engine["pass"] = async (segments, options) => {
+    const startMs = performance.now();
+    const rows = segments.reduce((sum, { tokens }) => sum + tokens.length, 0);
+    const onLayer = (share: number): void =>
+      onProgress?.(Math.min(1, (rowsDone + share * rows) / (sequences * length)));
+    const logits = await replay.pass(segments, routesOf, { signal: options?.signal, onLayer });
+    passes.push({ sequences: segments.length, rows, seconds: (performance.now() - startMs) / 1000 });
+    rowsDone += rows;
+    sequenceBytes = Math.max(sequenceBytes, room.byteLength - room.freeBytes);
+    return logits;
+  };
+  const batcher = new Batcher(replay.engine, { reuseState: false, pass });
+
+  const converse = async (routes: Uint16Array, index: number): Promise<Float32Array> => {
+    // A signal of its own, since Node warns of many listeners on one.
+    using job = batcher.join(AbortSignal.any(signal ? [signal] : []));
+    jobs.set(job, routes);
+    const text = Array.from({ length }, (_, position) => replay.tokenAt(index + position));
+    for (let end = promptTokens; end < length; end++) await job.advance(text.slice(0, end));
+    return (await job.advance(text)).logits[0];
+  };
+  try {
+    const measurement = await replay.measure(conversations[0], sequences * tokens, async () => {
+      if (!inTurn) return Promise.all(conversations.map(converse));
+      const logits = [];
+      for (const [index, routes] of conversations.entries()) logits.push(await converse(routes, index));
+      return logits;
+    });
+    return { ...measurement, passes, sequenceBytes };
+  } finally {
+    for (const job of jobs.keys()) job[Symbol.dispose]();
+    await batcher.close();
+  }
+}
