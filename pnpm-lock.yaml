@@ -89,6 +89,9 @@ importers:
       '@k3-engine/moe-runtime':
         specifier: workspace:*
         version: link:../moe-runtime
+      '@k3-engine/queue':
+        specifier: workspace:*
+        version: link:../queue
       '@k3-engine/server':
         specifier: workspace:*
         version: link:../server
@@ -255,6 +258,27 @@ importers:
         specifier: workspace:*
         version: link:../metal-kernels
 
+  packages/queue:
+    dependencies:
+      '@k3-engine/expert-store':
+        specifier: workspace:*
+        version: link:../expert-store
+      '@k3-engine/moe-runtime':
+        specifier: workspace:*
+        version: link:../moe-runtime
+      '@k3-engine/server':
+        specifier: workspace:*
+        version: link:../server
+      bullmq:
+        specifier: ^6.9.0
+        version: 6.9.0(ioredis@6.2.0)
+      ioredis:
+        specifier: ^6.2.0
+        version: 6.2.0
+      zod:
+        specifier: ^4.1.0
+        version: 4.6.7
+
   packages/server:
     dependencies:
       '@hono/node-server':
@@ -269,15 +293,9 @@ importers:
       '@k3-engine/tokenizer':
         specifier: workspace:*
         version: link:../tokenizer
-      bullmq:
-        specifier: ^6.9.0
-        version: 6.9.0(ioredis@6.2.0)
       hono:
         specifier: ^4.13.28
         version: 4.13.28
-      ioredis:
-        specifier: ^6.2.0
-        version: 6.2.0
       jsonc-parser:
         specifier: ^3.3.1
         version: 3.3.1

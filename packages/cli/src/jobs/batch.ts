@@ -6,7 +6,6 @@ import { interruption } from "../io/process.ts";
 import { note, Progress, warn } from "../io/status.ts";
 import { resolveModel, servedName } from "../model-name.ts";
 import { keepAwake } from "./keep-awake.ts";
-import { openQueueRunner, queueUrlOf } from "./queue.ts";
 
 interface BatchFlags extends EngineFlags {
   readonly out: string;
@@ -18,7 +17,8 @@ interface BatchFlags extends EngineFlags {
 const SHARED_PROMPT_TOKENS = 16_384;
 
 export async function batch(source: string, input: string, flags: BatchFlags): Promise<void> {
-  const queue = flags.queue === undefined ? undefined : queueUrlOf(flags.queue);
+  // BullMQ loads only when it is needed.
+  const queue = flags.queue === undefined ? undefined : (await import("./queue.ts")).queueOf(flags.queue, flags);
   const signal = interruption();
   const folder = await resolveModel(source, { signal, skipWeights: queue !== undefined });
   using info = await inspectModel(folder, { context: flags.context });
@@ -38,7 +38,7 @@ export async function batch(source: string, input: string, flags: BatchFlags): P
         progress?.[Symbol.dispose]();
         progress = undefined;
         awake = keepAwake();
-        if (queue) return openQueueRunner(queue, info, flags, signal);
+        if (queue) return queue.open(info, signal);
         return openLocal(info, workload, flags, signal);
       },
       onProgress({ share, finished, jobs, tokens }) {

@@ -1,6 +1,7 @@
 // `--queue`, for k3 work and k3 batch.
 import type { ModelInfo } from "@k3-engine/moe-runtime";
-import { checkQueueUrl, type JobRunner, openQueue } from "@k3-engine/server";
+import { checkQueueUrl, openQueue } from "@k3-engine/queue";
+import type { JobRunner } from "@k3-engine/server";
 import type { EngineFlags } from "../flags/engine.ts";
 import { UsageError } from "../io/process.ts";
 import { note, warn } from "../io/status.ts";
@@ -22,23 +23,18 @@ export function queueUrlOf(flag: string | true): string {
   }
 }
 
-export function openQueueRunner(
-  url: string,
-  info: ModelInfo,
-  flags: EngineFlags,
-  signal: AbortSignal,
-): Promise<JobRunner> {
+interface BatchQueue {
+  open(info: ModelInfo, signal: AbortSignal): Promise<JobRunner>;
+}
+
+export function queueOf(flag: string | true, flags: EngineFlags): BatchQueue {
+  const url = queueUrlOf(flag);
   const unused = [
     ...WORKERS_OWN.filter((key) => flags[key] !== undefined),
     ...(flags.backend === "auto" ? [] : ["backend"]),
   ];
   const names = unused.map((key) => `--${key.replace(/[A-Z]/g, "-$&").toLowerCase()}`);
   if (names.length > 0) warn(`With --queue this machine computes nothing. Give ${names.join(", ")} to k3 work.`);
-  return openQueue(url, info, {
-    exact: flags.exact,
-    drives: flags.drive,
-    signal,
-    onLog: note,
-    onWarning: warn,
-  });
+  const options = { exact: flags.exact, drives: flags.drive, onLog: note, onWarning: warn };
+  return { open: (info, signal) => openQueue(url, info, { ...options, signal }) };
 }

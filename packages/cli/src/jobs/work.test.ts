@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { fixture } from "../../../../tools/fixtures.ts";
-import { hasRedis, TestRedis } from "../../../server/src/queue/redis.test-support.ts";
+import { hasRedis, TestRedis } from "../../../queue/src/redis.test-support.ts";
 import { k3, start } from "../cli.test-support.ts";
 
 const scratch = await mkdtemp(join(tmpdir(), "k3-work-"));

@@ -1,5 +1,5 @@
 import { inspectModel, type Model } from "@k3-engine/moe-runtime";
-import { work as takeJobs } from "@k3-engine/server";
+import { work as takeJobs } from "@k3-engine/queue";
 import { expectTokenizer, load, openBackend, SERVICE_TOKENS } from "../engine/load.ts";
 import type { EngineFlags } from "../flags/engine.ts";
 import { interruption } from "../io/process.ts";

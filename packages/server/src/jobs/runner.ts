@@ -13,8 +13,7 @@ export interface Outcome {
   readonly body: object;
 }
 
-/** One try at a job. */
-export interface Attempt {
+export interface RunOptions {
   /** The draws of earlier attempts at this job, on the same model. */
   readonly earlier?: readonly Draw[];
   onDraw?(draw: Draw): void;
@@ -29,13 +28,13 @@ export interface JobRunner extends AsyncDisposable {
   /** The most jobs to have under way at once. */
   readonly concurrency: number;
   /** A job that the model refuses is an outcome. A failure of the machine rejects, and the job is still to do. */
-  run(job: Job, attempt: Attempt): Promise<Outcome>;
+  run(job: Job, attempt: RunOptions): Promise<Outcome>;
   /** Called once the job's outcome is safe on disk. */
   forget?(job: Job): Promise<void>;
 }
 
 /** A job without a seed takes one from its id, so every attempt on every machine gives the same answer. */
-export async function runJob(model: Model, job: Job, attempt: Attempt): Promise<Outcome> {
+export async function runJob(model: Model, job: Job, attempt: RunOptions): Promise<Outcome> {
   try {
     const task = prepare(model.info, job.url, job.body, job.maxTokens);
     const seed = Number.parseInt(job.id.slice(0, 12), 16);

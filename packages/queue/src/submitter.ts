@@ -1,27 +1,28 @@
 // A batch's side of the queue. It trusts Redis with nothing: it keeps comparing what is there with what it still needs.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ModelInfo } from "@k3-engine/moe-runtime";
-import type { Job } from "../jobs/job.ts";
-import type { Attempt, JobRunner, Outcome } from "../jobs/runner.ts";
-import { quote } from "../openai/json.ts";
+import type { Job, JobRunner, Outcome, RunOptions } from "@k3-engine/server";
+import { quote } from "@k3-engine/server/internal";
 import { addressOf } from "./address.ts";
 import { Connection, RECONNECT_MS } from "./connection.ts";
 import type { QueueOptions } from "./options.ts";
-import { rosterFor } from "./roster.ts";
+import { workersFor } from "./registry.ts";
+import { type QueueSpec, queueNameOf, specOf } from "./spec.ts";
 import { JobStore } from "./store.ts";
-import { queueNameOf, type Terms, termsOf } from "./terms.ts";
 
 const POLL_MS = 100;
 /** Time for the workers to reconnect to a restarted server, and to put their draws back before the jobs are taken. */
-const AUDIT_MS = 3 * RECONNECT_MS;
+const RECONCILE_MS = 3 * RECONNECT_MS;
 const REMEMBERED_REMOVALS = 10_000;
 
-export async function openSubmitter(url: string, info: ModelInfo, options: QueueOptions): Promise<JobRunner> {
+/** A runner that hands jobs to the workers with this model, precision and context limit. It loads no trunk. */
+export async function openQueue(url: string, info: ModelInfo, options: QueueOptions = {}): Promise<JobRunner> {
   const connection = await Connection.open(addressOf(url), options, options.signal);
   try {
-    const terms = await termsOf(info, options);
-    terms.weights ??= await weightsOfWorkers(connection, terms, options);
-    return new Submitter(connection, terms, options);
+    const spec = await specOf(info, options);
+    spec.weights ??= await weightsOfWorkers(connection, spec, options);
+    return new Submitter(connection, spec, options);
   } catch (error) {
     connection[Symbol.dispose]();
     throw error;
@@ -29,12 +30,12 @@ export async function openSubmitter(url: string, info: ModelInfo, options: Queue
 }
 
 /** The small files do not tell a fine-tune from its base, so all that can be done is to keep to one set of weights. */
-async function weightsOfWorkers(connection: Connection, terms: Terms, options: QueueOptions): Promise<string> {
+async function weightsOfWorkers(connection: Connection, spec: QueueSpec, options: QueueOptions): Promise<string> {
   for (let said = ""; ; await sleep(POLL_MS)) {
     options.signal?.throwIfAborted();
     if (connection.redis.status !== "ready") continue;
-    const { able, absence } = await rosterFor(connection.redis, terms);
-    const weights = [...new Set(able.flatMap((worker) => worker.weights ?? []))];
+    const { matching, absence } = await workersFor(connection.redis, spec);
+    const weights = [...new Set(matching.flatMap((worker) => worker.weights ?? []))];
     if (weights.length > 1) {
       throw new Error(
         `Expected workers with one set of weights, found ${weights.length} sets, and this machine has none to compare. ` +
@@ -65,25 +66,25 @@ class Submitter implements JobRunner {
   /** A server that restarts from an old snapshot brings these back. */
   readonly #removed: string[] = [];
   readonly #loop: Promise<void>;
-  #auditMs = performance.now() + AUDIT_MS;
+  #reconcileMs = performance.now() + RECONCILE_MS;
   #absence?: string;
   #isClosed = false;
 
   constructor(
     private readonly connection: Connection,
-    private readonly terms: Terms,
+    private readonly spec: QueueSpec,
     private readonly options: QueueOptions,
   ) {
-    this.identity = queueNameOf(terms);
-    this.#store = new JobStore(connection, terms);
+    this.identity = queueNameOf(spec);
+    this.#store = new JobStore(connection, spec);
     connection.redis.on("ready", () => {
-      this.#auditMs = performance.now() + AUDIT_MS;
+      this.#reconcileMs = performance.now() + RECONCILE_MS;
       for (const id of this.#removed.splice(0)) this.#toRemove.add(id);
     });
     this.#loop = this.#poll();
   }
 
-  run(job: Job, { signal }: Attempt): Promise<Outcome> {
+  run(job: Job, { signal }: RunOptions): Promise<Outcome> {
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
       if (this.#isClosed) throw new Error("The queue has been disposed of. Open it again.");
@@ -115,9 +116,9 @@ class Submitter implements JobRunner {
 
   async #poll(): Promise<void> {
     while (!this.#isClosed) {
-      for (const step of [this.#remove, this.#collect, this.#send, this.#audit]) {
+      for (const step of [this.#remove, this.#collect, this.#send, this.#reconcile]) {
         // Each on its own: a server that is full refuses new jobs until the finished ones are removed.
-        if (!this.#isClosed) await step().catch(this.connection.complain);
+        if (!this.#isClosed) await step().catch(this.connection.reportError);
       }
       await sleep(POLL_MS);
     }
@@ -149,16 +150,16 @@ class Submitter implements JobRunner {
     this.#removed.splice(0, this.#removed.length - REMEMBERED_REMOVALS);
   };
 
-  readonly #audit = async (): Promise<void> => {
-    if (performance.now() < this.#auditMs || this.#wanted.size === 0) return;
-    const due = this.#auditMs;
-    const { able, absence } = await rosterFor(this.connection.redis, this.terms);
+  readonly #reconcile = async (): Promise<void> => {
+    if (performance.now() < this.#reconcileMs || this.#wanted.size === 0) return;
+    const due = this.#reconcileMs;
+    const { matching, absence } = await workersFor(this.connection.redis, this.spec);
     // The server has restarted in the meantime.
-    if (this.#auditMs !== due) return;
-    this.#auditMs = performance.now() + AUDIT_MS;
-    if (able.length === 0 && absence !== this.#absence) this.options.onWarning?.(absence);
-    if (able.length > 0 && this.#absence) this.options.onLog?.("A worker has joined.");
-    this.#absence = able.length === 0 ? absence : undefined;
+    if (this.#reconcileMs !== due) return;
+    this.#reconcileMs = performance.now() + RECONCILE_MS;
+    if (matching.length === 0 && absence !== this.#absence) this.options.onWarning?.(absence);
+    if (matching.length > 0 && this.#absence) this.options.onLog?.("A worker has joined.");
+    this.#absence = matching.length === 0 ? absence : undefined;
     await this.#store.addMissing([...this.#wanted.values()].map(({ job }) => job));
   };
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { expectedTexts, jobs, startBatch, startWorker, TOKENS, until } from "./crew.test-support.ts";
+import { expectedTexts, jobs, startBatch, startWorker, TOKENS, until } from "./cluster.test-support.ts";
 import { hasRedis, TestRedis } from "./redis.test-support.ts";
 import { MOST_FAILURES } from "./store.ts";
 
@@ -129,7 +129,7 @@ describe.skipIf(!hasRedis).concurrent("the queue", () => {
     await using redis = await TestRedis.start();
     await using batch = await startBatch(redis.url);
     const failure = batch.texts(jobs(1)).catch((error) => error.message);
-    await using crew = {
+    await using cluster = {
       workers: await Promise.all(
         [1, 2, 3].map(() => startWorker(redis.url, { fault: new Error("Bad.") }, { lockMs: 300 })),
       ),
@@ -138,7 +138,7 @@ describe.skipIf(!hasRedis).concurrent("the queue", () => {
       },
     };
     expect(await failure).toBe('The workers could not answer "job 0": Bad.');
-    await Promise.all([crew[Symbol.asyncDispose](), batch[Symbol.asyncDispose]()]);
+    await Promise.all([cluster[Symbol.asyncDispose](), batch[Symbol.asyncDispose]()]);
     await using _sound = await startWorker(redis.url);
     await using again = await startBatch(redis.url);
     expect(await again.texts(jobs(1))).toEqual(await expectedTexts(jobs(1)));

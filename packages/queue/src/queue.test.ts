@@ -2,10 +2,10 @@ import { appendFile, cp, mkdtemp, readdir, readFile, rm, writeFile } from "node:
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { inspectModel } from "@k3-engine/moe-runtime";
+import { createJob } from "@k3-engine/server/internal";
 import { afterAll, describe, expect, test, vi } from "vitest";
-import { createJob } from "../jobs/job.ts";
-import { demo } from "../models.test-support.ts";
-import { expectedTexts, info, jobs, startBatch, startWorker, until } from "./crew.test-support.ts";
+import { demo } from "../../server/src/models.test-support.ts";
+import { expectedTexts, info, jobs, startBatch, startWorker, until } from "./cluster.test-support.ts";
 import { work } from "./index.ts";
 import { hasRedis, TestRedis } from "./redis.test-support.ts";
 
@@ -83,7 +83,7 @@ describe.skipIf(!hasRedis).concurrent("the queue", () => {
     expect(await both).toEqual([expected, expected]);
   });
 
-  test("keeps jobs from workers on other terms, and says why the batch waits", async () => {
+  test("keeps jobs from workers with another spec, and says why the batch waits", async () => {
     await using redis = await TestRedis.start();
     const retold = await copyOfDemo("retold");
     await appendFile(join(retold, "tokenizer_config.json"), "\n");

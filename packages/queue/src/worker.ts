@@ -2,33 +2,33 @@
 import { randomUUID } from "node:crypto";
 import type { ModelInfo } from "@k3-engine/moe-runtime";
 import { type Job as Ticket, UnrecoverableError, Worker } from "bullmq";
+import { ActiveJob, type Ending, type WorkerParts } from "./active-job.ts";
 import { addressOf } from "./address.ts";
-import { Claim, type Ending, type Workplace } from "./claim.ts";
 import { Connection } from "./connection.ts";
 import type { WorkOptions } from "./options.ts";
-import { announce, rosterFor, withdraw } from "./roster.ts";
+import { register, unregister, workersFor } from "./registry.ts";
+import { type QueueSpec, specOf } from "./spec.ts";
 import { JobStore, jobOf, PREFIX } from "./store.ts";
-import { type Terms, termsOf } from "./terms.ts";
 
-/** How long a silent worker keeps its jobs. */
 const LOCK_MS = 10_000;
 const POLL_MS = 200;
 /** How long jobs beyond this worker's share are left for the others. */
-const COURTESY_MS = 2000;
+const FAIR_SHARE_MS = 2000;
 /** The pauses after failures in a row, in lock times. One more failure ends the worker. */
 const PAUSES = [0.1, 1, 6];
 
-export async function runWorker(url: string, info: ModelInfo, options: WorkOptions, lockMs = LOCK_MS): Promise<void> {
-  const { signal } = options;
+/** Answers jobs until the signal aborts. Rejects if the machine keeps failing. */
+export async function work(url: string, info: ModelInfo, options: WorkOptions): Promise<void> {
+  const { signal, lockMs = LOCK_MS } = options;
   using connection = await Connection.open(addressOf(url), options, signal);
-  const terms = await termsOf(info, options);
+  const spec = await specOf(info, options);
   await using model = await options.load();
-  await new Shift({ model, store: new JobStore(connection, terms), connection, lockMs }, terms, options).run();
+  await new QueueWorker({ model, store: new JobStore(connection, spec), connection, lockMs }, spec, options).run();
 }
 
-class Shift {
+class QueueWorker {
   readonly #id = randomUUID();
-  readonly #claims = new Map<Claim, Promise<void>>();
+  readonly #active = new Map<ActiveJob, Promise<void>>();
   readonly #worker: Worker;
   /** Stands for the next job's, which is not known until it is taken. */
   #lastLoad = 0;
@@ -41,22 +41,22 @@ class Shift {
   #wake = (): void => {};
 
   constructor(
-    private readonly place: Workplace,
-    private readonly terms: Terms,
+    private readonly parts: WorkerParts,
+    private readonly spec: QueueSpec,
     private readonly options: WorkOptions,
   ) {
-    this.#worker = new Worker(place.store.queue.name, null, {
-      connection: place.connection.redis,
+    this.#worker = new Worker(parts.store.queue.name, null, {
+      connection: parts.connection.redis,
       prefix: PREFIX,
-      lockDuration: place.lockMs,
-      stalledInterval: Math.ceil(place.lockMs / 10),
+      lockDuration: parts.lockMs,
+      stalledInterval: Math.ceil(parts.lockMs / 10),
       maxStalledCount: Number.MAX_SAFE_INTEGER,
     });
-    this.#worker.on("error", place.connection.complain);
+    this.#worker.on("error", parts.connection.reportError);
   }
 
   async run(): Promise<void> {
-    const { connection, store, lockMs } = this.place;
+    const { connection, store, lockMs } = this.parts;
     const { signal, onLog } = this.options;
     const ended = new Promise<unknown>((resolve) => {
       this.#end = resolve;
@@ -64,10 +64,10 @@ class Shift {
     const stop = (): void => this.#end(undefined);
     signal?.addEventListener("abort", stop);
     if (signal?.aborted) stop();
-    const heart = setInterval(() => connection.redis.status === "ready" && this.#beat(false), lockMs / 5);
-    connection.redis.on("ready", () => this.#beat(true));
-    this.#worker.startStalledCheckTimer().catch(connection.complain);
-    const fetching = this.#beat(false).then(() => {
+    const heartbeat = setInterval(() => connection.redis.status === "ready" && this.#renew(false), lockMs / 5);
+    connection.redis.on("ready", () => this.#renew(true));
+    this.#worker.startStalledCheckTimer().catch(connection.reportError);
+    const fetching = this.#renew(false).then(() => {
       onLog?.(`Waiting for jobs from ${connection.address.label}.`);
       return this.#fetchAll();
     });
@@ -76,26 +76,26 @@ class Shift {
     this.#isOver = true;
     this.#wake();
     signal?.removeEventListener("abort", stop);
-    clearInterval(heart);
-    for (const claim of this.#claims.keys()) claim.stop();
-    const handedBack = fetching.then(() => Promise.all(this.#claims.values()));
-    await connection.finish(handedBack.then(() => withdraw(connection.redis, this.#id, this.terms)));
+    clearInterval(heartbeat);
+    for (const active of this.#active.keys()) active.stop();
+    const handedBack = fetching.then(() => Promise.all(this.#active.values()));
+    await connection.finish(handedBack.then(() => unregister(connection.redis, this.#id, this.spec)));
     await connection.finish(Promise.all([this.#worker.close(true), store.queue.close()]));
     if (failure) throw failure;
   }
 
-  async #beat(hasReconnected: boolean): Promise<void> {
-    const { connection, lockMs } = this.place;
+  async #renew(hasReconnected: boolean): Promise<void> {
+    const { connection, lockMs } = this.parts;
     if (this.#isOver) return;
-    const renewals = [...this.#claims.keys()].map((claim) => claim.renew(hasReconnected));
-    await Promise.all([announce(connection.redis, this.#id, this.terms, lockMs), ...renewals]).catch(
-      connection.complain,
+    const renewals = [...this.#active.keys()].map((active) => active.renew(hasReconnected));
+    await Promise.all([register(connection.redis, this.#id, this.spec, lockMs), ...renewals]).catch(
+      connection.reportError,
     );
   }
 
   async #fetchAll(): Promise<void> {
     while (!this.#isOver) {
-      await this.#fetch().catch(this.place.connection.complain);
+      await this.#fetch().catch(this.parts.connection.reportError);
       if (this.#isOver) return;
       await new Promise<void>((resolve) => {
         const timer = setTimeout(resolve, POLL_MS);
@@ -110,7 +110,7 @@ class Shift {
   async #fetch(): Promise<void> {
     if (!this.#canTake()) return;
     const share = await this.#share();
-    while (this.#claims.size < share && this.#canTake()) {
+    while (this.#active.size < share && this.#canTake()) {
       const token = randomUUID();
       const ticket = await this.#worker.getNextJob(token, { block: false });
       if (!ticket) return;
@@ -120,24 +120,24 @@ class Shift {
 
   #canTake(): boolean {
     if (this.#isOver || performance.now() < this.#pausedUntilMs) return false;
-    if (this.#claims.size === 0) return true;
-    const load = [...this.#claims.keys()].reduce((sum, claim) => sum + claim.load, this.#lastLoad);
+    if (this.#active.size === 0) return true;
+    const load = [...this.#active.keys()].reduce((sum, active) => sum + active.load, this.#lastLoad);
     // The margin is for rounding: nine ninths add up to more than one.
     return load <= 1 + 1e-9;
   }
 
   /** An even share of the jobs, so that a small batch is spread. What the others then leave is anyone's. */
   async #share(): Promise<number> {
-    const { waiting, active } = await this.place.store.queue.getJobCounts("waiting", "active");
+    const { waiting, active } = await this.parts.store.queue.getJobCounts("waiting", "active");
     if (waiting === 0) {
       this.#atShareSinceMs = undefined;
       return 0;
     }
-    const { able } = await rosterFor(this.place.connection.redis, this.terms);
-    const share = Math.ceil((waiting + active) / Math.max(1, able.length));
-    if (this.#claims.size < share) return share;
+    const { matching } = await workersFor(this.parts.connection.redis, this.spec);
+    const share = Math.ceil((waiting + active) / Math.max(1, matching.length));
+    if (this.#active.size < share) return share;
     this.#atShareSinceMs ??= performance.now();
-    return performance.now() < this.#atShareSinceMs + COURTESY_MS ? share : waiting + active;
+    return performance.now() < this.#atShareSinceMs + FAIR_SHARE_MS ? share : waiting + active;
   }
 
   async #take(ticket: Ticket, token: string): Promise<void> {
@@ -148,21 +148,21 @@ class Shift {
       await ticket.moveToFailed(new UnrecoverableError(job.message), token, false);
       return;
     }
-    const claim = new Claim(this.place, ticket, token, job);
-    if (this.#isOver) claim.stop();
+    const active = new ActiveJob(this.parts, ticket, token, job);
+    if (this.#isOver) active.stop();
     const takenMs = performance.now();
-    this.#lastLoad = claim.load;
+    this.#lastLoad = active.load;
     onLog?.(`Job ${job.id}: taken.`);
-    const running = claim.run((tokens) => onLog?.(`Job ${job.id}: going on after token ${tokens}.`));
+    const running = active.run((tokens) => onLog?.(`Job ${job.id}: going on after token ${tokens}.`));
     const done = running.then((ending) => {
-      this.#claims.delete(claim);
-      this.#record(claim, ending, takenMs);
+      this.#active.delete(active);
+      this.#record(active, ending, takenMs);
       this.#wake();
     });
-    this.#claims.set(claim, done);
+    this.#active.set(active, done);
   }
 
-  #record({ job }: Claim, ending: Ending, takenMs: number): void {
+  #record({ job }: ActiveJob, ending: Ending, takenMs: number): void {
     const { onLog, onWarning } = this.options;
     if (ending === "answered" && takenMs > this.#failedMs) this.#failures = 0;
     if (!(ending instanceof Error)) {
@@ -172,7 +172,7 @@ class Shift {
     // Jobs that shared a pass fail together, which counts once.
     if (takenMs <= this.#failedMs) return;
     this.#failedMs = performance.now();
-    const pauseMs = PAUSES[this.#failures++] * this.place.lockMs;
+    const pauseMs = PAUSES[this.#failures++] * this.parts.lockMs;
     if (this.#failures > PAUSES.length) {
       this.#isOver = true;
       const message = `This worker failed ${this.#failures} times in a row, and has handed its jobs back: ${ending.message}`;

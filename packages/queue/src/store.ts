@@ -1,15 +1,12 @@
 // What Redis holds of a job. BullMQ has the request and its state. The draws and the outcome lie in a hash beside it:
 // BullMQ would copy a returned value to its event log, where the answer would outlive the job.
+import type { Draw, Job, Outcome } from "@k3-engine/server";
+import { drawSchema, ENDPOINTS, parsed } from "@k3-engine/server/internal";
 import { Queue } from "bullmq";
 import type { Redis } from "ioredis";
 import { z } from "zod";
-import type { Job } from "../jobs/job.ts";
-import type { Outcome } from "../jobs/runner.ts";
-import { type Draw, drawSchema } from "../openai/draw.ts";
-import { parsed } from "../openai/json.ts";
-import { ENDPOINTS } from "../openai/task.ts";
 import type { Connection } from "./connection.ts";
-import { queueNameOf, type Terms, VERSION } from "./terms.ts";
+import { type QueueSpec, queueNameOf, VERSION } from "./spec.ts";
 
 export const PREFIX = "k3";
 /** Failures of workers that were alive to report them. More than one broken worker has before it gives up. */
@@ -38,10 +35,10 @@ export class JobStore {
   readonly queue: Queue;
   readonly #redis: Redis;
 
-  constructor(connection: Connection, terms: Terms) {
+  constructor(connection: Connection, spec: QueueSpec) {
     this.#redis = connection.redis;
-    this.queue = new Queue(queueNameOf(terms), { connection: connection.redis, prefix: PREFIX });
-    this.queue.on("error", connection.complain);
+    this.queue = new Queue(queueNameOf(spec), { connection: connection.redis, prefix: PREFIX });
+    this.queue.on("error", connection.reportError);
   }
 
   async addMissing(jobs: readonly Job[]): Promise<void> {

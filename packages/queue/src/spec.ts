@@ -1,4 +1,4 @@
-// What a batch and a worker must agree on. The terms name the queue, so no worker ever sees a job on other terms.
+// What a batch and a worker must agree on. It names the queue, so no worker sees a job for another model.
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { readdir, readFile } from "node:fs/promises";
@@ -22,7 +22,7 @@ const SMALL_FILES = [
   "additional_chat_templates/tool_use.jinja",
 ];
 
-export const termsSchema = z.object({
+export const specSchema = z.object({
   version: z.int(),
   /** A digest of the config and the tokenizer. */
   files: z.string(),
@@ -31,9 +31,9 @@ export const termsSchema = z.object({
   exact: z.boolean(),
   context: z.int(),
 });
-export type Terms = z.infer<typeof termsSchema>;
+export type QueueSpec = z.infer<typeof specSchema>;
 
-export async function termsOf(info: ModelInfo, { exact = false, drives }: QueueOptions): Promise<Terms> {
+export async function specOf(info: ModelInfo, { exact = false, drives }: QueueOptions): Promise<QueueSpec> {
   const folder = await metadataFolder(info.folder);
   const files = createHash("sha256");
   for (const name of SMALL_FILES.filter((name) => existsSync(join(folder, name)))) {
@@ -52,12 +52,12 @@ async function weightsOf(info: ModelInfo, drives?: readonly string[]): Promise<s
   return store.identity;
 }
 
-export function queueNameOf({ version, files, weights, exact, context }: Terms): string {
+export function queueNameOf({ version, files, weights, exact, context }: QueueSpec): string {
   return `v${version}-${files}-${weights}-${exact ? "exact" : "int8"}-${context}`;
 }
 
 /** Why a worker cannot serve a batch, to follow "a worker". Undefined if it can. */
-export function mismatch(batch: Terms, worker: Partial<Terms>): string | undefined {
+export function mismatch(batch: QueueSpec, worker: Partial<QueueSpec>): string | undefined {
   if (worker.version !== batch.version) return "runs another version of k3";
   if (worker.files !== batch.files) return "has another model or tokenizer";
   if (batch.weights !== undefined && worker.weights !== batch.weights) return "has other weights";

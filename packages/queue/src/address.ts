@@ -30,6 +30,11 @@ export function addressOf(text: string): Address {
   };
 }
 
+/** Throws a `TypeError` that quotes nothing of the URL. */
+export function checkQueueUrl(url: string): void {
+  addressOf(url);
+}
+
 function decode(text: string): string | undefined {
   try {
     return decodeURIComponent(text) || undefined;

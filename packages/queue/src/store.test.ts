@@ -1,13 +1,13 @@
 import { readFileSync } from "node:fs";
+import { createJob } from "@k3-engine/server/internal";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fixture } from "../../../../tools/fixtures.ts";
-import { damagedJson, fuzzing } from "../../../../tools/fuzz.ts";
-import { createJob } from "../jobs/job.ts";
+import { fixture } from "../../../tools/fixtures.ts";
+import { damagedJson, fuzzing } from "../../../tools/fuzz.ts";
 import { addressOf } from "./address.ts";
 import { Connection } from "./connection.ts";
 import { hasRedis, TestRedis } from "./redis.test-support.ts";
-import { rosterFor } from "./roster.ts";
+import { workersFor } from "./registry.ts";
 import { JobStore, jobOf } from "./store.ts";
 
 const { workers, hashes } = JSON.parse(readFileSync(fixture("formats/queue.json"), "utf8"));
@@ -28,12 +28,12 @@ test("a job stored by version 1 is read, and one of a later version is refused",
 test.skipIf(!hasRedis)("a worker, draws and an answer stored by version 1 are found under their keys", async () => {
   await using redis = await TestRedis.start();
   using connection = await Connection.open(addressOf(redis.url), {});
-  const terms = { version: 1, files: "0123456789abcdef", weights: "fedcba9876543210", exact: false, context: 4096 };
-  const store = new JobStore(connection, terms);
+  const spec = { version: 1, files: "0123456789abcdef", weights: "fedcba9876543210", exact: false, context: 4096 };
+  const store = new JobStore(connection, spec);
   for (const key of [jobKey, workKey]) await connection.redis.hset(key, hashes[key]);
   await connection.redis.zadd("k3:workers", "+inf", workers[0]);
 
-  expect((await rosterFor(connection.redis, terms)).able).toEqual([terms]);
+  expect((await workersFor(connection.redis, spec)).matching).toEqual([spec]);
   expect(jobOf((await store.queue.getJob(`job-${job.id}`)).data)).toEqual(job);
   expect(await store.resultOf(job.id)).toMatchObject({ status_code: 200, body: { choices: [{ text: " a day" }] } });
   const first = { choice: 0, token: 7, odds: { logprob: -0.5, top: [[7, -0.5]] }, cachedTokens: 0 };

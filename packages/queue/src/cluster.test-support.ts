@@ -1,12 +1,13 @@
 // Batches and workers in the test's own process, on a real Redis. The model is a stand-in that counts.
+
 import { type Generation, inspectModel, type Model, type ModelInfo, type Step } from "@k3-engine/moe-runtime";
+import type { Job, JobRunner, Outcome } from "@k3-engine/server";
+import { createJob, runJob } from "@k3-engine/server/internal";
 import { vi } from "vitest";
-import { createJob, type Job } from "../jobs/job.ts";
-import { type JobRunner, type Outcome, runJob } from "../jobs/runner.ts";
-import { demo } from "../models.test-support.ts";
+import { demo } from "../../server/src/models.test-support.ts";
 import { openQueue } from "./index.ts";
 import type { QueueOptions, WorkOptions } from "./options.ts";
-import { runWorker } from "./worker.ts";
+import { work } from "./worker.ts";
 
 export const info: ModelInfo = await inspectModel(demo);
 export const TOKENS = 8;
@@ -74,7 +75,7 @@ export interface TestWorker extends AsyncDisposable {
 export async function startWorker(
   url: string,
   traits: Partial<Counter> = {},
-  { modelInfo = info, lockMs, ...options }: Partial<WorkOptions> & { modelInfo?: ModelInfo; lockMs?: number } = {},
+  { modelInfo = info, ...options }: Partial<WorkOptions> & { modelInfo?: ModelInfo } = {},
 ): Promise<TestWorker> {
   const counter = Object.assign(new Counter(), traits);
   const stop = new AbortController();
@@ -86,7 +87,7 @@ export async function startWorker(
     onWarning: (message) => warnings.push(message),
     ...options,
   };
-  const ended = runWorker(url, modelInfo, settings, lockMs).catch((error) => error);
+  const ended = work(url, modelInfo, settings).catch((error) => error);
   await Promise.race([until(() => notes.length > 0), ended]);
   const dispose = async (): Promise<void> => {
     stop.abort();

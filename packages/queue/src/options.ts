@@ -16,4 +16,6 @@ export interface QueueOptions {
 export interface WorkOptions extends QueueOptions {
   /** Loads the model from the same `info`, `exact` and `drives`, once Redis has answered. `work` disposes of it. */
   load(): Promise<Model>;
+  /** How long this worker keeps its jobs once it has gone silent. Default: 10,000. */
+  readonly lockMs?: number;
 }

@@ -8,20 +8,20 @@ import type { QueueOptions } from "./options.ts";
 export const RECONNECT_MS = 500;
 const CONNECT_MS = 5000;
 /** A server that lost power closes no socket. Only its silence tells. */
-const SILENCE_MS = 30_000;
-const LAST_WORDS_MS = 3000;
+const SOCKET_TIMEOUT_MS = 30_000;
+const SHUTDOWN_WAIT_MS = 3000;
 const REPEAT_WARNING_MS = 10 * 60_000;
 
-type Voice = Pick<QueueOptions, "onLog" | "onWarning">;
+type Logger = Pick<QueueOptions, "onLog" | "onWarning">;
 
 export class Connection implements Disposable {
   readonly redis: Redis;
   #state: "opening" | "up" | "down" | "closed" = "opening";
-  #complainedMs = Number.NEGATIVE_INFINITY;
+  #reportedMs = Number.NEGATIVE_INFINITY;
 
   private constructor(
     readonly address: Address,
-    private readonly voice: Voice,
+    private readonly logger: Logger,
   ) {
     const { host, port, db, username, password, isTls, label } = address;
     this.redis = new Redis({
@@ -29,25 +29,25 @@ export class Connection implements Disposable {
       tls: isTls ? { servername: isIP(host) ? undefined : host } : undefined,
       protocol: 2,
       connectTimeout: CONNECT_MS,
-      socketTimeout: SILENCE_MS,
+      socketTimeout: SOCKET_TIMEOUT_MS,
       maxRetriesPerRequest: null,
       retryStrategy: () => RECONNECT_MS,
     });
-    this.redis.on("error", this.complain);
+    this.redis.on("error", this.reportError);
     this.redis.on("close", () => {
       if (this.#state !== "up") return;
       this.#state = "down";
-      voice.onWarning?.(`Lost the connection to ${label}. Trying again until it is back.`);
+      logger.onWarning?.(`Lost the connection to ${label}. Trying again until it is back.`);
     });
     this.redis.on("ready", () => {
       if (this.#state !== "down") return;
       this.#state = "up";
-      voice.onLog?.(`Connected to ${label} again.`);
+      logger.onLog?.(`Connected to ${label} again.`);
     });
   }
 
-  static async open(address: Address, voice: Voice, signal?: AbortSignal): Promise<Connection> {
-    const connection = new Connection(address, voice);
+  static async open(address: Address, logger: Logger, signal?: AbortSignal): Promise<Connection> {
+    const connection = new Connection(address, logger);
     const { redis } = connection;
     try {
       const ready = new Promise((resolve, reject) => redis.once("ready", resolve).once("error", reject));
@@ -67,18 +67,18 @@ export class Connection implements Disposable {
   }
 
   /** For a command that will be tried again. A server that is full or read-only fails every one, and is reported once. */
-  readonly complain = (error: unknown): void => {
+  readonly reportError = (error: unknown): void => {
     const reason = this.#describe(error);
     const isNews = this.#state === "up" ? !isSocketError(error) : this.#state === "down" && isRefusal(reason);
-    if (!isNews || performance.now() < this.#complainedMs + REPEAT_WARNING_MS) return;
-    this.#complainedMs = performance.now();
-    this.voice.onWarning?.(`The queue at ${this.address.label} failed (${reason}). Trying again.`);
+    if (!isNews || performance.now() < this.#reportedMs + REPEAT_WARNING_MS) return;
+    this.#reportedMs = performance.now();
+    this.logger.onWarning?.(`The queue at ${this.address.label} failed (${reason}). Trying again.`);
   };
 
   /** Waits for the last commands of a run, but not for a server that is away. */
   async finish(commands: Promise<unknown>): Promise<void> {
-    const settled = commands.catch(this.complain);
-    if (this.#state === "up") await Promise.race([settled, sleep(LAST_WORDS_MS, undefined, { ref: false })]);
+    const settled = commands.catch(this.reportError);
+    if (this.#state === "up") await Promise.race([settled, sleep(SHUTDOWN_WAIT_MS, undefined, { ref: false })]);
   }
 
   #describe(error: unknown): string {

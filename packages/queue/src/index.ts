@@ -1,0 +1,4 @@
+export { checkQueueUrl } from "./address.ts";
+export type { QueueOptions, WorkOptions } from "./options.ts";
+export { openQueue } from "./submitter.ts";
+export { work } from "./worker.ts";
