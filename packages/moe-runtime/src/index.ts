@@ -1,9 +1,17 @@
 export { type BackendName, type BackendOptions, openBackend } from "./backends/choose.ts";
 export { MemoryError, ModelError, RequestError } from "./errors.ts";
+export type { Constraint, TokenMask, TokenMatcher } from "./generation/constraint.ts";
 export type { Cursor } from "./generation/cursor.ts";
+export type { GenerationState, GenerationStats } from "./generation/decoding.ts";
 export type { Drafter, DraftOutcome, DraftRequest, Drafts } from "./generation/drafter.ts";
-export type { Generation, GenerationStats, Step } from "./generation/generation.ts";
-export type { GenerateOptions } from "./generation/options.ts";
+export type { ChatEvent, EndEvent, ReplyParts, TextEvent, ToolCallEvent } from "./generation/events.ts";
+export type { Chat, Generation, Step } from "./generation/generation.ts";
+export {
+  type ChatOptions,
+  DEFAULT_CHAT_TOKENS,
+  type GenerateOptions,
+  type SampledToken,
+} from "./generation/options.ts";
 export type { LoadOptions } from "./load-options.ts";
 export type { CardPlan, MemoryPlan } from "./memory/plan.ts";
 export { type Preview, previewModel } from "./memory/preview.ts";

@@ -3,8 +3,9 @@ import { join } from "node:path";
 import type { StoreLayout } from "@k3-engine/expert-store";
 import { listTensors, metadataFolder, readConfig } from "@k3-engine/expert-store/internal";
 import { type ChatRequest, loadTokenizer, type Tokenizer } from "@k3-engine/tokenizer";
+import { type Advice, readAdvice } from "./advice.ts";
+import { requestToRender } from "./chat-request.ts";
 import { ModelError, RequestError, shown } from "./errors.ts";
-import { type Advice, readAdvice } from "./generation/advice.ts";
 import { type Architecture, layoutOf } from "./models/architecture.ts";
 import { architectureOf } from "./models/index.ts";
 
@@ -57,7 +58,10 @@ export class ModelFiles implements ModelInfo {
     const advised = await readAdvice(folder, architecture.sampling);
     const hasTokenizer = TOKENIZER_FILES.some((file) => existsSync(join(folder, file)));
     const tokenizer = hasTokenizer ? await loadTokenizer(folder) : undefined;
-    const advice = { ...advised, stopTokens: advised.stopTokens ?? tokenizer?.stopTokens ?? [] };
+    const advice = {
+      ...advised,
+      stopTokens: [...new Set([...(advised.stopTokens ?? []), ...(tokenizer?.stopTokens ?? [])])],
+    };
     return new ModelFiles(source, architecture, context ?? limit, advice, tokenizer);
   }
 
@@ -106,7 +110,14 @@ export class ModelFiles implements ModelInfo {
     if (typeof prompt !== "object" || prompt === null) {
       throw new RequestError(`Expected a text, a chat request or token ids as the prompt, got ${shown(prompt)}.`);
     }
-    return Symbol.iterator in prompt ? [...(prompt as readonly number[])] : this.tokenizer.encodeChat(prompt);
+    if (Symbol.iterator in prompt) return [...(prompt as readonly number[])];
+    const { tokenizer } = this;
+    try {
+      return tokenizer.encodeChat(requestToRender(prompt));
+    } catch (cause) {
+      // Whatever keeps a chat from being rendered is the request's fault, a template's own refusals too.
+      throw new RequestError((cause as Error).message, { cause });
+    }
   }
 
   [Symbol.dispose](): void {

@@ -1,8 +1,9 @@
 import type { Backend } from "@k3-engine/kernels";
+import type { ChatMessage, ChatRequest } from "@k3-engine/tokenizer";
 import { openBackend } from "./backends/choose.ts";
 import { type Cursor, createCursor } from "./generation/cursor.ts";
-import { Completion, type Generation } from "./generation/generation.ts";
-import { type GenerateOptions, resolveOptions } from "./generation/options.ts";
+import { type Chat, chat, type Generation, generate } from "./generation/generation.ts";
+import type { ChatOptions, GenerateOptions } from "./generation/options.ts";
 import { identityOf } from "./identity.ts";
 import type { LoadOptions } from "./load-options.ts";
 import type { MemoryPlan } from "./memory/plan.ts";
@@ -40,6 +41,8 @@ export interface Model extends AsyncDisposable {
    * share passes, and each gives the text that it would give alone.
    */
   generate(prompt: Prompt, options?: GenerateOptions): Generation;
+  /** As `generate`, for an assistant's turn. Tools and the reasoning effort go beside the messages, in a request. */
+  chat(messages: readonly ChatMessage[] | ChatRequest, options?: ChatOptions): Chat;
   /** The logits after each token of a prompt, for scoring a text. */
   evaluate(prompt: Prompt, options?: { signal?: AbortSignal }): AsyncIterable<Float32Array>;
   /** For using this model as another's drafter. */
@@ -88,19 +91,16 @@ export async function loadModel(source: string | ModelInfo, options: LoadOptions
     throw error;
   }
 
-  const parts = { engine, batcher, info, closed: closed.signal, warn: options.onWarning ?? ((): void => {}) };
+  const { drafter, onWarning: warn = (): void => {} } = options;
+  const parts = { engine, batcher, info, drafter, warn, closed: closed.signal };
   const { plan, store, supply } = engine.parts;
   return {
     info,
     backend,
     plan,
     identity,
-    generate(prompt, generateOptions = {}) {
-      closed.signal.throwIfAborted();
-      const ids = info.encodePrompt(prompt);
-      const defaults = { ...info.advice, drafter: options.drafter, maxTokens: info.contextLimit - ids.length };
-      return new Completion(parts, ids, resolveOptions(generateOptions, defaults));
-    },
+    generate: (prompt, generateOptions) => generate(parts, prompt, generateOptions),
+    chat: (messages, chatOptions) => chat(parts, messages, chatOptions),
     async *evaluate(prompt, { signal: own } = {}) {
       using either = anySignal(own, closed.signal);
       const { signal } = either;

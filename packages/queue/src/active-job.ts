@@ -33,7 +33,7 @@ export class ActiveJob {
     readonly job: Job,
   ) {
     try {
-      const { prompts, choicesPerPrompt, maxTokens } = prepare(parts.model.info, job.url, job.body, job.maxTokens);
+      const { prompts, choicesPerPrompt, maxTokens } = prepare(parts.model.info, job.url, job.body, job);
       const longest = Math.max(...prompts.map((prompt) => prompt.length));
       const tokens = Math.min(longest + maxTokens, parts.model.info.contextLimit);
       this.#choices = prompts.length * choicesPerPrompt;

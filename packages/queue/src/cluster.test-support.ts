@@ -1,10 +1,10 @@
 // Batches and workers in the test's own process, on a real Redis. The model is a stand-in that counts.
 
-import { type Generation, inspectModel, type Model, type ModelInfo, type Step } from "@k3-engine/moe-runtime";
+import { inspectModel, type Model, type ModelInfo } from "@k3-engine/moe-runtime";
 import type { Job, JobRunner, Outcome } from "@k3-engine/server";
 import { createJob, runJob } from "@k3-engine/server/internal";
 import { vi } from "vitest";
-import { demo } from "../../server/src/models.test-support.ts";
+import { demo, standIn } from "../../server/src/models.test-support.ts";
 import { openQueue } from "./index.ts";
 import type { QueueOptions, WorkOptions } from "./options.ts";
 import { work } from "./worker.ts";
@@ -33,26 +33,17 @@ export class Counter {
   fault?: Error;
 
   model(modelInfo = info): Model {
-    const generate: Model["generate"] = (prompt, { maxTokens = 0, seed = 0, signal } = {}) => {
-      const generation = { finishReason: undefined as Generation["finishReason"], stats: { cachedTokens: 0 } };
-      const steps = async function* (this: Counter): AsyncGenerator<Step> {
-        for (let at = TOKENS - maxTokens; at < TOKENS; at++) {
-          if (this.fault) throw this.fault;
-          if (at >= this.haltAt) {
-            this.halted++;
-            await until(() => at < this.haltAt || signal?.aborted);
-            this.halted--;
-          }
-          signal?.throwIfAborted();
-          this.drawn++;
-          if (at === TOKENS - 1) generation.finishReason = "length";
-          const position = (prompt as number[]).length + at - (TOKENS - maxTokens);
-          const [token] = info.tokenizer.encode(String.fromCharCode(97 + ((seed + position) % 26)));
-          yield { token, text: "", logits: new Float32Array() };
-        }
-      };
-      return Object.assign(generation, { steps: steps.bind(this) }) as unknown as Generation;
-    };
+    const { generate } = standIn(modelInfo, async ({ prompt, position, seed = 0, signal }) => {
+      if (this.fault) throw this.fault;
+      if (position >= this.haltAt) {
+        this.halted++;
+        await until(() => position < this.haltAt || signal.aborted);
+        this.halted--;
+      }
+      signal.throwIfAborted();
+      this.drawn++;
+      return info.tokenizer.encode(String.fromCharCode(97 + ((seed + prompt.length + position) % 26)))[0];
+    });
     const parts = { info: modelInfo, identity: this.identity, generate, roomFor: () => this.room };
     return { ...parts, [Symbol.asyncDispose]: async () => {} } satisfies Partial<Model> as unknown as Model;
   }

@@ -1,7 +1,8 @@
 // The models that this package's tests answer with.
 import { join } from "node:path";
-import { type Generation, inspectModel, type Model, type Step } from "@k3-engine/moe-runtime";
+import { inspectModel, type Model, type ModelInfo } from "@k3-engine/moe-runtime";
 import { repository } from "../../../tools/fixtures.ts";
+import { chat, generate } from "../../moe-runtime/src/generation/generation.ts";
 
 export const demo: string = join(repository, "packages/cli/demo");
 
@@ -16,30 +17,54 @@ export function replyText(reasoning: string, content: string, calls: Record<stri
   return `${reasoning}${close("think")}${open("response")}${content}${close("response")}${tools}${close("message")}<|end_of_msg|>`;
 }
 
-/** Has the demo's tokenizer, and says whatever `script` returns for the prompt's text. It computes nothing. */
+interface Turn {
+  readonly prompt: readonly number[];
+  /** In the reply. */
+  readonly position: number;
+  readonly seed?: number;
+  readonly signal: AbortSignal;
+}
+
+/** The runtime's own `generate` and `chat`, over logits that favour whichever token `next` gives. */
+export function standIn(
+  info: ModelInfo,
+  next: (turn: Turn) => number | Promise<number>,
+): Pick<Model, "generate" | "chat"> {
+  const partsFor = (prompt: readonly number[], seed?: number) => {
+    const join = (signal: AbortSignal) => ({
+      cachedTokens: 0,
+      async advance(tokens: readonly number[]) {
+        const token = await next({ prompt, position: tokens.length - prompt.length, seed, signal });
+        const logits = new Float32Array(Math.max(token + 1, info.vocabularySize));
+        logits[token] = 10;
+        return { logits: [logits], drafts: [], pass: { sequences: 1, seconds: 0, expertReads: 0 } };
+      },
+      [Symbol.dispose]() {},
+    });
+    return { info, batcher: { join }, closed: new AbortController().signal, warn() {} };
+  };
+  return {
+    generate: (prompt, options) =>
+      generate(partsFor(info.encodePrompt(prompt), options?.seed), prompt, { ...options, temperature: 0 }),
+    chat: (request, options) =>
+      chat(partsFor(options?.promptIds ?? [], options?.seed), request, { ...options, temperature: 0 }),
+  };
+}
+
+/** Has the demo's tokenizer, and says whatever `script` returns for the prompt's text, then stops. It computes nothing. */
 export async function scriptedModel(script: (prompt: string) => string | number[]): Promise<Model> {
   const info = await inspectModel(demo);
   const { tokenizer } = info;
-  const generate: Model["generate"] = (prompt, { maxTokens = Number.POSITIVE_INFINITY, signal } = {}) => {
-    const said = script(tokenizer.decode(info.encodePrompt(prompt)));
-    const ids = typeof said === "string" ? tokenizer.encode(said, { allowSpecial: true }) : said;
-    const generation = { finishReason: undefined as Generation["finishReason"], stats: { cachedTokens: 0 }, steps };
-    async function* steps(): AsyncGenerator<Step> {
-      for (const [at, token] of ids.slice(0, maxTokens).entries()) {
-        signal?.throwIfAborted();
-        if (tokenizer.stopTokens.includes(token)) generation.finishReason = "stop";
-        else if (at + 1 === Math.min(maxTokens, ids.length)) generation.finishReason = "length";
-        const logits = new Float32Array(Math.max(token + 1, info.vocabularySize));
-        logits[token] = 10;
-        yield { token, text: "", logits };
-      }
-    }
-    return generation as unknown as Generation;
-  };
+  const replies = new WeakMap<readonly number[], number[]>();
+  function next({ prompt, position }: Turn): number {
+    const said = replies.get(prompt) ?? script(tokenizer.decode(prompt));
+    replies.set(prompt, typeof said === "string" ? tokenizer.encode(said, { allowSpecial: true }) : said);
+    return replies.get(prompt)?.[position] ?? tokenizer.stopTokens[0];
+  }
   return {
     info,
     identity: "scripted",
-    generate,
+    ...standIn(info, next),
     roomFor: () => 256,
     activity: () => ({ phase: "idle", running: 0, waiting: 0 }),
     readStats: () => ({

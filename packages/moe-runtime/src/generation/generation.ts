@@ -1,123 +1,121 @@
-import type { ModelInfo } from "../model-info.ts";
-import type { Batcher } from "../sharing/batcher.ts";
-import type { Propose } from "../sharing/job.ts";
-import { anySignal } from "../signals.ts";
-import { CheckedDrafts } from "./checked-drafts.ts";
-import type { Settings } from "./options.ts";
-import { sample } from "./sampler.ts";
+// `model.generate` and `model.chat`: two views of one decoding loop.
+import { randomInt } from "node:crypto";
+import { CHAT_FIELDS, type ChatMessage, type ChatRequest } from "@k3-engine/tokenizer";
+import { requestToRender } from "../chat-request.ts";
+import { checkOptions } from "../check-options.ts";
+import { RequestError, shown } from "../errors.ts";
+import { ModelFiles, type Prompt } from "../model-info.ts";
+import { Decoding, type GenerationState, type ModelParts, type Settings } from "./decoding.ts";
+import type { Drafter } from "./drafter.ts";
+import type { ChatEvent } from "./events.ts";
+import {
+  CHAT_RULES,
+  type ChatOptions,
+  DEFAULT_CHAT_TOKENS,
+  GENERATE_RULES,
+  type GenerateOptions,
+  type SampledToken,
+} from "./options.ts";
+import { ReplyReader } from "./reply-reader.ts";
 
-/** One generated token. */
-export interface Step {
-  readonly token: number;
-  /** The text that this token completes: empty inside a character, and for a stop token. */
+export interface Step extends SampledToken {
+  /** The text that this token completes: empty inside a character or a possible stop string, and for a stop token. */
   readonly text: string;
-  /** What the token was sampled from. */
-  readonly logits: Float32Array;
 }
 
-export interface GenerationStats {
-  readonly promptTokens: number;
-  /** Those of the prompt that did not have to be computed. */
-  readonly cachedTokens: number;
-  /** From the start of the iteration; loading is not included. */
-  readonly firstTokenSeconds: number;
-  /** Over the tokens after the first; 0 if there are none. */
-  readonly decodeTokensPerSecond: number;
-  /** The drafts that were checked, and how many of them were right. */
-  readonly draft: { readonly proposed: number; readonly accepted: number };
-}
-
-/** One completion. Iterate over it, once, for its text; nothing is computed before. */
-export interface Generation extends AsyncIterable<string> {
-  /** Iterates token by token instead. */
+/** The continuation of a prompt. Iterate over it for its text. */
+export interface Generation extends GenerationState, AsyncIterable<string> {
+  /** Iterates over the tokens instead, without those of `continueFrom`. */
   steps(): AsyncIterable<Step>;
-  /** The tokens so far. A stop token is included. */
-  readonly tokens: readonly number[];
-  /** Set when the last token is out: `length` stands for `maxTokens` and for the context limit. */
-  readonly finishReason: "stop" | "length" | undefined;
-  readonly stats: GenerationStats;
 }
 
-export class Completion implements Generation {
-  readonly tokens: number[] = [];
-  finishReason: Generation["finishReason"];
-  #started = false;
-  #cachedTokens = 0;
-  readonly #draft = { proposed: 0, accepted: 0 };
-  #firstTokenSeconds = 0;
-  #lastTokenSeconds = 0;
+/** An assistant's turn. Iterate over it for its events. */
+export interface Chat extends GenerationState, AsyncIterable<ChatEvent> {
+  /** The turn so far, to add to the messages of the next. */
+  readonly message: ChatMessage;
+}
 
-  constructor(
-    private readonly model: { batcher: Batcher; info: ModelInfo; closed: AbortSignal; warn(message: string): void },
-    private readonly prompt: readonly number[],
-    private readonly settings: Settings,
-  ) {}
+type Parts = ModelParts & { readonly drafter?: Drafter };
 
-  get stats(): GenerationStats {
-    const decodeSeconds = this.#lastTokenSeconds - this.#firstTokenSeconds;
-    return {
-      promptTokens: this.prompt.length,
-      cachedTokens: this.#cachedTokens,
-      draft: { ...this.#draft },
-      firstTokenSeconds: this.#firstTokenSeconds,
-      decodeTokensPerSecond: decodeSeconds > 0 ? (this.tokens.length - 1) / decodeSeconds : 0,
-    };
+export function generate(model: Parts, prompt: Prompt, options: GenerateOptions = {}): Generation {
+  model.closed.throwIfAborted();
+  checkOptions("generate", options, GENERATE_RULES);
+  const { info } = model;
+  const ids = info.encodePrompt(prompt);
+  const tokenizer = info.hasTokenizer || options.stop !== undefined ? info.tokenizer : undefined;
+  const reader = new ReplyReader(tokenizer, undefined, options);
+  return new TextGeneration(model, ids, reader, settingsOf(model, ids, options, Infinity));
+}
+
+export function chat(model: Parts, messages: readonly ChatMessage[] | ChatRequest, options: ChatOptions = {}): Chat {
+  model.closed.throwIfAborted();
+  if (typeof messages !== "object" || messages === null) {
+    throw new RequestError(`Expected a list of messages, each with a role and content, got ${shown(messages)}.`);
   }
+  const misplaced = CHAT_FIELDS.find((name) => name in Object(options));
+  if (misplaced) throw new RequestError(`\`${misplaced}\` is not an option. Write chat({ messages, ${misplaced} }).`);
+  checkOptions("chat", options, CHAT_RULES);
+  const request = Array.isArray(messages) ? { messages } : (messages as ChatRequest);
+  const ids = model.info.encodePrompt(options.promptIds ?? request);
+  const reader = new ReplyReader(model.info.tokenizer, requestToRender(request), options);
+  return new ChatGeneration(model, ids, reader, settingsOf(model, ids, options, DEFAULT_CHAT_TOKENS));
+}
 
+function settingsOf(
+  model: Parts,
+  prompt: readonly number[],
+  options: GenerateOptions,
+  defaultTokens: number,
+): Settings {
+  const { advice, contextLimit, vocabularySize } = ModelFiles.of(model.info);
+  const { temperature = advice.temperature, topP = advice.topP, seed = randomInt(2 ** 47) } = options;
+  const { maxTokens = defaultTokens, drafter = model.drafter } = options;
+  const continueFrom = [...(options.continueFrom ?? [])];
+  const room = contextLimit - prompt.length;
+  if (continueFrom.some((id) => id >= vocabularySize)) {
+    throw new RequestError(`Expected ids below ${vocabularySize} in \`continueFrom\`. Give this model's own tokens.`);
+  }
+  if (Math.min(continueFrom.length, maxTokens) > room) {
+    throw new RequestError(
+      `The prompt and the reply so far have ${prompt.length + continueFrom.length} tokens, and the context limit is ` +
+        `${contextLimit}. Raise \`context\`.`,
+      { code: "context_length_exceeded" },
+    );
+  }
+  return {
+    ...options,
+    ...{ temperature, topP, seed, drafter, continueFrom },
+    maxTokens: Math.min(maxTokens, room),
+    limit: room < maxTokens ? "context" : options.maxTokens === undefined ? "default" : "maxTokens",
+    stopTokens: options.ignoreEos ? [] : advice.stopTokens,
+  };
+}
+
+class TextGeneration extends Decoding implements Generation {
   async *[Symbol.asyncIterator](): AsyncGenerator<string> {
-    for await (const { text } of this.steps()) if (text) yield text;
+    for await (const event of this.events()) if (event.type === "content") yield event.text;
   }
 
   async *steps(): AsyncGenerator<Step> {
-    if (this.#started) throw new Error("A generation can be iterated only once. Call generate again.");
-    this.#started = true;
-    const { batcher, info, closed, warn } = this.model;
-    const { maxTokens, stopTokens, drafter, onPromptProgress } = this.settings;
-    using either = anySignal(this.settings.signal, closed);
-    const { signal } = either;
-    signal.throwIfAborted();
-    if (maxTokens === 0) {
-      this.finishReason = "length";
-      return;
+    for await (const { sampled, events } of this.run()) {
+      if (sampled) yield { ...sampled, text: events.map((event) => ("text" in event ? event.text : "")).join("") };
     }
+  }
+}
 
-    const startMs = performance.now();
-    const decoder = info.hasTokenizer ? info.tokenizer.decoder({ continuation: true }) : undefined;
-    const all = [...this.prompt];
-    using drafts = drafter ? new CheckedDrafts(drafter, info, stopTokens, warn) : undefined;
-    using job = batcher.join(signal, onPromptProgress);
-    while (!this.finishReason) {
-      const left = maxTokens - this.tokens.length;
-      const propose: Propose = (limit, sequences) =>
-        drafts?.propose({ tokens: all, limit: Math.min(limit, left - 1), sequences, signal });
-      const { logits, drafts: proposed, pass } = await job.advance(all, this.tokens.length > 0 ? propose : undefined);
-      this.#lastTokenSeconds = (performance.now() - startMs) / 1000;
+class ChatGeneration extends Decoding implements Chat {
+  [Symbol.asyncIterator](): AsyncGenerator<ChatEvent> {
+    return this.events();
+  }
 
-      // Row i is the model's own next token if the first i drafts were right. The draw depends on the position alone.
-      const chosen: number[] = [];
-      do chosen.push(sample(logits[chosen.length], this.settings, all.length + chosen.length));
-      while (chosen.at(-1) === proposed[chosen.length - 1]);
-      if (this.tokens.length === 0) {
-        this.#firstTokenSeconds = this.#lastTokenSeconds;
-        this.#cachedTokens = job.cachedTokens;
-      } else {
-        this.#draft.proposed += proposed.length;
-        this.#draft.accepted += chosen.length - 1;
-        drafts?.observe({ proposed: proposed.length, accepted: chosen.length - 1, ...pass });
-      }
-
-      for (const token of chosen) all.push(token);
-      for (const [row, token] of chosen.entries()) {
-        signal.throwIfAborted();
-        this.tokens.push(token);
-        const stops = stopTokens.includes(token);
-        if (stops || this.tokens.length === maxTokens) this.finishReason = stops ? "stop" : "length";
-        // A caller that has the last token need not ask again for its place to be given up.
-        if (this.finishReason) job[Symbol.dispose]();
-        // Models often pad their vocabulary with ids that the tokenizer lacks.
-        const spoken = decoder && !stops && token < info.tokenizer.vocabularySize ? decoder.push(token) : "";
-        yield { token, logits: logits[row], text: spoken + ((this.finishReason && decoder?.flush()) || "") };
-      }
-    }
+  get message(): ChatMessage {
+    const { reasoning, content, toolCalls } = this.reply;
+    const calls = toolCalls.map((call) => ({ type: "function", function: { ...call } }) as const);
+    return {
+      role: "assistant",
+      content,
+      ...(reasoning && { reasoning_content: reasoning }),
+      ...(calls.length > 0 && { tool_calls: calls }),
+    };
   }
 }

@@ -1,10 +1,33 @@
-import { randomInt } from "node:crypto";
-import { RequestError } from "../errors.ts";
+import {
+  CALLBACK,
+  COUNT,
+  DRAFTER,
+  FLAG,
+  hasMethod,
+  isCount,
+  isListOf,
+  isText,
+  type Rule,
+  type Rules,
+  SIGNAL,
+} from "../check-options.ts";
+import type { Constraint } from "./constraint.ts";
 import type { Drafter } from "./drafter.ts";
-import type { Sampling } from "./sampler.ts";
+
+/** A chat's limit where the caller sets none. A model that reasons can spend thousands of tokens before it answers. */
+export const DEFAULT_CHAT_TOKENS = 32_768;
+
+const MAX_STOPS = 16;
+const MAX_STOP_LENGTH = 1000;
+
+export interface SampledToken {
+  readonly token: number;
+  /** The model's own, before any temperature or constraint. */
+  readonly logits: Float32Array;
+}
 
 export interface GenerateOptions {
-  /** Default: until a stop token or the context limit. */
+  /** Counts `continueFrom` too. Default: 32,768 for `chat`, and none for `generate`. The context limit always holds. */
   readonly maxTokens?: number;
   /** 0 picks the likeliest token. Default: the model's own advice. */
   readonly temperature?: number;
@@ -12,8 +35,17 @@ export interface GenerateOptions {
   readonly topP?: number;
   /** The same seed gives the same text. Default: a random one. */
   readonly seed?: number;
+  /** The content ends before the first of these: at most 16, of up to 1,000 characters. Reasoning is not searched. */
+  readonly stop?: string | readonly string[];
   /** Go on past stop tokens. */
   readonly ignoreEos?: boolean;
+  /**
+   * The `tokens` of an earlier try at this reply. Their text comes again at once, and with the same seed the whole is
+   * what an undisturbed run with these options gives. So it may also end among them.
+   */
+  readonly continueFrom?: readonly number[];
+  /** Limits which tokens may be sampled. */
+  readonly constraint?: Constraint;
   /** Takes the place of the model's own drafter; null for none. It changes the speed and never the text. */
   readonly drafter?: Drafter | null;
   /**
@@ -23,26 +55,36 @@ export interface GenerateOptions {
   readonly signal?: AbortSignal;
   /** Called after each layer of the prompt, with the share of the prompt's work that is done. */
   onPromptProgress?(share: number): void;
+  /** Gets each new token before its text is yielded, and is awaited. If it throws, so does the iteration. */
+  onToken?(sampled: SampledToken): unknown;
 }
 
-/** The options with every default filled in. */
-export interface Settings extends Sampling, Pick<GenerateOptions, "drafter" | "signal" | "onPromptProgress"> {
-  readonly maxTokens: number;
-  readonly stopTokens: readonly number[];
+export interface ChatOptions extends GenerateOptions {
+  /** False ends the reply after its first tool call. Default: true. */
+  readonly parallelToolCalls?: boolean;
+  /** The chat as `info.encodePrompt` gave it, for a caller that has it already. */
+  readonly promptIds?: readonly number[];
 }
 
-export function resolveOptions(options: GenerateOptions, defaults: Omit<Settings, "seed">): Settings {
-  const { temperature = defaults.temperature, topP = defaults.topP, seed = randomInt(2 ** 47) } = options;
-  const { maxTokens = defaults.maxTokens, drafter = defaults.drafter, signal, onPromptProgress } = options;
-  expect(Number.isInteger(maxTokens) && maxTokens >= 0, "maxTokens", "a whole number, 0 or more", maxTokens);
-  expect(Number.isFinite(temperature) && temperature >= 0, "temperature", "a number, 0 or more", temperature);
-  expect(topP >= 0 && topP <= 1, "topP", "a number from 0 to 1", topP);
-  expect(Number.isSafeInteger(seed), "seed", "a whole number", seed);
-  const stopTokens = options.ignoreEos ? [] : defaults.stopTokens;
-  const limit = Math.min(maxTokens, defaults.maxTokens);
-  return { temperature, topP, seed, maxTokens: limit, stopTokens, drafter, signal, onPromptProgress };
-}
+const isStop = (value: unknown): boolean => isText(value) && value.length > 0 && value.length <= MAX_STOP_LENGTH;
+const IDS: Rule = ["a list of token ids", (value) => isListOf(isCount, value)];
 
-function expect(holds: boolean, option: string, expected: string, found: unknown): void {
-  if (!holds) throw new RequestError(`Expected \`${option}\` to be ${expected}, got ${found}.`);
-}
+export const GENERATE_RULES: Rules<GenerateOptions> = {
+  maxTokens: COUNT,
+  temperature: ["a number, 0 or more", (value) => Number.isFinite(value) && (value as number) >= 0],
+  topP: ["a number from 0 to 1", (value) => typeof value === "number" && value >= 0 && value <= 1],
+  seed: ["a whole number", Number.isSafeInteger],
+  stop: [
+    `a string of 1 to ${MAX_STOP_LENGTH} characters, or a list of at most ${MAX_STOPS}`,
+    (value) => isStop(value) || (isListOf(isStop, value) && value.length <= MAX_STOPS),
+  ],
+  ignoreEos: FLAG,
+  continueFrom: IDS,
+  constraint: ["an object with a method begin", (value) => hasMethod(value, "begin")],
+  drafter: DRAFTER,
+  signal: SIGNAL,
+  onPromptProgress: CALLBACK,
+  onToken: CALLBACK,
+};
+
+export const CHAT_RULES: Rules<ChatOptions> = { ...GENERATE_RULES, parallelToolCalls: FLAG, promptIds: IDS };

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
-import { ModelError } from "../errors.ts";
+import { ModelError, RequestError } from "../errors.ts";
+import type { TokenMask } from "./constraint.ts";
 
 /** Tokens are banded by how far their log-probability lies below the best. */
 const BANDS = 1024;
@@ -12,10 +13,13 @@ export interface Sampling {
 }
 
 /**
- * Picks the token at `position`. The random draw depends on the seed and the position alone, not on earlier draws, so
- * a seed gives the same text however the tokens were grouped into passes.
+ * Picks the token at `position`. The random number depends on the seed and the position alone, so a seed gives the same
+ * text however the tokens were grouped into passes. The mask applies first, so `topP` is a share of what it allows.
  */
-export function sample(logits: Float32Array, { temperature, topP, seed }: Sampling, position: number): number {
+export function sample(raw: Float32Array, sampling: Sampling, position: number, mask?: TokenMask): number {
+  const { temperature, topP, seed } = sampling;
+  checkFinite(raw);
+  const logits = mask ? masked(raw, mask) : raw;
   const best = argmax(logits);
   if (temperature === 0) return best;
 
@@ -36,17 +40,26 @@ export function sample(logits: Float32Array, { temperature, topP, seed }: Sampli
   return best;
 }
 
+function checkFinite(logits: Float32Array): void {
+  for (let id = 0; id < logits.length; id++) {
+    if (Number.isFinite(logits[id])) continue;
+    throw new ModelError(
+      `The model computed ${logits[id]} as the logit of token ${id}, so some of its weights are corrupt. ` +
+        "Download the checkpoint's shards again.",
+    );
+  }
+}
+
+function masked(raw: Float32Array, mask: TokenMask): Float32Array {
+  const logits = raw.slice();
+  for (let id = 0; id < logits.length; id++) if (!((mask[id >> 5] >>> id) & 1)) logits[id] = -Infinity;
+  if (logits.some(Number.isFinite)) return logits;
+  throw new RequestError("The `constraint` allows no token here. Where a reply is complete, allow a stop token.");
+}
+
 function argmax(logits: Float32Array): number {
   let best = 0;
-  for (let id = 0; id < logits.length; id++) {
-    if (!Number.isFinite(logits[id])) {
-      throw new ModelError(
-        `The model computed ${logits[id]} as the logit of token ${id}, so some of its weights are corrupt. ` +
-          "Download the checkpoint's shards again.",
-      );
-    }
-    if (logits[id] > logits[best]) best = id;
-  }
+  for (let id = 1; id < logits.length; id++) if (logits[id] > logits[best]) best = id;
   return best;
 }
 

@@ -1,4 +1,4 @@
-// What `@k3-engine/diagnostics` needs beyond the library. It is not for users, and may change in any release.
+// What k3's other packages need beyond the library. It is not for users, and may change in any release.
 export { openTested } from "../backends/choose.ts";
 export type { Trial } from "../backends/trial.ts";
 export type { LoadOptions, MemoryOptions } from "../index.ts";
@@ -14,6 +14,7 @@ export { type Segment, startOf } from "../pass/segment.ts";
 export type { Sequence } from "../pass/sequence.ts";
 export { Batcher } from "../sharing/batcher.ts";
 export type { Job } from "../sharing/job.ts";
+export { anySignal } from "../signals.ts";
 export { PIECE_BYTES } from "../weights/pieces.ts";
 export { Matrix, product, type Vector, weightsIn } from "../weights/spec.ts";
 export type { Store } from "../weights/store.ts";

@@ -24,7 +24,7 @@ export class Attempts {
 
   /** A kept attempt is handed out once: equal requests without a seed are otherwise separate samples. */
   async begin(task: Task): Promise<Attempt> {
-    const asked = JSON.stringify({ ...task, stream: undefined, streamUsage: undefined });
+    const asked = JSON.stringify({ ...task, chat: undefined, stream: undefined, streamUsage: undefined });
     const key = createHash("sha256").update(asked).digest("hex");
     const hasTwin = [...this.#running].some((other) => other.key === key && other.draws.length > 0);
     if (hasTwin && !this.#kept.has(key)) await setTimeout(GRACE_MS);

@@ -37,17 +37,15 @@ export function send(
 
 /** Wraps a model so that each token waits for `before`, which gets the token's position in the whole text. */
 export function paced(model: Model, before: (position: number, signal: AbortSignal) => unknown): Model {
-  const generate: Model["generate"] = (prompt, options) => {
-    const generation = model.generate(prompt, options);
-    const steps = generation.steps.bind(generation);
-    generation.steps = async function* () {
-      let position = (prompt as number[]).length;
-      for await (const step of steps()) {
-        await before(position++, options?.signal as AbortSignal);
-        yield step;
-      }
-    };
-    return generation;
+  const generate: Model["generate"] = (prompt, options = {}) => {
+    let position = (prompt as number[]).length + (options.continueFrom?.length ?? 0);
+    return model.generate(prompt, {
+      ...options,
+      async onToken(sampled) {
+        await before(position++, options.signal as AbortSignal);
+        await options.onToken?.(sampled);
+      },
+    });
   };
   return { ...model, generate };
 }

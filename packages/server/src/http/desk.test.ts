@@ -22,7 +22,7 @@ test("a client that leaves stops its work, and one retry goes on from the same t
     return untilAborted(signal);
   });
   const generate = (prompt, options) => {
-    prompts.push(prompt);
+    prompts.push([...prompt, ...options.continueFrom]);
     return held.generate(prompt, options);
   };
   const { post, health, log } = await started({ ...held, generate });

@@ -61,7 +61,7 @@ export class Desk implements AsyncDisposable {
     const model =
       this.model ??
       (await Promise.race([this.#loading, once(signal, "abort").then(() => Promise.reject(signal.reason))]));
-    const task = prepare(model.info, endpoint, body, maxTokens);
+    const task = prepare(model.info, endpoint, body, { maxTokens });
     const attempt = await this.#attempts.begin(task);
     const earlier = [...attempt.draws];
     if (signal.aborted) this.#attempts.end(attempt, false);

@@ -83,7 +83,7 @@ test("the journal does not grow with the batch, and its rewriting loses no draw"
 });
 
 test("a batch stored by version 1 goes on, and a later version's journal is refused", async () => {
-  const scripted = await scriptedModel(() => " and so on");
+  const scripted = await scriptedModel(() => "one two and so on");
   const batch = new ScratchBatch(scripted, readFileSync(fixture("formats/jobs.jsonl")));
   const journal = readFileSync(fixture("formats/results.jsonl.k3-journal"), "utf8");
   copyFileSync(fixture("formats/results.jsonl"), batch.output);

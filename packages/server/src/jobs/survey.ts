@@ -89,7 +89,7 @@ export async function survey(
 }
 
 function measure(job: Job, info: ModelInfo): Pending {
-  const { prompts, choicesPerPrompt, maxTokens } = prepare(info, job.url, job.body, job.maxTokens);
+  const { prompts, choicesPerPrompt, maxTokens } = prepare(info, job.url, job.body, job);
   const lengths = prompts.map(({ length }) => length);
   const longest = Math.max(...lengths);
   const replyTokens = Math.min(maxTokens, info.contextLimit - longest);

@@ -1,11 +1,10 @@
 // From OpenAI's chat parameters to the request that a tokenizer renders.
 import type { ChatRequest } from "@k3-engine/tokenizer";
-import { ApiError } from "./errors.ts";
 import { isRecord } from "./json.ts";
 import { type ChatParameters, unsupported } from "./parameters.ts";
 
 /** The result is not yet checked: rendering it does that. */
-export function chatRequestOf(parameters: ChatParameters): ChatRequest {
+export function chatRequestOf(parameters: ChatParameters, now: string): ChatRequest {
   const { messages, tools, tool_choice, response_format, reasoning_effort, thinking } = parameters;
   refuseStrict("response_format.json_schema", field(response_format, "json_schema"));
   if (Array.isArray(tools)) {
@@ -21,22 +20,13 @@ export function chatRequestOf(parameters: ChatParameters): ChatRequest {
   }
   return {
     messages: Array.isArray(messages) ? messages.map(withKnownRole) : messages,
-    ...toolFields(tools, tool_choice),
+    tools,
+    tool_choice,
     response_format,
     reasoning_effort,
     thinking,
+    now,
   } as ChatRequest;
-}
-
-/** No chat format can name the one tool to call, so the model is shown that tool alone, and told to call one. */
-function toolFields(tools: unknown, choice: unknown): { tools: unknown; tool_choice: unknown } {
-  const name = nameOf(choice);
-  if (name === undefined && choice !== "required") return { tools, tool_choice: choice };
-  const callable = Array.isArray(tools) ? tools.filter((tool) => name === undefined || nameOf(tool) === name) : [];
-  if (callable.length > 0) return { tools: callable, tool_choice: "required" };
-  throw new ApiError(400, "Expected `tools` to hold a function that `tool_choice` asks for, found none. Declare it.", {
-    param: "tool_choice",
-  });
 }
 
 function refuseStrict(path: string, holder: unknown): void {

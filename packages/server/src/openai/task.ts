@@ -1,6 +1,6 @@
 // A request, checked and encoded. Getting here reads no weights.
-import type { ModelInfo, Prompt } from "@k3-engine/moe-runtime";
-import type { ChatRequest } from "@k3-engine/tokenizer";
+import { DEFAULT_CHAT_TOKENS, type ModelInfo, type Prompt } from "@k3-engine/moe-runtime";
+import { type ChatRequest, localTime } from "@k3-engine/tokenizer";
 import { chatRequestOf } from "./chat-request.ts";
 import { ApiError, toApiError } from "./errors.ts";
 import {
@@ -14,7 +14,7 @@ import {
 export const ENDPOINTS = ["/v1/chat/completions", "/v1/completions"] as const;
 export type Endpoint = (typeof ENDPOINTS)[number];
 
-const DEFAULT_MAX_TOKENS = { chat: 4096, completion: 256 };
+const DEFAULT_COMPLETION_TOKENS = 256;
 
 export interface Task {
   /** Absent for a plain completion. */
@@ -22,6 +22,8 @@ export interface Task {
   readonly prompts: readonly (readonly number[])[];
   readonly choicesPerPrompt: number;
   readonly maxTokens: number;
+  /** Whether neither the request nor `TaskDefaults` set the limit. */
+  readonly isDefaultLimit: boolean;
   readonly temperature?: number;
   readonly topP?: number;
   readonly seed?: number;
@@ -29,39 +31,42 @@ export interface Task {
   readonly stops: readonly string[];
   /** How many likeliest tokens to report beside each chosen one. Absent for no log-probabilities. */
   readonly alternatives?: number;
-  readonly oneToolCall?: boolean;
+  readonly parallelToolCalls?: boolean;
   readonly stream: boolean;
   readonly streamUsage: boolean;
 }
 
-/** Throws an `ApiError`. `defaultMaxTokens` serves requests that set no limit. */
-export function prepare(info: ModelInfo, endpoint: Endpoint, body: unknown, defaultMaxTokens?: number): Task {
-  return endpoint === "/v1/completions"
-    ? completionTask(info, completionParameters(body), defaultMaxTokens)
-    : chatTask(info, chatParameters(body), defaultMaxTokens);
+export interface TaskDefaults {
+  /** Serves a request that sets no limit. */
+  readonly maxTokens?: number;
+  /** The time that a chat template sees, as `localTime` gives it. Every try at one answer needs the same. */
+  readonly now?: string;
 }
 
-function chatTask(info: ModelInfo, parameters: ChatParameters, defaultMaxTokens = DEFAULT_MAX_TOKENS.chat): Task {
+/** Throws an `ApiError`. */
+export function prepare(info: ModelInfo, endpoint: Endpoint, body: unknown, defaults: TaskDefaults = {}): Task {
+  return endpoint === "/v1/completions"
+    ? completionTask(info, completionParameters(body), defaults)
+    : chatTask(info, chatParameters(body), defaults);
+}
+
+function chatTask(info: ModelInfo, parameters: ChatParameters, { maxTokens, now = localTime() }: TaskDefaults): Task {
   const { max_completion_tokens, max_tokens, logprobs, top_logprobs = 0 } = parameters;
   if (top_logprobs > 0 && !logprobs) {
     throw new ApiError(400, "`top_logprobs` needs `logprobs`. Set that to true.", { param: "top_logprobs" });
   }
-  const chat = chatRequestOf(parameters);
+  const chat = chatRequestOf(parameters, now);
   return {
     ...sharedFields(parameters),
     chat,
     prompts: [encode(info, chat, "messages")],
-    maxTokens: lowest(max_completion_tokens, max_tokens) ?? defaultMaxTokens,
+    ...limitOf(lowest(max_completion_tokens, max_tokens) ?? maxTokens, DEFAULT_CHAT_TOKENS),
     alternatives: logprobs ? top_logprobs : undefined,
-    oneToolCall: parameters.parallel_tool_calls === false,
+    parallelToolCalls: parameters.parallel_tool_calls,
   };
 }
 
-function completionTask(
-  info: ModelInfo,
-  parameters: CompletionParameters,
-  defaultMaxTokens = DEFAULT_MAX_TOKENS.completion,
-): Task {
+function completionTask(info: ModelInfo, parameters: CompletionParameters, { maxTokens }: TaskDefaults): Task {
   const { prompt, n = 1 } = parameters;
   const isList = Array.isArray(prompt) && prompt.length > 0 && typeof prompt[0] !== "number";
   const prompts = (isList ? prompt : [prompt]) as Prompt[];
@@ -72,12 +77,18 @@ function completionTask(
   return {
     ...sharedFields(parameters),
     prompts: prompts.map((each) => encode(info, each, "prompt")),
-    maxTokens: parameters.max_tokens ?? defaultMaxTokens,
+    ...limitOf(parameters.max_tokens ?? maxTokens, DEFAULT_COMPLETION_TOKENS),
     alternatives: parameters.logprobs,
   };
 }
 
-function sharedFields(parameters: ChatParameters | CompletionParameters): Omit<Task, "prompts" | "maxTokens"> {
+type Limit = Pick<Task, "maxTokens" | "isDefaultLimit">;
+
+function limitOf(given: number | undefined, fallback: number): Limit {
+  return { maxTokens: given ?? fallback, isDefaultLimit: given === undefined };
+}
+
+function sharedFields(parameters: ChatParameters | CompletionParameters): Omit<Task, "prompts" | keyof Limit> {
   return {
     choicesPerPrompt: parameters.n ?? 1,
     temperature: parameters.temperature,

@@ -1,6 +1,7 @@
 // The JSON of OpenAI's responses and stream chunks.
+import type { ChatEvent } from "@k3-engine/moe-runtime";
 import type { Tokenizer, ToolCall } from "@k3-engine/tokenizer";
-import type { Choice, Piece, Scored } from "./choice.ts";
+import type { Choice, Scored } from "./choice.ts";
 import { chatLogprobs, completionLogprobs } from "./logprobs.ts";
 import type { Task } from "./task.ts";
 
@@ -18,9 +19,9 @@ export class Wire {
   response(choices: readonly Choice[]): object {
     const whole = choices.map((choice) => ({
       index: choice.index,
-      ...(this.task.chat ? { message: this.#message(choice) } : { text: choice.content.text }),
-      logprobs: this.#logprobs(choice.content.scored, choice.reasoning.scored),
-      finish_reason: choice.finishReason,
+      ...(this.task.chat ? { message: this.#message(choice) } : { text: choice.text.content }),
+      logprobs: this.#logprobs(choice.scored.content, choice.scored.reasoning),
+      ...this.#ending(choice),
     }));
     return { ...this.#head("chat.completion"), choices: whole, usage: this.#usage(choices) };
   }
@@ -30,21 +31,23 @@ export class Wire {
     return this.task.chat ? [this.#chunk({ index, delta: { role: "assistant", content: "" } })] : [];
   }
 
-  piece({ index }: Choice, piece: Piece): object {
-    if (piece.type === "toolCall") {
-      const call = { index: piece.index, ...this.#toolCall(index, piece.index, piece) };
-      return this.#chunk({ index, delta: { tool_calls: [call] } });
+  /** For the event that the choice has just taken. */
+  chunk(choice: Choice, event: ChatEvent): object {
+    const { index } = choice;
+    if (event.type === "end") {
+      return this.#chunk({ index, ...(this.task.chat ? { delta: {} } : { text: "" }), ...this.#ending(choice) });
     }
-    const { type, text, scored } = piece;
+    if (event.type === "toolCall") {
+      const at = choice.toolCalls.length - 1;
+      return this.#chunk({ index, delta: { tool_calls: [{ index: at, ...this.#toolCall(index, at, event) }] } });
+    }
+    const { type, text, positions } = event;
+    const scored = choice.scored[type].slice(choice.scored[type].length - positions.length);
     if (type === "reasoning") {
       return this.#chunk({ index, delta: { reasoning_content: text }, logprobs: this.#logprobs([], scored) });
     }
     const body = this.task.chat ? { delta: { content: text } } : { text };
     return this.#chunk({ index, ...body, logprobs: this.#logprobs(scored, []) });
-  }
-
-  closing({ index, finishReason }: Choice): object {
-    return this.#chunk({ index, ...(this.task.chat ? { delta: {} } : { text: "" }), finish_reason: finishReason });
   }
 
   usageChunk(choices: readonly Choice[]): object {
@@ -59,17 +62,24 @@ export class Wire {
     };
   }
 
+  /** `cut_by` is k3's own: it tells the user's limit from one that nobody chose. */
+  #ending({ end, toolCalls }: Choice): object {
+    if (end?.finishReason !== "length") return { finish_reason: toolCalls.length > 0 ? "tool_calls" : "stop" };
+    const limit = this.task.isDefaultLimit ? "default" : "max_tokens";
+    return { finish_reason: "length", cut_by: end.cutBy === "context" ? "context" : limit };
+  }
+
   #head(chatObject: string): object {
     const [prefix, object] = this.task.chat ? ["chatcmpl", chatObject] : ["cmpl", "text_completion"];
     return { id: `${prefix}-${this.names.id}`, object, created: this.#created, model: this.names.modelName };
   }
 
-  #message({ index, reasoning, content, toolCalls }: Choice): object {
+  #message({ index, text: { reasoning, content }, toolCalls }: Choice): object {
     return {
       role: "assistant",
-      content: content.text || (toolCalls.length > 0 ? null : ""),
+      content: content || (toolCalls.length > 0 ? null : ""),
       refusal: null,
-      ...(reasoning.text && { reasoning_content: reasoning.text }),
+      ...(reasoning && { reasoning_content: reasoning }),
       ...(toolCalls.length > 0 && { tool_calls: toolCalls.map((call, at) => this.#toolCall(index, at, call)) }),
     };
   }
@@ -94,13 +104,16 @@ export class Wire {
     const { prompts, choicesPerPrompt: n } = this.task;
     const sum = (counts: readonly number[]): number => counts.reduce((a, b) => a + b, 0);
     const prompt = sum(prompts.map(({ length }) => length));
-    const completion = sum(choices.map(({ tokens }) => tokens.length));
-    const cached = prompts.map((_, at) => Math.min(...choices.slice(at * n, (at + 1) * n).map((c) => c.cachedTokens)));
+    const completion = sum(choices.map(({ draws }) => draws.length));
+    const cached = prompts.map((_, at) =>
+      Math.min(...choices.slice(at * n, (at + 1) * n).map(({ draws }) => draws[0]?.cachedTokens ?? 0)),
+    );
     return {
       prompt_tokens: prompt,
       completion_tokens: completion,
       total_tokens: prompt + completion,
       prompt_tokens_details: { cached_tokens: sum(cached) },
+      completion_tokens_details: { reasoning_tokens: sum(choices.map(({ reasoningTokens }) => reasoningTokens)) },
     };
   }
 }

@@ -1,6 +1,7 @@
 /** Cuts a stream of text before the first stop string, wherever the pieces' boundaries fall. */
 export class StopStrings {
-  stopped = false;
+  /** The stop string that was met. */
+  found: string | undefined;
   /** The end of the text so far, which may begin a stop string. */
   #held = "";
 
@@ -8,12 +9,10 @@ export class StopStrings {
 
   /** Returns the text that is now certain to come before any stop string. */
   push(piece: string): string {
-    if (this.stopped) return "";
     const text = this.#held + piece;
-    const found = this.stops.map((stop) => text.indexOf(stop)).filter((at) => at >= 0);
-    this.stopped = found.length > 0;
-    const end = this.stopped ? Math.min(...found) : this.#firstUncertain(text);
-    this.#held = this.stopped ? "" : text.slice(end);
+    [this.found] = this.stops.filter((stop) => text.includes(stop)).sort((a, b) => text.indexOf(a) - text.indexOf(b));
+    const end = this.found === undefined ? this.#firstUncertain(text) : text.indexOf(this.found);
+    this.#held = this.found === undefined ? text.slice(end) : "";
     return text.slice(0, end);
   }
 
