@@ -18,10 +18,13 @@ Allocation& allocationOf(Napi::Value value) {
 
 Napi::Value allocate(const Napi::CallbackInfo& info) {
   auto* allocation = new Allocation(std::make_shared<Mapping>(wholeNumber(info[0], "byteLength")));
+  if (info[1].ToBoolean()) (*allocation)->lock();
   auto handle = Napi::External<Allocation>::New(info.Env(), allocation, [](Napi::Env, Allocation* a) { delete a; });
   handle.TypeTag(&kAllocationTag);
   return handle;
 }
+
+Napi::Value lockLimit(const Napi::CallbackInfo& info) { return Napi::Number::New(info.Env(), lockableBytes()); }
 
 void release(const Napi::CallbackInfo& info) { allocationOf(info[0]).reset(); }
 
@@ -122,6 +125,7 @@ class Engine : public Napi::ObjectWrap<Engine> {
 Napi::Object init(Napi::Env env, Napi::Object exports) {
   exports.Set("supportedInstructions", Napi::Function::New<instructionNames>(env));
   exports.Set("allocate", Napi::Function::New<allocate>(env));
+  exports.Set("lockableBytes", Napi::Function::New<lockLimit>(env));
   exports.Set("release", Napi::Function::New<release>(env));
   exports.Set("Engine", Engine::define(env));
   return exports;

@@ -1,9 +1,14 @@
 #include "mapping.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
+#ifdef __APPLE__
+#include <sys/sysctl.h>
+#endif
 
 #include <algorithm>
 #include <cerrno>
+#include <cmath>
 #include <cstring>
 #include <stdexcept>
 #include <string>
@@ -30,5 +35,27 @@ Mapping::Mapping(size_t bytes) : bytes_(bytes) {
 }
 
 Mapping::~Mapping() { munmap(mapped_, mappedBytes_); }
+
+void Mapping::lock() {
+#ifdef __linux__
+  // Page by page as they are filled, so that the caller's thread does not wait for gigabytes of zeros.
+  mlock2(data_, bytes_, MLOCK_ONFAULT);
+#else
+  mlock(data_, bytes_);
+#endif
+}
+
+double lockableBytes() {
+  rlimit limit{};
+  getrlimit(RLIMIT_MEMLOCK, &limit);
+  double bytes = limit.rlim_cur == RLIM_INFINITY ? INFINITY : double(limit.rlim_cur);
+#ifdef __APPLE__
+  uint64_t wireLimit = 0;
+  size_t size = sizeof wireLimit;
+  sysctlbyname("vm.user_wire_limit", &wireLimit, &size, nullptr, 0);
+  bytes = std::min(bytes, double(wireLimit));
+#endif
+  return bytes;
+}
 
 }  // namespace k3

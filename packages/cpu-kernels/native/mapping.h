@@ -16,12 +16,17 @@ class Mapping {
 
   uint8_t* data() const { return data_; }
   size_t bytes() const { return bytes_; }
+  // Keeps the pages out of swap, if the system allows it.
+  void lock();
 
  private:
   size_t bytes_, mappedBytes_;
   void* mapped_;
   uint8_t* data_;
 };
+
+// The most that this process may lock, or infinity.
+double lockableBytes();
 
 // Working memory that is kept between operations, because fresh pages are slow to touch.
 class Scratch {

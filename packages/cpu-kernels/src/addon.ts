@@ -22,7 +22,8 @@ export interface Engine {
 
 export interface Addon {
   supportedInstructions(): Instructions[];
-  allocate(byteLength: number): Allocation;
+  allocate(byteLength: number, lock?: boolean): Allocation;
+  lockableBytes(): number;
   /** Batches that were already submitted keep the memory until they end. */
   release(allocation: Allocation): void;
   Engine: new (instructions: Instructions, threads: number, onEnd: OnEnd) => Engine;

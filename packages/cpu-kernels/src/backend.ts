@@ -28,12 +28,16 @@ export class CpuBackend implements Backend {
     this.#engine = new addon.Engine(instructions, threads, (id, error) => this.#end(id, error));
   }
 
-  allocate(byteLength: number): Memory {
+  get lockableBytes(): number {
+    return this.#addon.lockableBytes();
+  }
+
+  allocate(byteLength: number, { resident }: { resident?: boolean } = {}): Memory {
     this.#checkOpen();
     if (!Number.isSafeInteger(byteLength) || byteLength < 0) {
       throw new RangeError(`Expected byteLength to be a whole number of at least 0, found ${byteLength}.`);
     }
-    const allocation = this.#addon.allocate(byteLength);
+    const allocation = this.#addon.allocate(byteLength, resident);
     this.#allocations.add(allocation);
     return this.#memory(allocation, byteLength, () => {
       if (this.#allocations.delete(allocation)) this.#addon.release(allocation);

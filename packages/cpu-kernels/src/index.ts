@@ -1,12 +1,12 @@
-import { availableParallelism } from "node:os";
 import type { Backend } from "@k3-engine/kernels";
 import { type Instructions, loadAddon } from "./addon.ts";
 import { CpuBackend } from "./backend.ts";
+import { defaultThreads } from "./cores.ts";
 
 export type { Instructions };
 
 export interface CpuBackendOptions {
-  /** Threads that compute. Default: `os.availableParallelism()`. */
+  /** Threads that compute. Default: a Mac's performance cores, and elsewhere `os.availableParallelism()`. */
   readonly threads?: number;
   /** Default: the best that this CPU has. */
   readonly instructions?: Instructions;
@@ -22,7 +22,7 @@ export function supportedInstructions(): Instructions[] {
 /** A backend that computes on native threads of its own. It does not keep an idle process alive. */
 export function createCpuBackend(options: CpuBackendOptions = {}): Backend {
   const supported = supportedInstructions();
-  const { threads = Math.min(availableParallelism(), MAX_THREADS), instructions = supported[0] } = options;
+  const { threads = Math.min(defaultThreads(), MAX_THREADS), instructions = supported[0] } = options;
   if (!Number.isInteger(threads) || threads < 1 || threads > MAX_THREADS) {
     throw new RangeError(`Expected threads to be a whole number from 1 to ${MAX_THREADS}, found ${threads}.`);
   }

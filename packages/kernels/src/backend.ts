@@ -62,8 +62,10 @@ export interface Backend extends AsyncDisposable {
   readonly card?: Card;
   /** Set where a GPU shares the host's memory and may use only this much of it. */
   readonly workingSetBytes?: number;
-  /** Zero-filled memory. */
-  allocate(byteLength: number): Memory;
+  /** Set where the system limits how much `resident` memory it will lock into RAM. The rest may be swapped out. */
+  readonly lockableBytes?: number;
+  /** Zero-filled memory. `resident` asks to keep it out of swap, and suits weights that every pass reads. */
+  allocate(byteLength: number, options?: { resident?: boolean }): Memory;
   /**
    * Makes host memory usable as an operand, so that a drive can read weights straight into it. A GPU is fastest with
    * whole pages, and holds the buffer until the wrapper is freed. The caller leaves bytes alone while an operation that

@@ -50,7 +50,9 @@ export class TrunkMemory implements Disposable {
     const { backend, copy } = this.sources;
     const allocate = (byteLength: number, onHost = false): Address => {
       this.#allocations.push(
-        onHost && backend.card ? backend.card.allocateOnHost(byteLength) : backend.allocate(byteLength),
+        onHost && backend.card
+          ? backend.card.allocateOnHost(byteLength)
+          : backend.allocate(byteLength, { resident: true }),
       );
       return { memory: this.#allocations[this.#allocations.length - 1], byteOffset: 0 };
     };
