@@ -33,10 +33,14 @@ export class Part {
     return [...this.#offsets.keys()];
   }
 
+  offsetOf(spec: Matrix | Vector): number {
+    return this.#offsets.get(spec) as number;
+  }
+
   matrix(spec: Matrix, at: Address): Weights {
     const { rows, columns } = spec;
     const format = this.formatOf(spec);
-    const values = advance(at, this.#offsets.get(spec) as number);
+    const values = advance(at, this.offsetOf(spec));
     return {
       format,
       rows,
@@ -48,7 +52,7 @@ export class Part {
 
   vector(spec: Vector, at: Address): Tensor {
     const columns = spec.shape[spec.shape.length - 1];
-    return tensorAt(advance(at, this.#offsets.get(spec) as number), spec.length / columns, columns);
+    return tensorAt(advance(at, this.offsetOf(spec)), spec.length / columns, columns);
   }
 
   /** The weights as a model sees them, if the part lies `at`. */

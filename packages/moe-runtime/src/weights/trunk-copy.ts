@@ -1,8 +1,8 @@
 // A saved copy of the int8 trunk: half the bytes to read, and nothing to quantise. docs/memory.md has the format.
-import { mkdir, open, rename, rm, statfs } from "node:fs/promises";
+import { mkdir, readdir, rename, rm, statfs } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { type EngineStore, userFolder } from "@k3-engine/expert-store/internal";
-import { crc32c } from "@k3-engine/io-scheduler";
+import { crc32c, UncachedFile } from "@k3-engine/io-scheduler";
 import type { Address } from "@k3-engine/kernels";
 import type { Queue } from "../compute/queue.ts";
 import { advance, tensorAt } from "../compute/views.ts";
@@ -10,6 +10,7 @@ import type { Weighted } from "../models/architecture.ts";
 import { type Part, partsOf } from "./part.ts";
 import { PIECE_BYTES, type Piece } from "./pieces.ts";
 import type { Plumbing } from "./released.ts";
+import { adopt } from "./trunk-adoption.ts";
 import { readManifest, sourceOf, writeManifest } from "./trunk-manifest.ts";
 
 /** A smaller trunk is quantised in a few seconds, which is not worth a user's disk space. */
@@ -57,9 +58,11 @@ export class TrunkCopy {
     warn: (message: string) => void,
   ): Promise<TrunkCopy | undefined> {
     const copy = new TrunkCopy(folder, store, warn);
+    const files = await readdir(folder).catch(() => []);
     for (const part of parts) {
       const source = await sourceOf(part, store);
       copy.#sources.set(part, source);
+      await adopt({ part, source, path: copy.#path(part) }, files, store);
       const saved = await readManifest(`${copy.#path(part)}.json`).catch((error: Error) => error);
       if (saved instanceof Error) {
         warn(
@@ -117,7 +120,7 @@ export class TrunkCopy {
     const path = this.#path(part);
     const checksums: number[] = [];
     try {
-      const file = await open(`${path}.part`, "w");
+      const file = await UncachedFile.open(`${path}.part`, "w");
       try {
         const words = new Float32Array(PIECE_BYTES / 4);
         for (const { offset, byteLength } of spansOf(part)) {
@@ -129,13 +132,14 @@ export class TrunkCopy {
           await queue.finish();
           const bytes = new Uint8Array(words.buffer, 0, byteLength);
           checksums.push(crc32c(bytes));
-          await file.writeFile(bytes);
+          await file.write(bytes);
         }
-        await file.datasync();
+        await file.sync();
       } finally {
         await file.close();
       }
       await rename(`${path}.part`, path);
+      this.store.scheduler.reopen(path);
       await writeManifest(`${path}.json`, { source: this.#sources.get(part) as string, checksums });
       this.#checksums.set(part, checksums);
     } catch (error) {
