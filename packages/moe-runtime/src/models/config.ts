@@ -40,3 +40,11 @@ export function only<const T extends string | number | boolean | null>(
     .literal(value, { error: ({ input }) => `expected ${JSON.stringify(value)}, found ${shown(input)}` })
     .nullish();
 }
+
+/** Keys that transformers heeds in the config of any model. */
+export const universal = {
+  is_causal: only(true),
+  attention_chunk_size: only(null),
+  per_layer_config: only(null),
+  transformers_weights: only(null),
+};

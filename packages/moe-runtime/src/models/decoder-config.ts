@@ -1,12 +1,13 @@
 // The configs of the RoPE and grouped-query family, brought to one form.
 import { z } from "zod";
-import { context, count, LIMITS, layerCount, only, positive, vocabulary, whole, width } from "./config.ts";
-import { ropeConfig } from "./rope.ts";
+import { context, count, LIMITS, layerCount, only, positive, universal, vocabulary, whole, width } from "./config.ts";
+import { ropeConfig, ropeParametersOf } from "./rope.ts";
 
 export const DECODER_TYPES = ["llama", "qwen3", "qwen3_moe", "olmoe", "granitemoe"] as const;
 
 const schema = z
   .object({
+    ...universal,
     model_type: z.enum(DECODER_TYPES),
     vocab_size: vocabulary,
     hidden_size: width,
@@ -25,6 +26,8 @@ const schema = z
     partial_rotary_factor: only(1),
     attention_bias: only(false),
     use_sliding_window: only(false),
+    sliding_window: only(null),
+    layer_types: z.array(only("full_attention")).nullish(),
     clip_qkv: only(null),
 
     num_experts: whole(0, LIMITS.experts),
@@ -47,23 +50,33 @@ const schema = z
 
 export type DecoderConfig = z.infer<typeof schema>;
 
+/** transformers gives these keys no effect in any other model. */
+const NOT_GRANITE = {
+  embedding_multiplier: 1,
+  attention_multiplier: undefined,
+  residual_multiplier: 1,
+  logits_scaling: 1,
+};
+
 /** Fills in what a model leaves implied, and what older versions of transformers kept under other names. */
 function complete(config: Record<string, unknown>): Record<string, unknown> {
-  const rope = config.rope_scaling ?? config.rope_parameters ?? {};
-  const scaling = z.looseObject({}).safeParse(rope).data;
-  const [hidden, heads] = [config.hidden_size, config.num_attention_heads].map((size) =>
-    z.number().catch(0).parse(size),
-  );
+  const [hidden, heads, window, context] = [
+    config.hidden_size,
+    config.num_attention_heads,
+    config.sliding_window,
+    config.max_position_embeddings,
+  ].map((size) => z.number().catch(0).parse(size));
   const isGranite = config.model_type === "granitemoe";
+  const isQwen = config.model_type === "qwen3" || config.model_type === "qwen3_moe";
   const impliedHeadWidth = config.model_type === "qwen3" ? 128 : hidden / heads;
   return {
     ...config,
+    ...(isGranite ? { attention_multiplier: config.attention_multiplier ?? 1 } : NOT_GRANITE),
     num_key_value_heads: config.num_key_value_heads ?? config.num_attention_heads,
     head_dim: config.head_dim ?? impliedHeadWidth,
-    rope_parameters: scaling
-      ? { rope_type: scaling.type ?? "default", rope_theta: config.rope_theta, ...scaling }
-      : rope,
-    attention_multiplier: isGranite ? (config.attention_multiplier ?? 1) : undefined,
+    rope_parameters: ropeParametersOf(config),
+    // Qwen's window has a switch of its own.
+    sliding_window: isQwen || window >= context ? null : config.sliding_window,
     num_experts: config.num_experts ?? config.num_local_experts ?? 0,
     moe_intermediate_size: config.moe_intermediate_size ?? config.intermediate_size,
     // Granite takes the softmax of the chosen logits alone, which comes to the same.

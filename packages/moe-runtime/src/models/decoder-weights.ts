@@ -43,9 +43,18 @@ function attention(names: Names, config: DecoderConfig): AttentionSpec {
   };
 }
 
+/** As in transformers, tying only stands in for a tensor that is missing: a merged adapter may have trained both. */
+function embeddingAndHead(config: DecoderConfig, tensorNames: readonly string[]): [Matrix, Matrix] {
+  const embedding = root.matrix("model.embed_tokens", config.vocab_size, config.hidden_size);
+  const head = root.matrix("lm_head", config.vocab_size, config.hidden_size);
+  if (!config.tie_word_embeddings) return [embedding, head];
+  if (!tensorNames.includes(head.name)) return [embedding, embedding];
+  return [tensorNames.includes(embedding.name) ? embedding : head, head];
+}
+
 /** A model's experts lie as it was released, or fused as transformers 5 holds them. `tensorNames` tells which. */
 export function decoderWeights(config: DecoderConfig, tensorNames: readonly string[]): Weighted<LayerSpec, OutputSpec> {
-  const { hidden_size: hidden, vocab_size: vocabulary, num_experts: count } = config;
+  const { hidden_size: hidden, num_experts: count } = config;
   const isGranite = config.model_type === "granitemoe";
   const isTransformers5 = tensorNames.some((name) => name.endsWith(".experts.gate_up_proj"));
   const moe = (layer: number): Names => layerNames(layer).in(isGranite ? "block_sparse_moe" : "mlp");
@@ -75,13 +84,13 @@ export function decoderWeights(config: DecoderConfig, tensorNames: readonly stri
         : { kind: "dense", ...names.in("mlp").mlp(hidden, config.intermediate_size) },
     };
   });
-  const embedding = root.matrix("model.embed_tokens", vocabulary, hidden);
+  const [embedding, head] = embeddingAndHead(config, tensorNames);
   return {
     embedding,
     layers,
     output: {
       norm: root.vector("model.norm", hidden),
-      lm_head: config.tie_word_embeddings ? embedding : root.matrix("lm_head", vocabulary, hidden),
+      lm_head: head,
     },
     experts: {
       layers: layers.filter(({ mlp }) => mlp.kind === "moe").map(({ index }) => index),

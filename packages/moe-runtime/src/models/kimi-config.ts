@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { context, count, LIMITS, layerCount, only, positive, vocabulary, whole, width } from "./config.ts";
+import { context, count, LIMITS, layerCount, only, positive, universal, vocabulary, whole, width } from "./config.ts";
 
 const linearAttention = z.object({
   /** Counted from 1, unlike the tensor names. */
@@ -11,6 +11,8 @@ const linearAttention = z.object({
 
 /** The keys that both Kimi models have. */
 const common = z.object({
+  ...universal,
+  dsa_config: only(null),
   vocab_size: vocabulary,
   hidden_size: width,
   num_hidden_layers: layerCount,
@@ -40,8 +42,19 @@ const common = z.object({
   num_expert_group: only(1),
 });
 
+/** The tensors say which weights are packed, but not whether inputs are to be rounded or rotated. */
+const packing = z.object({
+  format: only("mxfp4-pack-quantized"),
+  config_groups: z
+    .record(z.string(), z.object({ input_activations: only(null), output_activations: only(null) }))
+    .nullish(),
+  kv_cache_scheme: only(null),
+  transform_config: z.strictObject({}).nullish(),
+});
+
 /** K3's `text_config`. */
 export const k3Config = common.extend({
+  quantization_config: packing.nullish(),
   attn_res_block_size: layerCount,
   hidden_act: only("situ"),
   activation_situ_beta: positive,
@@ -64,12 +77,12 @@ export interface KimiConfig extends z.infer<typeof common> {
   readonly isK3: boolean;
   /** transformers saves a dense layer's weights under the name of the sparse ones. */
   readonly denseModule?: "mlp" | "block_sparse_moe";
-  readonly attn_res_block_size?: number;
+  readonly attn_res_block_size?: number | null;
   readonly activation_situ_beta?: number;
   readonly activation_situ_linear_beta?: number;
-  readonly linear_attn_config: z.infer<typeof linearAttention> & { readonly gate_lower_bound?: number };
+  readonly linear_attn_config: z.infer<typeof linearAttention> & { readonly gate_lower_bound?: number | null };
   readonly q_lora_rank?: number | null;
-  readonly routed_expert_hidden_size?: number;
+  readonly routed_expert_hidden_size?: number | null;
 }
 
 /** transformers describes Kimi-Linear's layers with other keys than Moonshot does. */
@@ -77,7 +90,12 @@ const savedByTransformers = z.looseObject({ layer_types: z.array(z.string()), ml
 
 function asReleased(config: Record<string, unknown>): Record<string, unknown> {
   const saved = savedByTransformers.safeParse(config).data;
-  const released = { max_position_embeddings: config.model_max_length, ...config };
+  const released = {
+    max_position_embeddings: config.model_max_length,
+    moe_renormalize: config.norm_topk_prob,
+    num_expert_group: config.n_group,
+    ...config,
+  };
   if (!saved) return released;
   return {
     first_k_dense_replace: saved.mlp_layer_types.lastIndexOf("dense") + 1,
@@ -93,5 +111,13 @@ function asReleased(config: Record<string, unknown>): Record<string, unknown> {
 
 export const kimiLinearConfig = z.preprocess(
   asReleased,
-  common.extend({ hidden_act: only("silu"), q_lora_rank: width.nullish() }),
+  common.extend({
+    hidden_act: only("silu"),
+    q_lora_rank: width.nullish(),
+    // K3's additions, which Moonshot's code would switch on and transformers would pass over.
+    linear_attn_config: linearAttention.extend({ gate_lower_bound: only(null), use_full_rank_gate: only(false) }),
+    attn_res_block_size: only(null),
+    mla_use_output_gate: only(false),
+    routed_expert_hidden_size: only(null),
+  }),
 );

@@ -117,14 +117,13 @@ function moe(names: Names, config: KimiConfig): MoeSpec {
     kind: "moe",
     gate: new Matrix(names.of("gate.weight"), experts, hidden, true),
     e_score_correction_bias: new Vector(names.of("gate.e_score_correction_bias"), [experts]),
-    latent:
-      latent === undefined
-        ? undefined
-        : {
-            down_proj: names.matrix("routed_expert_down_proj", latent, hidden),
-            norm: names.vector("routed_expert_norm", latent),
-            up_proj: names.matrix("routed_expert_up_proj", hidden, latent),
-          },
+    latent: latent
+      ? {
+          down_proj: names.matrix("routed_expert_down_proj", latent, hidden),
+          norm: names.vector("routed_expert_norm", latent),
+          up_proj: names.matrix("routed_expert_up_proj", hidden, latent),
+        }
+      : undefined,
     shared_experts: sharedWidth > 0 ? names.in("shared_experts").mlp(hidden, sharedWidth) : undefined,
   };
 }
@@ -134,7 +133,7 @@ function layer(names: Names, index: number, config: KimiConfig): LayerSpec {
   const attention = config.linear_attn_config.full_attn_layers.includes(index + 1) ? mla : kda;
   return {
     index,
-    startsBlock: blockLayers !== undefined && index % blockLayers === 0,
+    startsBlock: blockLayers ? index % blockLayers === 0 : false,
     self_attention_res: mix(names, "self_attention_res", config),
     input_layernorm: names.vector("input_layernorm", hidden),
     self_attn: attention(names.in("self_attn"), config),

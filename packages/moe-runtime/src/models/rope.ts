@@ -21,6 +21,25 @@ export const ropeConfig = z.discriminatedUnion(
   { error: ({ input }) => `expected default, linear or llama3 scaling, found ${shown(input)}` },
 );
 
+/** Gathers the keys of `ropeConfig` from the places where configs keep them, with transformers' precedence. */
+export function ropeParametersOf(config: Record<string, unknown>): unknown {
+  const hasScaling = Object.keys(config.rope_scaling ?? {}).length > 0;
+  const given = (hasScaling ? config.rope_scaling : config.rope_parameters) ?? {};
+  const rope = z.looseObject({}).safeParse(given).data;
+  if (!rope) return given;
+  // Settings for each type of layer would otherwise pass for no settings at all.
+  const isNested = "full_attention" in rope || "sliding_attention" in rope;
+  return {
+    rope_type: isNested ? undefined : (rope.type ?? "default"),
+    rope_theta: config.rope_theta,
+    ...rope,
+    original_max_position_embeddings:
+      config.original_max_position_embeddings ??
+      rope.original_max_position_embeddings ??
+      config.max_position_embeddings,
+  };
+}
+
 /** The angle per position of each pair of channels. They are rounded to float32 where PyTorch rounds them. */
 export function ropeFrequencies(rope: z.infer<typeof ropeConfig>, headWidth: number): Float32Array {
   return Float32Array.from({ length: headWidth / 2 }, (_, pair) => {
