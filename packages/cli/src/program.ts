@@ -145,7 +145,9 @@ export function createProgram(): Command {
   program
     .command("state")
     .description("show the folder and size of the prompts' states that are saved on disk")
-    .addOption(new Option("--state <dir>", "the folder (default: the cache folder)").env("K3_STATE"))
+    .addOption(
+      new Option("--state <dir>", "the folder (default: the one that earlier releases saved to)").env("K3_STATE"),
+    )
     .option("--clear", "remove the states of all models, and nothing else in the folder")
     .option("--json", "print one JSON object")
     .action(async (flags) => (await import("./commands/state.ts")).state(flags));

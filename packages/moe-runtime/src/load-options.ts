@@ -28,8 +28,8 @@ export interface LoadOptions extends InspectOptions, MemoryOptions, Pick<Backend
   /** False computes every prompt from its start, and keeps no state in memory or on disk. Default: true. */
   readonly reuseState?: boolean;
   /**
-   * The folder where prompts' states outlast the process, or false for none. The files hold the tokens of prompts and
-   * replies. Default: the user's cache folder, for trunks of 4 GB and more.
+   * The folder where prompts' states outlast the process. The files hold the tokens of prompts and replies.
+   * Default, or false: none.
    */
   readonly stateFolder?: string | false;
   /** The most that the folder's states take, over all models. 0 saves and reads none. Default: 20 GB. */

@@ -44,3 +44,12 @@ test("Ctrl-C leaves whole files, which k3 state counts and clears", async () => 
   await run(tiny, ["--state-size", "1kB"], env);
   expect(readdirSync(env.K3_STATE)).toEqual(["notes.txt"]);
 });
+
+test("k3 state finds and clears the folder that was once the default", async () => {
+  const env = { XDG_CACHE_HOME: scratchFolder() };
+  const old = join(env.XDG_CACHE_HOME, "k3", "states");
+  await run(tiny, ["--state", old], env);
+  expect((await k3(["state", "--state", scratchFolder()], { env })).stderr).toContain(old);
+  expect((await k3(["state", "--clear"], { env })).stdout).toMatch(/^Removed \d saved states/);
+  expect(readdirSync(old)).toEqual([]);
+});

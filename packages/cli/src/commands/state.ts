@@ -9,7 +9,7 @@ interface StateFlags {
 }
 
 export async function state(flags: StateFlags): Promise<void> {
-  // Whoever has switched saving off may still have earlier files in the default folder.
+  // Without a choice, the files are those that earlier releases saved unasked.
   const chosen = stateFolderOf(flags) || undefined;
   const states = await (flags.clear ? clearStates : savedStates)(chosen).catch((error) => {
     throw new Error(`Cannot ${flags.clear ? "clear" : "list"} the saved states (${error.message}). Check the folder.`);
@@ -18,4 +18,8 @@ export async function state(flags: StateFlags): Promise<void> {
   const amount = `${files} saved state${files === 1 ? "" : "s"} (${prettyBytes(bytes)})`;
   if (flags.json) console.log(JSON.stringify(states));
   else console.log(flags.clear ? `Removed ${amount} from ${folder}.` : `${folder} holds ${amount}.`);
+  const old = await savedStates().catch(() => undefined);
+  if (old?.files && old.folder !== folder) {
+    console.error(`An earlier k3 saved prompts in ${old.folder}. To remove them: k3 state --state none --clear`);
+  }
 }

@@ -57,7 +57,7 @@ function engineOptions(): Record<keyof EngineFlags, Option> {
     ).env("K3_TRUNK_COPY"),
     state: new Option(
       "--state <dir>",
-      "where to save prompts' states for later runs, or none (default: the cache folder, for large models)",
+      "save prompts' states, with their tokens, in this folder for later runs (default: none)",
     ).env("K3_STATE"),
     stateSize: new Option(
       "--state-size <size>",

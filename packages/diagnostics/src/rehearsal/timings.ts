@@ -81,7 +81,7 @@ export async function timeCrowd(
 
   const converse = async (routes: Uint16Array, index: number): Promise<Float32Array> => {
     // A signal of its own, since Node warns of many listeners on one.
-    using job = batcher.join(AbortSignal.any(signal ? [signal] : []));
+    using job = batcher.join({ signal: AbortSignal.any(signal ? [signal] : []) });
     jobs.set(job, routes);
     const text = Array.from({ length }, (_, position) => replay.tokenAt(index + position));
     for (let end = promptTokens; end < length; end++) await job.advance(text.slice(0, end));

@@ -32,7 +32,7 @@ export function createCursor({
 
   async function advance(tokens: readonly number[], tentative: number, signal: AbortSignal): Promise<Float32Array> {
     const firm = engine.room.isRewindable ? tokens.length : Math.max(0, tokens.length - tentative);
-    const common = Math.min(commonPrefix(sequence?.tokens ?? [], tokens), tokens.length - 1);
+    const common = Math.min(sequence ? commonPrefix(sequence, { tokens, digests: [] }) : 0, tokens.length - 1);
     if (sequence && !sequence.isRewindable && common < sequence.settled) drop();
     // Tentative tokens are computed again: the next pass would settle whatever is kept.
     sequence?.rewind(sequence.isRewindable ? common : Math.max(sequence.settled, Math.min(common, firm)));

@@ -3,7 +3,7 @@ import { MemoryError } from "../errors.ts";
 import type { Architecture } from "../models/architecture.ts";
 import { gigabytes, sum } from "../numbers.ts";
 import { type Segment, startOf } from "../pass/segment.ts";
-import { Sequence, StateLayout } from "../pass/sequence.ts";
+import { type Owner, Sequence, StateLayout } from "../pass/sequence.ts";
 import type { Footprint } from "./footprint.ts";
 import { expertBufferBytes, type MemoryPlan, sequenceBytes } from "./plan.ts";
 
@@ -24,8 +24,8 @@ export class Room {
     this.#layout = new StateLayout(parts.architecture.layers);
   }
 
-  createSequence(): Sequence {
-    const sequence = new Sequence(this.parts.backend, this.#layout, () => this.#sequences.delete(sequence));
+  createSequence(owner?: Owner): Sequence {
+    const sequence = new Sequence(this.parts.backend, this.#layout, owner, () => this.#sequences.delete(sequence));
     this.#sequences.add(sequence);
     return sequence;
   }

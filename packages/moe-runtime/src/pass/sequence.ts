@@ -2,6 +2,7 @@ import type { Backend, Memory, Tensor } from "@k3-engine/kernels";
 import type { Queue } from "../compute/queue.ts";
 import { aligned } from "../compute/scratch.ts";
 import { rowsOf, tensorAt } from "../compute/views.ts";
+import type { Digest } from "../state/prefix.ts";
 import { Cache, leavesOf, Recurrent } from "../weights/spec.ts";
 
 /** Caches grow by this many positions at a time, which bounds both the copying and the unused tail. */
@@ -23,6 +24,13 @@ export class StateLayout {
   }
 }
 
+/** What a sequence takes from the generation that it belongs to. */
+export interface Owner {
+  readonly digests: readonly Digest[];
+  /** Whether its state may be written to disk. */
+  readonly saveState: boolean;
+}
+
 /**
  * What the model remembers of one text. A pass that fails leaves its sequences unusable.
  *
@@ -40,11 +48,16 @@ export class Sequence implements Disposable {
   constructor(
     private readonly backend: Backend,
     private readonly layout: StateLayout,
+    readonly owner: Owner = { digests: [], saveState: true },
     private readonly onDispose?: () => void,
   ) {}
 
   get tokens(): readonly number[] {
     return this.#tokens;
+  }
+
+  get digests(): readonly Digest[] {
+    return this.owner.digests;
   }
 
   get length(): number {

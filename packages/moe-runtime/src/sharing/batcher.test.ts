@@ -172,7 +172,7 @@ async function tightEngine(roomOf, folder = tiny) {
 }
 
 async function force(batcher, text, from, onStep) {
-  using job = batcher.join(new AbortController().signal);
+  using job = batcher.join({ signal: new AbortController().signal });
   const rows = [];
   for (let length = from; length <= text.length; length++) {
     rows.push(...bits((await job.advance(text.slice(0, length))).logits));
@@ -208,7 +208,7 @@ test("a prompt keeps the state that it starts from, when a paused generation giv
   const [paused, later] = [idsOf(1, 42), [...idsOf(1, 39), 70, 71]];
   const want = bits(await feed(engine, [later])).slice(-1);
   const batcher = new Batcher(engine);
-  using job = batcher.join(new AbortController().signal);
+  using job = batcher.join({ signal: new AbortController().signal });
   for (const length of [40, 41, 42]) await job.advance(paused.slice(0, length));
   const now = performance.now.bind(performance);
   vi.spyOn(performance, "now").mockImplementation(() => now() + 6000);

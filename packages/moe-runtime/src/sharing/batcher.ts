@@ -4,7 +4,7 @@ import type { Archive } from "../state/archive.ts";
 import { Snapshots } from "../state/snapshots.ts";
 import { IDLE_MS } from "./allowance.ts";
 import { GroupSize } from "./group-size.ts";
-import { Job } from "./job.ts";
+import { Job, type JoinOptions } from "./job.ts";
 import { Lineup, type Member, MOST_SEQUENCES } from "./lineup.ts";
 import type { Surroundings } from "./surroundings.ts";
 
@@ -59,8 +59,8 @@ export class Batcher {
     this.#around = { engine, jobs: this.#jobs, snapshots, archive: snapshots && archive, boundaries, retire };
   }
 
-  join(signal: AbortSignal, onPromptProgress?: (share: number) => void): Job {
-    const job = new Job(signal, this.#wake, onPromptProgress);
+  join(options: JoinOptions): Job {
+    const job = new Job(options, this.#wake);
     this.#jobs.add(job);
     return job;
   }

@@ -26,7 +26,7 @@ function damage(engine, name) {
 }
 
 async function ask(batcher, text) {
-  using job = batcher.join(new AbortController().signal);
+  using job = batcher.join({ signal: new AbortController().signal });
   return bits((await job.advance(text)).logits)[0];
 }
 
@@ -92,7 +92,7 @@ test.each(models)("%s: a draft that needs it is dropped, and fails nothing", asy
   damage(engine, expert);
   const batcher = new Batcher(engine);
   {
-    using job = batcher.join(new AbortController().signal);
+    using job = batcher.join({ signal: new AbortController().signal });
     await job.advance(text.slice(0, 1));
     const { logits, drafts } = await job.advance(text.slice(0, 2), async () => text.slice(2));
     expect([bits(logits), drafts]).toEqual([want.slice(1, position), text.slice(2, position)]);

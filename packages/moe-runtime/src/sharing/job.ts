@@ -1,5 +1,6 @@
 import type { DraftOutcome } from "../generation/drafter.ts";
-import type { Sequence } from "../pass/sequence.ts";
+import type { Owner, Sequence } from "../pass/sequence.ts";
+import { saltDigest } from "../state/prefix.ts";
 
 /** Gets the most drafts that there is room for, and the number of sequences in the pass. */
 export type Propose = (limit: number, sequences: number) => Promise<readonly number[]> | undefined;
@@ -17,6 +18,15 @@ export interface Request {
   reject(error: unknown): void;
 }
 
+export interface JoinOptions {
+  readonly signal: AbortSignal;
+  /** States are shared only among generations with the same salt, or with none. */
+  readonly cacheSalt?: string;
+  /** False keeps its states off the disk. */
+  readonly saveState?: boolean;
+  onPromptProgress?(share: number): void;
+}
+
 /** One generation's place among the others. It may lose its sequence to older ones, and then computes it again. */
 export class Job implements Disposable {
   tokens: readonly number[] = [];
@@ -29,12 +39,22 @@ export class Job implements Disposable {
   answeredMs = performance.now();
   hasLeft = false;
 
+  readonly owner: Owner;
+  readonly onPromptProgress?: (share: number) => void;
+  private readonly signal: AbortSignal;
+
   constructor(
-    private readonly signal: AbortSignal,
+    { signal, cacheSalt, saveState = true, onPromptProgress }: JoinOptions,
     private readonly onChange: () => void,
-    readonly onPromptProgress?: (share: number) => void,
   ) {
+    this.owner = { digests: cacheSalt === undefined ? [] : [saltDigest(cacheSalt)], saveState };
+    this.onPromptProgress = onPromptProgress;
+    this.signal = signal;
     signal.addEventListener("abort", this.#leave);
+  }
+
+  get digests(): Owner["digests"] {
+    return this.owner.digests;
   }
 
   /** `tokens` are all so far: those of the last call, the drafts that were right, and at least one more. */

@@ -49,9 +49,9 @@ export class Lineup {
     if (!isDecoding && rowsLeft === 0) return false;
     if (!job.sequence && this.#holders().length >= MOST_SEQUENCES) return false;
 
-    let origin = job.sequence ? undefined : this.#findOrigin(tokens);
-    if (!job.sequence && this.#isWorthWaiting(tokens, origin?.length ?? 0)) return true;
-    const archived = job.sequence ? undefined : this.around.archive?.find(tokens, origin?.length ?? 0);
+    let origin = job.sequence ? undefined : this.#findOrigin(job);
+    if (!job.sequence && this.#isWorthWaiting(job, origin?.length ?? 0)) return true;
+    const archived = job.sequence ? undefined : this.around.archive?.find(job, origin?.length ?? 0);
     if (origin) this.#memory.inUse.add(origin.sequence);
     const length = Math.max(tokens.length, archived?.length ?? 0);
     const neededBytes = (): number => room.bytesOf(length) - room.bytesOf(job.sequence?.length ?? 0) + room.rowBytes;
@@ -64,7 +64,7 @@ export class Lineup {
     }
 
     if (archived) {
-      const sequence = room.createSequence();
+      const sequence = room.createSequence(job.owner);
       if (await archived.load(sequence)) {
         if (sequence.isRewindable) sequence.rewind(archived.spared);
         [job.sequence, job.cachedTokens, origin] = [sequence, sequence.length, undefined];
@@ -74,7 +74,7 @@ export class Lineup {
       this.#memory.recount();
     }
     this.#memory.claim(neededBytes());
-    if (!job.sequence) [job.sequence, job.cachedTokens] = [room.createSequence(), origin?.length ?? 0];
+    if (!job.sequence) [job.sequence, job.cachedTokens] = [room.createSequence(job.owner), origin?.length ?? 0];
     const start = origin?.length ?? job.sequence.length;
     const end = isDecoding ? tokens.length : Math.min(tokens.length, start + rowsLeft);
     const member = { job, sequence: job.sequence, tokens, start, end, origin, snapshots: [], drafts: [] };
@@ -101,7 +101,7 @@ export class Lineup {
     const { isRewindable } = room;
     const wanted = this.members.flatMap((member) => {
       if (member.end - member.start === 1 && member.end === member.tokens.length) return [];
-      const marks = marksOf(member, { boundaries, isRewindable, branchPoint: snapshots.branchPoint(member.tokens) });
+      const marks = marksOf(member, { boundaries, isRewindable, branchPoint: snapshots.branchPoint(member.job) });
       return marks.map((length, rank) => ({ member, length, rank }));
     });
     // The first may push older states out. The others leave half of what is left to the expert cache.
@@ -127,11 +127,15 @@ export class Lineup {
   }
 
   /** The longest prefix that is kept, or that this pass will leave. */
-  #findOrigin(tokens: readonly number[]): Prefix | undefined {
-    let best = this.around.snapshots?.find(tokens);
+  #findOrigin(job: Job): Prefix | undefined {
+    let best = this.around.snapshots?.find(job);
     for (const member of this.members) {
       for (const { sequence, length: held } of member.snapshots) {
-        const length = reusable(member.tokens.slice(0, held), tokens, sequence.isRewindable);
+        const length = reusable(
+          { tokens: member.tokens.slice(0, held), digests: member.job.digests },
+          job,
+          sequence.isRewindable,
+        );
         if (length > (best?.length ?? 0)) best = { sequence, length };
       }
     }
@@ -139,10 +143,10 @@ export class Lineup {
   }
 
   /** Whether a member will compute much more of `tokens` in a later sweep. */
-  #isWorthWaiting(tokens: readonly number[], spared: number): boolean {
+  #isWorthWaiting(job: Job, spared: number): boolean {
     if (!this.around.snapshots) return false;
     return this.members.some((member) => {
-      const shared = member.end < member.tokens.length ? sharedWith(member, tokens) : 0;
+      const shared = member.end < member.tokens.length ? sharedWith(member, job) : 0;
       return shared > member.end && shared >= spared + LEAST_SHARED_TOKENS;
     });
   }
@@ -152,21 +156,21 @@ export class Lineup {
     if (!this.around.snapshots) return;
     const waiting = [...this.around.jobs].filter((job) => job.request && !job.sequence);
     let last = member.origin?.length ?? 0;
-    for (const length of waiting.map(({ tokens }) => sharedWith(member, tokens)).sort((a, b) => a - b)) {
+    for (const length of waiting.map((job) => sharedWith(member, job)).sort((a, b) => a - b)) {
       if (length < last + LEAST_SHARED_TOKENS || length <= member.start || length > member.end) continue;
       if (await this.#memory.makeRoom(this.around.engine.room.bytesOf(length))) this.#mark(member, length);
       last = length;
     }
   }
 
-  #mark({ snapshots }: Member, length: number): void {
+  #mark({ job, snapshots }: Member, length: number): void {
     if (snapshots.some((snapshot) => snapshot.length === length)) return;
     const { room } = this.around.engine;
-    snapshots.push({ sequence: room.createSequence(), length });
+    snapshots.push({ sequence: room.createSequence(job.owner), length });
     this.#memory.claim(room.bytesOf(length));
   }
 }
 
-function sharedWith(member: Member, tokens: readonly number[]): number {
-  return Math.min(commonPrefix(member.tokens, tokens), tokens.length - 1);
+function sharedWith(member: Member, job: Job): number {
+  return Math.min(commonPrefix(member.job, job), job.tokens.length - 1);
 }

@@ -1,9 +1,10 @@
 import type { Sequence } from "../pass/sequence.ts";
+import type { Input } from "./prefix.ts";
 
 /** States that outlast the process. No method rejects: a failure is a warning, and costs only time. */
 export interface Archive {
-  /** The state that spares the most of `tokens`, if that is more than `least`. */
-  find(tokens: readonly number[], least: number): ArchivedState | undefined;
+  /** The state that spares the most of `prompt`, if that is more than `least`. */
+  find(prompt: Input, least: number): ArchivedState | undefined;
   /** Writes a settled sequence, which stays unchanged until this settles. */
   save(sequence: Sequence): Promise<void>;
 }

@@ -1,6 +1,6 @@
-// States of several pieces, which no fixture is large enough for, and a drive without room.
+// States of several pieces, which no fixture is large enough for, many states, and a drive without room.
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { open, statfs } from "node:fs/promises";
+import { lstat, open, readdir, statfs } from "node:fs/promises";
 import { join } from "node:path";
 import { createCpuBackend } from "@k3-engine/cpu-kernels";
 import { expect, onTestFinished, test, vi } from "vitest";
@@ -34,7 +34,7 @@ async function setUp(columns) {
   }
   async function restore() {
     const into = new Sequence(backend, layout);
-    const found = (await StateFiles.open(options)).find([...tokens, 1], 0);
+    const found = (await StateFiles.open(options)).find({ tokens: [...tokens, 1], digests: [] }, 0);
     return (await found?.load(into)) && (await bytesOf(into)).equals(await bytesOf(sequence));
   }
   return { ...options, sequence, restore, archive: await StateFiles.open(options) };
@@ -82,4 +82,39 @@ test("a disk that fills in mid-write leaves no file, and a later save works", as
   expect(readdirSync(folder)).toEqual([]);
   await archive.save(sequence);
   expect(await restore()).toBe(true);
+});
+
+async function smallStates(folder, maxBytes) {
+  const backend = createCpuBackend();
+  onTestFinished(() => backend[Symbol.asyncDispose]());
+  const layout = new StateLayout([new Cache(4)]);
+  const archive = await StateFiles.open({ folder, maxBytes, key: Buffer.alloc(32), layout, backend });
+  return async (token) => {
+    using sequence = new Sequence(backend, layout);
+    sequence.extend([token]);
+    await archive.save(sequence);
+  };
+}
+
+test("a save does not look at the other files", async () => {
+  const folder = scratchFolder();
+  const save = await smallStates(folder, 1e9);
+  for (const spy of [lstat, readdir]) vi.mocked(spy).mockClear();
+  for (let token = 0; token < 300; token++) await save(token);
+  expect(readdirSync(folder)).toHaveLength(300);
+  expect(vi.mocked(readdir).mock.calls.length).toBeLessThanOrEqual(3);
+  expect(vi.mocked(lstat).mock.calls.length).toBeLessThan(2 * 300);
+});
+
+test("two writers keep a folder within an eighth of its bound", async () => {
+  const folder = scratchFolder();
+  // A file takes 80 bytes.
+  const savers = [await smallStates(folder, 3200), await smallStates(folder, 3200)];
+  const counts = [];
+  for (let token = 0; token < 100; token++) {
+    await savers[token % 2](token);
+    counts.push(readdirSync(folder).length);
+  }
+  expect(Math.max(...counts)).toBeLessThanOrEqual(45);
+  expect(counts.at(-1)).toBeGreaterThanOrEqual(35);
 });

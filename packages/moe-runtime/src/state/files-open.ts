@@ -7,7 +7,6 @@ import type { LoadOptions } from "../load-options.ts";
 import { layoutOf } from "../models/architecture.ts";
 import type { EngineParts } from "../pass/engine.ts";
 import { StateLayout } from "../pass/sequence.ts";
-import { hasLargeTrunk } from "../weights/trunk-copy.ts";
 import { stampOf } from "../weights/trunk-manifest.ts";
 import { StateFiles } from "./files.ts";
 import { stateFolderOf } from "./files-folder.ts";
@@ -19,8 +18,8 @@ const MAX_STAMPED_FILES = 2000;
 type StateOptions = Pick<LoadOptions, "stateFolder" | "stateBytes" | "onWarning">;
 
 export function checkStateOptions({ stateFolder, stateBytes = 0 }: StateOptions): void {
-  if (!(stateBytes >= 0)) throw new RequestError(`Expected stateBytes of 0 or more, got ${stateBytes}.`);
-  if (stateFolder === "") throw new RequestError("Expected a folder or false as stateFolder, got an empty string.");
+  if (!(stateBytes >= 0)) throw new RequestError(`Expected \`stateBytes\` of 0 or more, got ${stateBytes}.`);
+  if (stateFolder === "") throw new RequestError("Expected a folder or false as `stateFolder`, got an empty string.");
 }
 
 /** Undefined if none are wanted, or, with a warning, if the folder is of no use. */
@@ -31,13 +30,13 @@ export async function openStateFiles(
 ): Promise<StateFiles | undefined> {
   const { architecture, backend, store } = parts;
   const { stateFolder, stateBytes: maxBytes = DEFAULT_BYTES, onWarning: warn = (): void => {} } = options;
-  if (stateFolder === false || maxBytes === 0 || !(store instanceof EngineStore)) return undefined;
-  if (stateFolder === undefined && !hasLargeTrunk(architecture)) return undefined;
+  if (stateFolder === undefined && options.stateBytes) warn("No state is saved: `stateBytes` needs `stateFolder`.");
+  if (!stateFolder || maxBytes === 0 || !(store instanceof EngineStore)) return undefined;
   const folder = stateFolderOf(stateFolder);
   const key = await keyOf(checkpoint, store, parts);
   const layout = new StateLayout(architecture.layers);
   return await StateFiles.open({ folder, maxBytes, key, layout, backend, warn }).catch((error) => {
-    warn(`Cannot keep prompts' states in ${folder} (${error.message}). Choose another folder (--state DIR|none).`);
+    warn(`Cannot keep prompts' states in ${folder} (${error.message}). Choose another \`stateFolder\`.`);
     return undefined;
   });
 }

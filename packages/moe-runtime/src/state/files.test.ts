@@ -6,6 +6,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { copyOfTiny, fixture, scratchFolder } from "../../../../tools/test-data.ts";
 import { createEmulatedBackend } from "../../../gpu-kernels/src/emulated.test-support.ts";
 import { clearStates, loadModel, RequestError, savedStates } from "../index.ts";
+import * as trunkCopy from "../weights/trunk-copy.ts";
 
 const tiny = fixture("tiny");
 const attention = fixture("architectures/qwen3-moe");
@@ -63,7 +64,7 @@ describe.each([
     ["wrong in a value", flip(-100), "piece at byte"],
     ["wrong in a checksum", flip(-1), "piece at byte"],
     ["said to have a huge header", (path) => edit(path, (bytes) => bytes.writeUInt32LE(2 ** 31, 12)), "impossible"],
-    ["of an earlier version", (path) => edit(path, (bytes) => bytes.writeUInt32LE(0, 8)), "version 1, found 0"],
+    ["of an earlier version", (path) => edit(path, (bytes) => bytes.writeUInt32LE(0, 8)), "version 2, found 0"],
     ["another model's", async (path) => fs.renameSync((await saveOne(other, scratchFolder())).path, path), "another"],
   ])("ignores a file that is %s, with one warning, and replaces it", async (_, damage, reason) => {
     const stateFolder = scratchFolder();
@@ -103,8 +104,8 @@ test("an emulated card resumes from its own files, and not from the CPU's", { ti
 test("a later version's file is ignored and kept", async () => {
   const stateFolder = scratchFolder();
   const { path, bits } = await saveOne(tiny, stateFolder);
-  edit(path, (bytes) => bytes.writeUInt32LE(2, 8));
-  expect(await ask(tiny, { stateFolder })).toEqual({ bits, cached: 0, warnings: [expect.stringContaining("found 2")] });
+  edit(path, (bytes) => bytes.writeUInt32LE(3, 8));
+  expect(await ask(tiny, { stateFolder })).toEqual({ bits, cached: 0, warnings: [expect.stringContaining("found 3")] });
   expect(fs.existsSync(path)).toBe(true);
 });
 
@@ -171,11 +172,27 @@ test("files are private, and their names say nothing of the prompt", async () =>
   expect(new Set(paths.map((path) => basename(path))).size).toBe(3);
 });
 
-test("nothing is written for a small model by default, or when switched off", async () => {
-  const stateFolder = scratchFolder();
-  vi.stubEnv("XDG_CACHE_HOME", stateFolder);
+test("nothing is read or written unless a folder is named, however large the model", async () => {
+  const cache = scratchFolder();
+  vi.stubEnv("XDG_CACHE_HOME", cache);
   onTestFinished(() => void vi.unstubAllEnvs());
-  for (const options of [{}, { stateFolder, reuseState: false }, { stateFolder, stateBytes: 0 }]) {
+  const old = join(cache, "k3", "states");
+  await saveOne(tiny, old);
+  const paths = pathsIn(old);
+  const isLarge = vi.spyOn(trunkCopy, "hasLargeTrunk").mockReturnValue(true);
+  onTestFinished(() => isLarge.mockRestore());
+  expect(await ask(tiny, {})).toMatchObject({ cached: 0, warnings: [] });
+  expect((await ask(tiny, { stateBytes: 1e9 })).warnings).toEqual([expect.stringContaining("needs `stateFolder`")]);
+  expect(pathsIn(old)).toEqual(paths);
+  expect(await clearStates()).toMatchObject({ folder: old, files: 1 });
+});
+
+test("nothing is written when switched off", async () => {
+  const stateFolder = scratchFolder();
+  for (const options of [
+    { stateFolder, reuseState: false },
+    { stateFolder, stateBytes: 0 },
+  ]) {
     expect((await ask(tiny, options)).warnings).toEqual([]);
   }
   expect(pathsIn(stateFolder)).toEqual([]);

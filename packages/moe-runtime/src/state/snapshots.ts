@@ -2,7 +2,7 @@ import type { Room } from "../memory/room.ts";
 import type { Prefix } from "../pass/segment.ts";
 import type { Sequence } from "../pass/sequence.ts";
 import type { Archive } from "./archive.ts";
-import { commonPrefix, covers, reusable } from "./prefix.ts";
+import { commonPrefix, covers, type Input, reusable } from "./prefix.ts";
 
 export const MOST_SNAPSHOTS = 32;
 /** Kept states may take this much of the expert cache's memory, and half of what the plan left unused. */
@@ -20,19 +20,19 @@ export class Snapshots {
     private readonly onSaved: () => void,
   ) {}
 
-  /** The prefix that spares the most of `tokens`. */
-  find(tokens: readonly number[]): Prefix | undefined {
+  /** The prefix that spares the most of `prompt`. */
+  find(prompt: Input): Prefix | undefined {
     let best: Prefix | undefined;
     for (const sequence of this.#kept) {
-      const length = reusable(sequence.tokens, tokens, sequence.isRewindable);
+      const length = reusable(sequence, prompt, sequence.isRewindable);
       if (length > (best?.length ?? 0)) best = { sequence, length };
     }
     return best;
   }
 
-  /** Where `tokens` part from the kept text that they follow longest. */
-  branchPoint(tokens: readonly number[]): number {
-    return Math.max(0, ...[...this.#kept].map((sequence) => commonPrefix(sequence.tokens, tokens)));
+  /** Where `prompt` parts from the kept text that it follows longest. */
+  branchPoint(prompt: Input): number {
+    return Math.max(0, ...[...this.#kept].map((sequence) => commonPrefix(sequence, prompt)));
   }
 
   touch(sequence: Sequence): void {
@@ -42,17 +42,21 @@ export class Snapshots {
   /** Takes a sequence over. It replaces the states that it covers, unless they are `pinned`. */
   keep(sequence: Sequence, pinned?: ReadonlySet<Sequence>): void {
     sequence.settle();
-    const { tokens, isRewindable } = sequence;
-    const twin = [...this.#kept].find((kept) => covers(kept.tokens, tokens, isRewindable));
+    const { isRewindable } = sequence;
+    const { saveState } = sequence.owner;
+    const twin = [...this.#kept].find(
+      (kept) => covers(kept, sequence, isRewindable) && (kept.owner.saveState || !saveState),
+    );
     if (twin || sequence.length === 0) {
       if (twin) this.touch(twin);
       sequence[Symbol.dispose]();
       return;
     }
     for (const kept of this.#kept) {
-      if (covers(tokens, kept.tokens, isRewindable) && !this.#saves.has(kept) && !pinned?.has(kept)) this.#drop(kept);
+      if (covers(sequence, kept, isRewindable) && !this.#saves.has(kept) && !pinned?.has(kept)) this.#drop(kept);
     }
     this.#kept.add(sequence);
+    if (!saveState) return;
     const save = this.archive?.save(sequence).then(() => {
       this.#saves.delete(sequence);
       this.onSaved();
