@@ -21,6 +21,15 @@ export class MemoryError extends Error {
   override readonly name = "MemoryError";
 }
 
+/** A prompt that the model could take, and the `context` option does not allow. */
+export class ContextOptionError extends RequestError {}
+
+/** Whether more memory or a higher `context` would lift a refusal, so that the request itself is sound. */
+export function isMachineLimit(error: unknown): boolean {
+  if (error instanceof MemoryError || error instanceof ContextOptionError) return true;
+  return error instanceof Error && isMachineLimit(error.cause);
+}
+
 /** A wrong value for a message, however long or deep it is. */
 export function shown(value: unknown): string {
   const text = typeof value === "string" ? JSON.stringify(value) : inspect(value, { depth: 1, breakLength: Infinity });

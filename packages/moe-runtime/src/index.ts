@@ -1,5 +1,5 @@
 export { type BackendName, type BackendOptions, openBackend } from "./backends/choose.ts";
-export { MemoryError, ModelError, RequestError } from "./errors.ts";
+export { isMachineLimit, MemoryError, ModelError, RequestError } from "./errors.ts";
 export type { Constraint, TokenMask, TokenMatcher } from "./generation/constraint.ts";
 export type { Cursor } from "./generation/cursor.ts";
 export type { GenerationState, GenerationStats } from "./generation/decoding.ts";

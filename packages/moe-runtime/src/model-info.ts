@@ -5,7 +5,7 @@ import { listTensors, metadataFolder, readConfig } from "@k3-engine/expert-store
 import { type ChatRequest, loadTokenizer, type Tokenizer } from "@k3-engine/tokenizer";
 import { type Advice, readAdvice } from "./advice.ts";
 import { requestToRender } from "./chat-request.ts";
-import { ModelError, RequestError, shown } from "./errors.ts";
+import { ContextOptionError, ModelError, RequestError, shown } from "./errors.ts";
 import { type Architecture, layoutOf } from "./models/architecture.ts";
 import { architectureOf } from "./models/index.ts";
 
@@ -20,6 +20,8 @@ export interface ModelInfo extends Disposable {
   readonly vocabularySize: number;
   /** The most tokens that a prompt and its reply may have together. */
   readonly contextLimit: number;
+  /** The same, if `context` had not lowered it. */
+  readonly modelContextLimit: number;
   /** Without one, prompts must be token ids and no text comes back. */
   readonly hasTokenizer: boolean;
   /** Throws if there is none. */
@@ -71,6 +73,10 @@ export class ModelFiles implements ModelInfo {
     throw new RequestError(`Expected a folder's path or the result of inspectModel, got ${shown(info)}.`);
   }
 
+  get modelContextLimit(): number {
+    return this.architecture.contextLimit;
+  }
+
   get layout(): StoreLayout {
     return layoutOf(this.architecture);
   }
@@ -95,8 +101,8 @@ export class ModelFiles implements ModelInfo {
       );
     }
     if (ids.length >= this.contextLimit) {
-      const canRaise = this.contextLimit < this.architecture.contextLimit;
-      throw new RequestError(
+      const canRaise = ids.length < this.modelContextLimit;
+      throw new (canRaise ? ContextOptionError : RequestError)(
         `The prompt has ${ids.length} tokens, and the context limit is ${this.contextLimit} for prompt and reply ` +
           `together. Shorten the prompt${canRaise ? ", or raise the context limit" : ""}.`,
         { code: "context_length_exceeded" },

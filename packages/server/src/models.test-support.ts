@@ -31,7 +31,7 @@ export function standIn(
   next: (turn: Turn) => number | Promise<number>,
 ): Pick<Model, "generate" | "chat"> {
   const partsFor = (prompt: readonly number[], seed?: number) => {
-    const join = (signal: AbortSignal) => ({
+    const join = ({ signal }: { signal: AbortSignal }) => ({
       cachedTokens: 0,
       async advance(tokens: readonly number[]) {
         const token = await next({ prompt, position: tokens.length - prompt.length, seed, signal });

@@ -1,6 +1,7 @@
 // The loop of one reply: logits from the batcher, through the sampler, to events.
 
 import type { ModelInfo } from "../model-info.ts";
+import type { JoinOptions } from "../sharing/job.ts";
 import { anySignal } from "../signals.ts";
 import { CheckedDrafts } from "./checked-drafts.ts";
 import type { TokenMatcher } from "./constraint.ts";
@@ -28,7 +29,7 @@ export interface LogitSource extends Disposable {
 }
 
 export interface ModelParts {
-  readonly batcher: { join(signal: AbortSignal, onPromptProgress?: (share: number) => void): LogitSource };
+  readonly batcher: { join(options: JoinOptions): LogitSource };
   readonly info: ModelInfo;
   readonly closed: AbortSignal;
   warn(message: string): void;
@@ -107,7 +108,7 @@ export class Decoding implements GenerationState {
   protected async *run(): AsyncGenerator<{ sampled?: SampledToken; events: ChatEvent[] }> {
     if (this.#hasStarted) throw new Error("A reply can be iterated only once. Call generate or chat again.");
     this.#hasStarted = true;
-    const { maxTokens, continueFrom = [], constraint, onPromptProgress, onToken } = this.settings;
+    const { maxTokens, continueFrom = [], constraint, onToken } = this.settings;
     using either = anySignal(this.settings.signal, this.model.closed);
     const { signal } = either;
     signal.throwIfAborted();
@@ -123,7 +124,7 @@ export class Decoding implements GenerationState {
     }
     if (this.finishReason) return;
 
-    using source = this.model.batcher.join(signal, onPromptProgress);
+    using source = this.model.batcher.join({ ...this.settings, signal });
     for await (const sampled of this.#sample(source, matcher, signal, startMs)) {
       signal.throwIfAborted();
       this.#sampledTokens++;
