@@ -79,7 +79,7 @@ function step(name: string, folder: string, env: Record<string, string>, command
   // GCC's runtimes need addresses that newer kernels hand out at random.
   const { status } = spawnSync("setarch", ["-R", "env", ...settings, ...command], {
     cwd: join(scratch, folder),
-    stdio: "inherit",
+    stdio: ["ignore", "inherit", "inherit"],
   });
   if (status !== 0) failures.push(name);
   return status === 0;

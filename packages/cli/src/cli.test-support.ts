@@ -1,7 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { fileURLToPath } from "node:url";
 
-const bin = fileURLToPath(new URL("../bin/k3.js", import.meta.url));
+export const bin: string = fileURLToPath(new URL("../bin/k3.js", import.meta.url));
 
 export interface Outcome {
   readonly status: number | null;
@@ -10,7 +10,8 @@ export interface Outcome {
 }
 
 interface Options {
-  readonly input?: string;
+  /** Null leaves the pipe open. */
+  readonly input?: string | Uint8Array | null;
   readonly env?: Record<string, string>;
 }
 
@@ -26,7 +27,8 @@ export function start(
       output[stream] += text;
     });
   }
-  child.stdin.on("error", () => {}).end(input);
+  child.stdin.on("error", () => {});
+  if (input !== null) child.stdin.end(input);
   return { child, outcome: new Promise((resolve) => child.on("close", (status) => resolve({ status, ...output }))) };
 }
 

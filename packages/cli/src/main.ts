@@ -1,14 +1,9 @@
 import { CommanderError } from "commander";
 import { withFlags } from "./io/messages.ts";
-import { exit, Interrupted, UsageError } from "./io/process.ts";
+import { exit, guardStandardStreams, Interrupted, UsageError } from "./io/process.ts";
 import { createProgram } from "./program.ts";
 
-process.stdout.on("error", (error: NodeJS.ErrnoException) => {
-  // A reader that has had enough, such as `head`, is no failure.
-  if (error.code !== "EPIPE") console.error(`k3: Cannot write the output (${error.message}). Check where it goes.`);
-  process.exit(error.code === "EPIPE" ? 0 : 1);
-});
-
+guardStandardStreams();
 try {
   await createProgram().parseAsync();
 } catch (error) {

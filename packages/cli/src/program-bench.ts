@@ -1,7 +1,7 @@
 // Registers the commands under `k3 bench`.
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { engineFlags, MODEL } from "./flags/engine.ts";
-import { listOf, size, wholeNumber } from "./flags/values.ts";
+import { listOf, once, size, wholeNumber } from "./flags/values.ts";
 
 const actions = (): Promise<typeof import("./commands/bench.ts")> => import("./commands/bench.ts");
 
@@ -35,7 +35,7 @@ export function addBenchCommands(bench: Command): void {
     .command("quality")
     .description("score a text: perplexity, and how far the default path is from --exact")
     .argument("<model>", MODEL)
-    .requiredOption("--text <file>", "the text to score")
+    .requiredOption("--text <file>", "the text to score", once(String))
     .option("--max-tokens <n>", "use only the text's first tokens (default: all)", wholeNumber(2))
     .option("--window <n>", "tokens that are scored together (default: 512, or a smaller context)", wholeNumber(2))
     .option("--json", "print one JSON object")
@@ -75,8 +75,8 @@ function addRehearsal(bench: Command): void {
       "then time so many conversations at once; max is as many as fit in memory",
       listOf((text) => (text === "max" ? text : wholeNumber(1, 256)(text))),
     )
-    .option("--sequence-prompt <n>", "the prompt of each of those, in tokens", wholeNumber(1, 2 ** 14), 1)
-    .option("--sequence-tokens <n>", "the tokens that each of those generates", wholeNumber(1, 4096), 4)
+    .option("--sequence-prompt <n>", "the prompt of each of those, in tokens (default: 1)", wholeNumber(1, 2 ** 14))
+    .option("--sequence-tokens <n>", "the tokens that each of those generates (default: 4)", wholeNumber(1, 4096))
     .addOption(new Option("--preset <name>", "the model's sizes").choices(["release", "tiny"]).default("release"))
     .option("--layers <n>", "fewer layers, for a small machine (default: K3's 93)", wholeNumber(2, 93))
     .addOption(scratchSize("3GB"))

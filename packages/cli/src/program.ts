@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 import { Command, Option } from "commander";
 import { engineFlags, MODEL } from "./flags/engine.ts";
 import { effortFlag, samplingFlags } from "./flags/reply.ts";
-import { folderAndSize, idList, origin, repeated, wholeNumber } from "./flags/values.ts";
+import { folderAndSize, idList, once, origin, repeated, wholeNumber } from "./flags/values.ts";
 import { nameFlagsOf } from "./io/messages.ts";
 import { addBenchCommands } from "./program-bench.ts";
 
@@ -20,15 +20,21 @@ export function createProgram(): Command {
     .command("run")
     .description("continue a prompt, or answer it with --chat")
     .argument("<model>", MODEL)
-    .argument("[prompt]", "the prompt (default: standard input)")
-    .option("--prompt-file <file>", "read the prompt from a file")
+    .argument("[prompt]", "the prompt; any text on standard input goes before it")
+    .option("--prompt-file <file>", "read the prompt from a file", once(String))
     .addOption(
-      new Option("--prompt-ids <ids>", "the prompt as token ids, such as 1,2,3").argParser(idList).conflicts("chat"),
+      new Option("--prompt-ids <ids>", "the prompt as token ids, such as 1,2,3")
+        .argParser(once(idList))
+        .conflicts("chat"),
     )
     .option("--chat", "send the prompt as a user's message; reasoning goes to standard error")
-    .addOption(new Option("--system <text>", "a system message (implies --chat)").implies({ chat: true }))
+    .addOption(
+      new Option("--system <text>", "a system message (implies --chat)")
+        .argParser(once(String))
+        .implies({ chat: true }),
+    )
     .addOption(effortFlag("how much to reason (implies --chat; default: max for K3)").implies({ chat: true }))
-    .option("--max-tokens <n>", "the most tokens to generate (default: 4096 with --chat, else 256)", wholeNumber(0));
+    .option("--max-tokens <n>", "the most tokens to generate (default: 32768 with --chat, else 256)", wholeNumber(0));
   samplingFlags(run)
     .option("--ignore-eos", "go on past the stop token")
     .option("--logits <file>", "write little-endian float32 logits, one row per generated token")
@@ -40,9 +46,9 @@ export function createProgram(): Command {
     .command("chat")
     .description("talk with a model; without a terminal, each line of standard input is a message")
     .argument("<model>", MODEL)
-    .option("--system <text>", "a system message")
+    .option("--system <text>", "a system message", once(String))
     .addOption(effortFlag("how much to reason (default: max for K3)"))
-    .option("--max-tokens <n>", "the most tokens in one reply, reasoning included", wholeNumber(1), 4096)
+    .option("--max-tokens <n>", "the most tokens in one reply, reasoning included (default: 32768)", wholeNumber(1))
     .action(async (model, flags) => (await import("./chat/command.ts")).chat(model, flags));
   engineFlags(samplingFlags(chat));
 

@@ -60,7 +60,7 @@ test("a message that is stopped while it is read leaves the chat and its state a
   const stop = new AbortController();
   const stopsAtFirstLayer = {
     ...model,
-    generate: (ids, options) => model.generate(ids, { ...options, onPromptProgress: () => stop.abort() }),
+    chat: (request, options) => model.chat(request, { ...options, onPromptProgress: () => stop.abort() }),
   };
   const turn = conversation.ask("A long story. ".repeat(40));
   expect((await answer(stopsAtFirstLayer, conversation, turn, { maxTokens: 9 }, stop.signal)).tokens).toEqual([]);
@@ -82,7 +82,7 @@ test("ids are kept for a reply cut inside a character, and dropped if the format
   const after = (tokens, reasoning) => {
     const conversation = new Conversation(tokenizer, {});
     const turn = conversation.ask("Hello");
-    conversation.record(turn, tokens, { text: "", reasoning });
+    conversation.record(turn, { tokens, message: { role: "assistant", content: "", reasoning_content: reasoning } });
     const next = conversation.ask("<|sep|>");
     return { ...next, reply: next.ids.slice(turn.ids.length, turn.ids.length + tokens.length) };
   };
@@ -92,21 +92,11 @@ test("ids are kept for a reply cut inside a character, and dropped if the format
   expect(trimmed.ids).toEqual(tokenizer.encodeChat(trimmed.request));
 });
 
-test("padding ids and the model's own stop tokens are no part of a reply", () => {
-  const generation = { finishReason: undefined };
-  const { request } = new Conversation(tokenizer, { effort: "none" }).ask("Hello");
-  const printer = new ReplyPrinter(generation, { tokenizer, request });
-  for (const token of [...tokenizer.encode("Yes"), tokenizer.vocabularySize]) printer.push({ token });
-  generation.finishReason = "stop";
-  printer.push({ token: tokenizer.encode("[EOS]", { allowSpecial: true })[0] });
-  expect(printer.finish().text).toBe("Yes");
-});
-
 test("a terminal gets no control character of the model's", () => {
   const { isTTY } = process.stdout;
   process.stdout.isTTY = true;
   try {
-    new ReplyPrinter({}, undefined).push({ text: "a\x1b[2J\r\x9b\tb\n" });
+    new ReplyPrinter().show({ type: "content", text: "a\x1b[2J\r\x9b\tb\n" });
   } finally {
     process.stdout.isTTY = isTTY;
   }

@@ -1,12 +1,13 @@
 // One turn of a chat: the reply as it arrives, then what it cost.
-import type { Generation, Model } from "@k3-engine/moe-runtime";
+import type { Chat, Model } from "@k3-engine/moe-runtime";
 import type { SamplingFlags } from "../flags/reply.ts";
-import { describePace, ReplyPrinter } from "../io/reply.ts";
+import { describePace, ReplyPrinter, reportCut } from "../io/reply.ts";
 import { note, Progress } from "../io/status.ts";
 import type { Conversation, Turn } from "./conversation.ts";
 
 export interface ReplyFlags extends SamplingFlags {
-  readonly maxTokens: number;
+  readonly maxTokens?: number;
+  readonly context?: number;
 }
 
 /** A reply that is stopped stays in the conversation as far as it came. */
@@ -16,35 +17,30 @@ export async function answer(
   turn: Turn,
   { maxTokens, temperature, topP, seed }: ReplyFlags,
   signal: AbortSignal,
-): Promise<Generation> {
+): Promise<Chat> {
   using progress = new Progress("Reading the prompt");
-  const onPromptProgress = (share: number): void => progress.update(share);
-  const generation = model.generate(turn.ids, { maxTokens, temperature, topP, seed, signal, onPromptProgress });
-  using printer = new ReplyPrinter(generation, { tokenizer: model.info.tokenizer, request: turn.request });
+  const reply = model.chat(turn.request, {
+    ...{ promptIds: turn.ids, maxTokens, temperature, topP, seed, signal },
+    onPromptProgress: (share) => progress.update(share),
+    onToken: () => progress[Symbol.dispose](),
+  });
+  using printer = new ReplyPrinter();
   try {
-    for await (const step of generation.steps()) {
-      progress[Symbol.dispose]();
-      printer.push(step);
-    }
+    for await (const event of reply) printer.show(event);
   } catch (error) {
     if (!signal.aborted) throw error;
   }
-  const { tokens, finishReason } = generation;
-  if (tokens.length > 0) {
-    conversation.record(turn, finishReason === "stop" ? tokens.slice(0, -1) : tokens, printer.finish());
+  if (reply.tokens.length > 0) {
+    conversation.record(turn, reply);
     if (!process.stdout.isTTY) process.stdout.write("\n");
   }
-  return generation;
+  return reply;
 }
 
-export function summarize({ tokens, finishReason, stats }: Generation, contextLimit: number): void {
-  note(`${describePace({ tokens, stats })} ` + `Prompt tokens reused: ${stats.cachedTokens} of ${stats.promptTokens}.`);
+/** Returns whether the reply counts as a failure. */
+export function summarize(reply: Chat, flags: ReplyFlags): boolean {
+  const { finishReason, stats } = reply;
+  note(`${describePace(reply)} Prompt tokens reused: ${stats.cachedTokens} of ${stats.promptTokens}.`);
   if (finishReason === undefined) note("Stopped. The reply so far stays in the chat.");
-  if (finishReason !== "length") return;
-  const isFull = stats.promptTokens + tokens.length >= contextLimit;
-  note(
-    isFull
-      ? `The reply was cut short, as the chat has filled the context of ${contextLimit} tokens. Start a new chat.`
-      : "The reply was cut short. Raise --max-tokens or lower --effort.",
-  );
+  return reportCut(reply, flags);
 }

@@ -35,6 +35,14 @@ test("a piped chat that outgrows the context fails after the replies that fit", 
   expect(stderr).toMatch(/k3: Message 2: .* has \d{3} tokens, and the context limit is 400/);
 });
 
+test("piped UTF-16 is read with a byte order mark, and refused without", async () => {
+  const chat = (input) => k3(["chat", ...demo, "--effort", "none", "--max-tokens", "8"], { input });
+  const inputs = ["Café\r\n", Buffer.from("\uFEFFCafé\r\n", "utf16le"), Buffer.from("Hello\r\n", "utf16le")];
+  const [plain, marked, bare] = await Promise.all(inputs.map(chat));
+  expect([marked.status, marked.stdout, turnsOf(marked.stderr)]).toEqual([0, plain.stdout, turnsOf(plain.stderr)]);
+  expect(bare).toEqual({ status: 1, stdout: "", stderr: expect.stringContaining("UTF-16 without a byte order mark") });
+});
+
 const PTY = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
 const hasPty = spawnSync("python3", ["-c", "import os, pty; os.waitstatus_to_exitcode"]).status === 0;
 

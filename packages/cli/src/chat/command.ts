@@ -2,14 +2,14 @@ import { inspectModel, type Model } from "@k3-engine/moe-runtime";
 import { expectTokenizer, load, openBackend } from "../engine/load.ts";
 import type { EngineFlags } from "../flags/engine.ts";
 import type { Effort } from "../flags/reply.ts";
-import { interruption } from "../io/process.ts";
+import { endWithReader, interruption } from "../io/process.ts";
 import { note } from "../io/status.ts";
+import { inputLines, MAX_PROMPT_LENGTH } from "../io/text-input.ts";
 import { resolveModel } from "../model-name.ts";
 import { answer, type ReplyFlags, summarize } from "./answer.ts";
 import { Conversation, type Turn } from "./conversation.ts";
 import { Editor } from "./editor.ts";
 import { Keyboard } from "./keyboard.ts";
-import { pipedMessages } from "./piped.ts";
 
 interface ChatFlags extends EngineFlags, ReplyFlags {
   readonly system?: string;
@@ -25,6 +25,7 @@ Ctrl-C stops a reply or clears the message. On an empty line it leaves, as does 
 
 export async function chat(source: string, flags: ChatFlags): Promise<void> {
   const signal = interruption();
+  endWithReader();
   // Whatever can be refused is refused before the trunk loads, which takes minutes.
   using info = await inspectModel(await resolveModel(source, { signal }), { context: flags.context });
   expectTokenizer(info);
@@ -54,7 +55,7 @@ async function chatOnTerminal(
     if (overflow) return note(`${overflow} It was not sent. Write a shorter one, or type /clear and then /resend.`);
     const generation = await keyboard.stoppable((stop) => answer(model, conversation, turn, flags, stop));
     signal.throwIfAborted();
-    if (generation.tokens.length > 0) summarize(generation, model.info.contextLimit);
+    if (generation.tokens.length > 0) summarize(generation, flags);
     else note("Stopped. The message is not in the chat; /resend sends it again.");
   }
 
@@ -77,14 +78,14 @@ async function chatOnTerminal(
 async function chatOnPipe(model: Model, flags: ChatFlags, signal: AbortSignal): Promise<void> {
   const conversation = new Conversation(model.info.tokenizer, flags);
   let count = 0;
-  for await (const message of pipedMessages(signal)) {
+  for await (const { text } of inputLines(MAX_PROMPT_LENGTH, signal)) {
     count++;
-    const turn = conversation.ask(message);
+    const turn = conversation.ask(text);
     const overflow = overflowOf(turn, model);
     if (overflow) throw new Error(`Message ${count}: ${overflow} Send it and the rest to a new chat.`);
     const generation = await answer(model, conversation, turn, flags, signal);
     signal.throwIfAborted();
-    summarize(generation, model.info.contextLimit);
+    if (summarize(generation, flags)) process.exitCode = 1;
   }
 }
 

@@ -1,7 +1,8 @@
 // The turns so far, both as messages and as the ids that the model has computed.
+
+import type { Chat } from "@k3-engine/moe-runtime";
 import type { ChatMessage, ChatRequest, Tokenizer } from "@k3-engine/tokenizer";
 import type { Effort } from "../flags/reply.ts";
-import type { ReplyText } from "../io/reply.ts";
 
 export interface Turn {
   readonly request: ChatRequest;
@@ -32,12 +33,12 @@ export class Conversation {
     return { request, ids: rendered };
   }
 
-  /** `tokens` are the reply's, without a stop token. */
-  record({ request, ids }: Turn, tokens: readonly number[], { text, reasoning }: ReplyText): void {
-    // K3 expects its past reasoning back.
-    const reply = { role: "assistant", content: text, reasoning_content: reasoning || undefined } as const;
-    this.#messages = [...request.messages, reply];
-    this.#computed = [[...ids, ...tokens], ids];
+  record(
+    { request, ids }: Turn,
+    { message, tokens, finishReason }: Pick<Chat, "message" | "tokens" | "finishReason">,
+  ): void {
+    this.#messages = [...request.messages, message];
+    this.#computed = [[...ids, ...(finishReason === "stop" ? tokens.slice(0, -1) : tokens)], ids];
   }
 
   /**

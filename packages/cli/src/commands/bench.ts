@@ -19,9 +19,10 @@ import { inspectModel } from "@k3-engine/moe-runtime";
 import { openDrafting } from "../engine/drafting.ts";
 import { openBackend, optionsOf } from "../engine/load.ts";
 import type { EngineFlags } from "../flags/engine.ts";
-import { interruption, UsageError } from "../io/process.ts";
+import { expectDistinctFiles } from "../io/output-file.ts";
+import { endWithReader, interruption, UsageError } from "../io/process.ts";
 import { note, Progress, print, warn } from "../io/status.ts";
-import { readText } from "../io/text-input.ts";
+import { MAX_TEXT_LENGTH, readText } from "../io/text-input.ts";
 import { resolveModel } from "../model-name.ts";
 
 interface Json {
@@ -66,7 +67,8 @@ export async function quality(
 ): Promise<void> {
   const { maxTokens, window, context } = flags;
   const signal = interruption();
-  const text = await readText(flags.text);
+  expectDistinctFiles({ "the text": flags.text, "--trace": flags.trace });
+  const text = await readText(flags.text, MAX_TEXT_LENGTH);
   using info = await inspectModel(await resolveModel(name, { signal }), { context });
   await using backend = await openBackend(flags, signal);
   using progress = new Progress();
@@ -75,6 +77,11 @@ export async function quality(
 }
 
 export async function rehearsal(flags: EngineFlags & Json & Omit<RehearseOptions, "trace">): Promise<void> {
+  expectDistinctFiles({ "the routes": flags.routes, "--trace": flags.trace });
+  if (!flags.sequences && (flags.sequencePrompt || flags.sequenceTokens)) {
+    throw new UsageError("--sequence-prompt and --sequence-tokens describe the runs of --sequences. Add that.");
+  }
+  endWithReader();
   using progress = new Progress();
   await rehearse({
     ...flags,

@@ -1,9 +1,9 @@
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
-import { basename, resolve } from "node:path";
+import { basename } from "node:path";
 import { summarizeTrace, summaryToHtml, summaryToText, traceToPerfetto } from "@k3-engine/io-scheduler/instruments";
 import prettyBytes from "pretty-bytes";
-import { OutputFile } from "../io/output-file.ts";
+import { expectDistinctFiles, OutputFile } from "../io/output-file.ts";
 import { UsageError } from "../io/process.ts";
 import { note, Progress } from "../io/status.ts";
 
@@ -15,23 +15,6 @@ interface ReportFlags {
 
 /** A smaller trace is read before a progress line could be. */
 const PROGRESS_FROM_BYTES = 50e6;
-
-/** Sees through links, and through file systems that ignore case. */
-async function isSameFile(a: string, b: string): Promise<boolean> {
-  const [first, second] = await Promise.all([a, b].map((path) => stat(path, { bigint: true }).catch(() => undefined)));
-  return first && second ? first.dev === second.dev && first.ino === second.ino : resolve(a) === resolve(b);
-}
-
-async function expectOwnFiles(path: string, { html, perfetto }: ReportFlags): Promise<void> {
-  for (const [flag, output] of Object.entries({ html, perfetto })) {
-    if (output !== undefined && (await isSameFile(path, output))) {
-      throw new UsageError(`--${flag} ${output} would overwrite the trace. Name another file.`);
-    }
-  }
-  if (html !== undefined && perfetto !== undefined && (await isSameFile(html, perfetto))) {
-    throw new UsageError(`--html and --perfetto both name ${html}. Give each a file of its own.`);
-  }
-}
 
 async function* chunksOf(path: string, label: string): AsyncGenerator<Uint8Array> {
   const { size } = await stat(path);
@@ -52,7 +35,7 @@ function refuse(path: string, cause: NodeJS.ErrnoException): never {
 }
 
 export async function report(path: string, flags: ReportFlags): Promise<void> {
-  await expectOwnFiles(path, flags);
+  expectDistinctFiles({ "the trace": path, "--html": flags.html, "--perfetto": flags.perfetto });
   const input = await stat(path).catch((cause) => refuse(path, cause));
   if (flags.perfetto !== undefined && !input.isFile() && !input.isDirectory()) {
     throw new UsageError(`--perfetto reads the trace a second time, and ${path} is a stream. Save it to a file first.`);

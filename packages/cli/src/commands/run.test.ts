@@ -105,7 +105,6 @@ test.each([
   ],
   ["a backend that this machine lacks", () => {}, ["--backend", absentGpu], new RegExp(`the ${absentGpu} backend`)],
   ["a draft model that is absent", () => {}, ["--drafter", "ngrams"], /^[^\n]*draft with ngrams.*auto, none, ngram/],
-  ["an empty prompt", () => {}, [""], /empty/],
   ["an unwritable --logits", () => {}, ["pi", "--logits", join(tiny, "no/such")], /Cannot write .*no\/such/],
 ])("%s is exit status 1 with a remedy, and no output", async (_, damage, args, message) => {
   const folder = copyOfTiny();

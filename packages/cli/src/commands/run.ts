@@ -1,14 +1,14 @@
-import { type Generation, inspectModel, type Prompt, type ReadStats } from "@k3-engine/moe-runtime";
+import { type GenerateOptions, type GenerationState, inspectModel, type ReadStats } from "@k3-engine/moe-runtime";
 import type { ChatRequest } from "@k3-engine/tokenizer";
 import prettyBytes from "pretty-bytes";
 import { load, openBackend } from "../engine/load.ts";
 import type { EngineFlags } from "../flags/engine.ts";
 import type { Effort, SamplingFlags } from "../flags/reply.ts";
-import { OutputFile } from "../io/output-file.ts";
-import { interruption, UsageError } from "../io/process.ts";
-import { describePace, ReplyPrinter, type ReplyText } from "../io/reply.ts";
-import { note, Progress } from "../io/status.ts";
-import { readText } from "../io/text-input.ts";
+import { expectDistinctFiles, OutputFile } from "../io/output-file.ts";
+import { endWithReader, interruption, UsageError } from "../io/process.ts";
+import { expectNoPipedText, readPrompt } from "../io/prompt.ts";
+import { describePace, ReplyPrinter, reportCut } from "../io/reply.ts";
+import { note, Progress, print } from "../io/status.ts";
 import { resolveModel } from "../model-name.ts";
 
 interface RunFlags extends EngineFlags, SamplingFlags {
@@ -23,70 +23,76 @@ interface RunFlags extends EngineFlags, SamplingFlags {
   readonly json?: boolean;
 }
 
+/** A plain text has no end of its own, so this is its length unless the user gives one. */
+const CONTINUATION_TOKENS = 256;
 /** Few replies come near a generous limit. One that goes further takes its memory from the cache. */
 const PLANNED_REPLY_TOKENS = 4096;
 
 export async function run(source: string, argument: string | undefined, flags: RunFlags): Promise<void> {
-  const prompt = await readPrompt(argument, flags);
+  const { promptFile, promptIds, temperature, topP, seed, ignoreEos } = flags;
+  if ([argument, promptFile, promptIds].filter((given) => given !== undefined).length > 1) {
+    throw new UsageError("Give only one of a prompt argument, --prompt-file and --prompt-ids.");
+  }
+  expectDistinctFiles({ "the prompt's file": promptFile, "--logits": flags.logits, "--trace": flags.trace });
+  const text = promptIds ? "" : await readPrompt(argument, promptFile);
+  const request = flags.chat ? chatRequestOf(text, flags) : undefined;
   const signal = interruption();
+  endWithReader();
   // Whatever can be refused is refused before the trunk loads, which takes minutes.
   using info = await inspectModel(await resolveModel(source, { signal }), { context: flags.context });
-  const ids = info.encodePrompt(prompt);
+  const ids = info.encodePrompt(promptIds ?? request ?? text);
+  if (promptIds) await expectNoPipedText();
   await using backend = await openBackend(flags, signal);
   await using logitsFile = flags.logits === undefined ? undefined : await OutputFile.open(flags.logits);
-  const { maxTokens = flags.chat ? 4096 : 256, temperature, topP, seed, ignoreEos } = flags;
-  const total = Math.min(ids.length + Math.min(maxTokens, PLANNED_REPLY_TOKENS), info.contextLimit);
+  const { maxTokens = request ? undefined : CONTINUATION_TOKENS } = flags;
+  const total = Math.min(ids.length + Math.min(maxTokens ?? Infinity, PLANNED_REPLY_TOKENS), info.contextLimit);
   await using model = await load(info, backend, flags, signal, { prompt: ids.length, total });
 
   using progress = new Progress(`Reading the prompt's ${ids.length} token${ids.length === 1 ? "" : "s"}`);
-  const onPromptProgress = (share: number): void => progress.update(share);
-  const generation = model.generate(ids, { maxTokens, temperature, topP, seed, ignoreEos, signal, onPromptProgress });
-  const chat = flags.chat ? { tokenizer: info.tokenizer, request: prompt as ChatRequest } : undefined;
-  let reply: ReplyText;
-  {
-    using printer = new ReplyPrinter(generation, chat, flags.json);
-    await logitsFile?.write("");
-    for await (const step of generation.steps()) {
+  const options: GenerateOptions = {
+    ...{ maxTokens, temperature, topP, seed, ignoreEos, signal },
+    onPromptProgress: (share) => progress.update(share),
+    async onToken({ logits }) {
       progress[Symbol.dispose]();
-      await logitsFile?.write(new Uint8Array(step.logits.buffer, step.logits.byteOffset, step.logits.byteLength));
-      printer.push(step);
-    }
-    reply = printer.finish();
+      await logitsFile?.write(new Uint8Array(logits.buffer, logits.byteOffset, logits.byteLength));
+    },
+  };
+  const generation = request ? model.chat(request, { ...options, promptIds: ids }) : model.generate(ids, options);
+  await logitsFile?.write("");
+  {
+    using printer = flags.json ? undefined : new ReplyPrinter();
+    for await (const event of generation.events()) printer?.show(event);
   }
 
   const { tokens, finishReason } = generation;
   if (flags.json) {
+    const { content, ...parts } = generation.reply;
     const memory = { plan: model.plan, peakBytes: 1024 * process.resourceUsage().maxRSS };
     const stats = { ...generation.stats, ...model.readStats(), memory };
-    console.log(JSON.stringify({ ...reply, tokens, finishReason, stats }));
+    print(JSON.stringify({ text: content, ...(request && parts), tokens, finishReason, stats }));
   } else if (!info.hasTokenizer) {
-    console.log(JSON.stringify(tokens));
+    print(JSON.stringify(tokens));
   }
   note(summary(generation, model.readStats()));
-  if (flags.chat && finishReason === "length") note("The reply was cut short. Raise --max-tokens or lower --effort.");
-}
-
-async function readPrompt(argument: string | undefined, flags: RunFlags): Promise<Prompt> {
-  const given = [argument, flags.promptFile, flags.promptIds].filter((source) => source !== undefined).length;
-  if (given > 1 || (given === 0 && process.stdin.isTTY)) {
-    throw new UsageError(
-      "Give the prompt in one way: as an argument, on standard input, by --prompt-file or --prompt-ids.",
-    );
+  if (request && reportCut(generation, flags)) process.exitCode = 1;
+  if (!request && finishReason === "length" && flags.maxTokens === undefined) {
+    note(`The text was cut short at ${tokens.length} tokens. --max-tokens sets how much of it to write.`);
   }
-  if (flags.promptIds) return flags.promptIds;
-  const content = argument ?? (await readText(flags.promptFile));
-  if (!flags.chat) return content;
-  const system = flags.system === undefined ? [] : [{ role: "system", content: flags.system } as const];
-  return { messages: [...system, { role: "user", content }], reasoning_effort: flags.effort };
 }
 
-function summary({ tokens, stats }: Generation, { expertBytesRead }: ReadStats): string {
+function chatRequestOf(content: string, { system, effort }: RunFlags): ChatRequest {
+  const first = system === undefined ? [] : [{ role: "system", content: system } as const];
+  return { messages: [...first, { role: "user", content }], reasoning_effort: effort };
+}
+
+function summary(generation: GenerationState, { expertBytesRead }: ReadStats): string {
+  const { stats } = generation;
   const cached = stats.cachedTokens > 0 ? ` Prompt tokens reused: ${stats.cachedTokens}.` : "";
   const { proposed, accepted } = stats.draft;
   const drafts = proposed > 0 ? ` Drafts accepted: ${accepted} of ${proposed}.` : "";
   // On a terminal, piped text may have left the cursor in the middle of a line.
   return (
-    `${process.stdout.isTTY ? "" : "\n"}${describePace({ tokens, stats })} ` +
+    `${process.stdout.isTTY ? "" : "\n"}${describePace(generation)} ` +
     `Experts read from disk: ${prettyBytes(expertBytesRead)}.${cached}${drafts}`
   );
 }

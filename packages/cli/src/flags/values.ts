@@ -54,6 +54,14 @@ export function origin(text: string): string {
   throw new InvalidArgumentError("Expected one origin, such as http://localhost:3000.");
 }
 
+/** For a flag that brings text. Were it repeated, all but the last would be dropped. */
+export function once<T>(parse: (text: string) => T): (text: string, earlier?: T) => T {
+  return (text, earlier) => {
+    if (earlier === undefined) return parse(text);
+    throw new InvalidArgumentError("Expected this flag only once. Join the texts.");
+  };
+}
+
 /** For a flag that may be given several times. */
 export function repeated<T>(parse: (text: string) => T): (text: string, earlier?: T[]) => T[] {
   return (text, earlier = []) => [...earlier, parse(text)];

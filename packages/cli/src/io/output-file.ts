@@ -1,5 +1,10 @@
-import { openSync, writeFileSync } from "node:fs";
+import { existsSync, openSync, statSync, writeFileSync } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
+import { resolve } from "node:path";
+import { UsageError } from "./process.ts";
+
+/** Logits, traces and their reports all tell of the user's text. */
+const PRIVATE = 0o600;
 
 /** Opened before the long work, so that a bad path fails at once, and emptied only when there is something to write. */
 export class OutputFile implements AsyncDisposable {
@@ -11,7 +16,7 @@ export class OutputFile implements AsyncDisposable {
   ) {}
 
   static async open(path: string): Promise<OutputFile> {
-    return new OutputFile(path, await open(path, "a").catch((cause) => refuse(path, cause)));
+    return new OutputFile(path, await open(path, "a", PRIVATE).catch((cause) => refuse(path, cause)));
   }
 
   async write(data: string | Uint8Array): Promise<void> {
@@ -34,12 +39,25 @@ export function appender(path: string): (text: string) => void {
   let file: number | undefined;
   return (text) => {
     try {
-      file ??= openSync(path, "w");
+      file ??= openSync(path, "w", PRIVATE);
       writeFileSync(file, text);
     } catch (cause) {
       refuse(path, cause as NodeJS.ErrnoException);
     }
   };
+}
+
+/** Refuses a file that is named twice, where writing one would destroy the other. The keys say what names each. */
+export function expectDistinctFiles(paths: Record<string, string | undefined>): void {
+  const names = new Map<string, string>();
+  for (const [name, path] of Object.entries(paths)) {
+    if (path === undefined) continue;
+    // This sees through links, and through file systems that ignore case.
+    const found = existsSync(path) ? statSync(path, { bigint: true }) : undefined;
+    const file = found?.isFile() ? `${found.dev}:${found.ino}` : resolve(path);
+    if (names.has(file)) throw new UsageError(`${name} ${path} would overwrite ${names.get(file)}. Name another file.`);
+    names.set(file, name);
+  }
 }
 
 function refuse(path: string, cause: NodeJS.ErrnoException): never {

@@ -1,6 +1,9 @@
-// The ways a command ends other than by success or plain failure.
-import { closeSync } from "node:fs";
+// How a command ends, and what must not end it.
+import { closeSync, writeFileSync } from "node:fs";
+import { Socket } from "node:net";
 import { constants } from "node:os";
+import type { Writable } from "node:stream";
+import { isatty } from "node:tty";
 
 /** The command line is wrong: exit status 2. */
 export class UsageError extends Error {}
@@ -14,23 +17,62 @@ export class Interrupted extends Error {
   }
 }
 
-/** Aborts on Ctrl-C or SIGTERM, so that the command can clean up. A second Ctrl-C ends the process at once. */
+/** Node forgets that nohup has asked it to ignore SIGHUP. What shows is that no output goes to a terminal. */
+const usesTerminal = isatty(1) || isatty(2);
+const hadTerminalInput = isatty(0);
+
+/** Makes the work outlive its terminal and its log, and makes lost output a failure. It holds for every command. */
+export function guardStandardStreams(): void {
+  if (!usesTerminal) process.on("SIGHUP", () => {});
+  process.on("exit", closeStandardStreams);
+  process.stderr.on("error", () => {});
+  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+    // A reader that has had enough, such as `head`, is no failure.
+    if (error.code === "EPIPE") return;
+    console.error(`k3: Cannot write the output (${error.message}). Check where it goes.`);
+    process.exit(1);
+  });
+  const stdout: Writable = process.stdout;
+  if (stdout instanceof Socket) return;
+  // Node's stream for a file takes a short write for a whole one.
+  stdout._write = (chunk: Buffer, _, done): void => {
+    try {
+      writeFileSync(1, chunk);
+      done();
+    } catch (error) {
+      done(error as Error);
+    }
+  };
+}
+
+/** For a command whose only work is its output: it ends when that has no reader. */
+export function endWithReader(): void {
+  process.stdout.on("error", () => process.exit());
+}
+
+/** Aborts on Ctrl-C, SIGTERM or the terminal's loss, so that the command can clean up. A second Ctrl-C ends it at once. */
 export function interruption(): AbortSignal {
   const controller = new AbortController();
-  for (const signal of ["SIGINT", "SIGTERM"] as const) {
-    process.once(signal, () => controller.abort(new Interrupted(signal)));
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+    if (signal !== "SIGHUP" || usesTerminal) process.once(signal, () => controller.abort(new Interrupted(signal)));
   }
   return controller.signal;
 }
 
-/**
- * Ends the process without waiting for reads. The kernel holds a process whose read has stalled until the drive
- * answers, so its pipes are closed first: whoever reads them sees the end of the output at once.
- */
+/** Ends the process without waiting for reads. */
 export async function exit(): Promise<never> {
-  for (const stream of [process.stdout, process.stderr]) await new Promise((flushed) => stream.write("", flushed));
-  process.on("exit", () => {
-    for (const stream of [process.stdout, process.stderr]) if (!stream.isTTY) closeSync(stream.fd);
-  });
+  for (const stream of [process.stdout, process.stderr]) {
+    if (stream.writableLength > 0) await new Promise((flushed) => stream.write("", flushed));
+  }
+  // The error of a last write is still to be heard.
+  await new Promise(setImmediate);
   process.exit();
+}
+
+/**
+ * The kernel holds a process whose read has stalled until the drive answers, so its pipes are closed first: whoever
+ * reads them sees the end of the output at once. So is a terminal that has hung up, which Node would abort over.
+ */
+function closeStandardStreams(): void {
+  for (const fd of hadTerminalInput ? [0, 1, 2] : [1, 2]) if (!isatty(fd)) closeSync(fd);
 }

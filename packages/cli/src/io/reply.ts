@@ -1,50 +1,17 @@
-// Shows a generation as it arrives.
-import type { Generation, Step } from "@k3-engine/moe-runtime";
-import type { ChatRequest, ReplyEvent, ReplyParser, Tokenizer, ToolCall } from "@k3-engine/tokenizer";
-import { duration } from "./status.ts";
+// Shows a reply as it arrives, and how it ended.
+import type { ChatEvent, GenerationState } from "@k3-engine/moe-runtime";
+import { duration, note } from "./status.ts";
 
-export interface ReplyText {
-  readonly text: string;
-  readonly reasoning?: string;
-  readonly toolCalls?: readonly ToolCall[];
-}
-
-/** The answer goes to standard output and reasoning to standard error. With `chat` the tokens are a chat reply. */
+/** The answer goes to standard output and reasoning to standard error. */
 export class ReplyPrinter implements Disposable {
-  readonly #parser?: ReplyParser;
-  #text = "";
   #isReasoning = false;
   /** The stream that was left in the middle of a line. */
   #openLine?: NodeJS.WriteStream;
 
-  constructor(
-    private readonly generation: Pick<Generation, "finishReason">,
-    private readonly chat: { tokenizer: Tokenizer; request: ChatRequest } | undefined,
-    private readonly quiet = false,
-  ) {
-    this.#parser = chat?.tokenizer.replyParser(chat.request);
-  }
-
-  push({ token, text }: Step): void {
-    if (!this.chat) this.#show([{ type: "content", text }]);
-    // The model may have stop tokens that the parser would spell out.
-    else if (this.generation.finishReason !== "stop") this.#show(this.#parser?.push(token));
-  }
-
-  finish(): ReplyText {
-    if (!this.#parser) return { text: this.#text };
-    this.#show(this.#parser.flush());
-    const { content, reasoning, toolCalls } = this.#parser.reply;
-    return { text: content, reasoning, toolCalls };
-  }
-
-  #show(events: readonly ReplyEvent[] = []): void {
-    for (const event of events) {
-      this.#setReasoning(event.type === "reasoning");
-      if (event.type === "toolCall") this.#write(process.stderr, `Tool call: ${event.name} ${event.arguments}\n`);
-      else this.#write(event.type === "content" ? process.stdout : process.stderr, event.text);
-      if (event.type === "content") this.#text += event.text;
-    }
+  show(event: ChatEvent): void {
+    this.#setReasoning(event.type === "reasoning");
+    if (event.type === "toolCall") this.#write(process.stderr, `Tool call: ${event.name} ${event.arguments}\n`);
+    else if (event.type !== "end") this.#write(event.type === "content" ? process.stdout : process.stderr, event.text);
   }
 
   /** Where a terminal may not dim the reasoning, words set it apart from the answer. */
@@ -57,7 +24,6 @@ export class ReplyPrinter implements Disposable {
   }
 
   #write(stream: NodeJS.WriteStream, text: string): void {
-    if (this.quiet || text === "") return;
     if (stream !== this.#openLine) this.#endLine();
     // A terminal would obey control characters in the model's text.
     const shown = stream.isTTY ? text.replace(/[^\P{Cc}\n\t]/gu, "\uFFFD") : text;
@@ -77,7 +43,22 @@ export class ReplyPrinter implements Disposable {
   }
 }
 
-export function describePace({ tokens, stats }: Pick<Generation, "tokens" | "stats">): string {
+export function describePace({ tokens, stats }: GenerationState): string {
   const speed = tokens.length > 1 ? `, then ${Number(stats.decodeTokensPerSecond.toPrecision(3))} a second` : "";
   return `Tokens: ${tokens.length}. First after ${duration(stats.firstTokenSeconds)}${speed}.`;
+}
+
+/** Says if a chat's reply was cut short. Returns whether that is a failure, as it is unless the user set the limit. */
+export function reportCut(
+  { cutBy, tokens, stats }: GenerationState,
+  flags: { maxTokens?: number; context?: number },
+): boolean {
+  if (cutBy === undefined) return false;
+  const causes = {
+    maxTokens: `at ${tokens.length} tokens. Raise --max-tokens or lower --effort.`,
+    default: `at the default limit of ${tokens.length} tokens. Raise --max-tokens or lower --effort.`,
+    context: `by the context of ${stats.promptTokens + tokens.length} tokens. Shorten the chat or lower --effort.`,
+  };
+  note(`The reply was cut short ${causes[cutBy]}`);
+  return flags.maxTokens === undefined || (cutBy === "context" && flags.context === undefined);
 }

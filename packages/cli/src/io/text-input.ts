@@ -1,64 +1,92 @@
-// Text as users save it. Whatever cannot be read exactly is an error: a replaced byte would change the prompt.
-import { isUtf8 } from "node:buffer";
-import { readFile } from "node:fs/promises";
-import { buffer } from "node:stream/consumers";
+// All text comes in here. Whatever cannot be read exactly is an error: a replaced byte would change the prompt.
+import { createReadStream } from "node:fs";
+import { addAbortSignal } from "node:stream";
+import { TextDecoder } from "node:util";
+import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
+import { note } from "./status.ts";
 
-/** Reads a file, or stdin without a path: UTF-8, or UTF-16 with a byte order mark. Only that mark is removed. */
-export async function readText(path?: string): Promise<string> {
-  const bytes = path === undefined ? await buffer(process.stdin) : await readBytes(path);
-  const refuse = (found: string): Error =>
-    new Error(`Expected UTF-8 text in ${path ?? "standard input"}, found ${found}. Save it as UTF-8.`);
+/** In characters. A prompt that fills K3's context of a million tokens has about four million. */
+export const MAX_PROMPT_LENGTH = 16_000_000;
+export const MAX_TEXT_LENGTH = 64_000_000;
+export const SILENCE_MS = 2000;
 
-  const mark = bytes.toString("hex", 0, 4);
-  if (mark === "fffe0000" || mark === "0000feff") throw refuse("UTF-32");
-  if (mark.startsWith("fffe") || mark.startsWith("feff")) {
-    try {
-      return new TextDecoder(mark.startsWith("fffe") ? "utf-16le" : "utf-16be", { fatal: true }).decode(bytes);
-    } catch {
-      throw refuse("UTF-16 that is cut short or damaged");
-    }
-  }
-  if (looksLikeUtf16(bytes)) throw refuse("what looks like UTF-16 without a byte order mark");
-  if (!isUtf8(bytes)) {
-    const lines = bytes.toString("latin1").split("\n");
-    throw refuse(`other bytes on line ${lines.findIndex((line) => !isUtf8(Buffer.from(line, "latin1"))) + 1}`);
-  }
-  return new TextDecoder().decode(bytes);
-}
-
-/** Converts each value of a JSON Lines text, skipping blank lines. Any error names its line. */
-export function mapJsonLines<T>(text: string, convert: (value: unknown) => T): T[] {
-  const results: T[] = [];
-  for (const [at, spaced] of text.split(/\r\n?|\n/).entries()) {
-    // This also trims the byte order marks that joining files with cat leaves behind.
-    const line = spaced.trim();
-    if (line === "") continue;
-    try {
-      results.push(convert(parseLine(line)));
-    } catch (cause) {
-      throw new Error(`Line ${at + 1}: ${(cause as Error).message}`, { cause });
-    }
-  }
-  return results;
-}
-
-function parseLine(line: string): unknown {
+/** The pieces of a file, or of standard input without a path: UTF-8, or UTF-16 with a byte order mark. */
+export async function* textPieces(
+  path: string | undefined,
+  maxLength: number,
+  signal?: AbortSignal,
+): AsyncGenerator<string> {
+  const name = path ?? "standard input";
+  const source = path === undefined ? process.stdin : createReadStream(path);
+  let decoder: TextDecoder | undefined;
+  let length = 0;
   try {
-    return JSON.parse(line);
+    for await (const bytes of signal ? addAbortSignal(signal, source) : source) {
+      decoder ??= new TextDecoder(getBOMEncoding(bytes) ?? "utf-8", { fatal: true });
+      const text = decoder.decode(bytes, { stream: true });
+      length += text.length;
+      if (length > maxLength) {
+        throw new Error(
+          `Expected at most ${maxLength.toLocaleString("en")} characters in ${name}, found more. Split it.`,
+        );
+      }
+      // Zeros are valid UTF-8, but no text has them around a letter.
+      if (/\0[^\0]\0/.test(text)) {
+        throw new Error(
+          `Expected text in ${name}, found zeros, as in UTF-16 without a byte order mark. Save it as UTF-8.`,
+        );
+      }
+      yield text;
+    }
+    // This throws if the text ends inside a character.
+    decoder?.decode();
   } catch (cause) {
-    throw new Error(`Expected JSON, found an error (${(cause as Error).message}). Put one whole object on each line.`);
+    signal?.throwIfAborted();
+    const { code } = cause as NodeJS.ErrnoException;
+    if (code === undefined) throw cause;
+    if (code === "ERR_ENCODING_INVALID_ENCODED_DATA") {
+      throw new Error(
+        `Expected ${decoder?.encoding.toUpperCase()} text in ${name}, found other bytes. Save it as UTF-8.`,
+        { cause },
+      );
+    }
+    const found = { ENOENT: "no such file", EISDIR: "a folder" }[code] ?? `nothing that can be read (${code})`;
+    throw new Error(`Expected a text file at ${name}, found ${found}. Check the path.`, { cause });
   }
 }
 
-async function readBytes(path: string): Promise<Buffer> {
-  return readFile(path).catch((cause: NodeJS.ErrnoException) => {
-    const known: Record<string, string> = { ENOENT: "no such file", EISDIR: "a folder" };
-    const found = known[cause.code ?? ""] ?? `nothing that can be read (${cause.code})`;
-    throw new Error(`Expected a text file at ${path}, found ${found}. Check the path.`, { cause });
-  });
+/** Reads a file, or standard input without a path. Only a byte order mark is removed. */
+export async function readText(path: string | undefined, maxLength: number): Promise<string> {
+  const silence = setTimeout(() => {
+    clearTimeout(silence);
+    note(path ? `Waiting for ${path}.` : "Waiting for standard input to end. If it has no text, add < /dev/null.");
+  }, SILENCE_MS);
+  let text = "";
+  try {
+    for await (const piece of textPieces(path, maxLength)) {
+      silence.refresh();
+      text += piece;
+    }
+    return text;
+  } finally {
+    clearTimeout(silence);
+  }
 }
 
-/** Latin letters in UTF-16 are valid UTF-8 too, with a zero as every other byte. */
-function looksLikeUtf16(bytes: Buffer): boolean {
-  return /^(?:(?:[^\0]\0){4}|(?:\0[^\0]){4})/.test(bytes.toString("latin1", 0, 8));
+/** Each line of standard input that is not blank, as soon as it is there: its writer may wait for a reply. */
+export async function* inputLines(
+  maxLength: number,
+  signal?: AbortSignal,
+): AsyncGenerator<{ text: string; line: number }> {
+  let [rest, line, endedInCr] = ["", 1, false];
+  for await (const piece of textPieces(undefined, maxLength, signal)) {
+    const [first, ...others] = (endedInCr ? piece.replace(/^\n/, "") : piece).split(/\r\n?|\n/);
+    endedInCr = piece.endsWith("\r");
+    rest += first;
+    for (const next of others) {
+      if (rest.trim() !== "") yield { text: rest, line };
+      [rest, line] = [next, line + 1];
+    }
+  }
+  if (rest.trim() !== "") yield { text: rest, line };
 }

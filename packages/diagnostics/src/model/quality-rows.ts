@@ -23,7 +23,7 @@ export class StoredRows implements AsyncDisposable {
       );
     }
     const path = join(folder, `quality-${randomUUID()}.f32`);
-    const file = await open(path, "wx+");
+    const file = await open(path, "wx+", 0o600);
     // Without a name, the file is gone however the process ends.
     await unlink(path);
     return new StoredRows(file, columns);

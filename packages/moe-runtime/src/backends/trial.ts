@@ -49,6 +49,8 @@ export async function tryGpu(kind: GpuKind, options: TrialOptions = {}): Promise
   const child = fork(program, memoryLimitBytes === undefined ? [kind] : [kind, String(memoryLimitBytes)], {
     stdio: ["ignore", "ignore", "pipe", "ipc"],
     execArgv: [],
+    // A hang-up that this process outlives must not fail the GPU.
+    detached: true,
     signal,
     killSignal: "SIGKILL",
   });
