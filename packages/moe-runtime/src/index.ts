@@ -12,7 +12,7 @@ export {
   type GenerateOptions,
   type SampledToken,
 } from "./generation/options.ts";
-export type { LoadOptions } from "./load-options.ts";
+export type { LoadOptions, WithSizes } from "./load-options.ts";
 export type { CardPlan, MemoryPlan } from "./memory/plan.ts";
 export { type Preview, previewModel } from "./memory/preview.ts";
 export type { MemoryOptions } from "./memory/wishes.ts";

@@ -1,5 +1,18 @@
+import type { PullOptions } from "@k3-engine/expert-store";
 import type { Backend } from "@k3-engine/kernels";
 import type { BackendName, BackendOptions } from "./backends/choose.ts";
+import {
+  CALLBACK,
+  COUNT,
+  checkOptions,
+  DRAFTER,
+  FLAG,
+  isText,
+  type Rule,
+  type Rules,
+  SIGNAL,
+  TEXTS,
+} from "./check-options.ts";
 import type { Drafter } from "./generation/drafter.ts";
 import type { MemoryPlan } from "./memory/plan.ts";
 import type { MemoryOptions } from "./memory/wishes.ts";
@@ -39,8 +52,62 @@ export interface LoadOptions extends InspectOptions, MemoryOptions, Pick<Backend
   readonly signal?: AbortSignal;
   /** Gets a trace of every read, pass and barrier, as JSON Lines. */
   trace?(text: string): void;
+  /** Called while a model that was given by its hub name is downloaded. */
+  onDownload?: PullOptions["onProgress"];
   /** Called before the trunk loads. */
   onPlan?(plan: MemoryPlan): void;
   /** Called while the trunk loads. Bytes are counted as they lie in memory. */
   onProgress?(progress: { bytesRead: number; totalBytes: number }): void;
+}
+
+const SIZES = ["memory", "cache", "gpuMemory", "stateBytes"] as const;
+
+/** The options with each size as bytes, or as a text such as "2GB" or "512MiB". */
+export type WithSizes<Options> = {
+  [Name in keyof Options]: Name extends (typeof SIZES)[number] ? Options[Name] | string : Options[Name];
+};
+
+const isAmount = (value: unknown): boolean => typeof value === "number" && value >= 0;
+const SIZE: Rule = ['bytes, or a size such as "2GB" or "512MiB"', (value) => isAmount(bytesOf(value))];
+const FOLDER: Rule = ["a folder or false", (value) => value === false || (isText(value) && value !== "")];
+
+const RULES: Rules<LoadOptions> = {
+  context: COUNT,
+  exact: FLAG,
+  backend: ["a name or an open backend", (value) => isText(value) || (typeof value === "object" && value !== null)],
+  threads: COUNT,
+  drafter: DRAFTER,
+  memory: SIZE,
+  cache: SIZE,
+  gpuMemory: SIZE,
+  expectedTokens: [
+    "{ prompt, total }, each 0 or more",
+    (value) =>
+      typeof value === "object" &&
+      Object.entries(value ?? [null]).every(([name, count]) => ["prompt", "total"].includes(name) && isAmount(count)),
+  ],
+  drives: TEXTS,
+  trunkCopy: FOLDER,
+  reuseState: FLAG,
+  stateFolder: FOLDER,
+  stateBytes: SIZE,
+  signal: SIGNAL,
+  trace: CALLBACK,
+  onDownload: CALLBACK,
+  onPlan: CALLBACK,
+  onProgress: CALLBACK,
+  onWarning: CALLBACK,
+};
+
+/** Checks the options, and turns their sizes into bytes. */
+export function readLoadOptions(owner: string, options: WithSizes<LoadOptions>): LoadOptions {
+  checkOptions(owner, options, RULES);
+  return { ...options, ...Object.fromEntries(SIZES.map((name) => [name, bytesOf(options[name])])) } as LoadOptions;
+}
+
+/** A text without a unit is not read, since "40" could mean either bytes or gigabytes. */
+function bytesOf(size: unknown): unknown {
+  const [, number, prefix, binary] = (isText(size) && /^(\d+(?:\.\d+)?) ?(?:([kmgt])(i)?)?b$/i.exec(size)) || [];
+  if (number === undefined) return size;
+  return Math.round(Number(number) * (binary ? 1024 : 1000) ** " kmgt".indexOf(prefix?.toLowerCase() ?? " "));
 }

@@ -5,6 +5,7 @@ import { listTensors, metadataFolder, readConfig } from "@k3-engine/expert-store
 import { type ChatRequest, loadTokenizer, type Tokenizer } from "@k3-engine/tokenizer";
 import { type Advice, readAdvice } from "./advice.ts";
 import { requestToRender } from "./chat-request.ts";
+import { COUNT, checkOptions } from "./check-options.ts";
 import { ContextOptionError, ModelError, RequestError, shown } from "./errors.ts";
 import { type Architecture, layoutOf } from "./models/architecture.ts";
 import { architectureOf } from "./models/index.ts";
@@ -138,6 +139,7 @@ export async function readArchitecture(folder: string): Promise<Architecture> {
 }
 
 /** Reads a checkpoint's config and tokenizer, and none of its weights. */
-export function inspectModel(folder: string, options: InspectOptions = {}): Promise<ModelInfo> {
-  return ModelFiles.open(folder, options);
+export async function inspectModel(folder: string, options: InspectOptions = {}): Promise<ModelInfo> {
+  checkOptions("inspectModel", options, { context: COUNT });
+  return await ModelFiles.open(folder, options);
 }

@@ -48,13 +48,40 @@ test("the context limit ends a reply and refuses a longer prompt", async () => {
   expect(() => model.generate([1, 2, 3, 4, 5, 6])).toThrow(/6 tokens.*limit is 5/);
 });
 
-test.each([{ maxTokens: -1 }, { temperature: Number.NaN }, { topP: 1.5 }, { seed: 0.5 }])(
-  "refuses %j",
-  async (options) => {
-    await using model = await loadModel(tiny);
-    expect(() => model.generate("pi", options)).toThrow(RequestError);
-  },
-);
+test.each([
+  [{ maxTokens: -1 }, "`maxTokens` to be a whole number"],
+  [{ temperature: Number.NaN }, "`temperature`"],
+  [{ topP: 1.5 }, "`topP`"],
+  [{ seed: 0.5 }, "`seed`"],
+  [{ ignoreEos: "false" }, "`ignoreEos` to be true or false"],
+  [{ stop: "a".repeat(1001) }, "1 to 1000 characters"],
+  [{ stop: Array(17).fill("a") }, "at most 16"],
+  [{ continueFrom: [1e6] }, "`continueFrom`"],
+  [{ max_tokens: 5 }, 'no option "max_tokens". Write `maxTokens`.'],
+  [{ constructor: 5 }, 'no option "constructor". Its options are maxTokens, '],
+])("generate and chat refuse option %#", async (options, words) => {
+  await using model = await loadModel(tiny);
+  const refusal = expect.objectContaining({ name: "RequestError", message: expect.stringContaining(words) });
+  expect(() => model.generate("pi", options)).toThrow(refusal);
+  expect(() => model.chat([{ role: "user", content: "pi" }], options)).toThrow(refusal);
+});
+
+test("every other entry refuses what it would not honour", async () => {
+  await expect(loadModel(tiny, { state_folder: "a" })).rejects.toThrow("Write `stateFolder`");
+  await expect(loadModel(tiny, { memory: "40" })).rejects.toThrow('a size such as "2GB"');
+  await expect(loadModel(tiny, { expectedTokens: { reply: 5 } })).rejects.toThrow("{ prompt, total }");
+  await expect(inspectModel(tiny, { exact: true })).rejects.toThrow('no option "exact"');
+  using info = await inspectModel(tiny);
+  await expect(loadModel(info, { context: 5 })).rejects.toThrow("Give `context` to inspectModel");
+  await using model = await loadModel(info);
+  await expect(textOf(model.evaluate("pi", { seed: 1 }))).rejects.toThrow(RequestError);
+  await expect(model.cursor().logitsAfter([1], { seed: 1 })).rejects.toThrow(RequestError);
+});
+
+test("sizes may be written with their units", async () => {
+  await using model = await loadModel(tiny, { memory: "0.9GB", cache: "64 KiB" });
+  expect([model.plan.budgetBytes, model.plan.bytes.cache]).toEqual([9e8, 65_536]);
+});
 
 test("an abort stops a prompt between layers, and the model stays usable", async () => {
   await using model = await loadModel(tiny, { exact: true });

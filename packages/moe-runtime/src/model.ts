@@ -1,18 +1,21 @@
+import { resolveModel } from "@k3-engine/expert-store";
 import type { Backend } from "@k3-engine/kernels";
 import type { ChatMessage, ChatRequest } from "@k3-engine/tokenizer";
 import { openBackend } from "./backends/choose.ts";
+import { checkOptions, SIGNAL } from "./check-options.ts";
+import { RequestError } from "./errors.ts";
 import { type Cursor, createCursor } from "./generation/cursor.ts";
 import { type Chat, chat, type Generation, generate } from "./generation/generation.ts";
 import type { ChatOptions, GenerateOptions } from "./generation/options.ts";
 import { identityOf } from "./identity.ts";
-import type { LoadOptions } from "./load-options.ts";
+import { type LoadOptions, readLoadOptions, type WithSizes } from "./load-options.ts";
 import type { MemoryPlan } from "./memory/plan.ts";
 import { ModelFiles, type ModelInfo, type Prompt } from "./model-info.ts";
 import type { Engine } from "./pass/engine.ts";
 import { loadEngine } from "./pass/load-engine.ts";
 import { type Activity, Batcher } from "./sharing/batcher.ts";
 import { anySignal } from "./signals.ts";
-import { checkStateOptions, openStateFiles } from "./state/files-open.ts";
+import { openStateFiles } from "./state/files-open.ts";
 
 /** Rows a pass when every row wants logits, which take 655 KB each for K3. */
 const EVALUATED_ROWS = 512;
@@ -56,11 +59,12 @@ export interface Model extends AsyncDisposable {
 
 /**
  * Checks a checkpoint and loads its trunk. The experts stay on disk, and nothing is written to the folder.
- * A `ModelInfo` from `inspectModel` may stand for the folder; it then sets the context and stays the caller's.
+ * The source is a folder, or a hub name such as owner/name, which is downloaded unless the hub's cache has it. A
+ * `ModelInfo` from `inspectModel` may stand for it; that then sets the context and stays the caller's.
  */
-export async function loadModel(source: string | ModelInfo, options: LoadOptions = {}): Promise<Model> {
-  checkStateOptions(options);
-  const info = typeof source === "string" ? await ModelFiles.open(source, options) : ModelFiles.of(source);
+export async function loadModel(source: string | ModelInfo, given: WithSizes<LoadOptions> = {}): Promise<Model> {
+  const options = readLoadOptions("loadModel", given);
+  const info = await openSource(source, options);
   const closed = new AbortController();
   let backend: Backend | undefined;
   let engine: Engine | undefined;
@@ -101,8 +105,9 @@ export async function loadModel(source: string | ModelInfo, options: LoadOptions
     identity,
     generate: (prompt, generateOptions) => generate(parts, prompt, generateOptions),
     chat: (messages, chatOptions) => chat(parts, messages, chatOptions),
-    async *evaluate(prompt, { signal: own } = {}) {
-      using either = anySignal(own, closed.signal);
+    async *evaluate(prompt, evaluateOptions = {}) {
+      checkOptions("evaluate", evaluateOptions, { signal: SIGNAL });
+      using either = anySignal(evaluateOptions.signal, closed.signal);
       const { signal } = either;
       signal.throwIfAborted();
       const ids = info.encodePrompt(prompt);
@@ -118,4 +123,22 @@ export async function loadModel(source: string | ModelInfo, options: LoadOptions
     readStats: () => ({ ...store.stats(), ...structuredClone(supply.stats) }),
     [Symbol.asyncDispose]: () => (closing ??= close()),
   };
+}
+
+async function openSource(source: string | ModelInfo, options: LoadOptions): Promise<ModelFiles> {
+  const { context, signal, onDownload, onWarning } = options;
+  if (typeof source === "string") {
+    // A model that cannot run is refused before its weights are fetched.
+    const onMetadata = async (folder: string): Promise<void> =>
+      (await ModelFiles.open(folder, options))[Symbol.dispose]();
+    return ModelFiles.open(
+      await resolveModel(source, { signal, onMetadata, onProgress: onDownload, onWarning }),
+      options,
+    );
+  }
+  const info = ModelFiles.of(source);
+  if (context === undefined || context === info.contextLimit) return info;
+  throw new RequestError(
+    `The model was inspected with a context of ${info.contextLimit}. Give \`context\` to inspectModel.`,
+  );
 }

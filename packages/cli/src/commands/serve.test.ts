@@ -35,3 +35,8 @@ test("an origin that is none is wrong usage", async () => {
   const { status, stderr } = await k3(["serve", "demo", "--allow-origin", "*"]);
   expect([status, stderr]).toEqual([2, expect.stringContaining("Expected one origin")]);
 });
+
+test("it plans for no more tokens than its requests can have", async () => {
+  const flags = ["--port", "0", "--memory", "1MB", "--context", "128", "--max-requests", "1"];
+  expect((await k3(["serve", "demo", ...flags])).stderr).toContain("for 128 tokens of context");
+});

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { inspectModel, type Model } from "@k3-engine/moe-runtime";
 import { serve as listen } from "@k3-engine/server";
-import { expectTokenizer, load, openBackend, SERVICE_TOKENS } from "../engine/load.ts";
+import { expectTokenizer, load, openBackend, serviceTokens } from "../engine/load.ts";
 import type { EngineFlags } from "../flags/engine.ts";
 import { interruption } from "../io/process.ts";
 import { log, note, warn } from "../io/status.ts";
@@ -34,7 +34,7 @@ export async function serve(source: string, flags: ServeFlags): Promise<void> {
   using info = await inspectModel(await resolveModel(source, { signal }), { context: flags.context });
   expectTokenizer(info);
   await using backend = await openBackend(flags, signal);
-  await using model = await load(info, backend, flags, signal, SERVICE_TOKENS);
+  await using model = await load(info, backend, flags, signal, serviceTokens(info, maxRequests));
   provide(model);
 
   console.log(`${server.url}/v1`);

@@ -16,7 +16,10 @@ import { note, Progress, warn } from "../io/status.ts";
 import { type Drafting, openDrafting } from "./drafting.ts";
 
 /** For requests that are not known yet. Prompts that arrive together share one sweep, up to this many tokens. */
-export const SERVICE_TOKENS = { prompt: 8192, total: 16_384 };
+export function serviceTokens({ contextLimit }: ModelInfo, maxRequests = Infinity): MemoryOptions["expectedTokens"] {
+  const most = contextLimit * maxRequests;
+  return { prompt: Math.min(8192, most), total: Math.min(16_384, most) };
+}
 
 /** For the commands that take only text. It is called before the trunk loads, which takes minutes. */
 export function expectTokenizer({ hasTokenizer, folder }: ModelInfo): void {

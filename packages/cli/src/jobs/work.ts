@@ -1,6 +1,6 @@
 import { inspectModel, type Model } from "@k3-engine/moe-runtime";
 import { work as takeJobs } from "@k3-engine/queue";
-import { expectTokenizer, load, openBackend, SERVICE_TOKENS } from "../engine/load.ts";
+import { expectTokenizer, load, openBackend, serviceTokens } from "../engine/load.ts";
 import type { EngineFlags } from "../flags/engine.ts";
 import { interruption } from "../io/process.ts";
 import { log, warn } from "../io/status.ts";
@@ -26,7 +26,7 @@ export async function work(source: string, flags: WorkFlags): Promise<void> {
       signal,
       load(): Promise<Model> {
         awake = keepAwake();
-        return load(info, backend, flags, signal, SERVICE_TOKENS);
+        return load(info, backend, flags, signal, serviceTokens(info));
       },
       onLog: log,
       onWarning: warn,

@@ -1,3 +1,4 @@
+import { COUNT, checkOptions, SIGNAL } from "../check-options.ts";
 import type { ModelInfo } from "../model-info.ts";
 import type { Engine } from "../pass/engine.ts";
 import type { Sequence } from "../pass/sequence.ts";
@@ -50,7 +51,9 @@ export function createCursor({
   }
 
   return {
-    async logitsAfter(tokens, { tentative = 0, signal: own } = {}) {
+    async logitsAfter(tokens, options = {}) {
+      checkOptions("logitsAfter", options, { tentative: COUNT, signal: SIGNAL });
+      const { tentative = 0, signal: own } = options;
       using either = anySignal(own, closed);
       const { signal } = either;
       signal.throwIfAborted();

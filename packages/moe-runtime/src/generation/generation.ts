@@ -3,7 +3,7 @@ import { randomInt } from "node:crypto";
 import { CHAT_FIELDS, type ChatMessage, type ChatRequest } from "@k3-engine/tokenizer";
 import { requestToRender } from "../chat-request.ts";
 import { checkOptions } from "../check-options.ts";
-import { RequestError, shown } from "../errors.ts";
+import { ContextOptionError, RequestError, shown } from "../errors.ts";
 import { ModelFiles, type Prompt } from "../model-info.ts";
 import { Decoding, type GenerationState, type ModelParts, type Settings } from "./decoding.ts";
 import type { Drafter } from "./drafter.ts";
@@ -76,7 +76,7 @@ function settingsOf(
     throw new RequestError(`Expected ids below ${vocabularySize} in \`continueFrom\`. Give this model's own tokens.`);
   }
   if (Math.min(continueFrom.length, maxTokens) > room) {
-    throw new RequestError(
+    throw new ContextOptionError(
       `The prompt and the reply so far have ${prompt.length + continueFrom.length} tokens, and the context limit is ` +
         `${contextLimit}. Raise \`context\`.`,
       { code: "context_length_exceeded" },

@@ -18,7 +18,8 @@ import type { Drafter } from "./drafter.ts";
 export const DEFAULT_CHAT_TOKENS = 32_768;
 
 const MAX_STOPS = 16;
-const MAX_STOP_LENGTH = 1000;
+/** For a stop string or a salt. */
+const MAX_TEXT_LENGTH = 1000;
 
 export interface SampledToken {
   readonly token: number;
@@ -46,6 +47,10 @@ export interface GenerateOptions {
   readonly continueFrom?: readonly number[];
   /** Limits which tokens may be sampled. */
   readonly constraint?: Constraint;
+  /** Computed prompts are shared only between generations with the same salt, of up to 1,000 characters. */
+  readonly cacheSalt?: string;
+  /** False keeps this prompt and its reply out of the model's `stateFolder`. Default: true. */
+  readonly saveState?: boolean;
   /** Takes the place of the model's own drafter; null for none. It changes the speed and never the text. */
   readonly drafter?: Drafter | null;
   /**
@@ -66,7 +71,7 @@ export interface ChatOptions extends GenerateOptions {
   readonly promptIds?: readonly number[];
 }
 
-const isStop = (value: unknown): boolean => isText(value) && value.length > 0 && value.length <= MAX_STOP_LENGTH;
+const isShortText = (value: unknown): boolean => isText(value) && value.length > 0 && value.length <= MAX_TEXT_LENGTH;
 const IDS: Rule = ["a list of token ids", (value) => isListOf(isCount, value)];
 
 export const GENERATE_RULES: Rules<GenerateOptions> = {
@@ -75,12 +80,14 @@ export const GENERATE_RULES: Rules<GenerateOptions> = {
   topP: ["a number from 0 to 1", (value) => typeof value === "number" && value >= 0 && value <= 1],
   seed: ["a whole number", Number.isSafeInteger],
   stop: [
-    `a string of 1 to ${MAX_STOP_LENGTH} characters, or a list of at most ${MAX_STOPS}`,
-    (value) => isStop(value) || (isListOf(isStop, value) && value.length <= MAX_STOPS),
+    `a string of 1 to ${MAX_TEXT_LENGTH} characters, or a list of at most ${MAX_STOPS}`,
+    (value) => isShortText(value) || (isListOf(isShortText, value) && value.length <= MAX_STOPS),
   ],
   ignoreEos: FLAG,
   continueFrom: IDS,
   constraint: ["an object with a method begin", (value) => hasMethod(value, "begin")],
+  cacheSalt: [`a string of 1 to ${MAX_TEXT_LENGTH} characters`, isShortText],
+  saveState: FLAG,
   drafter: DRAFTER,
   signal: SIGNAL,
   onPromptProgress: CALLBACK,

@@ -1,6 +1,18 @@
 // What k3's other packages need beyond the library. It is not for users, and may change in any release.
 export { openTested } from "../backends/choose.ts";
 export type { Trial } from "../backends/trial.ts";
+export {
+  CALLBACK,
+  COUNT,
+  checkOptions,
+  FLAG,
+  isListOf,
+  isText,
+  type Rules,
+  SIGNAL,
+  TEXT,
+  TEXTS,
+} from "../check-options.ts";
 export type { LoadOptions, MemoryOptions } from "../index.ts";
 export { availableMemory, type Machine } from "../memory/machine.ts";
 export type { Architecture, ExpertsSpec } from "../models/architecture.ts";

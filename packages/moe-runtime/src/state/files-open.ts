@@ -1,7 +1,6 @@
 // Whether a model keeps state files, where, and what they are tied to.
 import { createHash } from "node:crypto";
 import { EngineStore } from "@k3-engine/expert-store/internal";
-import { RequestError } from "../errors.ts";
 import { identityOf } from "../identity.ts";
 import type { LoadOptions } from "../load-options.ts";
 import { layoutOf } from "../models/architecture.ts";
@@ -16,11 +15,6 @@ const DEFAULT_BYTES = 20e9;
 const MAX_STAMPED_FILES = 2000;
 
 type StateOptions = Pick<LoadOptions, "stateFolder" | "stateBytes" | "onWarning">;
-
-export function checkStateOptions({ stateFolder, stateBytes = 0 }: StateOptions): void {
-  if (!(stateBytes >= 0)) throw new RequestError(`Expected \`stateBytes\` of 0 or more, got ${stateBytes}.`);
-  if (stateFolder === "") throw new RequestError("Expected a folder or false as `stateFolder`, got an empty string.");
-}
 
 /** Undefined if none are wanted, or, with a warning, if the folder is of no use. */
 export async function openStateFiles(

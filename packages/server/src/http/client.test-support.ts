@@ -14,8 +14,8 @@ export async function started(model: Model | Promise<Model>, options: ServeOptio
     server,
     url,
     log,
-    post: (body: object, signal?: AbortSignal): Promise<Response> =>
-      fetch(`${url}/v1/completions`, { method: "POST", body: JSON.stringify(body), signal }),
+    post: (body: object, signal?: AbortSignal, headers?: Record<string, string>): Promise<Response> =>
+      fetch(`${url}/v1/completions`, { method: "POST", body: JSON.stringify(body), signal, headers }),
     health: async () => (await fetch(`${url}/health`)).json(),
   };
 }

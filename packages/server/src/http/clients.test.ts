@@ -1,17 +1,22 @@
 // OpenAI's own clients, unchanged. A script stands in for the model's logits.
 import { execFile } from "node:child_process";
+import { createRequire } from "node:module";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import OpenAI from "openai";
-import { expect, test } from "vitest";
+import OpenAI6 from "openai";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { replyText, scriptedModel } from "../models.test-support.ts";
-import { started } from "./client.test-support.ts";
+import { paced, started, untilAborted } from "./client.test-support.ts";
+import { KEEP_ALIVE_MS } from "./reply.ts";
 
 const scripted = await scriptedModel((prompt) => {
   if (prompt.includes("Break")) throw new Error("The drive is gone.");
   if (prompt.includes("1234")) return replyText("Now I know.", "It is 1234 €.");
   return prompt.includes("balance") ? replyText("Look it up.", "", { balance: '{"account":"cash"}' }) : "Voilà 🙂";
 });
+// Version 7 asks for Node 22, so it cannot be a dependency here. OPENAI_NODE names a folder that has it.
+const latest = process.env.OPENAI_NODE;
+const OpenAI: typeof OpenAI6 = latest ? createRequire(import.meta.url)(latest).OpenAI : OpenAI6;
 const start = () => started(scripted, { apiKey: "key", modelName: "scripted" });
 const connect = async (apiKey = "key") => new OpenAI({ baseURL: `${(await start()).url}/v1`, apiKey, maxRetries: 0 });
 const asking = (content) => ({ model: "gpt-4o", messages: [{ role: "user" as const, content }] });
@@ -44,6 +49,28 @@ test("Node's client raises its own errors", async () => {
   await expect(completions.create(asking("a".repeat(9e6)))).rejects.toMatchObject({ status: 413 });
   await expect(completions.create(asking("Break"))).rejects.toBeInstanceOf(OpenAI.InternalServerError);
   await expect(completions.stream(asking("Break")).done()).rejects.toThrow("The drive is gone.");
+});
+
+test.skipIf(!latest)("version 7 times a whole answer out, and its retry goes on (needs OPENAI_NODE)", async () => {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "setInterval", "clearInterval"], shouldAdvanceTime: true });
+  onTestFinished(() => void vi.useRealTimers());
+  let isHeld = false;
+  const slow = paced(scripted, (position, signal) => {
+    if (position !== 3 || isHeld) return;
+    isHeld = true;
+    return untilAborted(signal);
+  });
+  const { url, log } = await started(slow);
+  const client = new OpenAI({ baseURL: `${url}/v1`, apiKey: "key" });
+  const pending = client.completions.create({ model: "any", prompt: [5] });
+  const answered = pending.then(({ choices }) => choices[0].text);
+  await vi.waitUntil(() => isHeld, { timeout: 60_000 });
+  // The keep-alives arrive, and the client's ten minutes run out all the same.
+  await vi.advanceTimersByTimeAsync(KEEP_ALIVE_MS);
+  await pending.asResponse();
+  while (log.length === 0) await vi.advanceTimersByTimeAsync(KEEP_ALIVE_MS);
+  expect(await answered).toBe("Voilà 🙂");
+  expect(log).toEqual([expect.stringContaining(" 499 "), expect.stringContaining("(2 resumed)")]);
 });
 
 const python = process.env.OPENAI_PYTHON;

@@ -33,7 +33,7 @@ test("a client that leaves stops its work, and one retry goes on from the same t
   client.abort();
   await until(async () => (await health()).requests === 0);
   expect(await health()).toMatchObject({ running: 0, waiting: 0 });
-  const text = await textOf(await post(body));
+  const text = await textOf(await post(body, undefined, { "X-Stainless-Retry-Count": "1" }));
   expect(text.startsWith(model.info.tokenizer.decode(prompts[1].slice(3)))).toBe(true);
   expect(log).toEqual([expect.stringContaining("499"), expect.stringContaining("reply 16 (6 resumed)")]);
 
@@ -89,6 +89,18 @@ test.each([
   released.resolve();
   const text = await (await response).text();
   expect(text.startsWith(`${start}${stream ? "data: " : ""}{"id"`)).toBe(true);
+});
+
+test.each([true, false])("a request (stream: %s) is kept alive while the model loads", async (stream) => {
+  vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+  const { promise: loading, resolve: provide } = deferred();
+  const { post } = await started(loading);
+  expect((await post({ prompt: "It", top_p: 2, stream })).status).toBe(400);
+  let hasBegun = false;
+  const response = post({ prompt: "It", max_tokens: 1, stream }).finally(() => (hasBegun = true));
+  while (!hasBegun) await vi.advanceTimersByTimeAsync(KEEP_ALIVE_MS);
+  provide(model);
+  expect(await (await response).text()).toContain('"finish_reason":"length"');
 });
 
 test("a failure after the 200 is not taken for an answer", async () => {

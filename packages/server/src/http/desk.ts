@@ -6,7 +6,8 @@ import type { Model } from "@k3-engine/moe-runtime";
 import { answer } from "../openai/answer.ts";
 import type { Draw } from "../openai/draw.ts";
 import { ApiError, toApiError } from "../openai/errors.ts";
-import { type Endpoint, prepare } from "../openai/task.ts";
+import { isRecord } from "../openai/json.ts";
+import { checkParameters, type Endpoint, prepare } from "../openai/task.ts";
 import { Attempts } from "./attempts.ts";
 import { readJson } from "./body.ts";
 import { Metrics, type Status } from "./metrics.ts";
@@ -54,20 +55,46 @@ export class Desk implements AsyncDisposable {
   /** Writes the answer, or its failure. Throws only while nothing has been written. */
   async respond(endpoint: Endpoint, http: HttpBindings): Promise<void> {
     const startMs = performance.now();
-    const { modelName, maxTokens } = this.options;
     const signal = this.#admit(http);
     const body = await readJson(http).catch((error) => Promise.reject(signal.reason ?? error));
     signal.throwIfAborted();
+    const reply = new Reply(http.outgoing, isRecord(body) && body.stream === true);
+    try {
+      const counts = await this.#answer(endpoint, body, http, reply, signal);
+      this.#record(endpoint, 200, `${counts}, ${((performance.now() - startMs) / 1000).toFixed(1)} s`);
+    } catch (cause) {
+      const error = toApiError(cause);
+      if (error.status !== CLIENT_LEFT) reply.fail(error);
+      this.recordFailure(endpoint, error);
+    }
+  }
+
+  /** Resolves to the counts for the log. */
+  async #answer(
+    endpoint: Endpoint,
+    body: unknown,
+    { incoming, outgoing }: HttpBindings,
+    reply: Reply,
+    signal: AbortSignal,
+  ): Promise<string> {
+    const { modelName, maxTokens } = this.options;
+    // Once a keep-alive has gone out, a refusal can no longer have its status.
+    if (!this.model) checkParameters(endpoint, body);
     const model =
       this.model ??
       (await Promise.race([this.#loading, once(signal, "abort").then(() => Promise.reject(signal.reason))]));
-    const task = prepare(model.info, endpoint, body, { maxTokens });
-    const attempt = await this.#attempts.begin(task);
+    let task = prepare(model.info, endpoint, body, { maxTokens });
+    // OpenAI's and Anthropic's clients number their retries in this header.
+    const attempt = await this.#attempts.begin(task, Number(incoming.headers["x-stainless-retry-count"]) > 0);
+    const { seed, now } = attempt;
     const earlier = [...attempt.draws];
+    let isAnswered = false;
     if (signal.aborted) this.#attempts.end(attempt, false);
     signal.throwIfAborted();
+    outgoing.once("close", () => this.#attempts.end(attempt, isAnswered && outgoing.writableFinished));
+    if (now !== task.chat?.now) task = prepare(model.info, endpoint, body, { maxTokens, now });
 
-    const reply = new Reply(http.outgoing, task.stream);
+    reply.accept();
     const onChunk = (chunk: object): void => reply.chunk(chunk);
     const onDraw = (draw: Draw): void => {
       // By now the draws may be a retry's.
@@ -75,28 +102,11 @@ export class Desk implements AsyncDisposable {
       attempt.draws.push(draw);
       this.metrics.generatedTokens.inc();
     };
-    let isAnswered = false;
-    http.outgoing.once("close", () => this.#attempts.end(attempt, isAnswered && http.outgoing.writableFinished));
-    try {
-      const id = randomBytes(12).toString("hex");
-      const response = await answer(model, task, {
-        id,
-        modelName,
-        seed: attempt.seed,
-        signal,
-        earlier,
-        onDraw,
-        onChunk,
-      });
-      isAnswered = true;
-      reply.finish(response);
-      const counts = this.#count((response as { usage: Usage }).usage, earlier.length);
-      this.#record(endpoint, 200, `${counts}, ${((performance.now() - startMs) / 1000).toFixed(1)} s`);
-    } catch (cause) {
-      const error = toApiError(cause);
-      if (error.status !== CLIENT_LEFT) reply.fail(error);
-      this.recordFailure(endpoint, error);
-    }
+    const id = randomBytes(12).toString("hex");
+    const response = await answer(model, task, { id, modelName, seed, signal, earlier, onDraw, onChunk });
+    isAnswered = true;
+    reply.finish(response);
+    return this.#count((response as { usage: Usage }).usage, earlier.length);
   }
 
   /** A refusal's message can quote the request, so only a failure of the machine is spelt out. */
@@ -123,7 +133,7 @@ export class Desk implements AsyncDisposable {
     if (this.#closed) throw this.#closed;
     const { maxRequests } = this.options;
     if (this.#open.size >= maxRequests) {
-      const message = `The queue is full, with ${maxRequests} requests. Try again later, or raise --max-requests.`;
+      const message = `The queue is full, with ${maxRequests} requests. Try again later, or raise the server's \`maxRequests\` (--max-requests).`;
       throw new ApiError(429, message, { code: "queue_full" });
     }
     const controller = new AbortController();
@@ -144,5 +154,6 @@ export class Desk implements AsyncDisposable {
     this.metrics[Symbol.dispose]();
     for (const controller of this.#open.keys()) controller.abort(this.#closed);
     await Promise.all(this.#open.values());
+    this.#attempts[Symbol.dispose]();
   }
 }

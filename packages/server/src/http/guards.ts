@@ -15,7 +15,7 @@ export function hostGuard(allowed: readonly string[]): MiddlewareHandler<Env> {
   return async (c, next) => {
     const name = nameOf(c.req.header("host") ?? "");
     if (names.has(name) || isIP(name)) return next();
-    const message = `Expected this machine's name or address as the Host, found "${name}". Allow it with --allow-host.`;
+    const message = `Expected this machine's name or address as the Host, found "${name}". Add it to the server's \`allowedHosts\` (--allow-host).`;
     throw new ApiError(403, message, { code: "host_not_allowed" });
   };
 }
@@ -31,7 +31,7 @@ export function originGuard(allowed: readonly string[]): MiddlewareHandler<Env> 
     const origin = c.req.header("origin");
     if (origin === undefined || origin === `http://${c.req.header("host")}`) return next();
     if (!origins.has(origin)) {
-      const message = `The web page at ${origin} may not use this server. Allow it with --allow-origin.`;
+      const message = `The web page at ${origin} may not use this server. Add it to the server's \`allowedOrigins\` (--allow-origin).`;
       throw new ApiError(403, message, { code: "origin_not_allowed" });
     }
     // Set on Node's response, because answers are written straight to it.

@@ -21,7 +21,11 @@ export class Reply {
       .setHeader("Cache-Control", "no-store")
       // Keeps nginx from holding the keep-alives back.
       .setHeader("X-Accel-Buffering", "no");
-    if (isStream) this.#keepAlive();
+  }
+
+  /** A stream's 200 goes out once the request is known to be good, or with the first keep-alive. */
+  accept(): void {
+    if (this.isStream) this.#keepAlive();
   }
 
   chunk(chunk: object): void {
@@ -34,14 +38,14 @@ export class Reply {
 
   fail({ status, body }: ApiError): void {
     const { outgoing } = this;
-    if (this.isStream) {
+    if (!outgoing.headersSent) {
+      outgoing.writeHead(status, { "Content-Type": "application/json" }).end(JSON.stringify(body));
+    } else if (this.isStream) {
       this.chunk(body);
       outgoing.end();
-    } else if (outgoing.headersSent) {
+    } else {
       // The 200 is out. Only a broken connection keeps a client from taking the error for an answer.
       outgoing.write(JSON.stringify(body), () => outgoing.destroy());
-    } else {
-      outgoing.writeHead(status).end(JSON.stringify(body));
     }
   }
 

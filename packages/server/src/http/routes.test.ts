@@ -10,8 +10,8 @@ const model = await scriptedModel(() => "hidden reply");
 const body = JSON.stringify({ prompt: "hidden prompt" });
 
 test.each([
-  ["/v1/completions", { body: '{"prompt": hidden}' }, 400, /position 11/],
-  ["/v1/completions", { body: "" }, 400, /position 0/],
+  ["/v1/completions", { body: '{"prompt": hidden}' }, 400, /Expected JSON/],
+  ["/v1/completions", { body: "" }, 400, /Unexpected end/],
   ["/v1/completions", { body: "[".repeat(99) }, 400, /at most 64 deep/],
   ["/v1/completions", { body: Buffer.from('{"prompt": "é"}', "latin1") }, 400, /UTF-8/],
   ["/v1/completions", { body: '{"prompt": "a", "seed": "hidden"}' }, 400, /seed/],
@@ -69,6 +69,15 @@ test("allowed names and pages get in, and all but the health needs the key", asy
   const answer = await send(`${url}/v1/completions`, { body, headers: { origin, authorization: "Bearer key" } });
   expect([preflight, answer].map(({ headers }) => headers["access-control-allow-origin"])).toEqual([origin, origin]);
   expect(answer.status).toBe(200);
+});
+
+test("the model's entry gives its context limit", async () => {
+  const { data } = await (await fetch(`${(await started(model)).url}/v1/models`)).json();
+  expect(data).toMatchObject([{ max_model_len: model.info.contextLimit, context_length: model.info.contextLimit }]);
+});
+
+test("a misspelt key is refused, and does not leave the server open", async () => {
+  await expect(serve(model, { port: 0, api_key: "key" })).rejects.toThrow("Write `apiKey`");
 });
 
 test("an empty key or host does not open the server to all", async () => {

@@ -21,7 +21,12 @@ interface RouteOptions {
 
 export function routes(desk: Desk, { modelName, apiKey, allowedHosts, allowedOrigins }: RouteOptions): Hono<Env> {
   const app = new Hono<Env>({ strict: false });
-  const card = { id: modelName, object: "model", created: Math.floor(Date.now() / 1000), owned_by: "k3" };
+  const created = Math.floor(Date.now() / 1000);
+  function describeModel(): object {
+    const limit = desk.model?.info.contextLimit;
+    // OpenAI has no field for the limit. Clients look for vLLM's or OpenRouter's.
+    return { id: modelName, object: "model", created, owned_by: "k3", max_model_len: limit, context_length: limit };
+  }
 
   app.use(hostGuard(allowedHosts), originGuard(allowedOrigins));
   // A supervisor that asks for the health has no key.
@@ -30,8 +35,8 @@ export function routes(desk: Desk, { modelName, apiKey, allowedHosts, allowedOri
 
   const { metrics } = desk;
   app.get("/metrics", async (c) => c.body(await metrics.text(), 200, { "Content-Type": metrics.registry.contentType }));
-  app.get("/v1/models", (c) => c.json({ object: "list", data: [card] }));
-  app.get("/v1/models/:id{.+}", (c) => c.json(card));
+  app.get("/v1/models", (c) => c.json({ object: "list", data: [describeModel()] }));
+  app.get("/v1/models/:id{.+}", (c) => c.json(describeModel()));
   for (const endpoint of ENDPOINTS) {
     app.post(endpoint, async (c) => {
       await desk.respond(endpoint, c.env);

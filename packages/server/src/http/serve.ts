@@ -4,6 +4,7 @@ import { type AddressInfo, isIPv6 } from "node:net";
 import { setTimeout } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
 import type { Model } from "@k3-engine/moe-runtime";
+import { CALLBACK, COUNT, checkOptions, type Rules, TEXT, TEXTS } from "@k3-engine/moe-runtime/internal";
 import { DEFAULT_MODEL_NAME } from "../openai/wire.ts";
 import { Desk } from "./desk.ts";
 import { routes } from "./routes.ts";
@@ -22,7 +23,7 @@ export interface ServeOptions {
   readonly port?: number;
   /** The bearer token that every route but /health asks for. Default: none. */
   readonly apiKey?: string;
-  /** For requests that set no limit. Default: 4096 for a chat, 256 for a completion. */
+  /** For requests that set no limit. Default: 32,768 for a chat, 256 for a completion. */
   readonly maxTokens?: number;
   /** How many may run or wait. One more gets 429. Default: 128. */
   readonly maxRequests?: number;
@@ -35,6 +36,19 @@ export interface ServeOptions {
   onWarning?(message: string): void;
 }
 
+const RULES: Rules<ServeOptions> = {
+  modelName: TEXT,
+  host: TEXT,
+  port: COUNT,
+  apiKey: TEXT,
+  maxTokens: COUNT,
+  maxRequests: COUNT,
+  allowedHosts: TEXTS,
+  allowedOrigins: TEXTS,
+  onLog: CALLBACK,
+  onWarning: CALLBACK,
+};
+
 /** Disposing of a server fails its open requests and frees the port. The model stays the caller's. */
 export interface Server extends AsyncDisposable {
   /** Such as http://127.0.0.1:8000. OpenAI's clients take it with /v1 added. */
@@ -43,6 +57,7 @@ export interface Server extends AsyncDisposable {
 
 /** Resolves once the port is open. Given a promise of a model, it lets requests wait for it. */
 export async function serve(model: Model | Promise<Model>, options: ServeOptions = {}): Promise<Server> {
+  checkOptions("serve", options, RULES);
   const { modelName = DEFAULT_MODEL_NAME, host = "127.0.0.1", port = 8000, maxRequests = 128, apiKey } = options;
   const { allowedHosts = [], allowedOrigins = [] } = options;
   // Node takes an empty host for every address.
@@ -64,7 +79,7 @@ export async function serve(model: Model | Promise<Model>, options: ServeOptions
 
   const { address, port: bound } = server.address() as AddressInfo;
   if (apiKey === undefined && !/^(127\.|::1$)/.test(address)) {
-    options.onWarning?.(`Whoever can reach ${host} can use the model. Set an API key with --api-key or K3_API_KEY.`);
+    options.onWarning?.(`Whoever can reach ${host} can use the model. Set an API key with \`apiKey\`.`);
   }
   return {
     url: `http://${isIPv6(host) ? `[${host}]` : host}:${bound}`,
@@ -78,7 +93,7 @@ export async function serve(model: Model | Promise<Model>, options: ServeOptions
 }
 
 function obstacle({ code, message }: NodeJS.ErrnoException): string {
-  if (code === "EADDRINUSE") return "another program has it. Stop that one, or choose another with --port.";
-  if (code === "EACCES") return "it is not permitted. Choose one above 1023 with --port.";
-  return `${message}. Give one of this machine's addresses with --host.`;
+  if (code === "EADDRINUSE") return "another program has it. Stop that one, or choose another with `port`.";
+  if (code === "EACCES") return "it is not permitted. Choose one above 1023 with `port`.";
+  return `${message}. Give one of this machine's addresses with \`host\`.`;
 }

@@ -1,5 +1,6 @@
-import { loadModel } from "@k3-engine/moe-runtime";
+import { loadModel, savedStates } from "@k3-engine/moe-runtime";
 import { afterAll, expect, test } from "vitest";
+import { scratchFolder } from "../../../../tools/test-data.ts";
 import { demo, replyText, scriptedModel } from "../models.test-support.ts";
 import { answer } from "./answer.ts";
 import { prepare } from "./task.ts";
@@ -43,6 +44,48 @@ test("an answer goes on from any number of its draws, and draws only the rest", 
     expect(resumed.choices).toEqual(whole.choices);
     expect(resumed.draws).toHaveLength(whole.draws.length - kept);
   }
+});
+
+test("a cut answer names its limit, and goes on under a higher one as if that had been given at once", async () => {
+  const body = { prompt: "It was", ignore_eos: true, logprobs: 1 };
+  const [cut, whole] = [await ask(model, { ...body, max_tokens: 4 }), await ask(model, { ...body, max_tokens: 9 })];
+  expect(cut.choices[0]).toMatchObject({ finish_reason: "length", cut_by: "max_tokens" });
+  expect((await ask(model, { ...body, max_tokens: 9 }, { earlier: cut.draws })).choices).toEqual(whole.choices);
+  const lowered = await ask(model, { ...body, max_tokens: 4 }, { earlier: whole.draws });
+  expect([lowered.choices, lowered.usage.completion_tokens]).toEqual([cut.choices, 4]);
+
+  const endless = await scriptedModel(() => Array(5000).fill(300));
+  expect((await ask(endless, { prompt: "a" })).choices[0].cut_by).toBe("default");
+  const prompt = Array(endless.info.contextLimit - 2).fill(5);
+  expect((await ask(endless, { prompt, max_tokens: 9 })).choices[0].cut_by).toBe("context");
+  expect(prepare(model.info, "/v1/chat/completions", { messages })).toMatchObject({ maxTokens: 32_768 });
+});
+
+test("usage counts the reasoning's tokens", async () => {
+  const { usage } = await saying(replyText("Let me see.", "Yes"));
+  expect(usage.completion_tokens_details.reasoning_tokens).toBe(model.info.tokenizer.encode("Let me see.").length);
+});
+
+test("a prompt is shared only under the same salt", async () => {
+  const body = { prompt: "No one who had ever seen Catherine Morland in her infancy", max_tokens: 1 };
+  const cached = [];
+  for (const cache_salt of ["ann", "bob", undefined, "ann"]) {
+    cached.push((await ask(model, { ...body, cache_salt })).usage.prompt_tokens_details.cached_tokens > 0);
+  }
+  expect(cached).toEqual([false, false, false, true]);
+});
+
+test.each([
+  [{}, true],
+  [{ prompt_cache_retention: "in_memory" }, false],
+  [{ prompt_cache_options: { mode: "explicit" } }, false],
+])("with %j, a state reaches the folder: %s", async (fields, isSaved) => {
+  const stateFolder = scratchFolder();
+  {
+    await using saving = await loadModel(demo, { stateFolder });
+    await ask(saving, { prompt: Array(300).fill(5), max_tokens: 2, ...fields });
+  }
+  expect((await savedStates(stateFolder)).files > 0).toBe(isSaved);
 });
 
 test("a repeated prompt is reported as cached", async () => {

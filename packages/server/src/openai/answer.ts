@@ -82,6 +82,8 @@ function begin(model: Model, task: Task, choice: Choice, options: AnswerOptions)
     // OpenAI's seeds have 64 bits.
     seed: ((task.seed ?? options.seed) % 2 ** 52) + (choice.index % choicesPerPrompt),
     stop: task.stops,
+    cacheSalt: task.cacheSalt,
+    saveState: task.saveState,
     continueFrom: choice.draws.map(({ token }) => token),
   };
   const generation = chat

@@ -7,16 +7,9 @@ import { type ChatParameters, unsupported } from "./parameters.ts";
 export function chatRequestOf(parameters: ChatParameters, now: string): ChatRequest {
   const { messages, tools, tool_choice, response_format, reasoning_effort, thinking } = parameters;
   refuseStrict("response_format.json_schema", field(response_format, "json_schema"));
-  if (Array.isArray(tools)) {
-    for (const [at, tool] of tools.entries()) {
-      if (typeof nameOf(tool) !== "string") {
-        throw unsupported(
-          `tools[${at}]`,
-          `Expected tools[${at}] to be {"type": "function", "function": {"name": ...}}.`,
-        );
-      }
-      refuseStrict(`tools[${at}].function`, field(tool, "function"));
-    }
+  checkTools("tools", tools);
+  if (Array.isArray(messages)) {
+    for (const [at, message] of messages.entries()) checkTools(`messages[${at}].tools`, field(message, "tools"));
   }
   return {
     messages: Array.isArray(messages) ? messages.map(withKnownRole) : messages,
@@ -27,6 +20,17 @@ export function chatRequestOf(parameters: ChatParameters, now: string): ChatRequ
     thinking,
     now,
   } as ChatRequest;
+}
+
+function checkTools(path: string, tools: unknown): void {
+  if (!Array.isArray(tools)) return;
+  for (const [at, tool] of tools.entries()) {
+    const param = `${path}[${at}]`;
+    if (typeof nameOf(tool) !== "string") {
+      throw unsupported(param, `Expected ${param} to be {"type": "function", "function": {"name": ...}}.`);
+    }
+    refuseStrict(`${param}.function`, field(tool, "function"));
+  }
 }
 
 function refuseStrict(path: string, holder: unknown): void {

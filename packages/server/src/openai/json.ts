@@ -1,56 +1,36 @@
 // JSON from outside: a request's body, or a line of a job file.
-import { createScanner, printParseErrorCode, visit } from "jsonc-parser";
 import { ApiError } from "./errors.ts";
 
 /** Tool schemas nest a dozen deep. Thousands of levels would overflow the stack of whatever walks the value. */
 export const MAX_NESTING = 64;
-/** The scanner's kinds of token. Its own enum is `const`, which isolated modules cannot import. */
-const [OPEN_BRACE, CLOSE_BRACE, OPEN_BRACKET, CLOSE_BRACKET, END] = [1, 2, 3, 4, 17];
 
-/** Throws a 400 that gives the position of the fault and quotes nothing of the text. */
+/** Throws a 400. */
 export function parseJson(text: string): unknown {
   checkNesting(text);
   try {
     return JSON.parse(text);
-  } catch {
-    throw locateFault(text);
+  } catch (error) {
+    const fault = (error as Error).message.replace(/\p{Cc}/gu, " ");
+    throw invalid(`Expected JSON, found a fault (${fault}). Check the quotes, commas and brackets.`);
   }
 }
 
+/** Comes before parsing, which for millions of open brackets would take gigabytes. */
 function checkNesting(text: string): void {
-  const scanner = createScanner(text, true);
-  let depth = 0;
-  for (let kind: number = scanner.scan(); kind !== END; kind = scanner.scan()) {
-    if (kind === CLOSE_BRACE || kind === CLOSE_BRACKET) depth = Math.max(0, depth - 1);
-    if ((kind === OPEN_BRACE || kind === OPEN_BRACKET) && ++depth > MAX_NESTING) {
-      throw refusal(`JSON nested at most ${MAX_NESTING} deep`, "more", scanner.getTokenOffset(), "Flatten it.");
+  let [depth, isInString] = [0, false];
+  for (let at = 0; at < text.length; at++) {
+    const character = text[at];
+    if (character === '"') isInString = !isInString;
+    else if (isInString) at += character === "\\" ? 1 : 0;
+    else if (character === "}" || character === "]") depth--;
+    else if ((character === "{" || character === "[") && ++depth > MAX_NESTING) {
+      throw invalid(`Expected JSON nested at most ${MAX_NESTING} deep, found more at position ${at}. Flatten it.`);
     }
   }
 }
 
-/** `JSON.parse` gives a position for some faults only, and quotes the text for the others. */
-function locateFault(text: string): ApiError {
-  try {
-    visit(
-      text,
-      {
-        onError(code, offset) {
-          const fault = printParseErrorCode(code).replace(/\B[A-Z]/g, " $&");
-          throw refusal("JSON", `a fault (${fault.toLowerCase()})`, offset, "Check the quotes, commas and brackets.");
-        },
-      },
-      { disallowComments: true },
-    );
-  } catch (error) {
-    if (error instanceof ApiError) return error;
-  }
-  return refusal("JSON", "other text", 0, "Check the quotes, commas and brackets.");
-}
-
-function refusal(expected: string, found: string, offset: number, remedy: string): ApiError {
-  return new ApiError(400, `Expected ${expected}, found ${found} at position ${offset}. ${remedy}`, {
-    code: "invalid_json",
-  });
+function invalid(message: string): ApiError {
+  return new ApiError(400, message, { code: "invalid_json" });
 }
 
 /** For what k3 stored itself, where damage is the caller's to deal with. */

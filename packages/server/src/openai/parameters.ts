@@ -1,10 +1,13 @@
 // A parameter is honoured, or cannot change the answer, or is refused. None is dropped.
+import { isListOf, isText } from "@k3-engine/moe-runtime/internal";
 import { z } from "zod";
 import { ApiError } from "./errors.ts";
 import { isRecord, quote } from "./json.ts";
 
 export const MAX_CHOICES = 64;
 const MAX_STOPS = 16;
+/** For a stop string or a salt. */
+const MAX_TEXT_LENGTH = 1000;
 const MAX_ALTERNATIVES = 20;
 
 /** These say who asks, or how to bill, store or speed up the request. */
@@ -48,9 +51,7 @@ const between = (min: number, max: number): z.ZodNumber => {
 };
 const flag = z.boolean("true or false");
 // Lists are checked by hand: zod records a fault for each wrong item, which for one large body takes gigabytes.
-const isText = (value: unknown): boolean => typeof value === "string";
-const isListOf = (isItem: (item: unknown) => boolean, value: unknown): value is unknown[] =>
-  Array.isArray(value) && value.every(isItem);
+const isShortText = (value: unknown): boolean => isText(value) && value.length <= MAX_TEXT_LENGTH;
 const isIds = (value: unknown): boolean => isListOf(Number.isSafeInteger, value);
 
 const common = {
@@ -60,12 +61,25 @@ const common = {
   seed: z.number("a whole number").refine(Number.isInteger, "a whole number"),
   n: whole(1, MAX_CHOICES),
   stop: z.custom<string | string[]>(
-    (value) => isText(value) || (isListOf(isText, value) && value.length <= MAX_STOPS),
-    `a string, or a list of at most ${MAX_STOPS}`,
+    (value) => isShortText(value) || (isListOf(isShortText, value) && value.length <= MAX_STOPS),
+    `a string of up to ${MAX_TEXT_LENGTH} characters, or a list of at most ${MAX_STOPS}`,
   ),
   stream: flag,
-  stream_options: z.object({ include_usage: flag.nullish() }, "an object"),
+  stream_options: z.strictObject({ include_usage: flag.nullish(), include_obfuscation: flag.nullish() }, "an object"),
   ignore_eos: flag,
+  cache_salt: z.custom<string>(
+    (value) => value !== "" && isShortText(value),
+    `a string of 1 to ${MAX_TEXT_LENGTH} characters`,
+  ),
+  // Older clients write it with a hyphen.
+  prompt_cache_retention: z.enum(["in_memory", "in-memory", "24h"], '"in_memory" or "24h"'),
+  prompt_cache_options: z.strictObject(
+    {
+      mode: z.enum(["implicit", "explicit"], '"implicit" or "explicit"').nullish(),
+      ttl: z.string("a string").nullish(),
+    },
+    "an object",
+  ),
 };
 
 const completion = z
@@ -110,11 +124,15 @@ export function unsupported(param: string, message: string): ApiError {
 function check<Schema extends z.ZodObject>(schema: Schema, body: unknown): z.infer<Schema> {
   if (!isRecord(body)) throw new ApiError(400, `Expected the request to be a JSON object, found ${quote(body)}.`);
   // Null stands for an absent value throughout the API.
-  const given = Object.entries(body).filter(([name, value]) => value !== null && !WITHOUT_EFFECT.has(name));
+  const given = Object.entries(body).filter(
+    ([name, value]) => value !== null && (Object.hasOwn(schema.shape, name) || !WITHOUT_EFFECT.has(name)),
+  );
   for (const [name, value] of given) if (!Object.hasOwn(schema.shape, name)) checkNeutral(name, value);
   const result = schema.safeParse(Object.fromEntries(given));
   if (result.success) return result.data;
-  const [{ path, message }] = result.error.issues;
+  const [issue] = result.error.issues;
+  const { path, message } = issue;
+  if (issue.code === "unrecognized_keys") checkNeutral(`${path[0] as string}.${issue.keys[0]}`, undefined);
   const found = path.reduce<unknown>((value, key) => (value as Record<PropertyKey, unknown>)?.[key], body);
   const param = z.core.toDotPath(path);
   if (found == null) throw new ApiError(400, `Expected \`${param}\`, found none. Add it.`, { param });
@@ -125,5 +143,5 @@ function checkNeutral(name: string, value: unknown): void {
   const neutral = NEUTRAL_VALUES.get(name)?.map((each) => JSON.stringify(each));
   if (neutral?.includes(JSON.stringify(value))) return;
   const remedy = neutral ? `Remove it, or set it to ${neutral[0]}.` : "Remove it.";
-  throw unsupported(name, `The parameter ${quote(name)} is not supported here, and could change the answer. ${remedy}`);
+  throw unsupported(name, `The parameter ${quote(name)} is not supported here. ${remedy}`);
 }

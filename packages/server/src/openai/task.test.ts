@@ -5,8 +5,9 @@ import { parseJson } from "./json.ts";
 import { prepare } from "./task.ts";
 
 const info = await inspectModel(demo, { context: 400 });
+const wide = await inspectModel(demo);
 const messages = [{ role: "user", content: "Hello" }];
-const chat = (fields) => prepare(info, "/v1/chat/completions", { messages, ...fields });
+const chat = (fields) => prepare(info, "/v1/chat/completions", { messages, ...fields }, { now: "2026-01-15" });
 const tool = (name, more) => ({ type: "function", function: { name, ...more } });
 const refusal = (words) => expect.objectContaining({ status: 400, message: expect.stringMatching(words) });
 
@@ -21,6 +22,14 @@ test.each([
   [{ messages: [{ role: "user", content: [{ type: "image_url" }] }] }, /messages\[0\]\.content/],
   [{ reasoning_effort: "medium" }, /"low", "high" or "max"/],
   [{ tools: [tool("a", { strict: true })] }, /strict/],
+  [
+    { messages: [{ role: "system", tools: [tool("a", { strict: true })] }, ...messages] },
+    /messages\[0\].tools.*strict/,
+  ],
+  [{ stream_options: { continuous_usage_stats: true } }, /stream_options.continuous_usage_stats/],
+  [{ prompt_cache_retention: "never" }, /"in_memory" or "24h"/],
+  [{ cache_salt: "" }, /`cache_salt` to be a string of 1 to 1000/],
+  [{ stop: ["a".repeat(1001)] }, /`stop` to be a string of up to 1000/],
   [{ tools: [tool("a")], tool_choice: tool("b") }, /tool_choice/],
   [{ response_format: { type: "json_schema", json_schema: { schema: {}, strict: true } } }, /strict/],
   [{ messages: [{ role: "user", content: "word ".repeat(500) }] }, /has \d{3,} tokens, and the context limit is 400/],
@@ -38,7 +47,18 @@ test("long and wrong lists are refused as a whole", () => {
 });
 
 test("nulls, neutral values and labels change nothing", () => {
-  expect(chat({ model: "gpt-4", user: "a", stop: null, presence_penalty: 0, logit_bias: {} })).toEqual(chat({}));
+  const labels = { model: "gpt-4", user: "a", prompt_cache_options: { mode: "implicit", ttl: "30m" } };
+  expect(chat({ ...labels, stop: null, presence_penalty: 0, logit_bias: {} })).toEqual(chat({}));
+});
+
+test("tool_choice sees the tools that a message declares", () => {
+  const declaring = (...names) => ({ role: "system", tools: names.map((name) => tool(name)) });
+  const fields = { messages: [declaring("apple", "pear"), declaring("plum"), ...messages], reasoning_effort: "none" };
+  const promptOf = (more) =>
+    wide.tokenizer.decode(prepare(wide, "/v1/chat/completions", { ...fields, ...more }).prompts[0]);
+  expect(promptOf({ tool_choice: "required" })).toMatch(/apple.*plum.*MUST call/s);
+  const named = promptOf({ tools: [tool("fig")], tool_choice: tool("pear") });
+  expect(named).toBe(promptOf({ messages: [declaring("pear"), ...messages], tool_choice: "required" }));
 });
 
 test("what shapes the prompt reaches it", () => {
@@ -52,11 +72,19 @@ test("what shapes the prompt reaches it", () => {
 });
 
 test.each([
-  ['{"a": tru}', 6],
-  ['{"a": 1,}', 8],
-  ['{"a": 1} x', 9],
-  ["", 0],
-  ["[".repeat(100_000), 64],
-])("bad JSON %# gets its position", (text, position) => {
-  expect(() => parseJson(text)).toThrow(refusal(`at position ${position}\\.`));
+  ['{"a": tru}', /Expected JSON, found a fault \(Unexpected token/],
+  ['{"a": 1,}', /position 8/],
+  ["", /Unexpected end/],
+  ["[".repeat(100_000), /at most 64 deep, found more at position 64/],
+  [`["\\\\", ${"[".repeat(64)}`, /at most 64 deep/],
+])("bad JSON %# is refused with its cause", (text, words) => {
+  expect(() => parseJson(text)).toThrow(refusal(words));
+});
+
+test("brackets in strings are no nesting, and padding takes no memory", () => {
+  const value = [`"${"[".repeat(99)}`];
+  const padded = Buffer.from(" ".repeat(2 ** 24) + JSON.stringify(value)).toString();
+  const before = process.resourceUsage().maxRSS;
+  expect(parseJson(padded)).toEqual(value);
+  expect(process.resourceUsage().maxRSS - before).toBeLessThan(100_000);
 });

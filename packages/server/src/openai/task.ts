@@ -32,6 +32,8 @@ export interface Task {
   /** How many likeliest tokens to report beside each chosen one. Absent for no log-probabilities. */
   readonly alternatives?: number;
   readonly parallelToolCalls?: boolean;
+  readonly cacheSalt?: string;
+  readonly saveState: boolean;
   readonly stream: boolean;
   readonly streamUsage: boolean;
 }
@@ -41,6 +43,11 @@ export interface TaskDefaults {
   readonly maxTokens?: number;
   /** The time that a chat template sees, as `localTime` gives it. Every try at one answer needs the same. */
   readonly now?: string;
+}
+
+/** Those checks of `prepare` that need no model. */
+export function checkParameters(endpoint: Endpoint, body: unknown): void {
+  (endpoint === "/v1/completions" ? completionParameters : chatParameters)(body);
 }
 
 /** Throws an `ApiError`. */
@@ -96,6 +103,10 @@ function sharedFields(parameters: ChatParameters | CompletionParameters): Omit<T
     seed: parameters.seed,
     ignoreEos: parameters.ignore_eos,
     stops: [parameters.stop ?? []].flat().filter((stop) => stop !== ""),
+    cacheSalt: parameters.cache_salt,
+    // The explicit mode asks that only marked prefixes be cached, and k3 has no such marks.
+    saveState:
+      (parameters.prompt_cache_retention ?? "24h") === "24h" && parameters.prompt_cache_options?.mode !== "explicit",
     stream: parameters.stream ?? false,
     streamUsage: parameters.stream_options?.include_usage ?? false,
   };
