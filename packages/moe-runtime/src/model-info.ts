@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { StoreLayout } from "@k3-engine/expert-store";
 import { listTensors, metadataFolder, readConfig } from "@k3-engine/expert-store/internal";
-import { type ChatRequest, loadTokenizer, type Tokenizer } from "@k3-engine/tokenizer";
+import { type ChatRequest, loadTokenizer, TextTooLongError, type Tokenizer } from "@k3-engine/tokenizer";
 import { type Advice, readAdvice } from "./advice.ts";
 import { requestToRender } from "./chat-request.ts";
 import { COUNT, checkOptions } from "./check-options.ts";
@@ -113,17 +113,21 @@ export class ModelFiles implements ModelInfo {
   }
 
   #encode(prompt: Prompt): number[] {
-    if (typeof prompt === "string") return this.tokenizer.encode(prompt);
-    if (typeof prompt !== "object" || prompt === null) {
+    if (typeof prompt !== "string" && (typeof prompt !== "object" || prompt === null)) {
       throw new RequestError(`Expected a text, a chat request or token ids as the prompt, got ${shown(prompt)}.`);
     }
-    if (Symbol.iterator in prompt) return [...(prompt as readonly number[])];
+    if (typeof prompt === "object" && Symbol.iterator in prompt) return [...(prompt as readonly number[])];
     const { tokenizer } = this;
+    // The model's own limit, since a prompt that a higher `context` would take must be told from one that none would.
+    const limit = { maxTokens: this.modelContextLimit };
     try {
-      return tokenizer.encodeChat(requestToRender(prompt));
+      return typeof prompt === "string"
+        ? tokenizer.encode(prompt, limit)
+        : tokenizer.encodeChat(requestToRender(prompt), limit);
     } catch (cause) {
       // Whatever keeps a chat from being rendered is the request's fault, a template's own refusals too.
-      throw new RequestError((cause as Error).message, { cause });
+      const code = cause instanceof TextTooLongError ? "context_length_exceeded" : undefined;
+      throw new RequestError((cause as Error).message, { cause, code });
     }
   }
 

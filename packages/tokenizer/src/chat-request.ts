@@ -1,7 +1,3 @@
-import { z } from "zod";
-import { checkSize, isObject, preview } from "./json.ts";
-import { isLocalTime } from "./time.ts";
-
 /** The part of an OpenAI chat request that shapes the prompt. Other fields, such as `model`, are ignored. */
 export interface ChatRequest {
   messages: readonly ChatMessage[];
@@ -10,7 +6,10 @@ export interface ChatRequest {
   tool_choice?: "auto" | "required" | "none" | { type: "function"; function: { name: string } } | null;
   response_format?:
     | { type: "text" | "json_object" }
-    | { type: "json_schema"; json_schema: { schema: object; name?: string | null; strict?: boolean | null } }
+    | {
+        type: "json_schema";
+        json_schema: { schema: object; description?: string | null; name?: string | null; strict?: boolean | null };
+      }
     | null;
   /** K3's default is `max`. `none` turns thinking off. */
   reasoning_effort?: "none" | "low" | "high" | "max" | null;
@@ -45,75 +44,6 @@ export type ChatMessage = { content?: MessageContent; name?: string | null } & (
   | { role: "tool"; tool_call_id?: string | null; tool?: string | null }
 );
 
-// Not z.record, whose copy would lose a key named __proto__.
-const anyObject = z.custom<object>(isObject, "an object");
-const text = z.string().nullish();
-const tools = z.array(anyObject).nullish();
-const part = z.object({ type: z.literal("text"), text: z.string() });
-const common = {
-  content: z.union([z.string(), z.array(part)], "a string or a list of text parts").nullish(),
-  name: text,
-};
-const toolCall = z.object({
-  id: text,
-  type: z.literal("function").nullish(),
-  function: z.object({
-    name: z.string(),
-    arguments: z.union([z.string(), anyObject], "a JSON string or an object").nullish(),
-  }),
-});
-const message = z.discriminatedUnion(
-  "role",
-  [
-    z.object({ ...common, role: z.literal("system"), tools }),
-    z.object({ ...common, role: z.literal("user") }),
-    z.object({
-      ...common,
-      role: z.literal("assistant"),
-      reasoning_content: text,
-      reasoning: text,
-      tool_calls: z.array(toolCall).nullish(),
-    }),
-    z.object({ ...common, role: z.literal("tool"), tool_call_id: text, tool: text }),
-  ],
-  '"system", "user", "assistant" or "tool"',
-);
-const namedTool = z.object({ type: z.literal("function"), function: z.object({ name: z.string() }) });
-const responseFormat = z.discriminatedUnion(
-  "type",
-  [
-    z.object({ type: z.enum(["text", "json_object"]) }),
-    z.object({ type: z.literal("json_schema"), json_schema: z.object({ schema: anyObject }) }),
-  ],
-  '"text", "json_object" or "json_schema"',
-);
-const schema = z.object({
-  messages: z.array(message).min(1, "a list of at least one message"),
-  tools,
-  tool_choice: z
-    .union([z.enum(["auto", "required", "none"]), namedTool], '"auto", "required", "none" or a named function')
-    .nullish(),
-  response_format: responseFormat.nullish(),
-  reasoning_effort: z.enum(["none", "low", "high", "max"]).nullish(),
-  thinking: z.boolean().nullish(),
-  add_generation_prompt: z.boolean().nullish(),
-  now: z.string().refine(isLocalTime, "a local time such as 2026-01-15 or 2026-01-15T09:30:00").nullish(),
-});
-
-/** The fields of a request that shape its prompt. */
-export const CHAT_FIELDS: readonly string[] = Object.keys(schema.shape);
-
-/** Requests come from JSON that no compiler has seen. Throws a TypeError that names the first wrong field. */
-export function checkChatRequest(request: unknown): ChatRequest {
-  checkSize(request, "a chat");
-  const result = schema.safeParse(request);
-  if (result.success) return result.data;
-  const issue = innermost(result.error.issues[0] as z.core.$ZodIssue);
-  const found = issue.path.reduce((value, key) => (value as Record<PropertyKey, unknown>)?.[key], request);
-  const field = z.core.toDotPath(issue.path) || "the chat request";
-  throw new TypeError(`Expected ${field} to be ${expectation(issue)}, found ${preview(found)}.`);
-}
-
 /** The request's own tools, and then those that its system messages add. */
 export function declaredTools({ tools, messages }: ChatRequest): object[] {
   return [...(tools ?? []), ...messages.flatMap((turn) => (turn.role === "system" && turn.tools) || [])];
@@ -123,14 +53,19 @@ export function isThinking(request: ChatRequest): boolean {
   return request.thinking !== false && request.reasoning_effort !== "none";
 }
 
-/** Where a value has the outer shape of one choice of a union, the fault lies inside that choice. */
-function innermost(issue: z.core.$ZodIssue): z.core.$ZodIssue {
-  const inner = issue.code === "invalid_union" && issue.errors.flat().find(({ path }) => path.length > 0);
-  return inner ? innermost({ ...inner, path: [...issue.path, ...inner.path] }) : issue;
-}
-
-function expectation(issue: z.core.$ZodIssue): string {
-  if (issue.code === "invalid_type") return `${/^[aeiou]/.test(issue.expected) ? "an" : "a"} ${issue.expected}`;
-  if (issue.code !== "invalid_value") return issue.message;
-  return new Intl.ListFormat("en-GB", { type: "disjunction" }).format(issue.values.map(preview));
+/**
+ * The run of results that follows an assistant's calls, each with its call. A prompt that shows no ids ties them by
+ * order alone, so they are sorted into the order of the calls. Results without ids stay as they are.
+ */
+export function inCallOrder<T extends { tool_call_id?: string | null }, Call extends { id?: string | null }>(
+  run: readonly T[],
+  calls: readonly Call[],
+): { result: T; call?: Call }[] {
+  // Reversed, so that the first of two calls with one id wins.
+  const positions = new Map(calls.map(({ id }, at) => [id, at] as const).reverse());
+  const position = ({ tool_call_id: id }: T): number => (typeof id === "string" ? (positions.get(id) ?? -1) : -1);
+  if (run.some((result) => position(result) < 0)) return run.map((result) => ({ result }));
+  return [...run]
+    .sort((a, b) => position(a) - position(b))
+    .map((result) => ({ result, call: calls[position(result)] }));
 }

@@ -1,5 +1,7 @@
 // A tokenizer is a vocabulary and a chat format. This file joins the two, and decodes.
-import { type ChatRequest, checkChatRequest } from "./chat-request.ts";
+import { checkChatRequest } from "./chat-check.ts";
+import type { ChatRequest } from "./chat-request.ts";
+import { checkLength } from "./length.ts";
 import type { ReplyEvent, ReplyParser, StreamDecoder, Tokenizer } from "./tokenizer.ts";
 
 /** Four times K3's whole context. A parser holds the text of its reply. */
@@ -20,7 +22,7 @@ export interface Codec {
 /** Takes requests that have been checked. */
 export interface ChatFormat {
   readonly stopTokens: readonly number[];
-  encode(request: ChatRequest): number[];
+  encode(request: ChatRequest, maxTokens: number): number[];
   replyParser(request: ChatRequest, decoder: StreamDecoder): ReplyParser;
 }
 
@@ -35,9 +37,11 @@ export class ComposedTokenizer implements Tokenizer {
     this.stopTokens = chat.stopTokens;
   }
 
-  encode(text: string, options: { allowSpecial?: boolean } = {}): number[] {
+  encode(text: string, options: { allowSpecial?: boolean; maxTokens?: number } = {}): number[] {
     if (typeof text !== "string") throw new TypeError(`Expected a string to encode, found ${typeof text}.`);
-    return this.#parts.codec.encode(text, Boolean(options.allowSpecial));
+    const encode = (part: string): number[] => this.#parts.codec.encode(part, Boolean(options.allowSpecial));
+    checkLength(text, options.maxTokens ?? Infinity, encode);
+    return encode(text);
   }
 
   decode(ids: Iterable<number>): string {
@@ -64,8 +68,8 @@ export class ComposedTokenizer implements Tokenizer {
     };
   }
 
-  encodeChat(request: ChatRequest): number[] {
-    return this.#parts.chat.encode(checkChatRequest(request));
+  encodeChat(request: ChatRequest, options: { maxTokens?: number } = {}): number[] {
+    return this.#parts.chat.encode(checkChatRequest(request), options.maxTokens ?? Infinity);
   }
 
   replyParser(request: ChatRequest): ReplyParser {

@@ -1,4 +1,4 @@
-// JSON that comes from a request.
+// JSON that comes from a request, and the limits on its size.
 
 /** A message has about five. Checking millions of wrong ones would take gigabytes. */
 export const MAX_VALUES = 100_000;
@@ -8,21 +8,35 @@ export const MAX_NESTING = 64;
 export const isObject = (value: unknown): boolean =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
-/** Throws a TypeError for a value beyond the limits, which one that holds itself is. */
-export function checkSize(value: unknown, what: string): void {
-  let count = 0;
-  function visit(item: unknown, depth: number): void {
-    if (++count > MAX_VALUES)
-      throw new TypeError(`Expected ${what} of at most ${MAX_VALUES} JSON values, found more. Shorten it.`);
-    if (typeof item !== "object" || item === null) return;
-    if (depth > MAX_NESTING)
-      throw new TypeError(`Expected ${what} nested at most ${MAX_NESTING} deep, found more. Flatten it.`);
-    for (const inner of Array.isArray(item) ? item : Object.values(item)) visit(inner, depth + 1);
+/** Adds up a chat, and throws a TypeError once it is beyond the limits, as one that holds itself is. */
+export class JsonSize {
+  characters = 0;
+  #values = 0;
+
+  count(depth: number): void {
+    if (++this.#values > MAX_VALUES) {
+      throw new TypeError(
+        `Expected a chat of at most ${MAX_VALUES} JSON values, with its calls' arguments, found more. Shorten it.`,
+      );
+    }
+    if (depth > MAX_NESTING) {
+      throw new TypeError(`Expected a chat nested at most ${MAX_NESTING} deep, found more. Flatten it.`);
+    }
   }
-  visit(value, 1);
+
+  add(value: unknown, depth = 0): void {
+    const isNested = typeof value === "object" && value !== null;
+    this.count(isNested ? depth + 1 : depth);
+    if (typeof value === "string") this.characters += value.length;
+    if (!isNested) return;
+    if (!Array.isArray(value)) for (const key of Object.keys(value)) this.characters += key.length;
+    for (const inner of Array.isArray(value) ? value : Object.values(value)) this.add(inner, depth + 1);
+  }
 }
 
 export function preview(value: unknown): string {
-  const json = JSON.stringify(value) ?? "nothing";
+  const plain = (_: string, item: unknown): unknown =>
+    typeof item === "bigint" ? String(item) : item instanceof Map ? Object.fromEntries(item) : item;
+  const json = JSON.stringify(value, plain) ?? "nothing";
   return json.length > 60 ? `${json.slice(0, 60)}...` : json;
 }

@@ -34,12 +34,21 @@ export async function readText(path: string): Promise<string> {
 export async function readJson<T>(path: string, schema: z.ZodType<T>): Promise<T> {
   const text = await readText(path);
   try {
-    return schema.parse(JSON.parse(text));
+    return schema.parse(parseJson(text));
   } catch (cause) {
     const issue = cause instanceof z.ZodError ? cause.issues[0] : undefined;
     const found = issue
       ? `a wrong ${z.core.toDotPath(issue.path) || "value"} (${issue.message})`
       : "JSON that is cut short or damaged";
     throw new Error(`Expected a tokenizer file at ${path}, found ${found}. ${FETCH_AGAIN}`, { cause });
+  }
+}
+
+/** Python writes NaN and Infinity, as for `model_max_length`. No key that is read here can hold them. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return JSON.parse(text.replace(/("[^"\\]*(?:\\.[^"\\]*)*"?)|NaN|-?Infinity/g, (_, quoted) => quoted ?? "null"));
   }
 }

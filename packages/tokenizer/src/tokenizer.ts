@@ -7,8 +7,11 @@ export interface Tokenizer extends Disposable {
   readonly vocabularySize: number;
   /** The ids that end a reply. */
   readonly stopTokens: readonly number[];
-  /** Adds a BOS only where the model's files ask for one. A special name is ordinary text unless `allowSpecial`. */
-  encode(text: string, options?: { allowSpecial?: boolean }): number[];
+  /**
+   * Adds a BOS only where the model's files ask for one. A special name is ordinary text unless `allowSpecial`.
+   * A text far beyond `maxTokens` throws a `TextTooLongError` early. One near it gives its ids, for you to count.
+   */
+  encode(text: string, options?: { allowSpecial?: boolean; maxTokens?: number }): number[];
   /** Special ids become their names, and bytes that are not UTF-8 become U+FFFD. */
   decode(ids: Iterable<number>): string;
   /** What one id spells, which may be a part of a character. */
@@ -19,7 +22,7 @@ export interface Tokenizer extends Disposable {
    */
   decoder(options?: { continuation?: boolean }): StreamDecoder;
   /** Checks the request and renders it. No text in a request can produce a special id. */
-  encodeChat(request: ChatRequest): number[];
+  encodeChat(request: ChatRequest, options?: { maxTokens?: number }): number[];
   /** Reads the ids that the model generates after `encodeChat(request)`. */
   replyParser(request: ChatRequest): ReplyParser;
 }

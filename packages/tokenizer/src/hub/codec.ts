@@ -101,7 +101,9 @@ function addedTokens(inFile: AddedToken[], settings: Settings, ordinaryIds: Map<
     const id = ordinaryIds.get(content);
     return id === undefined ? [] : { ...addedTokenSchema.parse({ content }), id };
   });
-  const byId = new Map([...named, ...inFile, ...settings.addedTokens].map((token) => [token.id, token]));
+  const byId = new Map(
+    [...named, ...settings.legacyTokens, ...inFile, ...settings.addedTokens].map((token) => [token.id, token]),
+  );
   return Array.from(byId.values(), (token) =>
     settings.specialNames.has(token.content) ? { ...token, special: true } : token,
   );

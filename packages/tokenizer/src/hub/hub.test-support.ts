@@ -1,5 +1,5 @@
-import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { fixture, scratchFolder } from "../../../../tools/test-data.ts";
 
 /** A copy of one of the small tokenizers, in which each named file is rewritten, or removed for `undefined`. */
@@ -9,7 +9,10 @@ export function hubFolder(name: string, changes: Record<string, string | undefin
   if (name === "kimi") cpSync(fixture("tiny/tiktoken.model"), join(folder, "tiktoken.model"));
   for (const [file, text] of Object.entries(changes)) {
     if (text === undefined) rmSync(join(folder, file));
-    else writeFileSync(join(folder, file), text);
+    else {
+      mkdirSync(dirname(join(folder, file)), { recursive: true });
+      writeFileSync(join(folder, file), text);
+    }
   }
   return folder;
 }

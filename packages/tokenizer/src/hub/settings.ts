@@ -25,6 +25,8 @@ export interface TemplateSource {
 export interface Settings {
   folder: string;
   addedTokens: AddedToken[];
+  /** Those of added_tokens.json, which any other file overrides. */
+  legacyTokens: AddedToken[];
   /** `bos_token` and the like, which a template sees as variables. */
   namedTokens: Record<string, string>;
   specialNames: Set<string>;
@@ -35,55 +37,83 @@ export interface Settings {
 }
 
 const name = z.union([z.string(), z.object({ content: z.string() }).transform(({ content }) => content)]);
-const names = z.union([z.array(name), z.record(z.string(), name).transform(Object.values)]).nullish();
-const configSchema = z.object({
+const names = z.union([z.array(name), z.record(z.string(), name)]).nullish();
+const tokensSchema = z.looseObject({
+  additional_special_tokens: names,
+  extra_special_tokens: names,
+  bos_token: name.nullish(),
+  eos_token: name.nullish(),
+});
+const templatesSchema = z.object({
+  chat_template: z
+    .union([
+      z.string().transform((text) => ({ default: text })),
+      z
+        .array(z.object({ name: z.string(), template: z.string() }))
+        .transform((listed) => Object.fromEntries(listed.map((entry) => [entry.name, entry.template]))),
+      z.record(z.string(), z.string()),
+    ])
+    .nullish(),
+});
+const configSchema = tokensSchema.extend({
+  ...templatesSchema.shape,
   added_tokens_decoder: z
     .record(
       z.string().refine((id) => /^\d+$/.test(id) && Number(id) <= MAX_ID),
       addedTokenSchema,
     )
     .nullish(),
-  additional_special_tokens: names,
-  extra_special_tokens: names,
-  bos_token: name.nullish(),
-  eos_token: name.nullish(),
-  pad_token: name.nullish(),
-  unk_token: name.nullish(),
-  chat_template: z.union([z.string(), z.array(z.object({ name: z.string(), template: z.string() }))]).nullish(),
 });
+const legacyIdsSchema = z.record(z.string().min(1), z.int().min(0).max(MAX_ID));
 const generationSchema = z.object({ eos_token_id: z.union([z.int(), z.array(z.int())]).nullish() });
 
+/** Follows transformers' `from_pretrained`. */
 export async function readSettings(folder: string): Promise<Settings> {
-  const configPath = join(folder, "tokenizer_config.json");
-  const generationPath = join(folder, "generation_config.json");
-  const { added_tokens_decoder, additional_special_tokens, extra_special_tokens, chat_template, ...named } =
-    await readJson(configPath, configSchema);
-  const generation = existsSync(generationPath) ? await readJson(generationPath, generationSchema) : {};
-  const namedTokens = Object.fromEntries(
-    Object.entries(named).flatMap(([key, token]) => (token ? [[key, token]] : [])),
-  );
+  const optional = async <T>(file: string, schema: z.ZodType<T>): Promise<T | undefined> =>
+    existsSync(join(folder, file)) ? readJson(join(folder, file), schema) : undefined;
+  const config = await readJson(join(folder, "tokenizer_config.json"), configSchema);
+  // Two older files count only beside a config that does not list the added tokens. Then they override it.
+  const isLegacy = !config.added_tokens_decoder;
+  const map = isLegacy ? await optional("special_tokens_map.json", tokensSchema) : undefined;
+  const legacyIds = isLegacy ? await optional("added_tokens.json", legacyIdsSchema) : undefined;
 
-  const listed = typeof chat_template === "string" ? [{ name: "default", template: chat_template }] : chat_template;
-  const inConfig = (wanted: string): TemplateSource | undefined => {
-    const text = listed?.find((entry) => entry.name === wanted)?.template;
-    return text ? { path: configPath, text } : undefined;
-  };
-  const inFile = async (path: string): Promise<TemplateSource | undefined> =>
-    existsSync(path) ? { path, text: await readText(path) } : undefined;
-  const files = {
-    default: await inFile(join(folder, "chat_template.jinja")),
-    toolUse: await inFile(join(folder, "additional_chat_templates", "tool_use.jinja")),
-  };
+  const lists = [config, map].flatMap((file) => [file?.additional_special_tokens, file?.extra_special_tokens]);
+  const namedTokens: Record<string, string> = {};
+  for (const [key, value] of Object.entries(Object.assign({}, config, map, ...lists))) {
+    const token = key.endsWith("_token") && name.safeParse(value).data;
+    if (token) namedTokens[key] = token;
+  }
 
   return {
     folder,
-    addedTokens: Object.entries(added_tokens_decoder ?? {}).map(([id, token]) => ({ ...token, id: Number(id) })),
+    addedTokens: Object.entries(config.added_tokens_decoder ?? {}).map(([id, token]) => ({ ...token, id: Number(id) })),
+    legacyTokens: Object.entries(legacyIds ?? {}).map(([content, id]) => ({
+      ...addedTokenSchema.parse({ content, normalized: true }),
+      id,
+    })),
     namedTokens,
-    specialNames: new Set(
-      [Object.values(namedTokens), additional_special_tokens ?? [], extra_special_tokens ?? []].flat(),
-    ),
-    stopNames: named.eos_token ? [named.eos_token] : [],
-    stopIds: [generation.eos_token_id ?? []].flat(),
-    templates: files.default || files.toolUse ? files : { default: inConfig("default"), toolUse: inConfig("tool_use") },
+    specialNames: new Set([namedTokens, ...lists].flatMap((tokens) => Object.values(tokens ?? {}))),
+    stopNames: namedTokens.eos_token ? [namedTokens.eos_token] : [],
+    stopIds: [(await optional("generation_config.json", generationSchema))?.eos_token_id ?? []].flat(),
+    templates: await readTemplates(folder, config.chat_template),
   };
+}
+
+/** Template files come first, then the config, and last the file in which processors kept theirs. */
+async function readTemplates(folder: string, inConfig?: Record<string, string> | null): Promise<Settings["templates"]> {
+  const inFile = async (file: string): Promise<TemplateSource | undefined> => {
+    const path = join(folder, file);
+    return existsSync(path) ? { path, text: await readText(path) } : undefined;
+  };
+  const files = {
+    default: (await inFile("additional_chat_templates/default.jinja")) ?? (await inFile("chat_template.jinja")),
+    toolUse: await inFile("additional_chat_templates/tool_use.jinja"),
+  };
+  if (files.default || files.toolUse) return files;
+
+  const path = join(folder, inConfig ? "tokenizer_config.json" : "chat_template.json");
+  const texts: Record<string, string> | null | undefined =
+    inConfig ?? (existsSync(path) ? (await readJson(path, templatesSchema)).chat_template : undefined);
+  const source = (text?: string): TemplateSource | undefined => (text ? { path, text } : undefined);
+  return { default: source(texts?.default), toolUse: source(texts?.tool_use) };
 }

@@ -1,17 +1,13 @@
 // The renderer and the reply parser, on the tiny vocabulary.
-import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { fixture } from "../../../../tools/test-data.ts";
+import { splitArguments } from "../arguments.ts";
 import { loadTokenizer } from "../index.ts";
-import { splitArguments } from "./arguments.ts";
+import { chatCases } from "./cases.test-support.ts";
 
 const tokenizer = await loadTokenizer(fixture("tiny"));
 const user = { role: "user", content: "Hi" };
 const calling = (name, given) => [{ id: "a", type: "function", function: { name, arguments: given } }];
-const chatCases = readFileSync(fixture("tokenizer/chat-cases.jsonl"), "utf8")
-  .trimEnd()
-  .split("\n")
-  .map((line) => JSON.parse(line));
 
 function parse(ids, options = {}) {
   const parser = tokenizer.replyParser({ messages: [user], ...options });
@@ -20,7 +16,7 @@ function parse(ids, options = {}) {
 }
 const parseText = (text, options) => parse(tokenizer.encode(text, { allowSpecial: true }), options);
 
-test.each(chatCases)("renders the text of: $name", ({ request, text }) => {
+test.each(chatCases())("renders the text of: $name", ({ request, text }) => {
   const before = structuredClone(request);
   expect(tokenizer.decode(tokenizer.encodeChat(request))).toBe(text);
   expect(request).toEqual(before);
@@ -73,6 +69,12 @@ test("a rendered turn parses back, whole characters at a time", () => {
   }
 });
 
+test("a response format's description is shown", () => {
+  const json_schema = { description: "In euros.", schema: { description: "A total." } };
+  const ids = tokenizer.encodeChat({ messages: [user], response_format: { type: "json_schema", json_schema } });
+  expect(tokenizer.decode(ids)).toContain('{"description":"In euros.\\n\\nA total."}');
+});
+
 test("effort none turns thinking off", () => {
   const request = { messages: [user], reasoning_effort: "none" };
   expect(tokenizer.encodeChat(request)).toEqual(tokenizer.encodeChat({ messages: [user], thinking: false }));
@@ -93,7 +95,7 @@ test("arguments admit what Python's JSON does, and no more", () => {
     { key: "b", type: "array", text: "[-Infinity]" },
     { key: "c", type: "string", text: "x\n\\" },
   ]);
-  for (const bad of [" ", "null", '{"a":1,}', '{"a":1 2}', '{"a":[1}', "{a:1}", '{"a":"\\x"}', '{"a":?1}']) {
+  for (const bad of [" ", "null", '{"a":1,}', '{"a":1 2}', '{"a":[1}', "{a:1}", '{"a":"\\x"}', '{"a":?1}', "{} tail"]) {
     expect(splitArguments(bad), bad).toBeUndefined();
   }
 });
@@ -116,7 +118,10 @@ test.each([
   [{ messages: [{ role: "user", content: 3 }] }, "messages[0].content to be a string or a list of text parts, found 3"],
   [{ messages: [{ role: "user", content: [{ type: "image_url" }] }] }, 'content[0].type to be "text", found "image_'],
   [{ messages: [{ role: "assistant", tool_calls: calling(7) }] }, "tool_calls[0].function.name to be a string"],
-  [{ messages: [user, { role: "tool", tool_call_id: "x" }] }, "messages[1].tool_call_id to be the id of a call"],
+  [
+    { messages: [user, { role: "tool", tool_call_id: "x", content: "" }] },
+    "messages[1].tool_call_id to be the id of a call",
+  ],
   [{ messages: [user], reasoning_effort: "medium" }, 'reasoning_effort to be "none", "low", "high" or "max"'],
   [{ messages: [user], tools: ["search"] }, 'tools[0] to be an object, found "search"'],
   [{ messages: [user], tool_choice: "any" }, 'tool_choice to be "auto", "required", "none" or a named function'],

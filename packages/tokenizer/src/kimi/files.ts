@@ -1,7 +1,7 @@
 // Reads and checks the two files that make a Kimi tokenizer.
 import { join } from "node:path";
 import { z } from "zod";
-import { FETCH_AGAIN, readText } from "../read.ts";
+import { FETCH_AGAIN, parseJson, readText } from "../read.ts";
 
 /** The only special tokens that a chat is made of. */
 export const MARKER_NAMES = { open: "<|open|>", close: "<|close|>", sep: "<|sep|>", end: "<|end_of_msg|>" } as const;
@@ -79,7 +79,7 @@ function parseRanks(text: string, path: string): Map<string, number> {
 
 function parseNames(text: string, path: string): Map<number, string> {
   try {
-    const tokens = configSchema.parse(JSON.parse(text)).added_tokens_decoder;
+    const tokens = configSchema.parse(parseJson(text)).added_tokens_decoder;
     return new Map(Object.entries(tokens).map(([id, { content }]) => [Number(id), content]));
   } catch (cause) {
     const found = cause instanceof SyntaxError ? "JSON that is cut short or damaged" : "no such table";

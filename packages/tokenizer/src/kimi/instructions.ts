@@ -1,5 +1,6 @@
 // The system messages that K3's chat format adds by itself. The model was trained on these exact words.
-import { sortedJson } from "./python-json.ts";
+import { dumps } from "../python/json.ts";
+import { fromJs } from "../python/values.ts";
 
 export function tools(declarations: readonly object[]): string {
   return `# Tools\nHere are the available tools, described in JSONSchema.\n\n${fenced(declarations)}`;
@@ -31,7 +32,10 @@ export function jsonObject(): string {
   return rawJson("json_object");
 }
 
-export function jsonSchema(schema: object): string {
+/** The format shows only the schema, so the description that comes with it goes inside. */
+export function jsonSchema(format: { schema: { description?: unknown }; description?: string | null }): string {
+  const descriptions = new Set([format.description, format.schema.description].filter(Boolean));
+  const schema = format.description ? { ...format.schema, description: [...descriptions].join("\n\n") } : format.schema;
   return `${rawJson("json_schema")}\nThe JSON data must match the following schema:\n${fenced(schema)}`;
 }
 
@@ -43,5 +47,5 @@ function rawJson(format: string): string {
 }
 
 function fenced(value: object): string {
-  return `\`\`\`json\n${sortedJson(value)}\n\`\`\``;
+  return `\`\`\`json\n${dumps(fromJs(value), { separators: [",", ":"], sortKeys: true })}\n\`\`\``;
 }

@@ -1,15 +1,10 @@
 // The released tokenizer against ids from Moonshot's Python code.
-import { readFileSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
-import { externalData, fixture } from "../../../../tools/test-data.ts";
+import { externalData } from "../../../../tools/test-data.ts";
 import { loadTokenizer, type Tokenizer } from "../index.ts";
+import { cases, chatCases } from "./cases.test-support.ts";
 
 const folder = externalData("k3/tokenizer");
-const cases = (kind) =>
-  readFileSync(fixture(`tokenizer/${kind}-cases.jsonl`), "utf8")
-    .trimEnd()
-    .split("\n")
-    .map((line) => JSON.parse(line));
 
 describe.skipIf(!folder)("the released tokenizer", () => {
   let tokenizer: Tokenizer;
@@ -30,7 +25,7 @@ describe.skipIf(!folder)("the released tokenizer", () => {
     expect(ids.map((id) => decoder.push(id)).join("") + decoder.flush()).toBe(text);
   });
 
-  test.each(cases("chat"))("chat: $name", ({ request, text, ids }) => {
+  test.each(chatCases())("chat: $name", ({ request, text, ids }) => {
     const encoded = tokenizer.encodeChat(request);
     expect(tokenizer.decode(encoded)).toBe(text);
     expect(encoded).toEqual(ids);

@@ -1,13 +1,15 @@
 // K3's chat format. A prompt is a list of segments, each encoded alone. Only a marker becomes a special id, and a
 // marker is not a string, so nothing that a user writes can become one.
+
+import { splitArguments } from "../arguments.ts";
 import {
   type ChatMessage,
   type ChatRequest,
+  inCallOrder,
   isThinking,
   type MessageContent,
   type MessageToolCall,
 } from "../chat-request.ts";
-import { splitArguments } from "./arguments.ts";
 import type { Markers } from "./files.ts";
 import * as instructions from "./instructions.ts";
 
@@ -28,7 +30,7 @@ export function renderChat(request: ChatRequest): Segment[] {
   }
   if (format?.type === "json_object") parts.push(instruction("response-format", instructions.jsonObject()));
   if (format?.type === "json_schema") {
-    parts.push(instruction("response-format", instructions.jsonSchema(format.json_schema.schema)));
+    parts.push(instruction("response-format", instructions.jsonSchema(format.json_schema)));
   }
   if (request.add_generation_prompt !== false) {
     parts.push(open("message", { role: "assistant" }), open(thinking ? "think" : "response"));
@@ -50,8 +52,8 @@ function history(messages: readonly ChatMessage[], thinking: boolean): Segment[]
     } else if (turn.role === "tool") {
       run.push(turn);
       if (messages[at + 1]?.role === "tool") continue;
-      for (const result of inCallOrder(run, calls)) {
-        const tool = result.tool || result.name || calls[resultCount]?.function.name;
+      for (const { result, call } of inCallOrder(run, calls)) {
+        const tool = call?.function.name || result.tool || result.name || calls[resultCount]?.function.name;
         if (tool === undefined) throw unnamedResult(messages.indexOf(result), result);
         parts.push(message({ role: "tool", tool, index: ++resultCount }, texts(result.content)));
       }
@@ -63,18 +65,6 @@ function history(messages: readonly ChatMessage[], thinking: boolean): Segment[]
     }
   }
   return parts.flat();
-}
-
-/** Call ids never reach the prompt, so order is all that ties a result to its call. One unknown id leaves it alone. */
-function inCallOrder(run: ToolMessage[], calls: readonly MessageToolCall[]): ToolMessage[] {
-  // Reversed, so that the first of two calls with one id wins.
-  const positions = new Map(calls.map(({ id }, at) => [id, at] as const).reverse());
-  const position = ({ tool_call_id: id }: ToolMessage): number =>
-    typeof id === "string" ? (positions.get(id) ?? -1) : -1;
-  if (run.some((result) => position(result) < 0)) return run;
-  return [...run]
-    .sort((a, b) => position(a) - position(b))
-    .map((result) => ({ ...result, tool: calls[position(result)]?.function.name }));
 }
 
 function unnamedResult(at: number, result: ToolMessage): TypeError {

@@ -1,7 +1,8 @@
 // Inverts the renderer, one id at a time. Structure comes from marker ids and never from text, since the model can
 // spell a marker with ordinary tokens. Headers are read as text, since it can also tokenize them in any way.
+
+import { type Argument, joinArguments } from "../arguments.ts";
 import type { Reply, ReplyEvent, ReplyParser, StreamDecoder } from "../tokenizer.ts";
-import { type Argument, joinArguments } from "./arguments.ts";
 import type { Markers } from "./files.ts";
 
 export class KimiReplyParser implements ReplyParser {

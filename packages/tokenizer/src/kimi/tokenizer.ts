@@ -1,6 +1,7 @@
 // Kimi's vocabulary, which is byte-level BPE in the tiktoken style, and K3's chat format, which is code.
 import { isThinking } from "../chat-request.ts";
 import type { ChatFormat, Codec } from "../composed.ts";
+import { checkLength } from "../length.ts";
 import { anyOf, utf8Bytes } from "../text.ts";
 import type { Markers, Vocabulary } from "./files.ts";
 import { mergeBytes } from "./merge.ts";
@@ -36,10 +37,18 @@ export function k3Chat(codec: Codec, markers: Markers): ChatFormat {
   return {
     // Not the config's eos_token: a chat that waits for [EOS] runs past the reply.
     stopTokens: [markers.end],
-    encode: (request) =>
-      renderChat(request).flatMap((segment) =>
-        typeof segment === "string" ? codec.encode(segment, false) : markers[segment.marker],
-      ),
+    encode(request, maxTokens) {
+      const segments = renderChat(request);
+      const text = segments.filter((segment) => typeof segment === "string").join("");
+      checkLength(text, maxTokens, (slice) => codec.encode(slice, false));
+      // Tags and attributes make up most segments, and repeat.
+      const encoded = new Map<string, number[]>();
+      return segments.flatMap((segment) => {
+        if (typeof segment !== "string") return markers[segment.marker];
+        if (!encoded.has(segment)) encoded.set(segment, codec.encode(segment, false));
+        return encoded.get(segment) as number[];
+      });
+    },
     replyParser: (request, decoder) => new KimiReplyParser(decoder, markers, isThinking(request)),
   };
 }

@@ -82,6 +82,33 @@ test("a request's time stays the same after midnight", async () => {
   }
 });
 
+test("a past call reaches the template as Python would read it", async () => {
+  using tokenizer = await withTemplate(
+    "{% for call in messages[0].tool_calls %}{{ call.function.arguments | tojson(ensure_ascii=true) }}" +
+      "{% for key, value in call.function.arguments | items %} {{ value }}{% endfor %}{% endfor %}",
+  );
+  const given = '{"id": 1234567890123456345, "2": [1.0, "<|end|>"], "1": null, "b": true}';
+  const ids = tokenizer.encodeChat({
+    messages: [{ role: "assistant", tool_calls: [{ function: { name: "f", arguments: given } }] }],
+  });
+  expect(tokenizer.decode(ids)).toBe(`${given} 1234567890123456345 [1.0, '<|end|>'] None True`);
+  expect(ids).not.toContain(tokenizer.stopTokens[0]);
+});
+
+test.each([
+  ["'' + given", '{"a":1}'],
+  ["given if given is string else given | tojson", '{"a":1}'],
+  ["given | tojson", '{"a": 1}'],
+  ["given | tojson if given is mapping else raise_exception('No text.')", '{"a": 1}'],
+  ["given.values() | join if given is mapping else given", "1"],
+])("arguments come in the form that {{ %s }} takes", async (expression, text) => {
+  using tokenizer = await withTemplate(
+    `{% for call in messages[-1].tool_calls %}{% set given = call.function.arguments %}{{ ${expression} }}{% endfor %}`,
+  );
+  const tool_calls = [{ function: { name: "f", arguments: '{"a":1}' } }];
+  expect(tokenizer.decode(tokenizer.encodeChat({ messages: [{ role: "assistant", tool_calls }] }))).toBe(text);
+});
+
 test("a template that does not parse is named", async () => {
   using tokenizer = await withTemplate("{% for %}");
   expect(() => tokenizer.encodeChat({ messages: [ask] })).toThrow("chat_template.jinja to render");

@@ -2,19 +2,22 @@
 import type { ChatRequest } from "../chat-request.ts";
 import type { ChatFormat, Codec } from "../composed.ts";
 import type { Settings } from "../hub/settings.ts";
+import { checkLength } from "../length.ts";
 import { localTime } from "../time.ts";
 import { Disguiser } from "./disguise.ts";
-import { ChatTemplate } from "./jinja.ts";
+import { endOfTurn } from "./probes.ts";
 import { type Tag, TaggedReplyParser } from "./reply-parser.ts";
+import { ChatTemplate } from "./template.ts";
 import { checkNothingIsDropped, type Variables, variablesOf } from "./variables.ts";
 
 export function templateChat(codec: Codec, settings: Settings): ChatFormat {
   const { markers } = codec;
   const { templates, namedTokens } = settings;
-  const plain = templates.default && new ChatTemplate(templates.default);
-  const withTools = templates.toolUse ? new ChatTemplate(templates.toolUse) : plain;
+  const plain = templates.default && new ChatTemplate(templates.default, namedTokens);
+  const withTools = templates.toolUse ? new ChatTemplate(templates.toolUse, namedTokens) : plain;
   const disguiser = new Disguiser(markers.keys());
-  const namedStops = settings.stopNames.flatMap((name) => markers.get(name) ?? []);
+  const turnEnds = [...new Set([plain, withTools])].flatMap((each) => (each && endOfTurn(each, markers.keys())) ?? []);
+  const namedStops = [...settings.stopNames, ...turnEnds].flatMap((name) => markers.get(name) ?? []);
   const stopTokens = [...new Set([...namedStops, ...settings.stopIds])];
 
   function prepare(request: ChatRequest): { template: ChatTemplate; prompt: string; reveal(text: string): string } {
@@ -26,7 +29,7 @@ export function templateChat(codec: Codec, settings: Settings): ChatFormat {
       );
     }
     const now = request.now ?? localTime();
-    const render = (variables: Variables): string => template.render({ ...namedTokens, ...variables }, now);
+    const render = (variables: Variables): string => template.render(variables, now);
     const variables = variablesOf(request, template);
     const { hidden, reveal } = disguiser.hide(variables, template.source.text);
     const prompt = render(hidden);
@@ -36,9 +39,11 @@ export function templateChat(codec: Codec, settings: Settings): ChatFormat {
 
   return {
     stopTokens,
-    encode(request) {
+    encode(request, maxTokens) {
       const { prompt, reveal } = prepare(request);
-      return codec.encodePrompt(prompt, reveal);
+      const encode = (text: string): number[] => codec.encodePrompt(text, reveal);
+      checkLength(prompt, maxTokens, encode);
+      return encode(prompt);
     },
     replyParser(request, decoder) {
       const { template, prompt } = prepare(request);

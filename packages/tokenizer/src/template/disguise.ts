@@ -16,9 +16,13 @@ export class Disguiser {
     this.#markerStart = new RegExp(`(?=${anyOf(names)}|(?:${unfinished})\\s*$)[^]`, "gu");
   }
 
-  /** Disguises every string and key in `value`, which is JSON. Uses no character that it or `template` holds. */
+  /** Disguises every string and key in `value`. Uses no character that it or `template` holds. */
   hide<T>(value: T, template: string): { hidden: T; reveal(text: string): string } {
-    const taken = new Set((JSON.stringify(value) + template).match(PRIVATE_USE));
+    const taken = new Set(template.match(PRIVATE_USE));
+    mapTexts(value, (text) => {
+      for (const [character] of text.matchAll(PRIVATE_USE)) taken.add(character);
+      return text;
+    });
     const standIns = new Map<string, string>();
     const originals = new Map<string, string>();
     let next = 0xf0000;
@@ -36,14 +40,17 @@ export class Disguiser {
       }
       return standIns.get(character) as string;
     };
-    const hide = (item: unknown): unknown => {
-      if (typeof item === "string") return item.replace(this.#markerStart, swap);
-      if (Array.isArray(item)) return item.map(hide);
-      return isObject(item) ? Object.fromEntries(Object.entries(item as object).map((entry) => entry.map(hide))) : item;
-    };
     return {
-      hidden: hide(value) as T,
+      hidden: mapTexts(value, (text) => text.replace(this.#markerStart, swap)) as T,
       reveal: (text) => text.replace(PRIVATE_USE, (character) => originals.get(character) ?? character),
     };
   }
+}
+
+function mapTexts(item: unknown, change: (text: string) => string): unknown {
+  const inner = (value: unknown): unknown => mapTexts(value, change);
+  if (typeof item === "string") return change(item);
+  if (Array.isArray(item)) return item.map(inner);
+  if (item instanceof Map) return new Map(inner([...item]) as [unknown, unknown][]);
+  return isObject(item) ? Object.fromEntries(inner(Object.entries(item as object)) as [string, unknown][]) : item;
 }

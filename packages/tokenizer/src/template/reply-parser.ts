@@ -1,6 +1,6 @@
 // Reads a reply of the common shape: <think>REASONING</think>CONTENT<tool_call>{"name", "arguments"}</tool_call>.
 // A tag that has an id is known by that id alone. One that the vocabulary lacks is found in the text.
-import { splitArguments } from "../kimi/arguments.ts";
+import { splitArguments } from "../arguments.ts";
 import { anyOf, wellFormed } from "../text.ts";
 import type { Reply, ReplyEvent, ReplyParser, StreamDecoder, ToolCall } from "../tokenizer.ts";
 

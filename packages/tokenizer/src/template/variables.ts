@@ -1,7 +1,10 @@
 // Turns a request into a template's variables, and refuses whatever the template would leave out without a word.
-import { type ChatMessage, type ChatRequest, isThinking } from "../chat-request.ts";
-import { checkSize, isObject, preview } from "../json.ts";
-import type { ChatTemplate } from "./jinja.ts";
+import { type ChatMessage, type ChatRequest, inCallOrder, isThinking } from "../chat-request.ts";
+import { preview } from "../json.ts";
+import { dictOf, dumps, readMembers } from "../python/json.ts";
+import { fromJs, type Value } from "../python/values.ts";
+import { takesArgumentsAsText } from "./probes.ts";
+import type { ChatTemplate } from "./template.ts";
 
 interface Message {
   role: string;
@@ -9,19 +12,19 @@ interface Message {
   name?: string;
   reasoning_content?: string;
   tool_call_id?: string;
-  tool_calls?: { id?: string; type: "function"; function: { name: string; arguments: unknown } }[];
+  tool_calls?: { id?: string; type: "function"; function: { name: string; arguments: Value } }[];
 }
 
 export type Variables = {
   messages: Message[];
-  tools: readonly object[] | null;
+  tools: Value;
   documents: null;
   add_generation_prompt: boolean;
   enable_thinking?: boolean;
   reasoning_effort?: string;
 };
 
-/** The result is plain JSON. An absent field has no key, since templates ask `"tool_calls" in message`. */
+/** An absent field is undefined, not null, since templates ask `"tool_calls" in message`. */
 export function variablesOf(request: ChatRequest, template: ChatTemplate): Variables {
   const { tool_choice, response_format, reasoning_effort, thinking } = request;
   const tools = request.tools?.length ? request.tools : null;
@@ -41,8 +44,10 @@ export function variablesOf(request: ChatRequest, template: ChatTemplate): Varia
   refuseIf(reasoning_effort === "none" && reasons && !hasSwitch, "reasoning_effort", "none");
   refuseIf(thinking ? !reasons : thinking === false && reasons && !hasSwitch, "thinking", thinking);
 
+  const hasCalls = request.messages.some((message) => message.role === "assistant" && message.tool_calls?.length);
+  const takesText = hasCalls && takesArgumentsAsText(template);
   const messages = request.messages.map((message, at) => {
-    const converted = messageOf(message, template);
+    const converted = messageOf(message, takesText);
     if (message.role === "system") refuseIf(message.tools?.length, `messages[${at}].tools`, message.tools);
     // A template that knows of reasoning may drop that of past turns on purpose.
     const { reasoning_content } = converted;
@@ -50,20 +55,17 @@ export function variablesOf(request: ChatRequest, template: ChatTemplate): Varia
     refuseIf(reasoning_content && unknown, `messages[${at}].reasoning_content`, reasoning_content);
     return converted;
   });
-  const variables: Variables = {
-    messages,
-    tools,
+  return {
+    messages: template.mentions("tool_call_id") ? messages : withResultsInOrder(messages),
+    tools: fromJs(tools),
     documents: null,
     add_generation_prompt: request.add_generation_prompt ?? true,
     enable_thinking: isThinking(request) ? (thinking ?? undefined) : false,
     reasoning_effort: effort,
   };
-  // Calls' arguments were text when the request was checked.
-  for (const { tool_calls } of messages) checkSize(tool_calls, "a list of tool calls");
-  return JSON.parse(JSON.stringify(variables));
 }
 
-function messageOf(message: ChatMessage, template: ChatTemplate): Message {
+function messageOf(message: ChatMessage, takesText: boolean): Message {
   const { role, content } = message;
   const text = typeof content === "string" ? content : (content ?? []).map((part) => part.text).join("");
   const converted: Message = { role, content: text, name: message.name || undefined };
@@ -71,26 +73,38 @@ function messageOf(message: ChatMessage, template: ChatTemplate): Message {
     converted.name = message.tool || converted.name;
     converted.tool_call_id = message.tool_call_id ?? undefined;
   } else if (message.role === "assistant") {
-    converted.reasoning_content = message.reasoning_content ?? message.reasoning ?? undefined;
-    // OpenAI's arguments are JSON text. A template that does not look out for that would quote it a second time.
-    const takesText = /arguments['"\]]*\s+is\s+(not\s+)?(string|mapping)/.test(template.source.text);
+    converted.reasoning_content = (message.reasoning || message.reasoning_content) ?? undefined;
     const calls = message.tool_calls?.map(({ id, function: { name, arguments: given } }) => ({
       id: id ?? undefined,
       type: "function" as const,
-      function: { name, arguments: typeof given === "string" && given && !takesText ? parsed(given) : given || {} },
+      function: { name, arguments: argumentsOf(given || {}, takesText) },
     }));
     if (calls?.length) converted.tool_calls = calls;
   }
   return converted;
 }
 
-function parsed(json: string): unknown {
-  try {
-    const value: unknown = JSON.parse(json);
-    return isObject(value) ? value : json;
-  } catch {
-    return json;
+/** Text that is no JSON object stays text. */
+function argumentsOf(given: string | object, takesText: boolean): Value {
+  if (typeof given !== "string") return takesText ? dumps(fromJs(given)) : fromJs(given);
+  const members = takesText ? undefined : readMembers(given);
+  return members ? dictOf(members) : given;
+}
+
+/** Each run of results in the order of its calls. */
+function withResultsInOrder(messages: readonly Message[]): Message[] {
+  const ordered: Message[][] = [];
+  let calls: readonly { id?: string }[] = [];
+  let run: Message[] = [];
+  for (const [at, message] of messages.entries()) {
+    if (message.role === "assistant") calls = message.tool_calls ?? [];
+    if (message.role !== "tool") ordered.push([message]);
+    else if (run.push(message) && messages[at + 1]?.role !== "tool") {
+      ordered.push(inCallOrder(run, calls).map(({ result }) => result));
+      run = [];
+    }
   }
+  return ordered.flat();
 }
 
 /** Renders once more with a label on each text, and refuses the request if a label does not come out. */
@@ -110,9 +124,10 @@ export function checkNothingIsDropped(
     for (const { function: call } of message.tool_calls ?? []) {
       const field = `messages[${at}].tool_calls`;
       // Kimi's template names a call by its id alone, so it is the arguments that carry the label.
-      call.arguments = isObject(call.arguments)
-        ? { ...(call.arguments as object), [label("", field, call.name)]: "" }
-        : label(String(call.arguments), field, call.name);
+      call.arguments =
+        call.arguments instanceof Map
+          ? call.arguments.set("k3label", label("", field, call.name))
+          : label(String(call.arguments), field, call.name);
     }
   }
   const prompt = render({ ...variables, messages });
