@@ -3,6 +3,19 @@ export class CheckpointError extends Error {
   override readonly name = "CheckpointError";
 }
 
+/** No copy of one expert could be read right. Other experts still can, and this one once its file is replaced. */
+export class ExpertReadError extends CheckpointError {
+  readonly layer: number;
+  readonly expert: number;
+  /** The checkpoint's own files that hold it. */
+  readonly paths: readonly string[];
+
+  constructor(message: string, which: Pick<ExpertReadError, "layer" | "expert" | "paths">, cause: unknown) {
+    super(message, { cause });
+    ({ layer: this.layer, expert: this.expert, paths: this.paths } = which);
+  }
+}
+
 /** Text from a file, made short and printable for a message. */
 export function quote(value: unknown): string {
   let text: string;

@@ -1,13 +1,12 @@
 export type { ExpertLayout, ExpertPart } from "./checkpoint/expert-table.ts";
 export type { StoreLayout } from "./checkpoint/source.ts";
 export type { TensorInfo, TensorNeed } from "./checkpoint/tensor.ts";
-export { CheckpointError } from "./checkpoint-error.ts";
+export { CheckpointError, ExpertReadError } from "./checkpoint-error.ts";
 export type { Pulled, PullOptions } from "./hub/options.ts";
 export { pull } from "./hub/pull.ts";
 export { type ResolveOptions, resolveModel } from "./hub/resolve.ts";
 export { forgetDrives, type PlaceOptions, place } from "./placement/place.ts";
 export type { Plan, PlannedDrive } from "./placement/planning.ts";
-export type { WorkOptions } from "./placement/session.ts";
 export type { DriveRequest } from "./placement/targets.ts";
 export { type DamagedFile, type Verification, type VerifyOptions, verify } from "./placement/verify.ts";
 export { openStore } from "./reading/engine-store.ts";
@@ -20,3 +19,4 @@ export type {
   ExpertStoreStats,
   ReadOptions,
 } from "./reading/expert-store.ts";
+export type { WorkOptions } from "./system/work.ts";

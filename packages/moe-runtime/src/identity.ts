@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { EngineStore, metadataFolder, readConfig } from "@k3-engine/expert-store/internal";
-import type { EngineParts } from "./pass/engine.ts";
+import type { Backend } from "@k3-engine/kernels";
+import type { ModelInfo } from "./model-info.ts";
 
 /**
  * Raise this with any change to the bits of a state or to their order: in a model's forward pass, the trunk's
@@ -8,10 +9,62 @@ import type { EngineParts } from "./pass/engine.ts";
  */
 export const ARITHMETIC_VERSION = 1;
 
-/** A digest of all that decides a model's logits. The weights are known by samples. */
-export async function identityOf(checkpoint: string, { backend, exact, store }: EngineParts): Promise<string> {
-  const config = await readConfig(await metadataFolder(checkpoint));
-  const weights = store instanceof EngineStore ? store.identity : null;
-  const facts = [ARITHMETIC_VERSION, backend.arithmetic ?? backend.name, exact, weights, config];
-  return createHash("sha256").update(JSON.stringify(facts)).digest("hex").slice(0, 32);
+/** The names of a checkpoint at one precision. They follow from its content, and are the same on every machine. */
+export interface ModelIdentity {
+  /** Of the weights, the config and the precision. */
+  readonly fingerprint: string;
+  /** Of the weights alone. */
+  readonly weights: string;
+  /** The weights' name in version 1 of the stored formats, which a fine-tune may share with its base. */
+  readonly formerWeights: string | undefined;
+}
+
+/** The names of a loaded model. */
+export interface Identities extends Pick<ModelIdentity, "fingerprint"> {
+  /** Equal for models that give the same logits: the same weights in any folder, precision and kind of backend. */
+  readonly identity: string;
+  /** `identity` as version 1 of the stored formats has it, which a fine-tune may share with its base. */
+  readonly formerIdentity: string | undefined;
+}
+
+/** Reads the checkpoint's headers and samples of its weights, and loads nothing. */
+export async function identifyModel(
+  { folder, layout }: Pick<ModelInfo, "folder" | "layout">,
+  { exact = false, drives }: { readonly exact?: boolean; readonly drives?: readonly string[] } = {},
+): Promise<ModelIdentity> {
+  await using store = await EngineStore.open(folder, { ...layout, drives });
+  const fingerprint = fingerprintOf(store.identity, await configOf(folder), exact);
+  return { fingerprint, weights: store.identity, formerWeights: store.formerIdentity };
+}
+
+export async function identitiesOf(
+  checkpoint: string,
+  { backend, exact, store }: { readonly backend: Backend; readonly exact: boolean; readonly store: object },
+): Promise<Identities> {
+  const config = await configOf(checkpoint);
+  const { identity, formerIdentity } =
+    store instanceof EngineStore ? store : { identity: "", formerIdentity: undefined };
+  const withArithmetic = (weights: string): string =>
+    digestOf([ARITHMETIC_VERSION, backend.arithmetic ?? backend.name, exact, weights, config]).slice(0, 32);
+  return {
+    fingerprint: fingerprintOf(identity, config, exact),
+    identity: withArithmetic(identity),
+    formerIdentity: formerIdentity && withArithmetic(formerIdentity),
+  };
+}
+
+export async function identityOf(...given: Parameters<typeof identitiesOf>): Promise<string> {
+  return (await identitiesOf(...given)).identity;
+}
+
+function fingerprintOf(weights: string, config: unknown, exact: boolean): string {
+  return `fp_${exact ? "exact" : "int8"}_${digestOf([weights, config]).slice(0, 16)}`;
+}
+
+async function configOf(checkpoint: string): Promise<unknown> {
+  return readConfig(await metadataFolder(checkpoint));
+}
+
+function digestOf(facts: unknown): string {
+  return createHash("sha256").update(JSON.stringify(facts)).digest("hex");
 }

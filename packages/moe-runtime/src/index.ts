@@ -12,6 +12,7 @@ export {
   type GenerateOptions,
   type SampledToken,
 } from "./generation/options.ts";
+export { type Identities, identifyModel, type ModelIdentity } from "./identity.ts";
 export type { LoadOptions, WithSizes } from "./load-options.ts";
 export type { CardPlan, MemoryPlan } from "./memory/plan.ts";
 export { type Preview, previewModel } from "./memory/preview.ts";

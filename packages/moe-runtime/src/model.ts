@@ -7,7 +7,7 @@ import { RequestError } from "./errors.ts";
 import { type Cursor, createCursor } from "./generation/cursor.ts";
 import { type Chat, chat, type Generation, generate } from "./generation/generation.ts";
 import type { ChatOptions, GenerateOptions } from "./generation/options.ts";
-import { identityOf } from "./identity.ts";
+import { type Identities, identitiesOf } from "./identity.ts";
 import { type LoadOptions, readLoadOptions, type WithSizes } from "./load-options.ts";
 import type { MemoryPlan } from "./memory/plan.ts";
 import { ModelFiles, type ModelInfo, type Prompt } from "./model-info.ts";
@@ -32,13 +32,11 @@ export interface ReadStats {
 }
 
 /** Disposing of a model aborts its running generations and frees its memory and threads. */
-export interface Model extends AsyncDisposable {
+export interface Model extends Identities, AsyncDisposable {
   readonly info: ModelInfo;
   readonly backend: Pick<Backend, "name">;
   /** How the memory was shared out. */
   readonly plan: MemoryPlan;
-  /** Equal for models that give the same logits: the same weights in any folder, precision and kind of backend. */
-  readonly identity: string;
   /**
    * Throws a `RequestError` at once if the prompt or an option is wrong. Generations that are iterated at the same time
    * share passes, and each gives the text that it would give alone.
@@ -69,7 +67,7 @@ export async function loadModel(source: string | ModelInfo, given: WithSizes<Loa
   let backend: Backend | undefined;
   let engine: Engine | undefined;
   let batcher: Batcher | undefined;
-  let identity: string;
+  let identities: Identities;
   let closing: Promise<void> | undefined;
 
   async function close(): Promise<void> {
@@ -84,7 +82,7 @@ export async function loadModel(source: string | ModelInfo, given: WithSizes<Loa
     backend =
       typeof options.backend === "object" ? options.backend : await openBackend(options.backend ?? "cpu", options);
     engine = await loadEngine(info.folder, info.architecture, backend, options);
-    identity = await identityOf(info.folder, engine.parts);
+    identities = await identitiesOf(info.folder, engine.parts);
     batcher = new Batcher(engine, {
       boundaries: info.advice.stopTokens,
       reuseState: options.reuseState,
@@ -102,7 +100,7 @@ export async function loadModel(source: string | ModelInfo, given: WithSizes<Loa
     info,
     backend,
     plan,
-    identity,
+    ...identities,
     generate: (prompt, generateOptions) => generate(parts, prompt, generateOptions),
     chat: (messages, chatOptions) => chat(parts, messages, chatOptions),
     async *evaluate(prompt, evaluateOptions = {}) {

@@ -123,6 +123,7 @@ export class PoolStore implements Store {
     const { bytes, release } = await read;
     this.#expertReads++;
     this.landedMs = performance.now();
-    return { parts: this.pool.split(bytes), release };
+    const parts = this.pool.split(bytes);
+    return { parts, dtypes: parts.map(() => "U8"), release };
   }
 }

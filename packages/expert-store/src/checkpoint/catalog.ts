@@ -23,6 +23,7 @@ export class Catalog {
   readonly #entries: Record<string, string | number | undefined>;
   readonly #offsets: number[] = [];
   readonly #kinds: Kind[] = [];
+  readonly #isNeeded: boolean[] = [];
   /** By shard: what to say if it lacks a tensor, when its contents belong under another name. */
   readonly #opened = new Map<string, string | undefined>();
   /** By shard: where it was found, which may be a further folder. */
@@ -59,6 +60,7 @@ export class Catalog {
       else {
         const tensor = catalog.#row(need.name, entry);
         checkNeed(tensor, need);
+        catalog.#isNeeded[entry] = true;
         onFound?.(tensor);
       }
     }
@@ -83,6 +85,11 @@ export class Catalog {
 
   names(): string[] {
     return Object.keys(this.#entries);
+  }
+
+  /** The names that were not among the needs. */
+  unused(): string[] {
+    return this.names().filter((name) => !this.#isNeeded[this.#entries[name] as number]);
   }
 
   tensor(name: string): TensorInfo | undefined {
@@ -121,6 +128,7 @@ export class Catalog {
         }
         this.#entries[name] = this.#kinds.push(kind) - 1;
         this.#offsets.push(offset);
+        this.#isNeeded.push(false);
       } else if (entry !== undefined && !this.#opened.get(shard)) {
         const home = typeof entry === "string" ? join(this.#folder, entry) : this.#kinds[entry].path;
         this.#opened.set(shard, `It holds tensors of ${home}, so it seems to be renamed. Restore the shards' names`);

@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { CheckpointError, listSome } from "../checkpoint-error.ts";
 import { type ExpertFiles, expertFileName, listExpertFiles } from "./deltafin-files.ts";
-import { type ExpertLayout, ExpertTable } from "./expert-table.ts";
+import { type ExpertLayout, ExpertTable, type Part } from "./expert-table.ts";
 import { exists, fileSize } from "./files.ts";
 import type { FurtherFolders } from "./further-folders.ts";
 import { DTYPE_BITS } from "./shard-header.ts";
@@ -74,6 +74,7 @@ export async function openInstall(
     tensors,
     experts,
     folders: further.used,
+    unusedTensors: [],
     otherCopies(layer, expert) {
       const index = experts.indexOf(layer, expert);
       const [, ...others] = holders(index, layer);
@@ -116,17 +117,17 @@ async function listHomes(folder: string, names: string[], further: FurtherFolder
 }
 
 /** A file holds an expert's parts in the order of their names, as a shard does. The experts of a layer are alike. */
-function partsInFile(experts: ExpertLayout, layer: number): { offset: number; byteLength: number }[] {
+function partsInFile(experts: ExpertLayout, layer: number): Omit<Part, "path">[] {
   const parts = experts.parts(layer, 0).map(({ name, dtypes, shape }) => {
     const bits = DTYPE_BITS.get(dtypes[0]);
     if (typeof shape === "function" || dtypes.length !== 1 || bits === undefined) {
       throw new TypeError(`Expected one type and one shape for ${name}, since an expert's file has no header.`);
     }
-    return { name, byteLength: bytesOf(shape, bits) };
+    return { name, dtype: dtypes[0], byteLength: bytesOf(shape, bits) };
   });
-  return parts.map(({ name, byteLength }) => {
+  return parts.map(({ name, dtype, byteLength }) => {
     const offset = parts.reduce((sum, other) => sum + (other.name < name ? other.byteLength : 0), 0);
-    return { offset, byteLength };
+    return { offset, byteLength, dtype };
   });
 }
 

@@ -1,4 +1,4 @@
-import type { TensorInfo, TensorNeed } from "./tensor.ts";
+import type { Span, TensorInfo, TensorNeed } from "./tensor.ts";
 
 /** One tensor of an expert. */
 export interface ExpertPart extends TensorNeed {
@@ -14,6 +14,10 @@ export interface ExpertLayout {
   readonly count: number;
   /** The tensors that make up one expert. */
   parts(layer: number, expert: number): readonly ExpertPart[];
+}
+
+export interface Part extends Span {
+  readonly dtype: string;
 }
 
 /** Adjacent parts of an expert: one read. */
@@ -34,6 +38,7 @@ export class ExpertTable {
   readonly #paths: string[] = [];
   readonly #offsets: number[] = [];
   readonly #byteLengths: number[] = [];
+  readonly #dtypes: string[] = [];
   #largestBytes = 0;
   /** Of the part that `needs` gave last. */
   #slice?: number;
@@ -60,20 +65,21 @@ export class ExpertTable {
     }
   }
 
-  add({ path, offset, byteLength, shape }: TensorInfo): void {
+  add({ path, offset, byteLength, dtype, shape }: TensorInfo): void {
     const partBytes = this.#slice === undefined ? byteLength : byteLength / shape[0];
-    this.#addRow(path, offset + (this.#slice ?? 0) * partBytes, partBytes);
+    this.#addRow(path, offset + (this.#slice ?? 0) * partBytes, partBytes, dtype);
   }
 
-  #addRow(path: string, offset: number, byteLength: number): void {
+  #addRow(path: string, offset: number, byteLength: number, dtype: string): void {
     this.#paths.push(path);
+    this.#dtypes.push(dtype);
     this.#offsets.push(offset);
     this.#byteLengths.push(byteLength);
   }
 
   /** Instead of `needs` and `add`: the next expert, whose parts all lie in one file. */
-  addFile(path: string, parts: readonly { offset: number; byteLength: number }[]): void {
-    for (const { offset, byteLength } of parts) this.#addRow(path, offset, byteLength);
+  addFile(path: string, parts: readonly Omit<Part, "path">[]): void {
+    for (const { offset, byteLength, dtype } of parts) this.#addRow(path, offset, byteLength, dtype);
     this.#endExpert();
   }
 
@@ -95,19 +101,27 @@ export class ExpertTable {
     return rank * count + expert;
   }
 
-  runs(layer: number, expert: number): Run[] {
+  /** In the order of `ExpertLayout.parts()`. */
+  parts(layer: number, expert: number): Part[] {
     const index = this.indexOf(layer, expert);
-    const firstRow = this.#firstRows[index];
-    const rows = Array.from({ length: this.#firstRows[index + 1] - firstRow }, (_, i) => firstRow + i);
-    const runs: Run[] = [];
-    for (const row of rows.sort((a, b) => this.#offsets[a] - this.#offsets[b])) {
+    const parts: Part[] = [];
+    for (let row = this.#firstRows[index]; row < this.#firstRows[index + 1]; row++) {
       const [path, offset, byteLength] = [this.#paths[row], this.#offsets[row], this.#byteLengths[row]];
+      parts.push({ path, offset, byteLength, dtype: this.#dtypes[row] });
+    }
+    return parts;
+  }
+
+  runs(layer: number, expert: number): Run[] {
+    const byOffset = [...this.parts(layer, expert).entries()].sort(([, a], [, b]) => a.offset - b.offset);
+    const runs: Run[] = [];
+    for (const [index, { path, offset, byteLength }] of byOffset) {
       let run = runs.find((earlier) => earlier.path === path && earlier.offset + earlier.byteLength === offset);
       if (!run) {
         run = { path, offset, byteLength: 0, parts: [] };
         runs.push(run);
       }
-      run.parts.push({ index: row - firstRow, start: run.byteLength, byteLength });
+      run.parts.push({ index, start: run.byteLength, byteLength });
       run.byteLength += byteLength;
     }
     return runs;

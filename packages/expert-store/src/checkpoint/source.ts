@@ -21,6 +21,8 @@ export interface Source {
   readonly experts: ExpertTable;
   /** Those of the further folders that supplied something, as they were given. */
   readonly folders: string[];
+  /** The tensors that the checkpoint lists and the layout does not ask for. */
+  readonly unusedTensors: readonly string[];
   /** Where else an expert's bytes lie. An expert that has other copies is a single run. */
   otherCopies(layer: number, expert: number): Extent[];
 }
@@ -43,6 +45,6 @@ export async function openSource(
     keep = (tensor) => experts.add(tensor);
     yield* experts.needs();
   }
-  await Catalog.open(folder, needs(), (tensor) => keep(tensor), further);
-  return { tensors, experts, folders: further.used, otherCopies: () => [] };
+  const catalog = await Catalog.open(folder, needs(), (tensor) => keep(tensor), further);
+  return { tensors, experts, folders: further.used, unusedTensors: catalog.unused(), otherCopies: () => [] };
 }

@@ -1,13 +1,17 @@
-/** Where a tensor lies. */
-export interface TensorInfo {
-  readonly name: string;
-  /** As safetensors spells it: `BF16`, `F32`, `U8` and so on. */
-  readonly dtype: string;
-  readonly shape: readonly number[];
+/** A range of a file. */
+export interface Span {
   readonly path: string;
   /** From the start of the file. */
   readonly offset: number;
   readonly byteLength: number;
+}
+
+/** Where a tensor lies. */
+export interface TensorInfo extends Span {
+  readonly name: string;
+  /** As safetensors spells it: `BF16`, `F32`, `U8` and so on. */
+  readonly dtype: string;
+  readonly shape: readonly number[];
 }
 
 /** A tensor that a model will use, and the forms that it accepts. */

@@ -2,8 +2,8 @@
 import { mkdir, readFile, rename, rm, symlink, writeFile } from "node:fs/promises";
 import { dirname, join, relative, resolve } from "node:path";
 import { z } from "zod";
-import { isInside } from "../survey/devices.ts";
 import { codeOf } from "../system/errors.ts";
+import { isInside } from "../system/paths.ts";
 import { StoredFile } from "../system/stored.ts";
 import { type HubFile, hubFile } from "./listing.ts";
 import { isCommit } from "./name.ts";

@@ -1,4 +1,4 @@
-import type { WorkOptions } from "../placement/session.ts";
+import type { WorkOptions } from "../system/work.ts";
 
 export interface PullOptions extends Omit<WorkOptions, "onProgress"> {
   /** A branch, tag or commit. Default: the commit that `folder` already holds, else `main`. */

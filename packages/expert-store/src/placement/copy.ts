@@ -2,8 +2,9 @@
 import { CheckpointError } from "../checkpoint-error.ts";
 import { bytesIn, type Unit } from "../survey/inventory.ts";
 import { messageOf } from "../system/errors.ts";
+import type { WorkOptions } from "../system/work.ts";
 import type { Filling } from "./filling.ts";
-import type { Session, WorkOptions } from "./session.ts";
+import type { Session } from "./session.ts";
 import { readAhead, type UnitBuffer } from "./unit-io.ts";
 
 /** A kill loses this much work at most. */

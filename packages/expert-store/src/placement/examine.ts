@@ -42,9 +42,11 @@ export async function examine(
   layout: StoreLayout,
   { drives = [], onWarning = (): void => {} }: { drives?: readonly string[]; onWarning?(message: string): void } = {},
 ): Promise<Examination> {
-  const survey = await Survey.open(folder, layout, { drives, mayBeEmpty: true, warn: onWarning });
+  const survey = await Survey.open(folder, layout, { drives, mayBeEmpty: true, readOnly: true, warn: onWarning });
   const { inventory, devices, checksums, source } = survey;
   try {
+    const change = survey.describeChange();
+    if (change) onWarning(change);
     const holdings = new Map(
       devices.drives.map((drive) => [drive, { experts: [] as Span[], trunk: [] as Span[], held: 0, sole: 0 }]),
     );
@@ -79,7 +81,7 @@ export async function examine(
       used.includes(resolve(path)) ||
       survey.replicas.some((replica) => resolve(replica.folder, "..") === resolve(path));
     return {
-      identity: survey.record.id,
+      identity: survey.identity,
       expertBytes: source.experts.largestBytes,
       checksummedShare: 1 - checksums.missingCount / checksums.count,
       drives: examined,

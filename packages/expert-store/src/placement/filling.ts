@@ -49,7 +49,7 @@ export class Filling implements AsyncDisposable {
     this.#missing = new Set([...wanted].filter((unit) => !held.has(unit)));
     this.#isDirty = kept.length !== replica.slots.length || kept.some((unit, slot) => unit !== replica.slots[slot]);
     // A slot that the survey disowned is still listed on the drive.
-    this.#isDirty ||= this.#missing.size > 0;
+    this.#isDirty ||= this.#missing.size > 0 || replica.isOutdated;
   }
 
   wants(unit: Unit): boolean {
@@ -110,8 +110,8 @@ export class Filling implements AsyncDisposable {
     const { replica, survey } = this;
     await this.#writer.sync();
     await syncFolder(replica.folder);
-    const { fingerprint } = survey.record.identity;
-    const manifest = { fingerprint, checksums: survey.checksums.encode(), slotsPerFile: replica.slotsPerFile };
+    const { marks } = survey.record;
+    const manifest = { ...marks, checksums: survey.checksums.encode(), slotsPerFile: replica.slotsPerFile };
     await manifestFile.write(replica.folder, { ...manifest, slots: this.#slots });
     replica.slots = [...this.#slots];
     this.#isDirty = false;

@@ -5,11 +5,12 @@ import type { StoreLayout } from "../checkpoint/source.ts";
 import { CheckpointError } from "../checkpoint-error.ts";
 import { manifestFile, markerFile } from "../survey/replica.ts";
 import { NewerFormatError } from "../system/stored.ts";
+import type { WorkOptions } from "../system/work.ts";
 import { copyUnits } from "./copy.ts";
 import { Filling, keptSlots } from "./filling.ts";
 import { PROBE_FILE } from "./measure.ts";
 import { makePlan, type Plan } from "./planning.ts";
-import { Session, type WorkOptions, writing } from "./session.ts";
+import { Session, writing } from "./session.ts";
 import { type DriveRequest, openTargets, type Target } from "./targets.ts";
 
 export interface PlaceOptions extends WorkOptions {
@@ -35,7 +36,9 @@ export async function place(folder: string, layout: StoreLayout, options: PlaceO
     readOnly: dryRun,
   });
   const { survey } = session;
-  if (survey.isPartlyChanged) throw new CheckpointError(`Cannot copy from ${folder} until it passes \`k3 verify\`.`);
+  const change = survey.describeChange();
+  if (change && survey.isChanged) throw new CheckpointError(`Cannot copy from ${folder}. ${change}`);
+  if (change) session.warn(change);
   const inUse = survey.replicas.map(({ driveFolder: path }) => ({
     path,
     maxBytes: session.rememberedAt(path)?.maxBytes,
@@ -85,10 +88,8 @@ export async function forgetDrives(folder: string, layout: StoreLayout, paths: r
     }
     session.forget(path);
   }
-  record.setHome(
-    home,
-    further.filter((path) => !paths.some((other) => resolve(other) === path)),
-  );
+  const furtherFolders = further.filter((path) => !paths.some((other) => resolve(other) === path));
+  if (record.homeAt(home)) record.updateHome(home, { furtherFolders });
   await session.saveLists();
 }
 

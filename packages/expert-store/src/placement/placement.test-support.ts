@@ -1,7 +1,18 @@
 // Small checkpoints whose every byte follows from a seed.
 import { createCipheriv, createHash } from "node:crypto";
-import { closeSync, mkdirSync, openSync, readdirSync, readFileSync, statSync, writeFileSync, writeSync } from "node:fs";
+import {
+  closeSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  truncateSync,
+  writeFileSync,
+  writeSync,
+} from "node:fs";
 import { join } from "node:path";
+import type { Extent } from "@k3-engine/io-scheduler";
 import type { StoreLayout, TensorNeed } from "../index.ts";
 
 export const LAYERS = [1, 2, 3];
@@ -31,8 +42,12 @@ export function safetensors(header: string, dataBytes: number): Buffer {
   return Buffer.concat([length, Buffer.from(header), Buffer.alloc(dataBytes)]);
 }
 
-/** Shard 0 holds the trunk, and shard n layer n. Returns where each tensor lies. */
-export function writeCheckpoint(folder: string, seed = 1): Record<string, { path: string; offset: number }> {
+/** Shard 0 holds the trunk, and shard n layer n. `padding` lengthens the headers. Returns where each tensor lies. */
+export function writeCheckpoint(
+  folder: string,
+  seed = 1,
+  padding = 0,
+): Record<string, { path: string; offset: number }> {
   mkdirSync(folder, { recursive: true });
   const ofLayer = (layer: number): TensorNeed[] =>
     Array.from({ length: EXPERTS }, (_, expert) => layout.experts.parts(layer, expert)[0]);
@@ -48,7 +63,7 @@ export function writeCheckpoint(folder: string, seed = 1): Record<string, { path
       end += byteLength;
       return noise(name, byteLength, seed);
     });
-    const head = safetensors(JSON.stringify(header), 0);
+    const head = safetensors(JSON.stringify(header) + " ".repeat(padding), 0);
     writeFileSync(join(folder, file), Buffer.concat([head, ...contents]));
     for (const { name } of needs) {
       shardOf[name] = file;
@@ -57,6 +72,21 @@ export function writeCheckpoint(folder: string, seed = 1): Record<string, { path
   }
   writeFileSync(join(folder, "model.safetensors.index.json"), JSON.stringify({ weight_map: shardOf }));
   return places;
+}
+
+/** The same with a further shard, a sparse one, so that it is known by samples and not read whole. */
+export function writeLargeCheckpoint(folder: string): { needs: StoreLayout; places: Record<string, Extent> } {
+  const places = writeCheckpoint(folder);
+  const byteLength = 2 ** 26;
+  const head = safetensors(
+    JSON.stringify({ bulk: { dtype: "U8", shape: [byteLength], data_offsets: [0, byteLength] } }),
+    0,
+  );
+  writeFileSync(join(folder, "bulk.safetensors"), head);
+  truncateSync(join(folder, "bulk.safetensors"), head.length + byteLength);
+  const indexPath = join(folder, "model.safetensors.index.json");
+  writeFileSync(indexPath, readFileSync(indexPath, "utf8").replace("}}", ',"bulk":"bulk.safetensors"}}'));
+  return { needs: { ...layout, tensors: [...layout.tensors, need("bulk", byteLength)] }, places };
 }
 
 export function overwrite({ path, offset }: { path: string; offset: number }, bytes: Uint8Array): void {

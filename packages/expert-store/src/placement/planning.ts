@@ -43,7 +43,7 @@ export async function makePlan(
   targets: Target[],
   dryRun: boolean,
 ): Promise<{ plan: Plan; wanted: Set<number>[] }> {
-  const { inventory, devices, checksums, record, replicas } = session.survey;
+  const { inventory, devices, checksums, recognition, replicas } = session.survey;
   const experts = Array.from({ length: inventory.expertCount }, (_, index) => inventory.unitsOfExpert(index)[0]);
   const ownCopies = experts.map((unit) =>
     session.survey.copiesOf(unit).flatMap((copy) => (copy.replica ? [] : [{ ...copy, byteLength: unit.byteLength }])),
@@ -70,7 +70,7 @@ export async function makePlan(
 
   const assumedRate = rates.get(sources[0]) ?? 1;
   const demand: Demand = {
-    use: await readUse(record, inventory.expertCount, session.warn),
+    use: await readUse(recognition, inventory.expertCount, session.warn),
     rates: drives.map((drive) => rates.get(drive) ?? assumedRate),
     homes: ownCopies.map((copies) => copies.map(({ path }) => drives.indexOf(devices.of(path)))),
   };

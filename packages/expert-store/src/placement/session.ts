@@ -1,24 +1,20 @@
 // What `place` and `verify` share: a survey that is held against other writers, and the saving of its record.
 import { mkdir, realpath } from "node:fs/promises";
-import { basename, dirname, join, resolve } from "node:path";
+import { resolve } from "node:path";
 import type { StoreLayout } from "../checkpoint/source.ts";
 import { CheckpointError } from "../checkpoint-error.ts";
-import { isInside } from "../survey/devices.ts";
+import type { Checksums } from "../survey/checksums.ts";
 import { pathInVolume } from "../survey/find-drives.ts";
 import type { Unit } from "../survey/inventory.ts";
-import { checksumsFile, drivesFile, type RememberedDrive } from "../survey/record.ts";
+import { CheckpointRecord, checksumsFile, drivesFile, type RememberedDrive } from "../survey/record.ts";
 import { markerFile } from "../survey/replica.ts";
+import { NONE, type Samples } from "../survey/samples.ts";
 import { Survey } from "../survey/survey.ts";
 import { isFull, messageOf } from "../system/errors.ts";
 import { lock } from "../system/lock.ts";
+import { isInside, realPathOf } from "../system/paths.ts";
+import type { WorkOptions } from "../system/work.ts";
 import { UnitReader } from "./unit-io.ts";
-
-/** What every long task takes. */
-export interface WorkOptions {
-  signal?: AbortSignal;
-  onWarning?(message: string): void;
-  onProgress?(progress: { bytesDone: number; totalBytes: number }): void;
-}
 
 export class Session implements AsyncDisposable {
   readonly reader: UnitReader;
@@ -43,16 +39,12 @@ export class Session implements AsyncDisposable {
   ): Promise<Session> {
     const { drives, mayBeEmpty, readOnly, onWarning: warn = (): void => {} } = options;
     const locks: AsyncDisposable[] = [];
-    const claim = async (record: { folder: string }): Promise<void> => {
-      await writing(record.folder, async () => {
-        await mkdir(record.folder, { recursive: true });
-        locks.push(await lock(record.folder, "k3"));
-      });
-    };
+    const claim = async (record: CheckpointRecord): Promise<void> => void locks.push(await lockRecord(record));
     try {
       const survey = await Survey.open(folder, layout, {
         drives,
         mayBeEmpty,
+        readOnly,
         warn,
         claim: readOnly ? undefined : claim,
       });
@@ -66,7 +58,7 @@ export class Session implements AsyncDisposable {
   async expectOutsideCheckpoint(path: string): Promise<void> {
     const { home, source } = this.survey;
     for (const folder of [home, ...source.folders]) {
-      if (!isInside(await realPathAhead(path), await realpath(folder))) continue;
+      if (!isInside(await realPathOf(path), await realpath(folder))) continue;
       throw new CheckpointError(
         `Expected a folder outside the checkpoint, which is never written to, but ${path} lies in ${folder}. ` +
           "Give a folder beside it.",
@@ -92,6 +84,28 @@ export class Session implements AsyncDisposable {
     );
   }
 
+  /** Takes the folder for the checkpoint with these marks. Its old record stays, since another folder may need it. */
+  async changeRecord(marks: { samples: Samples; variant?: string }): Promise<void> {
+    const { survey } = this;
+    const { record: old, home } = survey;
+    const record = CheckpointRecord.of(await CheckpointRecord.all(), marks);
+    if (record.id !== old.id) this.locks.push(await lockRecord(record));
+    record.updateHome(home, old.homeAt(home));
+    old.removeHome(home);
+    await writing(old.folder, () => old.save());
+    survey.recognition = { ...survey.recognition, record, difference: NONE, isCertain: true };
+    survey.replicas.length = 0;
+    survey.unreadable.length = 0;
+    await survey.readRecord();
+  }
+
+  /** Puts `corrected` in the place of the checksums that it knows. */
+  correctChecksums(corrected: Checksums): void {
+    corrected.fillFrom(this.survey.checksums);
+    this.survey.checksums = corrected;
+    this.#hasUnsavedChecksums = true;
+  }
+
   async saveChecksums(): Promise<void> {
     if (!this.#hasUnsavedChecksums) return;
     const { record, checksums } = this.survey;
@@ -110,7 +124,7 @@ export class Session implements AsyncDisposable {
       if (marker && !this.rememberedAt(driveFolder)) await this.remember(driveFolder, { marker: marker.id });
     }
     const further = [...(record.homeAt(home)?.furtherFolders ?? []), ...source.folders.map((path) => resolve(path))];
-    record.setHome(home, [...new Set(further)]);
+    if (record.homeAt(home)) record.updateHome(home, { furtherFolders: [...new Set(further)] });
     await this.saveLists();
   }
 
@@ -144,10 +158,11 @@ export class Session implements AsyncDisposable {
   }
 }
 
-/** The real path that a file has, or would have once it is made. */
-export function realPathAhead(path: string): Promise<string> {
-  const full = resolve(path);
-  return realpath(full).catch(async () => join(await realPathAhead(dirname(full)), basename(full)));
+function lockRecord({ folder }: CheckpointRecord): Promise<AsyncDisposable> {
+  return writing(folder, async () => {
+    await mkdir(folder, { recursive: true });
+    return lock(folder, "k3");
+  });
 }
 
 export async function writing<T>(folder: string, work: () => Promise<T>): Promise<T> {

@@ -4,8 +4,9 @@ import { dirname, resolve } from "node:path";
 import { deviceOf } from "@k3-engine/io-scheduler";
 import { CheckpointError } from "../checkpoint-error.ts";
 import { idsOn, Replica, replicaFolder } from "../survey/replica.ts";
+import { realPathOf } from "../system/paths.ts";
 import { dataFiles } from "./filling.ts";
-import { realPathAhead, type Session, writing } from "./session.ts";
+import { type Session, writing } from "./session.ts";
 
 /** A folder to fill with copies. */
 export interface DriveRequest {
@@ -42,7 +43,7 @@ export async function openTargets(session: Session, requests: DriveRequest[], dr
     await session.expectOutsideCheckpoint(path);
     await session.expectOutsideCheckpoint(replicaFolder(path, survey.record.id));
     await existingFolder(path);
-    const real = await realPathAhead(path);
+    const real = await realPathOf(path);
     const twin = usable.get(real);
     if (twin) throw new CheckpointError(`Expected each folder once, but ${twin.path} and ${path} are the same.`);
     usable.set(real, request);
@@ -84,7 +85,7 @@ export async function openTargets(session: Session, requests: DriveRequest[], dr
     promised.set(device, (promised.get(device) ?? 0) + Math.max(0, slots * inventory.slotBytes - heldBytes));
     targets.push({ ...request, device, replica, files, slots });
 
-    for (const id of (await idsOn(path)).filter((id) => id !== record.id && slots < inventory.mirroredCount)) {
+    for (const id of (await idsOn(path)).filter((id) => id !== replica.id && slots < inventory.mirroredCount)) {
       session.warn(`${replicaFolder(path, id)} holds copies of other weights. Delete it if you no longer use them.`);
     }
   }

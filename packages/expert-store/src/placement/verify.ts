@@ -1,14 +1,16 @@
 import type { StoreLayout } from "../checkpoint/source.ts";
+import { CheckpointError, listSome } from "../checkpoint-error.ts";
 import { Checksums } from "../survey/checksums.ts";
 import { openDrive } from "../survey/devices.ts";
-import { digestOf } from "../survey/fingerprint.ts";
 import { bytesIn, type Unit } from "../survey/inventory.ts";
-import { CheckpointRecord } from "../survey/record.ts";
+import type { CheckpointRecord } from "../survey/record.ts";
 import type { Replica } from "../survey/replica.ts";
+import { digestOf, identityOf } from "../survey/samples.ts";
 import type { Copy } from "../survey/survey.ts";
 import { messageOf } from "../system/errors.ts";
 import { syncFolder } from "../system/stored.ts";
-import { Session, type WorkOptions, writing } from "./session.ts";
+import type { WorkOptions } from "../system/work.ts";
+import { Session, writing } from "./session.ts";
 import { BlockWriter, readAhead, type UnitBuffer } from "./unit-io.ts";
 
 export interface VerifyOptions extends WorkOptions {
@@ -16,7 +18,7 @@ export interface VerifyOptions extends WorkOptions {
   drives?: readonly string[];
   /** Rewrites bad copies that `place` made. The checkpoint's own files are never written to. */
   repair?: boolean;
-  /** Takes the folder's weights as they are now for a new checkpoint, with new checksums and no copies. */
+  /** Takes the folder's weights for right as they are. If they have changed, they are another checkpoint. */
   reset?: boolean;
 }
 
@@ -51,7 +53,16 @@ const SAVE_EVERY_BYTES = 16 * 2 ** 30;
 export async function verify(folder: string, layout: StoreLayout, options: VerifyOptions = {}): Promise<Verification> {
   await using session = await Session.open(folder, layout, { ...options, drives: options.drives ?? [] });
   const { survey, reader } = session;
-  if (options.reset) await reset(session);
+  const { samples, difference, isCertain, similar } = survey.recognition;
+  const takesFilesForRight = options.reset || !isCertain;
+  if (options.reset && difference.extent !== "none") await session.changeRecord({ samples });
+  if (survey.isChanged && survey.checksums.missingCount > 0) {
+    throw new CheckpointError(
+      `The weights in ${listSome(difference.paths)} have changed since k3 first read them. Download those files ` +
+        "again, or run `k3 verify --reset` if you changed them on purpose.",
+    );
+  }
+  if (similar) session.warn(describeSimilar(folder, similar.record, similar.paths));
   await session.saveRecord();
 
   const { inventory, checksums } = survey;
@@ -61,6 +72,7 @@ export async function verify(folder: string, layout: StoreLayout, options: Verif
     Promise.all(survey.copiesOf(unit).map(async (copy) => [copy, await read(unit, copy)]));
   const totalBytes = bytesIn(inventory.units);
   const damaged = new Map<string, DamagedFile>();
+  const changed = { checksums: new Checksums(checksums.count), paths: new Set<string>() };
   let [bytesDone, bytesSaved, bytesChecked, bytesRecorded] = [0, 0, 0, 0];
   try {
     for await (const [unit, results] of readAhead(inventory.units, readAll, options.signal)) {
@@ -74,7 +86,10 @@ export async function verify(folder: string, layout: StoreLayout, options: Verif
         } else {
           bytesChecked += unit.byteLength;
           if (checksums.matches(unit, result.bytes)) good = result;
-          else bad.push([copy, "The bytes do not match their checksum."]);
+          else if (takesFilesForRight && copy.path === unit.path) {
+            changed.checksums.record(unit, result.bytes);
+            changed.paths.add(unit.path);
+          } else bad.push([copy, "The bytes do not match their checksum."]);
         }
       }
       for (const [{ path, replica }, finding] of bad) {
@@ -95,6 +110,15 @@ export async function verify(folder: string, layout: StoreLayout, options: Verif
   } finally {
     await session.saveChecksums();
   }
+  if (changed.paths.size > 0) {
+    if (!options.reset) session.warn(describeSimilar(folder, survey.record, [...changed.paths]));
+    changed.checksums.fillFrom(checksums);
+    await session.changeRecord({ samples, variant: digestOf([identityOf(samples), changed.checksums.encode()]) });
+    session.correctChecksums(changed.checksums);
+    await session.saveChecksums();
+  }
+  survey.record.updateHome(survey.home);
+  await session.saveRecord();
   const drives = survey.replicas.map(({ driveFolder }) => driveFolder);
   return { bytesChecked, bytesRecorded, drives, unreadableDrives: survey.unreadable, damaged: [...damaged.values()] };
 }
@@ -120,15 +144,9 @@ async function repair(session: Session, replica: Replica, unit: Unit, good: Unit
   return isGood;
 }
 
-/** Another folder may still hold the old weights, so their record stays, and only loses this folder. */
-async function reset({ survey }: Session): Promise<void> {
-  const { record: old, home, fingerprint } = survey;
-  const homes = [{ folder: home, furtherFolders: old.homeAt(home)?.furtherFolders ?? [] }];
-  old.setHome(home);
-  await writing(old.folder, () => old.save());
-  survey.record = new CheckpointRecord(digestOf([old.id, home, Date.now()]), { fingerprint, homes });
-  survey.checksums = new Checksums(survey.inventory.checksumCount);
-  survey.remembered = [];
-  survey.replicas.length = 0;
-  survey.unreadable.length = 0;
+function describeSimilar(folder: string, { facts }: CheckpointRecord, paths: readonly string[]): string {
+  return (
+    `${folder} differs in ${listSome(paths)} from ${facts.homes[0]?.folder ?? "weights that k3 knows"}, so it counts ` +
+    "as another model. If it was meant to be a copy, copy those files again, and run `k3 verify --reset`."
+  );
 }

@@ -2,7 +2,6 @@ import {
   BufferPool,
   deviceOf,
   type Extent,
-  hasAddon,
   type Lease,
   ReadError,
   type ReadRequest,
@@ -12,7 +11,7 @@ import {
 } from "@k3-engine/io-scheduler";
 import type { Run } from "../checkpoint/expert-table.ts";
 import type { TensorInfo } from "../checkpoint/tensor.ts";
-import { CheckpointError } from "../checkpoint-error.ts";
+import { CheckpointError, ExpertReadError } from "../checkpoint-error.ts";
 import { bytesIn, pieceBytes, type Table, type Unit } from "../survey/inventory.ts";
 import { Survey } from "../survey/survey.ts";
 import { UseRecorder } from "../survey/use.ts";
@@ -46,7 +45,7 @@ export class EngineStore implements ExpertStore {
   readonly scheduler: Scheduler;
   readonly #survey: Survey;
   readonly #use: UseRecorder;
-  readonly #pool?: BufferPool;
+  readonly #pool: BufferPool;
   /** The reads of one expert. */
   readonly #runSizes: number[];
   #onBufferDropped?: (buffer: ArrayBufferLike) => void;
@@ -56,11 +55,11 @@ export class EngineStore implements ExpertStore {
 
   private constructor(survey: Survey, warn: (message: string) => void, ownFolder?: string) {
     this.#survey = survey;
-    this.#use = new UseRecorder(survey.record, survey.inventory.expertCount, warn);
+    this.#use = new UseRecorder(survey.recognition, survey.inventory.expertCount, warn);
     this.#runSizes =
       survey.inventory.expertCount > 0 ? survey.inventory.unitsOfExpert(0).map((unit) => unit.byteLength) : [];
     const onDrop = (buffer: ArrayBuffer): void => this.#onBufferDropped?.(buffer);
-    this.#pool = hasAddon() ? new BufferPool({ commonSizes: this.#runSizes, onDrop }) : undefined;
+    this.#pool = new BufferPool({ commonSizes: this.#runSizes, onDrop });
     this.scheduler = new Scheduler({ drives: survey.devices.drives, pool: this.#pool });
     warnOfFaults(this.scheduler, warn, ownFolder);
   }
@@ -69,6 +68,8 @@ export class EngineStore implements ExpertStore {
     const { drives = [], onWarning: warn = (): void => {} } = options;
     const survey = await Survey.open(folder, options, { drives, warn });
     if (options.ownFolder) survey.devices.add(options.ownFolder, await deviceOf(options.ownFolder), options.ownFolder);
+    const change = survey.describeChange();
+    if (change) warn(change);
     const missing = survey.checksums.missingCount;
     if (missing > 0 && bytesIn(survey.inventory.units) > MAX_TOY_BYTES) {
       const extent = missing === survey.inventory.checksumCount ? "has no checksums" : "has only some of its checksums";
@@ -78,7 +79,17 @@ export class EngineStore implements ExpertStore {
   }
 
   get identity(): string {
-    return this.#survey.record.id;
+    return this.#survey.identity;
+  }
+
+  /** The name that version 1 of the stored formats gave these weights, unless it is known to be another model's. */
+  get formerIdentity(): string | undefined {
+    return this.#survey.recognition.formerIdentity;
+  }
+
+  /** The tensors that the checkpoint lists and the layout does not ask for. */
+  get unusedTensors(): readonly string[] {
+    return this.#survey.source.unusedTensors;
   }
 
   get expertBytes(): number {
@@ -173,16 +184,21 @@ export class EngineStore implements ExpertStore {
     const { inventory } = this.#survey;
     const largest = Math.max(...this.#runSizes);
     const cache: ExpertCache<T> = new RankedCache(inventory.expertsPerLayer, capacity, {
-      onGrow: () => this.#pool?.addSpare(largest, cache.capacity - cache.size),
+      onGrow: () => this.#pool.addSpare(largest, cache.capacity - cache.size),
       onHit: (layer, expert) => this.#use.count(inventory.expertIndex(layer, expert)),
       onShrink: () => this.releaseIdleBuffers(),
     });
     return cache;
   }
 
+  /** Later reads open the expert's files again. For a caller that has found its bytes wrong. */
+  reopenExpert(layer: number, expert: number): void {
+    for (const path of this.expertFiles(layer, expert)) this.scheduler.reopen(path);
+  }
+
   /** Gives read buffers that are not in use back to the system. */
   releaseIdleBuffers(): void {
-    this.#pool?.trim();
+    this.#pool.trim();
   }
 
   /** Sets the one listener that hears of each read buffer that will not be used again. */
@@ -206,7 +222,7 @@ export class EngineStore implements ExpertStore {
     if (this.#disposed) return;
     this.#disposed = true;
     this.scheduler.close();
-    this.#pool?.close();
+    this.#pool.close();
     this.#survey.devices.close();
     await this.#use.close();
   }
@@ -241,7 +257,10 @@ export class EngineStore implements ExpertStore {
 
   async #assemble(layer: number, expert: number, runs: Run[], reads: Promise<Lease>[]): Promise<ExpertLease> {
     this.#use.count(this.#survey.inventory.expertIndex(layer, expert));
-    const leases = await this.#explain(allOrNone(reads), describeRead({ layer, expert }, ""));
+    const leases = await this.#explain(allOrNone(reads), describeRead({ layer, expert }, "")).catch((error) => {
+      if (!(error instanceof CheckpointError)) throw error;
+      throw new ExpertReadError(error.message, { layer, expert, paths: this.expertFiles(layer, expert) }, error.cause);
+    });
     const parts: Uint8Array[] = [];
     for (const [rank, run] of runs.entries()) {
       for (const { index, start, byteLength } of run.parts) {
@@ -253,7 +272,8 @@ export class EngineStore implements ExpertStore {
     const release = (): void => {
       for (const lease of leases) lease.release();
     };
-    return { parts, release };
+    const dtypes = this.#survey.source.experts.parts(layer, expert).map(({ dtype }) => dtype);
+    return { parts, dtypes, release };
   }
 
   async #explain<T>(read: Promise<T>, what: string): Promise<T> {

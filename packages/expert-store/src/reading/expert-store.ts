@@ -15,6 +15,8 @@ export interface ExpertStoreOptions extends StoreLayout {
 export interface ExpertLease {
   /** In the order of `ExpertLayout.parts()`. */
   readonly parts: Uint8Array[];
+  /** The safetensors type of each of `parts`. */
+  readonly dtypes: readonly string[];
   release(): void;
 }
 
@@ -40,7 +42,7 @@ export interface ReadOptions {
 export interface ExpertStore extends AsyncDisposable {
   /** For monitors and traces. */
   readonly scheduler: Scheduler;
-  /** Names these weights, whatever folder they lie in. It is found by sampling, and survives local damage. */
+  /** Names these weights by samples of their content, in whatever folder and on whatever machine they lie. */
   readonly identity: string;
   /** The size of one expert; of the largest, if they differ. */
   readonly expertBytes: number;

@@ -17,10 +17,10 @@ export async function joinRows(
   count: number,
   rowBytes: number,
   readRow: (row: number) => Promise<Lease>,
-  pool: BufferPool | undefined,
+  pool: BufferPool,
 ): Promise<Lease> {
   const byteLength = count * rowBytes;
-  const whole = pool?.take(byteLength) ?? { bytes: new Uint8Array(byteLength), release: (): void => {} };
+  const whole = pool.take(byteLength);
   try {
     for (let done = 0; done < count; done += ROWS_IN_FLIGHT) {
       const length = Math.min(ROWS_IN_FLIGHT, count - done);

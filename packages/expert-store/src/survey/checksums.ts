@@ -19,13 +19,17 @@ export class Checksums {
     this.#entries = Buffer.alloc(count * ENTRY_BYTES);
   }
 
-  /** Undefined if there are not `count` of them. */
-  static decode(stored: StoredChecksums, count: number): Checksums | undefined {
+  /** Undefined unless they are those of `units`, which have their places among `count`. */
+  static decode(stored: StoredChecksums, units: readonly Unit[], count: number): Checksums | undefined {
     const entries = Buffer.from(stored.crc32c, "base64");
-    if (entries.length !== count * ENTRY_BYTES) return undefined;
     const checksums = new Checksums(count);
-    entries.copy(checksums.#entries);
-    return checksums;
+    let start = 0;
+    for (const unit of units) {
+      const end = start + rowsOf(unit) * ENTRY_BYTES;
+      checksums.#entries.set(entries.subarray(start, end), unit.firstChecksum * ENTRY_BYTES);
+      start = end;
+    }
+    return start === entries.length ? checksums : undefined;
   }
 
   encode(): StoredChecksums {
@@ -59,6 +63,14 @@ export class Checksums {
   agree(other: Checksums, unit: Unit): boolean {
     const first = unit.firstChecksum;
     return this.has(unit) && everyRow(unit, (row) => this.get(first + row) === other.get(first + row));
+  }
+
+  /** Whether this knows all that `other` does, and the same. */
+  includes(other: Checksums): boolean {
+    for (let index = 0; index < this.count; index++) {
+      if ((other.get(index) ?? this.get(index)) !== this.get(index)) return false;
+    }
+    return true;
   }
 
   /** Takes over those that are not known here. */

@@ -1,6 +1,6 @@
 import { realpath } from "node:fs/promises";
-import { dirname, isAbsolute, relative, resolve, sep } from "node:path";
-import { type Drive, deviceOf, FsDrive, hasAddon, NativeDrive } from "@k3-engine/io-scheduler";
+import { dirname } from "node:path";
+import { type Drive, deviceOf, NativeDrive } from "@k3-engine/io-scheduler";
 
 export type ClosableDrive = Drive & { close(): void };
 
@@ -9,14 +9,7 @@ const THREADS = 32;
 const MAX_FILES_ASKED = 512;
 
 export function openDrive(name: string, onFallback?: (message: string) => void): ClosableDrive {
-  if (hasAddon()) return new NativeDrive({ name, threads: THREADS, onFallback });
-  onFallback?.(`The reader's addon is not built, so ${name} is read through the slower page cache.`);
-  return new FsDrive({ name });
-}
-
-export function isInside(path: string, folder: string): boolean {
-  const below = relative(resolve(folder), resolve(path));
-  return below !== ".." && !below.startsWith(`..${sep}`) && !isAbsolute(below);
+  return new NativeDrive({ name, threads: THREADS, onFallback });
 }
 
 /** One drive for each physical device, named after the first folder that was found on it. */

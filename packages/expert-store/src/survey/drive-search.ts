@@ -1,17 +1,20 @@
 // Visits the given and the remembered drives, follows those that have moved, and reads their manifests.
-import { realpath } from "node:fs/promises";
 import { resolve } from "node:path";
 import { deviceOf } from "@k3-engine/io-scheduler";
 import { LATE, within } from "../system/deadline.ts";
+import { realPathOf } from "../system/paths.ts";
+import type { Checksums } from "./checksums.ts";
 import { ANSWER_MS, findMoved, knock } from "./find-drives.ts";
 import type { Inventory } from "./inventory.ts";
 import type { CheckpointRecord, RememberedDrive } from "./record.ts";
-import { manifestFile, markerFile, Replica, replicaFolder } from "./replica.ts";
+import { idsOn, manifestFile, markerFile, Replica, replicaFolder } from "./replica.ts";
+import { decodeChecksums, unitsWithStructure } from "./version-1.ts";
 
 /** The part of a survey that the search reads. It updates the last three. */
 interface Known {
   readonly record: CheckpointRecord;
   readonly inventory: Inventory;
+  readonly checksums: Checksums;
   readonly remembered: RememberedDrive[];
   readonly stalled: Set<string>;
   readonly unreadable: string[];
@@ -76,9 +79,8 @@ export class DriveSearch {
       const marker = await markerFile.read(folder).catch(() => undefined);
       const visit = { folder, real: await realPathOf(folder), marker: marker?.id, hasManifest: true };
       try {
-        const manifest = await manifestFile.read(replicaFolder(folder, this.known.record.id));
-        if (!manifest) return { ...visit, hasManifest: false };
-        const copies = new Replica(folder, this.known.record.id, this.known.inventory, manifest);
+        const copies = await this.#replicaIn(folder);
+        if (!copies) return { ...visit, hasManifest: false };
         return { ...visit, replica: { copies, device: await deviceOf(folder) } };
       } catch (error) {
         this.known.unreadable.push(folder);
@@ -90,15 +92,26 @@ export class DriveSearch {
     return visit === LATE ? this.#giveUp(folder) : visit;
   }
 
+  /** Copies that another computer or version 1 made may lie under another id. Their checksums then vouch for them. */
+  async #replicaIn(folder: string): Promise<Replica | undefined> {
+    const { record, inventory, checksums } = this.known;
+    const own = await manifestFile.read(replicaFolder(folder, record.id));
+    if (own) return new Replica(folder, record.id, inventory, own);
+    for (const id of await idsOn(folder)) {
+      const manifest = await manifestFile.read(replicaFolder(folder, id)).catch(() => undefined);
+      const structure = (manifest?.samples ?? manifest?.fingerprint)?.structure;
+      if (!manifest || !unitsWithStructure(inventory, structure)) continue;
+      const theirs = decodeChecksums(manifest.checksums, inventory);
+      if (theirs?.missingCount === 0 && checksums.includes(theirs)) return new Replica(folder, id, inventory, manifest);
+    }
+    return undefined;
+  }
+
   #giveUp(folder: string): typeof LATE {
     this.known.stalled.add(resolve(folder));
     this.warn(stalledMessage(folder));
     return LATE;
   }
-}
-
-export function realPathOf(path: string): Promise<string> {
-  return realpath(path).catch(() => resolve(path));
 }
 
 export function stalledMessage(folder: string): string {

@@ -3,7 +3,8 @@ import { readdir, readFile, realpath } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
 import { LATE, within } from "../system/deadline.ts";
 import { isAbsence } from "../system/errors.ts";
-import { isInside, openDrive } from "./devices.ts";
+import { isInside } from "../system/paths.ts";
+import { openDrive } from "./devices.ts";
 import type { RememberedDrive } from "./record.ts";
 import { markerFile } from "./replica.ts";
 

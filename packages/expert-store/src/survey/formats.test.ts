@@ -1,5 +1,5 @@
 // The samples in fixtures/formats/placement are of the seeded checkpoint, with two experts on one drive.
-import { cpSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterEach, describe, expect, test, vi } from "vitest";
@@ -39,9 +39,43 @@ test("the samples give a checkpoint its identity, checksums, use and copies", as
   // Found with no flag, since its marker is the remembered one.
   overwrite(places["2.7"], Buffer.alloc(100));
   await using store = await openStore(model, { ...layout, onWarning: options.onWarning });
-  expect([store.identity, warnings]).toEqual([ID, []]);
+  expect([store.formerIdentity, warnings]).toEqual([ID, [expect.stringContaining("counts as damage")]]);
   expect(noise("2.7", EXPERT_BYTES).equals((await store.readExpert(2, 7)).parts[0])).toBe(true);
 });
+
+test("a drive of version 1 serves a computer without records, and one that has made its own", async () => {
+  const { root, model, drive } = setUp();
+  rmSync(join(root, "state"), { recursive: true });
+  const replan = async () => (await place(model, layout, { drives: [{ path: drive, maxBytes: 61_440 }] })).drives;
+  vi.stubEnv("XDG_STATE_HOME", join(root, "own"));
+  await verify(model, layout);
+  expect(await verify(model, layout, { drives: [drive] })).toMatchObject({ drives: [drive], damaged: [] });
+  vi.stubEnv("XDG_STATE_HOME", join(root, "none"));
+  expect(await replan()).toMatchObject([{ experts: 2, bytesToCopy: 0 }]);
+  expect((await manifestFile.read(join(drive, `k3-${ID}`))).samples).toBeDefined();
+});
+
+test.each(["head", "2.5"])(
+  "a fine-tune of %s with the samples of version 1 adopts nothing of its base",
+  async (name) => {
+    const { root, model, drive } = setUp();
+    const tuned = join(root, "tuned");
+    overwrite(writeCheckpoint(tuned)[name], Buffer.from("tuned"));
+    for (const state of ["state", "lost"]) {
+      vi.stubEnv("XDG_STATE_HOME", join(root, state));
+      await expect(openStore(tuned, { ...layout, drives: [drive] })).rejects.toThrow("found none");
+    }
+    vi.stubEnv("XDG_STATE_HOME", join(root, "state"));
+    expect(await verify(tuned, layout)).toMatchObject({ bytesRecorded: 789_000, drives: [], damaged: [] });
+    await using ofTuned = await openStore(tuned, layout);
+    await using ofBase = await openStore(model, layout);
+    expect([ofTuned.formerIdentity, ofBase.formerIdentity]).toEqual([undefined, ID]);
+    expect(ofTuned.identity).not.toBe(ofBase.identity);
+    vi.stubEnv("XDG_STATE_HOME", join(root, "lost"));
+    await using fresh = await openStore(model, layout);
+    expect([fresh.identity, fresh.formerIdentity]).toEqual([ofBase.identity, ID]);
+  },
+);
 
 describe.each([
   ...[identityFile, checksumsFile, drivesFile, useFile].map((file) => [file.name, file, RECORD]),
@@ -54,8 +88,8 @@ describe.each([
   test("is read whole, and refused if it is newer, too large or too deep", async () => {
     expect(await file.read(fixture(`formats/placement/${below}`))).toEqual(json.body);
     const folder = scratchFolder();
-    writeFileSync(join(folder, name), JSON.stringify({ ...json, version: 2 }));
-    await expect(file.read(folder)).rejects.toThrow("found version 2. Update k3.");
+    writeFileSync(join(folder, name), JSON.stringify({ ...json, version: 9 }));
+    await expect(file.read(folder)).rejects.toThrow("found version 9. Update k3.");
     truncateSync(join(folder, name), 2 ** 26 + 1);
     await expect(file.read(folder)).rejects.toThrow("the limit is 67108864");
     const nested = "[".repeat(100_000) + "]".repeat(100_000);

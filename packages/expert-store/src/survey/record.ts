@@ -1,16 +1,47 @@
 // What the user's state folder remembers about each checkpoint.
-import { mkdir, readdir, stat } from "node:fs/promises";
+import { mkdir, readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
+import { exists } from "../checkpoint/files.ts";
 import { StoredFile } from "../system/stored.ts";
 import { userFolder } from "../system/user-folders.ts";
 import { type StoredChecksums, storedChecksums } from "./checksums.ts";
-import { compare, digestOf, type Fingerprint, fingerprintSchema } from "./fingerprint.ts";
+import { digestOf, identityOf, type Samples, samplesSchema } from "./samples.ts";
 
-interface Identity {
-  fingerprint: Fingerprint;
-  /** Where the checkpoint was seen, as real paths, each with the further folders that supplied its files. */
-  homes: { folder: string; furtherFolders: string[] }[];
+/** What recognises a checkpoint. Its record and each of its manifests hold them. */
+export interface Marks {
+  /** Absent until a record of version 1 has been matched with its weights. */
+  samples?: Samples;
+  /** The samples of version 1, if the record began as one. */
+  fingerprint?: Samples;
+  /** The identity of weights that differ from others only between the samples. It follows from all their checksums. */
+  variant?: string;
+  /** A digest of the hub's hashes, once the files that gave the checksums have matched them. */
+  release?: string;
+}
+
+export const marksShape: { [Name in keyof Marks]-?: z.ZodOptional<z.ZodType<NonNullable<Marks[Name]>>> } = {
+  samples: samplesSchema.optional(),
+  fingerprint: samplesSchema.optional(),
+  variant: z
+    .string()
+    .regex(/^[0-9a-f]{16}$/)
+    .optional(),
+  release: z.string().optional(),
+};
+
+/** A folder in which the checkpoint was seen. */
+interface Home {
+  /** A real path. */
+  folder: string;
+  /** Those that supplied some of its files. */
+  furtherFolders: string[];
+  /** The release whose hashes no longer apply here, since the user has changed the files on purpose. */
+  changedRelease?: string;
+}
+
+interface Facts extends Marks {
+  homes: Home[];
 }
 
 export interface RememberedDrive {
@@ -25,13 +56,16 @@ export interface RememberedDrive {
   plannedReads?: number;
 }
 
-export const identityFile: StoredFile<Identity> = new StoredFile(
+export const identityFile: StoredFile<Facts> = new StoredFile(
   "identity.json",
   z.object({
-    fingerprint: fingerprintSchema,
-    homes: z.array(z.object({ folder: z.string(), furtherFolders: z.array(z.string()) })),
+    ...marksShape,
+    homes: z.array(
+      z.object({ folder: z.string(), furtherFolders: z.array(z.string()), changedRelease: z.string().optional() }),
+    ),
   }),
   "Run `k3 verify` on the model to write it again.",
+  2,
 );
 
 export const checksumsFile: StoredFile<StoredChecksums> = new StoredFile(
@@ -61,47 +95,62 @@ export class CheckpointRecord {
   readonly folder: string;
 
   constructor(
+    /** Names its folders, here and on drives. It is the identity, unless the record began as version 1. */
     readonly id: string,
-    readonly identity: Identity,
+    readonly facts: Facts,
     readonly hasChecksums: boolean = false,
+    /** For a checkpoint that only a drive has checksums of. */
+    private readonly checksumsOnDrive?: StoredChecksums,
   ) {
-    this.folder = join(recordsFolder(), id);
+    this.folder = recordFolder(id);
   }
 
   /** Those that can be read. A damaged one is found again by its id, which follows from the weights. */
   static async all(): Promise<CheckpointRecord[]> {
     const records: CheckpointRecord[] = [];
-    for (const id of (await readdir(recordsFolder()).catch(() => [])).sort()) {
-      const folder = join(recordsFolder(), id);
-      const identity = await identityFile.read(folder).catch(() => undefined);
-      const hasChecksums = await stat(join(folder, checksumsFile.name)).then(Boolean, () => false);
-      if (identity) records.push(new CheckpointRecord(id, identity, hasChecksums));
+    for (const id of (await readdir(recordFolder("")).catch(() => [])).sort()) {
+      const facts = await identityFile.read(recordFolder(id)).catch(() => undefined);
+      if (facts)
+        records.push(new CheckpointRecord(id, facts, await exists(join(recordFolder(id), checksumsFile.name))));
     }
     return records;
   }
 
-  /** The record of these weights, or a new one. */
-  static choose(records: CheckpointRecord[], home: string, fingerprint: Fingerprint): CheckpointRecord {
-    const same = records.filter((record) => compare(record.identity.fingerprint, fingerprint) === "same");
-    return (
-      same.find((record) => record.hasChecksums && record.homeAt(home)) ??
-      same.find((record) => record.hasChecksums) ??
-      records.find(
-        (r) => r.hasChecksums && r.homeAt(home) && compare(r.identity.fingerprint, fingerprint) === "partly",
-      ) ??
-      same[0] ??
-      new CheckpointRecord(digestOf(fingerprint), { fingerprint, homes: [] })
-    );
+  /** The record with exactly these marks, or a new one. */
+  static of(records: readonly CheckpointRecord[], marks: { samples: Samples; variant?: string }): CheckpointRecord {
+    const { samples, variant } = marks;
+    const identity = variant ?? identityOf(samples);
+    const same = records.find((r) => r.identity === identity && r.facts.samples?.structure === samples.structure);
+    // The same weights in other shards have other checksums and copies.
+    const id = records.some((r) => r.id === identity) ? digestOf([identity, samples.structure]) : identity;
+    return same ?? new CheckpointRecord(id, { ...marks, homes: [] });
   }
 
-  homeAt(folder: string): Identity["homes"][number] | undefined {
-    return this.identity.homes.find((home) => home.folder === folder);
+  get identity(): string | undefined {
+    return this.facts.variant ?? (this.facts.samples && identityOf(this.facts.samples));
   }
 
-  /** Without `furtherFolders`, the folder no longer holds this checkpoint. */
-  setHome(folder: string, furtherFolders?: string[]): void {
-    this.identity.homes = this.identity.homes.filter((home) => home.folder !== folder);
-    if (furtherFolders) this.identity.homes.push({ folder, furtherFolders });
+  get marks(): Marks {
+    const { homes: _, ...marks } = this.facts;
+    return marks;
+  }
+
+  async readChecksums(): Promise<StoredChecksums | undefined> {
+    return this.checksumsOnDrive ?? checksumsFile.read(this.folder);
+  }
+
+  homeAt(folder: string): Home | undefined {
+    return this.facts.homes.find((home) => home.folder === folder);
+  }
+
+  updateHome(folder: string, changes: Partial<Home> = {}): void {
+    const home = { folder, furtherFolders: [], ...this.homeAt(folder), ...changes };
+    this.removeHome(folder);
+    this.facts.homes.push(home);
+  }
+
+  removeHome(folder: string): void {
+    this.facts.homes = this.facts.homes.filter((home) => home.folder !== folder);
   }
 
   /** Throws if the stored identity is damaged or newer. */
@@ -111,14 +160,14 @@ export class CheckpointRecord {
 
   async save(): Promise<void> {
     await mkdir(this.folder, { recursive: true });
-    await identityFile.write(this.folder, this.identity);
+    await identityFile.write(this.folder, this.facts);
   }
 
   async saveIfNew(): Promise<void> {
-    if (!(await stat(join(this.folder, identityFile.name)).catch(() => undefined))) await this.save();
+    if (!(await exists(join(this.folder, identityFile.name)))) await this.save();
   }
 }
 
-function recordsFolder(): string {
-  return join(userFolder("state"), "checkpoints");
+export function recordFolder(id: string): string {
+  return join(userFolder("state"), "checkpoints", id);
 }

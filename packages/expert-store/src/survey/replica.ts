@@ -5,8 +5,9 @@ import type { Extent } from "@k3-engine/io-scheduler";
 import { z } from "zod";
 import { StoredFile } from "../system/stored.ts";
 import { Checksums, type StoredChecksums, storedChecksums } from "./checksums.ts";
-import { type Fingerprint, fingerprintSchema } from "./fingerprint.ts";
 import { BLOCK_BYTES, type Inventory, type Unit } from "./inventory.ts";
+import { type Marks, marksShape } from "./record.ts";
+import { decodeChecksums } from "./version-1.ts";
 
 export const EMPTY = -1;
 const MAX_FILE_BYTES = 64 * 2 ** 30;
@@ -17,8 +18,7 @@ export const markerFile: StoredFile<{ id: string }> = new StoredFile(
   "Run `k3 place` with this drive again.",
 );
 
-export interface Manifest {
-  fingerprint: Fingerprint;
+export interface Manifest extends Marks {
   checksums: StoredChecksums;
   slotsPerFile: number;
   /** The unit in each slot, or -1. */
@@ -28,12 +28,13 @@ export interface Manifest {
 export const manifestFile: StoredFile<Manifest> = new StoredFile(
   "manifest.json",
   z.object({
-    fingerprint: fingerprintSchema,
+    ...marksShape,
     checksums: storedChecksums,
     slotsPerFile: z.int().min(1),
     slots: z.array(z.int().min(EMPTY)),
   }),
   "Its copies are not used. Run `k3 place` with this drive to make them again.",
+  2,
 );
 
 export function replicaFolder(driveFolder: string, id: string): string {
@@ -50,24 +51,27 @@ export class Replica {
   readonly slotsPerFile: number;
   /** The checksums that the copies had when they were made. */
   readonly checksums: Checksums;
+  /** Its manifest lacks samples, so another computer has to read much to recognise it. */
+  readonly isOutdated: boolean;
   #slots: readonly number[] = [];
   readonly #slotOf: Int32Array;
 
   constructor(
     /** As the user knows it. */
     readonly driveFolder: string,
-    id: string,
+    readonly id: string,
     readonly inventory: Inventory,
     manifest?: Manifest,
   ) {
     this.folder = replicaFolder(driveFolder, id);
     this.slotsPerFile = manifest?.slotsPerFile ?? Math.ceil(MAX_FILE_BYTES / inventory.slotBytes);
     const { checksumCount, mirroredCount } = inventory;
-    const checksums = manifest ? Checksums.decode(manifest.checksums, checksumCount) : new Checksums(checksumCount);
+    const checksums = manifest ? decodeChecksums(manifest.checksums, inventory) : new Checksums(checksumCount);
     if (!checksums || manifest?.slots.some((unit) => unit >= mirroredCount)) {
       throw manifestFile.damaged(this.folder, "it lists other experts than the model has");
     }
     this.checksums = checksums;
+    this.isOutdated = manifest !== undefined && !manifest.samples;
     this.#slotOf = new Int32Array(mirroredCount);
     this.slots = manifest?.slots ?? [];
   }

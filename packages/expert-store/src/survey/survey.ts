@@ -1,25 +1,30 @@
-// Everything that is known about a checkpoint: its files, its identity, its checksums and its copies. Writes nothing.
+// Everything that is known about a checkpoint: its files, its identity, its checksums and its copies.
 import { resolve } from "node:path";
 import type { Extent } from "@k3-engine/io-scheduler";
 import { openSource, type Source, type StoreLayout } from "../checkpoint/source.ts";
-import { CheckpointError } from "../checkpoint-error.ts";
+import { CheckpointError, listSome } from "../checkpoint-error.ts";
 import { LATE, within } from "../system/deadline.ts";
 import { messageOf } from "../system/errors.ts";
+import { realPathOf } from "../system/paths.ts";
 import { NewerFormatError } from "../system/stored.ts";
 import { Checksums } from "./checksums.ts";
 import { Devices } from "./devices.ts";
-import { DriveSearch, realPathOf, stalledMessage } from "./drive-search.ts";
+import { DriveSearch, stalledMessage } from "./drive-search.ts";
 import { ANSWER_MS, knock } from "./find-drives.ts";
-import { compare, type Fingerprint, takeFingerprint } from "./fingerprint.ts";
 import { Inventory, type Unit } from "./inventory.ts";
+import { type Recognition, recognise } from "./recognition.ts";
 import { CheckpointRecord, checksumsFile, drivesFile, type RememberedDrive } from "./record.ts";
 import { idsOn, manifestFile, type Replica, replicaFolder } from "./replica.ts";
+import { identityOf } from "./samples.ts";
+import { decodeChecksums } from "./version-1.ts";
 
 interface SurveyOptions {
   /** The folders that the user gave. */
   drives: readonly string[];
   /** They are about to be filled, so they may hold nothing. */
   mayBeEmpty?: boolean;
+  /** Otherwise a record of version 1 is saved as the present version. Nothing else is ever written. */
+  readOnly?: boolean;
   warn(message: string): void;
   /** For writers: called once the checkpoint is recognised, before anything else of its record is read. */
   claim?(record: CheckpointRecord): Promise<void>;
@@ -43,9 +48,9 @@ export class Survey {
   /** With the paths at which they are now. */
   remembered: RememberedDrive[] = [];
   checksums: Checksums;
-  fingerprint!: Fingerprint;
-  record!: CheckpointRecord;
-  isPartlyChanged = false;
+  recognition!: Recognition;
+  /** A digest of the hub's hashes for the files, if it has any. */
+  release?: string;
 
   private constructor(
     readonly folder: string,
@@ -78,13 +83,28 @@ export class Survey {
       await survey.#addSourceDevices();
       await survey.#recognise(records, given);
       await options.claim?.(survey.record);
-      await survey.#readRecord();
+      await survey.readRecord();
       await survey.#findReplicas(records, given);
     } catch (error) {
       survey.devices.close();
       throw error;
     }
     return survey;
+  }
+
+  get record(): CheckpointRecord {
+    return this.recognition.record;
+  }
+
+  /** The weights differ from the record's in a way that its checksums and copies cannot be trusted to cover. */
+  get isChanged(): boolean {
+    const { extent } = this.recognition.difference;
+    return extent === "wide" || (extent === "slight" && this.checksums.missingCount > 0);
+  }
+
+  /** Slight damage leaves it as it was, since damaged bytes fail their checksums and are never used. */
+  get identity(): string {
+    return (this.isChanged ? undefined : this.record.identity) ?? identityOf(this.recognition.samples);
   }
 
   /** The checkpoint's own first. A replica lists only units that have checksums. */
@@ -111,47 +131,36 @@ export class Survey {
   }
 
   async #recognise(records: CheckpointRecord[], given: string[]): Promise<void> {
-    this.fingerprint = await takeFingerprint(this.inventory);
-    this.record = CheckpointRecord.choose(records, this.home, this.fingerprint);
-    if (!this.record.hasChecksums) {
-      // The drives may come from another computer, or the state folder may be lost.
-      const adopted = await within(ANSWER_MS, this.#recordOn(given));
-      if (adopted && adopted !== LATE) this.record = adopted;
-    }
-    if (!this.record.homeAt(this.home)) this.record.setHome(this.home, []);
-    this.isPartlyChanged = compare(this.record.identity.fingerprint, this.fingerprint) === "partly";
+    // The drives may come from another computer, or the state folder may be lost.
+    const onDrives = await within(ANSWER_MS, recordsOn(given, records));
+    this.recognition = await recognise(this, [...(onDrives === LATE ? [] : onDrives), ...records]);
+    const { record, isCertain, isMigrated } = this.recognition;
+    if (isCertain) record.updateHome(this.home);
+    // If this fails, the next start only has to compare the weights again.
+    if (isMigrated && !this.options.readOnly) await record.save().catch(() => {});
   }
 
-  async #recordOn(folders: string[]): Promise<CheckpointRecord | undefined> {
-    for (const folder of folders) {
-      for (const id of await idsOn(folder)) {
-        const manifest = await manifestFile.read(replicaFolder(folder, id)).catch(() => undefined);
-        if (!manifest || compare(manifest.fingerprint, this.fingerprint) !== "same") continue;
-        return new CheckpointRecord(id, { fingerprint: manifest.fingerprint, homes: [] });
-      }
-    }
-    return undefined;
-  }
-
-  async #readRecord(): Promise<void> {
+  async readRecord(): Promise<void> {
     const { folder } = this.record;
     await this.#tolerate(this.record.check());
     const stored = await this.#tolerate(checksumsFile.read(folder));
-    const checksums = stored && Checksums.decode(stored, this.checksums.count);
+    const checksums = stored && decodeChecksums(stored, this.inventory);
     if (stored && !checksums) this.options.warn(checksumsFile.damaged(folder, "it has the wrong length").message);
-    this.checksums = checksums ?? this.checksums;
+    this.checksums = checksums ?? new Checksums(this.checksums.count);
     this.storedChecksumCount = this.checksums.count - this.checksums.missingCount;
     this.remembered = (await this.#tolerate(drivesFile.read(folder)))?.drives ?? [];
   }
 
   async #findReplicas(records: CheckpointRecord[], given: string[]): Promise<void> {
     const { warn, mayBeEmpty = false } = this.options;
-    if (this.isPartlyChanged) {
+    const { difference, isCertain } = this.recognition;
+    if (difference.extent === "wide") return;
+    if (!isCertain && !this.options.claim && this.remembered.length > 0) {
       warn(
-        `Part of the weights in ${this.folder} has changed since their checksums were recorded, so no copies are ` +
-          "used. Run `k3 verify` on it to find the files, or `k3 verify --reset` if you changed them on purpose.",
+        `${this.folder} has the samples of ${this.record.facts.homes[0].folder}, but may differ from it elsewhere. ` +
+          "Run `k3 verify` on it once, so that it can use the same copies.",
       );
-      return;
+      this.remembered = [];
     }
     const excused = await this.#warnOfReplacedWeights(records);
     for (const { path } of this.remembered) excused.add(path);
@@ -174,6 +183,18 @@ export class Survey {
       replica.copies.keepMatching(this.checksums);
       this.replicas.push(replica.copies);
     }
+    if (this.isChanged) this.replicas.length = 0;
+  }
+
+  /** For a run or a plan: what is wrong with the weights, if their samples show anything. */
+  describeChange(): string | undefined {
+    const { extent, paths } = this.recognition.difference;
+    if (extent === "none") return undefined;
+    return (
+      `The weights in ${listSome(paths)} have changed since their checksums were recorded` +
+      `${this.isChanged ? ", so no copies are used" : ", which counts as damage"}. ` +
+      "Run `k3 verify` on the model to find all damage, or `k3 verify --reset` if you changed them on purpose."
+    );
   }
 
   /** Returns the drives that were filled from the weights that this folder held before. */
@@ -199,4 +220,21 @@ export class Survey {
     if (error instanceof NewerFormatError && this.options.claim) throw error;
     this.options.warn(messageOf(error));
   }
+}
+
+/** The checkpoints that these drives have checksums of, and the state folder has not. */
+async function recordsOn(folders: readonly string[], known: readonly CheckpointRecord[]): Promise<CheckpointRecord[]> {
+  const records: CheckpointRecord[] = [];
+  for (const folder of folders) {
+    for (const id of await idsOn(folder)) {
+      const own = known.find((record) => record.id === id);
+      if (own?.hasChecksums) continue;
+      const manifest = await manifestFile.read(replicaFolder(folder, id)).catch(() => undefined);
+      if (!manifest) continue;
+      const { samples, fingerprint, variant, release, checksums } = manifest;
+      const facts = own?.facts ?? { samples, fingerprint, variant, release, homes: [] };
+      records.push(new CheckpointRecord(id, facts, true, checksums));
+    }
+  }
+  return records;
 }

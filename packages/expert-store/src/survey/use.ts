@@ -4,11 +4,16 @@ import { within } from "../system/deadline.ts";
 import { messageOf } from "../system/errors.ts";
 import { lock } from "../system/lock.ts";
 import { NewerFormatError, StoredFile } from "../system/stored.ts";
-import type { CheckpointRecord } from "./record.ts";
+import { type CheckpointRecord, recordFolder } from "./record.ts";
 
 const MERGE_EVERY_MS = 5 * 60_000;
 /** The state folder may lie on the very drive that has stalled. */
 const CLOSE_WAIT_MS = 1500;
+
+interface UseOwner {
+  readonly record: CheckpointRecord;
+  readonly formerIdentity: string | undefined;
+}
 
 export const useFile: StoredFile<{ counts: number[] }> = new StoredFile(
   "use.json",
@@ -16,13 +21,15 @@ export const useFile: StoredFile<{ counts: number[] }> = new StoredFile(
   "The use of experts is counted again from zero.",
 );
 
-/** By expert index. Throws only for a newer format. */
+/** By expert index. Until there are counts, those under the weights' former name serve. Throws for a newer format. */
 export async function readUse(
-  record: CheckpointRecord,
+  { record, formerIdentity }: UseOwner,
   expertCount: number,
   warn: (message: string) => void,
 ): Promise<number[]> {
-  const stored = await useFile.read(record.folder).catch((error) => {
+  const read = async (): Promise<{ counts: number[] } | undefined> =>
+    (await useFile.read(record.folder)) ?? (formerIdentity ? useFile.read(recordFolder(formerIdentity)) : undefined);
+  const stored = await read().catch((error) => {
     if (error instanceof NewerFormatError) throw error;
     warn(messageOf(error));
   });
@@ -36,7 +43,7 @@ export class UseRecorder {
   #hasWarned = false;
 
   constructor(
-    private readonly record: CheckpointRecord,
+    private readonly owner: UseOwner,
     expertCount: number,
     private readonly warn: (message: string) => void,
   ) {
@@ -65,10 +72,11 @@ export class UseRecorder {
   async #save(): Promise<void> {
     const added = this.#unsaved.slice();
     if (!added.some(Boolean)) return;
-    await this.record.saveIfNew();
-    await using _ = await lock(this.record.folder, "use");
-    const counts = await readUse(this.record, added.length, this.warn);
-    await useFile.write(this.record.folder, { counts: counts.map((count, index) => count + added[index]) });
+    const { record } = this.owner;
+    await record.saveIfNew();
+    await using _ = await lock(record.folder, "use");
+    const counts = await readUse(this.owner, added.length, this.warn);
+    await useFile.write(record.folder, { counts: counts.map((count, index) => count + added[index]) });
     for (const [index, count] of added.entries()) this.#unsaved[index] -= count;
   }
 }

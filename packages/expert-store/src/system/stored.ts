@@ -7,7 +7,6 @@ import { z } from "zod";
 import { CheckpointError, quote } from "../checkpoint-error.ts";
 import { codeOf, isAbsence, messageOf } from "./errors.ts";
 
-const VERSION = 1;
 /** The largest is a full mirror's manifest: 7 bytes for each checksum and slot, or some 2.5 MB for Kimi K3. */
 const MAX_BYTES = 64 * 2 ** 20;
 const envelope = z.object({ format: z.string(), version: z.int().min(1) });
@@ -22,6 +21,8 @@ export class StoredFile<Body> {
     private readonly schema: z.ZodType<Body>,
     /** What to do about a damaged one. */
     private readonly remedy: string,
+    /** What is written. `schema` has to take the earlier versions too. */
+    private readonly version = 1,
   ) {}
 
   get #format(): string {
@@ -49,8 +50,10 @@ export class StoredFile<Body> {
     }
     const head = envelope.safeParse(json).data;
     if (head?.format !== this.#format) throw this.damaged(folder, `it does not name the format ${this.#format}`);
-    if (head.version > VERSION) {
-      throw new NewerFormatError(`Expected version ${VERSION} of ${path}, found version ${head.version}. Update k3.`);
+    if (head.version > this.version) {
+      throw new NewerFormatError(
+        `Expected version ${this.version} of ${path}, found version ${head.version}. Update k3.`,
+      );
     }
     const seal = sealed.safeParse(json).data;
     if (!seal || !hasChecksum(json.body, seal.crc32c)) throw this.damaged(folder, "it fails its checksum");
@@ -66,7 +69,7 @@ export class StoredFile<Body> {
     try {
       const file = await open(temporary, "wx");
       try {
-        const contents = { format: this.#format, version: VERSION, crc32c: checksumOf(body), body };
+        const contents = { format: this.#format, version: this.version, crc32c: checksumOf(body), body };
         await file.writeFile(`${JSON.stringify(contents)}\n`);
         await file.sync();
       } finally {

@@ -1,0 +1,13 @@
+import { realpath } from "node:fs/promises";
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+
+export function isInside(path: string, folder: string): boolean {
+  const below = relative(resolve(folder), resolve(path));
+  return below !== ".." && !below.startsWith(`..${sep}`) && !isAbsolute(below);
+}
+
+/** The real path that a file has, or would have once it is made. */
+export function realPathOf(path: string): Promise<string> {
+  const full = resolve(path);
+  return realpath(full).catch(async () => join(await realPathOf(dirname(full)), basename(full)));
+}

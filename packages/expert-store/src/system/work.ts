@@ -1,0 +1,6 @@
+/** What every long task takes. */
+export interface WorkOptions {
+  signal?: AbortSignal;
+  onWarning?(message: string): void;
+  onProgress?(progress: { bytesDone: number; totalBytes: number }): void;
+}
