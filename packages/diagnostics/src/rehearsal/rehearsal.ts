@@ -43,7 +43,13 @@ export async function startRehearsal(
   const engine = await startEngine({ store }, pool.architecture, backend, options);
   store.endLoading();
 
-  const replay = new Replay(engine, store, shape, recorded);
+  const replay = new Replay(
+    engine,
+    { vocabularySize: pool.architecture.embedding.rows, backend },
+    store,
+    shape,
+    recorded,
+  );
   return {
     prompt: (tokens, run) => timePrompt(replay, tokens, run),
     decode: (tokens, warmUpTokens, run) => timeDecode(replay, tokens, warmUpTokens, run),

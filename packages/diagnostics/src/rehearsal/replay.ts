@@ -14,6 +14,7 @@ export class Replay {
 
   constructor(
     readonly engine: Engine,
+    private readonly model: { readonly vocabularySize: number; readonly backend: Backend },
     private readonly store: PoolStore,
     readonly shape: RouteShape,
     private readonly recorded: Uint16Array | undefined,
@@ -32,7 +33,7 @@ export class Replay {
       readingMs: this.#readingMs,
       bytesRead: this.store.bytesRead,
       expertReads: this.store.stats().expertReads,
-      cacheHits: this.engine.parts.supply.stats.cacheHits,
+      cacheHits: this.engine.readCounts().cacheHits,
     });
     const before = totals();
     const logits = await run();
@@ -52,7 +53,7 @@ export class Replay {
   }
 
   tokenAt(position: number): number {
-    return (position * 7919) % this.engine.parts.architecture.embedding.rows;
+    return (position * 7919) % this.model.vocabularySize;
   }
 
   /** A pass in which each row takes the experts that its sequence's routes have at its position. */
@@ -61,7 +62,7 @@ export class Replay {
     routesOf: (sequence: Sequence) => Uint16Array,
     options: PassOptions,
   ): Promise<Float32Array[]> {
-    const { experts } = this.engine.parts.architecture;
+    const { experts } = this.engine;
     const { layers, perToken } = this.shape;
     const rows = segments.flatMap((segment) => {
       const routes = routesOf(segment.sequence);
@@ -80,7 +81,7 @@ export class Replay {
       options.onLayer?.(share);
     };
     const logits = await this.engine.pass(segments, { signal: options.signal, onRoutes, onLayer });
-    for (const row of logits) expectNumbers(row, this.engine.parts.backend);
+    for (const row of logits) expectNumbers(row, this.model.backend);
     return logits;
   }
 }

@@ -1,5 +1,5 @@
 // What a rehearsal can time. `Rehearsal` describes each.
-import type { Engine, Job, Sequence } from "@k3-engine/moe-runtime/internal";
+import type { Engine, Sequence, Task } from "@k3-engine/moe-runtime/internal";
 import { Batcher } from "@k3-engine/moe-runtime/internal";
 import type { Crowd, Measurement, RunOptions, SharedMeasurement } from "./contract.ts";
 import type { Replay } from "./replay.ts";
@@ -7,7 +7,7 @@ import { generateRoutes } from "./routes.ts";
 
 export async function timePrompt(replay: Replay, tokens: number, options: RunOptions): Promise<Measurement> {
   using conversation = begin(replay, tokens, options);
-  const { passRows } = replay.engine.parts.plan;
+  const { passRows } = replay.engine.ledger;
   return await replay.measure(conversation.routes, tokens, async () => {
     for (let left = tokens; ; left -= passRows) {
       const logits = await conversation.advance(Math.min(passRows, left));
@@ -57,12 +57,13 @@ export async function timeCrowd(
   { seed, signal, onProgress }: RunOptions,
 ): Promise<SharedMeasurement> {
   const { sequences, promptTokens, tokens, inTurn } = crowd;
-  const { room } = replay.engine;
+  const { engine } = replay;
+  const { ledger, experts } = engine;
   const length = promptTokens + tokens - 1;
   const conversations = Array.from({ length: sequences }, (_, i) => generateRoutes(replay.shape, length, seed + i));
-  const jobs = new Map<Job, Uint16Array>();
+  const tasks = new Map<Task, Uint16Array>();
   const routesOf = (sequence: Sequence): Uint16Array =>
-    jobs.get([...jobs.keys()].find((job) => job.sequence === sequence) as Job) as Uint16Array;
+    tasks.get([...tasks.keys()].find((task) => task.sequence === sequence) as Task) as Uint16Array;
   const passes: SharedMeasurement["passes"][number][] = [];
   let [rowsDone, sequenceBytes] = [0, 0];
 
@@ -74,18 +75,18 @@ export async function timeCrowd(
     const logits = await replay.pass(segments, routesOf, { signal: options?.signal, onLayer });
     passes.push({ sequences: segments.length, rows, seconds: (performance.now() - startMs) / 1000 });
     rowsDone += rows;
-    sequenceBytes = Math.max(sequenceBytes, room.byteLength - room.freeBytes);
+    sequenceBytes = Math.max(sequenceBytes, ledger.byteLength - ledger.freeBytes);
     return logits;
   };
-  const batcher = new Batcher(replay.engine, { reuseState: false, pass });
+  const batcher = new Batcher({ ledger, experts, pass, readCounts: () => engine.readCounts() }, { reuseState: false });
 
   const converse = async (routes: Uint16Array, index: number): Promise<Float32Array> => {
     // A signal of its own, since Node warns of many listeners on one.
-    using job = batcher.join({ signal: AbortSignal.any(signal ? [signal] : []) });
-    jobs.set(job, routes);
+    using task = batcher.join({ signal: AbortSignal.any(signal ? [signal] : []) });
+    tasks.set(task, routes);
     const text = Array.from({ length }, (_, position) => replay.tokenAt(index + position));
-    for (let end = promptTokens; end < length; end++) await job.advance(text.slice(0, end));
-    return (await job.advance(text)).logits[0];
+    for (let end = promptTokens; end < length; end++) await task.advance(text.slice(0, end));
+    return (await task.advance(text)).logits[0];
   };
   try {
     const measurement = await replay.measure(conversations[0], sequences * tokens, async () => {
@@ -96,7 +97,7 @@ export async function timeCrowd(
     });
     return { ...measurement, passes, sequenceBytes };
   } finally {
-    for (const job of jobs.keys()) job[Symbol.dispose]();
+    for (const task of tasks.keys()) task[Symbol.dispose]();
     await batcher.close();
   }
 }

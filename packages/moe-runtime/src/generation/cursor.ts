@@ -1,9 +1,9 @@
 import { COUNT, checkOptions, SIGNAL } from "../check-options.ts";
 import type { ModelInfo } from "../model-info.ts";
 import type { Engine } from "../pass/engine.ts";
-import type { Sequence } from "../pass/sequence.ts";
 import { anySignal } from "../signals.ts";
 import { commonPrefix } from "../state/prefix.ts";
+import type { Sequence } from "../state/sequence.ts";
 
 /** A place in a text that keeps changing at its end. Make one call at a time. */
 export interface Cursor extends Disposable {
@@ -32,15 +32,15 @@ export function createCursor({
   }
 
   async function advance(tokens: readonly number[], tentative: number, signal: AbortSignal): Promise<Float32Array> {
-    const firm = engine.room.isRewindable ? tokens.length : Math.max(0, tokens.length - tentative);
-    const common = Math.min(sequence ? commonPrefix(sequence, { tokens, digests: [] }) : 0, tokens.length - 1);
-    if (sequence && !sequence.isRewindable && common < sequence.settled) drop();
-    // Tentative tokens are computed again: the next pass would settle whatever is kept.
-    sequence?.rewind(sequence.isRewindable ? common : Math.max(sequence.settled, Math.min(common, firm)));
+    const firm = Math.max(0, tokens.length - tentative);
     sequence ??= engine.createSequence();
+    const common = Math.min(commonPrefix(sequence, { tokens, digests: [] }), tokens.length - 1);
+    // Tentative tokens that recurrent state has only logged are computed again: the next pass would settle them.
+    const canKeepDrafts = common >= sequence.length - sequence.keptDrafts;
+    sequence.rewind(Math.max(sequence.settledAt(common), canKeepDrafts ? Math.min(common, firm) : 0));
     for (;;) {
       const start = sequence.length;
-      const sweepEnd = start + engine.parts.plan.passRows;
+      const sweepEnd = start + engine.ledger.passRows;
       const end = sweepEnd < firm ? sweepEnd : tokens.length;
       const draftRows = Math.max(0, end - Math.max(start, firm));
       const [logits] = await engine.pass([{ sequence, tokens: tokens.slice(start, end), logitRows: 1, draftRows }], {

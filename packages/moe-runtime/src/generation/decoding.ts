@@ -1,31 +1,20 @@
 // The loop of one reply: logits from the batcher, through the sampler, to events.
 
 import type { ModelInfo } from "../model-info.ts";
-import type { JoinOptions } from "../sharing/job.ts";
+import type { Advance, JoinOptions, Propose } from "../sharing/task.ts";
 import { anySignal } from "../signals.ts";
 import { CheckedDrafts } from "./checked-drafts.ts";
 import type { TokenMatcher } from "./constraint.ts";
-import type { DraftOutcome } from "./drafter.ts";
 import type { ChatEvent, EndEvent, ReplyParts } from "./events.ts";
 import type { GenerateOptions, SampledToken } from "./options.ts";
 import type { ReplyReader } from "./reply-reader.ts";
 import { type Sampling, sample } from "./sampler.ts";
 
-/** Gets the most drafts that there is room for, and the number of sequences in the pass. */
-type Propose = (limit: number, sequences: number) => Promise<readonly number[]> | undefined;
-
 /** One generation's place in the batcher. */
 export interface LogitSource extends Disposable {
   readonly cachedTokens: number;
   /** The logits after the last of `tokens`, and after each draft that was checked. */
-  advance(
-    tokens: readonly number[],
-    propose?: Propose,
-  ): Promise<{
-    readonly logits: readonly Float32Array[];
-    readonly drafts: readonly number[];
-    readonly pass: Omit<DraftOutcome, "proposed" | "accepted">;
-  }>;
+  advance(tokens: readonly number[], propose?: Propose): Promise<Advance>;
 }
 
 export interface ModelParts {

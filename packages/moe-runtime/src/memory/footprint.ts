@@ -6,9 +6,10 @@ import type { Architecture } from "../models/architecture.ts";
 import { sum } from "../numbers.ts";
 import { Barrier, type Supply } from "../pass/barrier.ts";
 import { Pass } from "../pass/pass.ts";
-import { Sequence, StateLayout } from "../pass/sequence.ts";
+import { Sequence } from "../state/sequence.ts";
+import { GROWTH_ROWS } from "../state/state.ts";
 import type { Parts } from "../weights/part.ts";
-import { Cache, leavesOf, product, Recurrent } from "../weights/spec.ts";
+import { product, stateLayoutOf } from "../weights/spec.ts";
 
 export interface Footprint {
   readonly layerBytes: readonly number[];
@@ -35,7 +36,7 @@ const DRY_ROWS = 64;
 /** `expertBytes` is for checkpoints whose experts are not of the smallest type that the model allows. */
 export async function footprintOf(architecture: Architecture, parts: Parts, expertBytes?: number): Promise<Footprint> {
   const { embedding, layers, experts } = architecture;
-  const state = leavesOf(layers);
+  const state = stateLayoutOf(layers);
   const logitBytes = 4 * embedding.rows;
   const { peakBytes, widestInput, logBytes } = await dryRun(architecture, parts);
   const expertParts = experts.layers.length > 0 ? experts.parts(experts.layers[0], 0) : [];
@@ -46,8 +47,8 @@ export async function footprintOf(architecture: Architecture, parts: Parts, expe
   return {
     layerBytes: parts.layers.map((part) => part.byteLength),
     outputBytes: parts.output.byteLength,
-    sequenceBytes: sum(state.map((leaf) => (leaf instanceof Recurrent ? 4 * leaf.rows * leaf.columns : 0))),
-    tokenBytes: sum(state.map((leaf) => (leaf instanceof Cache ? 4 * leaf.columns : 0))),
+    sequenceBytes: state.fixedBytes,
+    tokenBytes: (state.bytes(GROWTH_ROWS) - state.fixedBytes) / GROWTH_ROWS,
     draftRowBytes: logBytes,
     rowBytes: Math.ceil(peakBytes / DRY_ROWS),
     logitBytes,
@@ -78,7 +79,7 @@ async function dryRun(
   const supply: Supply = { wantsGuess: () => true, guess: () => {}, deliver: async () => {} };
   const scratch = new Scratch({ ...backend, allocate: () => memory });
   const queue = new Queue(backend, scratch, true);
-  const sequence = new Sequence(backend, new StateLayout(architecture.layers));
+  const sequence = new Sequence(backend, stateLayoutOf(architecture.layers));
   const segment = { sequence, tokens: Array(DRY_ROWS).fill(0), logitRows: 1, draftRows: 1 };
   const at = { memory, byteOffset: 0 };
   await architecture.forward(

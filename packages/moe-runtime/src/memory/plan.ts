@@ -1,7 +1,7 @@
 // Shares out memory before anything loads: to the trunk, sequences, a pass, read buffers, and the rest to the cache.
 import { MemoryError } from "../errors.ts";
 import { gigabytes, sum } from "../numbers.ts";
-import { GROWTH_ROWS } from "../pass/sequence.ts";
+import { GROWTH_ROWS } from "../state/state.ts";
 import { PIECE_BYTES, PIECES_IN_FLIGHT } from "../weights/pieces.ts";
 import { STREAM_SLOTS } from "../weights/trunk.ts";
 import type { Footprint } from "./footprint.ts";

@@ -1,5 +1,6 @@
 // The tensors of the RoPE and grouped-query family, under the checkpoints' own names.
-import { Cache, Matrix, type Vector } from "../weights/spec.ts";
+import { Cache } from "../state/state.ts";
+import { Matrix, type Vector } from "../weights/spec.ts";
 import type { Weighted } from "./architecture.ts";
 import type { DecoderConfig } from "./decoder-config.ts";
 import { fusedExperts, plainExperts } from "./experts.ts";

@@ -1,6 +1,7 @@
 // The tensors of a Kimi checkpoint, under its own names, and the state that each layer keeps. Optional ones are those
 // that K3 and Kimi-Linear do not share.
-import { Cache, Matrix, Recurrent, Vector } from "../weights/spec.ts";
+import { Cache, Recurrent } from "../state/state.ts";
+import { Matrix, Vector } from "../weights/spec.ts";
 import type { Weighted } from "./architecture.ts";
 import { packedExperts, plainExperts } from "./experts.ts";
 import type { KimiConfig } from "./kimi-config.ts";

@@ -3,17 +3,18 @@ import type { Backend } from "@k3-engine/kernels";
 import { Queue } from "../compute/queue.ts";
 import { Scratch } from "../compute/scratch.ts";
 import type { Footprint } from "../memory/footprint.ts";
+import { MemoryLedger } from "../memory/ledger.ts";
 import type { MemoryPlan } from "../memory/plan.ts";
-import { Room } from "../memory/room.ts";
-import type { Architecture } from "../models/architecture.ts";
+import type { Architecture, ExpertsSpec } from "../models/architecture.ts";
 import { sum } from "../numbers.ts";
+import type { Sequence } from "../state/sequence.ts";
 import { readEmbeddings } from "../weights/embedding.ts";
+import { stateLayoutOf } from "../weights/spec.ts";
 import type { Store } from "../weights/store.ts";
 import type { TrunkMemory } from "../weights/trunk.ts";
-import { Barrier, type RowHooks } from "./barrier.ts";
+import { Barrier } from "./barrier.ts";
 import { Pass } from "./pass.ts";
-import { commit, isPrompt, type Segment } from "./segment.ts";
-import type { Sequence } from "./sequence.ts";
+import { commit, isPrompt, type PassOptions, placeEmbedded, type Segment } from "./segment.ts";
 import type { ExpertSupply } from "./supply.ts";
 
 export interface EngineParts {
@@ -30,25 +31,28 @@ export interface EngineParts {
   close(): Promise<void>;
 }
 
-export interface PassOptions extends RowHooks {
-  readonly signal?: AbortSignal;
-  /** Called with the share of the layers that is done. */
-  onLayer?(share: number): void;
-}
-
 /** A loaded trunk, its experts on disk and a backend. It runs passes, one at a time, and knows nothing of text. */
 export class Engine implements AsyncDisposable {
-  readonly room: Room;
+  readonly ledger: MemoryLedger;
+  readonly experts: ExpertsSpec;
   readonly #scratch: Scratch;
   #lastPass: Promise<unknown> = Promise.resolve();
 
   constructor(readonly parts: EngineParts) {
-    this.#scratch = new Scratch(parts.backend);
-    this.room = new Room(parts);
+    const { architecture, backend, footprint, plan } = parts;
+    this.#scratch = new Scratch(backend);
+    this.ledger = new MemoryLedger(stateLayoutOf(architecture.layers), backend, footprint, plan);
+    this.experts = architecture.experts;
   }
 
   createSequence(): Sequence {
-    return this.room.createSequence();
+    return this.ledger.createSequence();
+  }
+
+  readCounts(): Record<"expertReads" | "cacheHits" | "readSeconds" | "cacheCapacity", number> {
+    const { stats, readSeconds, cache } = this.parts.supply;
+    const { expertReads } = this.parts.store.stats();
+    return { expertReads, cacheHits: stats.cacheHits, readSeconds, cacheCapacity: cache.capacity };
   }
 
   /** Advances each segment's sequence by its tokens, and returns the logit rows that the segments want, in order. */
@@ -67,7 +71,7 @@ export class Engine implements AsyncDisposable {
     const promptRows = sum(segments.map((segment) => (isPrompt(segment) ? segment.tokens.length : 0)));
     // A pass is credited with the drafts that were accepted of the one before.
     const generated = sum(segments.map((segment) => (isPrompt(segment) ? 0 : 1 + segment.sequence.keptDrafts)));
-    supply.lend(this.room.claim(segments));
+    supply.lend(this.ledger.claim(segments));
     this.#scratch.resize(tokens.length * footprint.rowBytes + logitRows * footprint.logitBytes);
 
     using _values = this.#scratch.scope();
@@ -76,6 +80,7 @@ export class Engine implements AsyncDisposable {
     const pass = new Pass(segments, queue, barrier, (done) => onLayer?.(done / layers.length));
     try {
       const rows = await readEmbeddings(store, embedding, tokens, signal, hooks.onFailure);
+      placeEmbedded(segments, rows, embedding.columns);
       const embedded = queue.write(rows, embedding.columns);
       const logits = await architecture.forward(embedded, { layers: trunk.layers(queue), output: trunk.output }, pass);
       const [values] = await Promise.all([queue.read(logits), supply.idle]);

@@ -1,9 +1,10 @@
 import type { Op, Tensor } from "@k3-engine/kernels";
 import type { Queue, Value } from "../compute/queue.ts";
 import { columnsOf, rowsOf } from "../compute/views.ts";
-import type { Cache, Recurrent } from "../weights/spec.ts";
+import type { Sequence } from "../state/sequence.ts";
+import type { Cache, Recurrent, State } from "../state/state.ts";
 import type { Barrier, Router } from "./barrier.ts";
-import { type Segment, startOf } from "./segment.ts";
+import { type Prefix, type Segment, startOf } from "./segment.ts";
 
 interface AttentionShape {
   readonly heads: number;
@@ -71,7 +72,7 @@ export class Pass {
   }
 
   convolve(x: Value, taps: Tensor, history: Recurrent): Value {
-    return this.#recur(history, [x], ([x], history, rest) => ({ kind: "convolve", x, taps, history, ...rest }));
+    return this.recur(history, [x], ([x], history, rest) => ({ kind: "convolve", x, taps, history, ...rest }));
   }
 
   deltaRule(
@@ -79,41 +80,46 @@ export class Pass {
     decay: { forgetBias: Tensor; aLog: Tensor; lowerBound: number },
     recurrent: Recurrent,
   ): Value {
-    return this.#recur(recurrent, [v, q, k, forget, beta], ([v, q, k, forget, beta], state, rest) => {
+    return this.recur(recurrent, [v, q, k, forget, beta], ([v, q, k, forget, beta], state, rest) => {
       return { kind: "deltaRule", q, k, v, forget, beta, ...decay, state, ...rest };
     });
   }
 
-  /** Takes each sequence's rows through a recurrence whose output is as wide as its first input. */
-  #recur(
+  /**
+   * Takes each sequence's rows through a recurrence whose output is as wide as its first input. `step` gets some rows
+   * from `position` on, and leaves the state as it stands after `commitRows` of them.
+   */
+  recur(
     recurrent: Recurrent,
     inputs: readonly Tensor[],
-    step: (inputs: Tensor[], state: Tensor, rest: { commitRows: number; out: Tensor }) => Op,
+    step: (inputs: Tensor[], state: Tensor, rest: { commitRows: number; out: Tensor }, position: number) => Op | Op[],
   ): Value {
     const { queue } = this;
     const out = queue.value(this.#rows, inputs[0].columns);
+    const run = (...args: Parameters<typeof step>): void => {
+      for (const op of [step(...args)].flat()) queue.record(op);
+    };
     const logColumns = inputs.reduce((sum, { columns }) => sum + columns, 0);
     for (const { sequence, tokens, origin, snapshots = [], draftRows = 0, start, own } of this.#segments) {
-      const state = sequence.recurrent(recurrent);
-      if (origin) this.#copy(origin.sequence.recurrent(recurrent), state);
+      const state = recurrent.contents(sequence.addressOf(recurrent, start));
+      if (origin) this.#fork(recurrent, origin.sequence, { sequence, length: start });
 
       const logged = (rows: number): Tensor[] => split(sequence.log(recurrent, rows, logColumns, queue), inputs);
       if (sequence.keptDrafts > 0) {
         using _values = queue.scratch.scope();
         const commitRows = sequence.keptDrafts;
-        queue.record(step(logged(commitRows), state, { commitRows, out: queue.value(commitRows, out.columns) }));
+        run(logged(commitRows), state, { commitRows, out: queue.value(commitRows, out.columns) }, start - commitRows);
       }
 
       let done = 0;
       const runTo = (end: number, drafts: number): void => {
         const part = (x: Tensor): Tensor => rowsOf(own(x), done, end - done);
-        if (end > done)
-          queue.record(step(inputs.map(part), state, { commitRows: end - done - drafts, out: part(out) }));
+        if (end > done) run(inputs.map(part), state, { commitRows: end - done - drafts, out: part(out) }, start + done);
         done = end;
       };
       for (const snapshot of snapshots) {
         runTo(snapshot.length - start, 0);
-        this.#copy(state, snapshot.sequence.recurrent(recurrent));
+        this.#fork(recurrent, sequence, snapshot);
       }
       runTo(tokens.length, draftRows);
       for (const [i, log] of (draftRows > 0 ? logged(draftRows) : []).entries()) {
@@ -123,18 +129,32 @@ export class Pass {
     return out;
   }
 
+  /**
+   * Appends `entry` to each sequence's cache: every row, or those that complete a group. `use` then gets that cache, a
+   * function that takes the sequence's rows from a value, and the position of the first.
+   */
+  append(cache: Cache, entry: Value, use: (entries: Tensor, own: (x: Tensor) => Tensor, start: number) => void): void {
+    const { tokensPerEntry } = cache;
+    for (const { sequence, tokens, origin, snapshots = [], start, own } of this.#segments) {
+      const end = start + tokens.length;
+      const entries = cache.contents(sequence.addressOf(cache, end, this.queue), end);
+      if (origin) this.#fork(cache, origin.sequence, { sequence, length: start });
+      const held = Math.floor(start / tokensPerEntry);
+      const added = rowsOf(own(entry), (held + 1) * tokensPerEntry - 1 - start, entries.rows - held);
+      if (added.rows > 0)
+        this.#copy({ ...added, stride: added.stride * tokensPerEntry }, rowsOf(entries, held, added.rows));
+      for (const snapshot of snapshots) this.#fork(cache, sequence, snapshot);
+      use(entries, own, start);
+    }
+  }
+
   /** Appends each row's `entry` to its sequence's cache, and attends to the cache up to that row. */
   attend(q: Value, entry: Value, cache: Cache, { keys, values, ...shape }: AttentionShape): Value {
     const out = this.queue.value(q.rows, (values[1] / shape.kvHeads) * shape.heads);
-    for (const { sequence, tokens, origin, snapshots = [], start, own } of this.#segments) {
-      const entries = sequence.cache(cache, start + tokens.length, this.queue);
-      if (origin) this.#copy(origin.sequence.cache(cache, start), rowsOf(entries, 0, start));
-      this.#copy(own(entry), rowsOf(entries, start, tokens.length));
-      for (const { sequence, length } of snapshots)
-        this.#copy(rowsOf(entries, 0, length), sequence.cache(cache, length));
+    this.append(cache, entry, (entries, own) => {
       const cached = { keys: columnsOf(entries, ...keys), values: columnsOf(entries, ...values) };
       this.queue.record({ kind: "attend", q: own(q), ...cached, ...shape, out: own(out) });
-    }
+    });
     return out;
   }
 
@@ -152,6 +172,10 @@ export class Pass {
       row += logitRows;
     }
     return out;
+  }
+
+  #fork(state: State, from: Sequence, { sequence, length }: Prefix): void {
+    state.fork(from.addressOf(state, length), sequence.addressOf(state, length), length, this.queue);
   }
 
   #copy(x: Tensor, out: Tensor): void {

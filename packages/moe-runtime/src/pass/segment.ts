@@ -1,9 +1,17 @@
-import type { Sequence } from "./sequence.ts";
+import type { Sequence } from "../state/sequence.ts";
+import type { RowHooks } from "./barrier.ts";
 
 /** The first `length` positions of a sequence. */
 export interface Prefix {
   readonly sequence: Sequence;
   readonly length: number;
+}
+
+/** Rows that stand in for the embeddings of the tokens at `length` positions from `start` on. */
+export interface EmbeddedRows {
+  readonly start: number;
+  readonly length: number;
+  readonly values: Float32Array;
 }
 
 /** One sequence's share of a pass: its next tokens. */
@@ -18,6 +26,14 @@ export interface Segment {
   readonly origin?: Prefix;
   /** New sequences that get the state as it stands at these lengths, shortest first, before any draft row. */
   readonly snapshots?: readonly Prefix[];
+  /** They may reach beyond its tokens. The sequence's digests must cover them. */
+  readonly embedded?: readonly EmbeddedRows[];
+}
+
+export interface PassOptions extends RowHooks {
+  readonly signal?: AbortSignal;
+  /** Called with the share of the layers that is done. */
+  onLayer?(share: number): void;
 }
 
 /** The position of a segment's first token. */
@@ -27,6 +43,23 @@ export function startOf({ origin, sequence }: Segment): number {
 
 export function isPrompt({ sequence, tokens, draftRows = 0 }: Segment): boolean {
   return sequence.length === 0 || tokens.length - draftRows > 1;
+}
+
+/** Writes the segments' embedded rows over those of their tokens in `rows`, which holds the whole pass. */
+export function placeEmbedded(segments: readonly Segment[], rows: Float32Array, columns: number): void {
+  let row = 0;
+  for (const segment of segments) {
+    const first = startOf(segment);
+    for (const { start, length, values } of segment.embedded ?? []) {
+      if (values.length !== length * columns) {
+        throw new RangeError(`Expected ${length} embedded rows of ${columns} values, got ${values.length} values.`);
+      }
+      const [from, to] = [Math.max(start, first), Math.min(start + length, first + segment.tokens.length)];
+      if (from >= to) continue;
+      rows.set(values.subarray((from - start) * columns, (to - start) * columns), (row + from - first) * columns);
+    }
+    row += segment.tokens.length;
+  }
 }
 
 /** Notes in its sequences that a segment has run. Call it in the order of the pass. */

@@ -5,8 +5,8 @@ import { sequenceBytes } from "../memory/plan.ts";
 import { bits, feed, testEngine } from "../pass/engine.test-support.ts";
 import { Engine } from "../pass/engine.ts";
 import { ExpertSupply } from "../pass/supply.ts";
+import { BatchSize } from "./batch-size.ts";
 import { Batcher } from "./batcher.ts";
-import { GroupSize } from "./group-size.ts";
 import { idsOf, replyOf } from "./replies.test-support.ts";
 
 const tiny = fixture("tiny");
@@ -24,7 +24,7 @@ const total = (passes) => passes.flat().reduce((a, b) => a + b, 0);
 test("prompts share a sweep, and a newcomer's prompt takes running jobs along", async () => {
   await using model = await loadModel(tiny);
   const passes = watchPasses();
-  vi.spyOn(GroupSize.prototype, "choose").mockImplementation((ready) => ready);
+  vi.spyOn(BatchSize.prototype, "choose").mockImplementation((ready) => ready);
   const first = [5, 9].map((length) => model.generate(idsOf(length, length), greedy).steps()[Symbol.asyncIterator]());
   await Promise.all(first.map((steps) => steps.next()));
   expect(model.activity()).toMatchObject({ running: 2, waiting: 0 });
@@ -38,7 +38,7 @@ test("prompts share a sweep, and a newcomer's prompt takes running jobs along", 
 test("the oldest jobs generate first, and none starves", async () => {
   await using model = await loadModel(tiny);
   onTestFinished(() => void vi.restoreAllMocks());
-  vi.spyOn(GroupSize.prototype, "choose").mockReturnValue(1);
+  vi.spyOn(BatchSize.prototype, "choose").mockReturnValue(1);
   const stop = new AbortController();
   const old = model.generate([5], { ...greedy, maxTokens: 400, signal: stop.signal });
   const running = (async () => {
@@ -193,7 +193,7 @@ test("jobs wait for memory, and the youngest gives way when older ones grow", as
   expect(await Promise.all(texts.map((text) => force(batcher, text, 254, onStep)))).toEqual(wanted);
   expect([Math.max(...running), Math.min(...running)]).toEqual([2, 1]);
   await batcher.close();
-  expect(engine.room.freeBytes).toBe(engine.room.byteLength);
+  expect(engine.ledger.freeBytes).toBe(engine.ledger.byteLength);
 });
 
 test("a job that can never fit fails alone, with the numbers", async () => {

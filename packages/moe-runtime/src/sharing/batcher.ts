@@ -1,12 +1,12 @@
-import type { Engine } from "../pass/engine.ts";
-import { Failures } from "../pass/failures.ts";
+import type { Clock } from "@k3-engine/io-scheduler";
+import { sum } from "../numbers.ts";
+import type { Segment } from "../pass/segment.ts";
 import type { Archive } from "../state/archive.ts";
-import { Snapshots } from "../state/snapshots.ts";
-import { IDLE_MS } from "./allowance.ts";
-import { GroupSize } from "./group-size.ts";
-import { Job, type JoinOptions } from "./job.ts";
-import { Lineup, type Member, MOST_SEQUENCES } from "./lineup.ts";
-import type { Surroundings } from "./surroundings.ts";
+import { BatchSize, type ExpertCounts, type ReadCounts } from "./batch-size.ts";
+import { Executor, type PassRunner } from "./executor.ts";
+import { IDLE_MS, MOST_SEQUENCES, type Plan, plan } from "./plan.ts";
+import { PrefixCache } from "./prefix-cache.ts";
+import { type JoinOptions, Task } from "./task.ts";
 
 /** What a model is doing. */
 export interface Activity {
@@ -17,26 +17,42 @@ export interface Activity {
   readonly waiting: number;
 }
 
+/** What a batcher needs of an engine. */
+export interface BatchEngine extends PassRunner {
+  readonly experts: ExpertCounts;
+  /** Totals so far, and how many experts the cache may hold now. */
+  readCounts(): ReadCounts & { readonly cacheCapacity: number };
+}
+
 export interface BatcherOptions {
   /** The ids that end a chat message. */
   readonly boundaries?: readonly number[];
   readonly reuseState?: boolean;
   readonly archive?: Archive;
-  /** Runs each pass in place of `engine.pass`. The rehearsal replays routes in it. */
-  readonly pass?: Engine["pass"];
+  readonly clock?: Clock;
 }
 
-/** However long older jobs go on, a younger one generates at least once in this many passes. */
-const MOST_PASSES_SAT_OUT = 256;
-/** The next pass waits this share of the last one's time for its jobs' callers to ask again. */
+/** The next pass waits this share of the last one's time for its tasks' callers to ask again. */
 const GRACE_SHARE = 0.05;
 
-/** Runs the passes of all generations, so that they share each sweep over the experts. */
+/** Unlike the scheduler's, its timers keep the process alive, since callers wait behind them. */
+const systemClock: Clock = {
+  nowMs: () => performance.now(),
+  after(delayMs, callback) {
+    const [immediate, timer] = delayMs === 0 ? [setImmediate(callback)] : [undefined, setTimeout(callback, delayMs)];
+    return () => (immediate ? clearImmediate(immediate) : clearTimeout(timer));
+  },
+};
+
+/** Runs the passes of all generations, so that they share each sweep over the experts: plan, execute, and again. */
 export class Batcher {
-  readonly #jobs = new Set<Job>();
-  readonly #around: Surroundings;
-  readonly #groupSize: GroupSize;
-  readonly #pass: Engine["pass"];
+  /** Oldest first. */
+  #tasks: Task[] = [];
+  readonly #prefixes?: PrefixCache;
+  readonly #executor: Executor;
+  readonly #batchSize: BatchSize;
+  readonly #boundaries: readonly number[];
+  readonly #clock: Clock;
   #phase: Activity["phase"] = "idle";
   #serving?: Promise<void>;
   #hasChanged = false;
@@ -45,186 +61,130 @@ export class Batcher {
   #onChange?: () => void;
 
   constructor(
-    private readonly engine: Engine,
-    { boundaries = [], reuseState = true, archive, pass }: BatcherOptions = {},
+    private readonly engine: BatchEngine,
+    { boundaries = [], reuseState = true, archive, clock = systemClock }: BatcherOptions = {},
   ) {
-    this.#pass = pass ?? ((segments, options) => engine.pass(segments, options));
-    this.#groupSize = new GroupSize(engine.parts.architecture.experts, engine.parts.supply.cache);
-    const snapshots = reuseState ? new Snapshots(engine.room, archive, this.#wake) : undefined;
-    const retire: Surroundings["retire"] = (job, pinned) => {
-      if (job.sequence && snapshots) snapshots.keep(job.sequence, pinned);
-      else job.sequence?.[Symbol.dispose]();
-      job.sequence = undefined;
-    };
-    this.#around = { engine, jobs: this.#jobs, snapshots, archive: snapshots && archive, boundaries, retire };
+    this.#prefixes = reuseState ? new PrefixCache(engine.ledger, archive, this.#wake) : undefined;
+    this.#executor = new Executor(engine, this.#prefixes);
+    this.#batchSize = new BatchSize(engine.experts);
+    this.#boundaries = boundaries;
+    this.#clock = clock;
   }
 
-  join(options: JoinOptions): Job {
-    const job = new Job(options, this.#wake);
-    this.#jobs.add(job);
-    return job;
+  join(options: JoinOptions): Task {
+    const task = new Task(options, this.#wake);
+    this.#tasks.push(task);
+    return task;
   }
 
   get activity(): Activity {
-    const jobs = [...this.#jobs].filter((job) => !job.hasLeft);
-    const running = jobs.filter((job) => job.sequence).length;
-    return { phase: this.#phase, running, waiting: jobs.length - running };
+    const tasks = this.#tasks.filter((task) => !task.hasLeft);
+    const running = tasks.filter((task) => task.sequence).length;
+    return { phase: this.#phase, running, waiting: tasks.length - running };
   }
 
   roomFor(tokens: number): number {
-    const { room } = this.engine;
-    return Math.min(MOST_SEQUENCES, Math.floor(room.byteLength / (room.bytesOf(Math.max(1, tokens)) + room.rowBytes)));
+    const { byteLength, layout, rowBytes } = this.engine.ledger;
+    return Math.min(MOST_SEQUENCES, Math.floor(byteLength / (layout.bytes(Math.max(1, tokens)) + rowBytes)));
   }
 
-  /** Call once every job has left. Breaks off a running pass, and waits for the states that are being saved. */
+  /** Call once every task has left. Breaks off a running pass, and waits for the states that are being saved. */
   async close(): Promise<void> {
     this.#isClosing = true;
     this.#onChange?.();
     await this.#serving;
-    await this.#around.snapshots?.close();
-    await this.#serving;
+    for (const sequence of [...(this.#prefixes?.kept ?? [])]) await this.#prefixes?.release(sequence);
   }
 
   readonly #wake = (): void => {
     this.#hasChanged = true;
     this.#onChange?.();
-    this.#serving ??= this.#serve();
+    if (!this.#isClosing) this.#serving ??= this.#serve();
   };
 
   async #serve(): Promise<void> {
     // Generations that start together should meet in one pass.
-    await new Promise(setImmediate);
+    await this.#until(() => false, 0);
     while (this.#hasChanged) {
       this.#hasChanged = false;
-      for (const job of this.#jobs) {
-        if (!job.hasLeft) continue;
-        this.#around.retire(job);
-        this.#jobs.delete(job);
-      }
-      const ready = [...this.#jobs].filter((job) => job.request);
+      this.#retire();
+      const ready = this.#tasks.filter((task) => task.request);
       // While prompts wait for their turn, the states that they will start from must stay.
-      if (ready.every((job) => job.sequence)) this.#around.snapshots?.trim();
+      if (ready.every((task) => task.sequence)) this.#prefixes?.trim();
       if (ready.length === 0) continue;
-
-      const startMs = performance.now();
-      const lineup = new Lineup(this.#around);
-      try {
-        await this.#fill(lineup, ready);
-        if (lineup.members.length > 0) await this.#run(lineup, ready, startMs);
-        else await this.#until(() => this.#hasChanged, IDLE_MS);
-      } catch (error) {
-        const failed = lineup.abandon();
-        for (const job of failed.length > 0 ? failed : ready) job.answer()?.reject(error);
-      }
+      await this.#step(ready).catch((error) => {
+        for (const task of ready) task.leave(error);
+      });
       this.#hasChanged = true;
     }
     this.#phase = "idle";
     this.#serving = undefined;
   }
 
-  /** Prompts always share a sweep, and take everyone along. Without one, only as many generate together as pays. */
-  async #fill(lineup: Lineup, ready: readonly Job[]): Promise<void> {
-    const decoding = ready.filter((job) => job.isDecoding);
-    const prompts = ready.filter((job) => !job.isDecoding);
-    const group = decoding.splice(0, decoding.length && this.#groupSize.choose(decoding.length));
-    for (const job of group) if (job.sequence) await lineup.add(job);
-    for (const job of prompts) if (!(await lineup.add(job))) break;
-    for (const job of decoding) {
-      const rides = lineup.promptRows > 0 || job.passesSatOut >= MOST_PASSES_SAT_OUT;
-      if (rides && job.sequence) await lineup.add(job);
+  /** Forgets the tasks that have left, and keeps their states. */
+  #retire(): void {
+    for (const task of this.#tasks.filter((task) => task.hasLeft)) {
+      if (task.sequence && this.#prefixes) this.#prefixes.keep(task.sequence);
+      else task.sequence?.[Symbol.dispose]();
+      task.sequence = undefined;
     }
-    await lineup.complete();
+    this.#tasks = this.#tasks.filter((task) => !task.hasLeft);
   }
 
-  async #run(lineup: Lineup, ready: readonly Job[], startMs: number): Promise<void> {
-    const { members, segments, promptRows } = lineup;
-    const { store, supply } = this.engine.parts;
-    const { snapshots } = this.#around;
-    const [readsBefore, hitsBefore, passStartMs] = [
-      store.stats().expertReads,
-      supply.stats.cacheHits,
-      performance.now(),
-    ];
-    const readSecondsBefore = supply.readSeconds;
+  async #step(ready: readonly Task[]): Promise<void> {
+    const nowMs = this.#clock.nowMs();
+    const decoding = ready.filter((task) => task.isDecoding).length;
+    const batchSize = this.#batchSize.choose(decoding, this.engine.readCounts().cacheCapacity);
+    const prefixes = this.#prefixes;
+    const memory = { ledger: this.engine.ledger, kept: prefixes && [...prefixes.kept], files: prefixes?.archive };
+    const next = plan(this.#tasks, memory, { nowMs, batchSize, boundaries: this.#boundaries });
+    const segments = await this.#executor.prepare(next, this.#tasks);
+    if (segments?.length) {
+      for (const task of ready) task.skippedPasses++;
+      await this.#run(next, segments, nowMs);
+    } else if (segments && next.released.size === 0) {
+      await this.#until(() => this.#hasChanged, IDLE_MS);
+    }
+  }
+
+  async #run({ members, promptRows }: Plan, segments: readonly Segment[], startMs: number): Promise<void> {
+    const [before, passStartMs] = [this.engine.readCounts(), this.#clock.nowMs()];
     this.#phase = promptRows > 0 ? "prompt" : "decode";
-    for (const job of ready) job.passesSatOut++;
-    for (const { job } of members) job.passesSatOut = 0;
+    for (const { task } of members) task.skippedPasses = 0;
 
     // A pass that is broken off spoils its sequences. Ending a short one costs less than computing their replies again.
-    const isWorthEnding = (): boolean => promptRows === 0 && snapshots !== undefined && !this.#isClosing;
+    const isWorthEnding = (): boolean => promptRows === 0 && this.#prefixes !== undefined && !this.#isClosing;
     const abandoned = new AbortController();
-    this.#onChange = () => members.every(({ job }) => job.hasLeft) && !isWorthEnding() && abandoned.abort();
+    this.#onChange = () => members.every(({ task }) => task.hasLeft) && !isWorthEnding() && abandoned.abort();
     this.#onChange();
-    const onLayer = (share: number): void => {
-      for (const member of members) if (member.job.request && !member.job.request.propose) tellProgress(member, share);
-    };
-    const failures = new Failures(segments);
-    const onFailure = (row: number, error: unknown): void => {
-      failures.add(row, error);
-      for (const [i, { job, end }] of members.entries()) {
-        const failure = failures.of(segments[i]);
-        if (failure && failure.position < end) job.fail(failure.error);
-      }
-    };
-    const logits = await this.#pass(segments, { signal: abandoned.signal, onLayer, onFailure }).finally(() => {
-      this.#onChange = undefined;
-    });
+    const results = await this.#executor.run(members, segments, abandoned.signal);
+    this.#onChange = undefined;
 
-    const passMs = performance.now() - passStartMs;
-    const expertReads = store.stats().expertReads - readsBefore;
-    const pass = { sequences: members.length, seconds: passMs / 1000, expertReads };
-    const sound = segments.map((segment) => failures.of(segment)?.position ?? segment.sequence.length);
-    for (const [i, member] of members.entries()) {
-      for (const { sequence, length } of member.snapshots.splice(0)) {
-        if (length <= sound[i]) snapshots?.keep(sequence);
-        else sequence[Symbol.dispose]();
-      }
-    }
-    const answered: Member[] = [];
-    for (const [i, member] of members.entries()) {
-      const { job, sequence, origin, end, tokens } = member;
-      if (origin) snapshots?.touch(origin.sequence);
-      const own = logits.splice(0, 1 + member.drafts.length);
-      if (sound[i] < end) {
-        sequence[Symbol.dispose]();
-        job.sequence = undefined;
-        continue;
-      }
-      sequence.rewind(sound[i]);
-      if (end < tokens.length) continue;
-      const drafts = member.drafts.slice(0, sound[i] - end);
-      job.answer()?.resolve({ logits: own.slice(0, 1 + drafts.length), drafts, pass });
-      answered.push(member);
-    }
-
-    await this.#until(() => answered.every(({ job }) => job.request || job.hasLeft), passMs * GRACE_SHARE);
+    const [after, nowMs] = [this.engine.readCounts(), this.#clock.nowMs()];
+    const expertReads = after.expertReads - before.expertReads;
+    const pass = { sequences: members.length, seconds: (nowMs - passStartMs) / 1000, expertReads };
+    for (const [{ task }, result] of results) task.answer({ ...result, pass }, nowMs);
+    const answered = [...results.keys()];
+    const hasAsked = (): boolean => answered.every(({ task }) => task.request || task.hasLeft);
+    await this.#until(hasAsked, (nowMs - passStartMs) * GRACE_SHARE);
     if (promptRows > 0) return;
-    this.#groupSize.record({
+    this.#batchSize.record({
       ...pass,
-      tokens: members.reduce((sum, { job, end }) => sum + Math.max(1, job.tokens.length - end), 0),
-      seconds: (performance.now() - startMs) / 1000,
-      readSeconds: supply.readSeconds - readSecondsBefore,
-      cacheHits: supply.stats.cacheHits - hitsBefore,
+      tokens: sum(answered.map(({ task, end }) => Math.max(1, task.tokens.length - end))),
+      seconds: (this.#clock.nowMs() - startMs) / 1000,
+      readSeconds: after.readSeconds - before.readSeconds,
+      cacheHits: after.cacheHits - before.cacheHits,
     });
   }
 
   async #until(isDone: () => boolean, mostMs: number): Promise<void> {
     if (isDone()) return;
-    let timer: NodeJS.Timeout | undefined;
+    let cancel: (() => void) | undefined;
     await new Promise<void>((resolve) => {
-      timer = setTimeout(resolve, mostMs);
+      cancel = this.#clock.after(mostMs, resolve);
       this.#onChange = () => isDone() && resolve();
     });
     this.#onChange = undefined;
-    clearTimeout(timer);
-  }
-}
-
-/** A caller's callback that throws fails that caller alone. */
-function tellProgress({ job, start, end, tokens }: Member, share: number): void {
-  try {
-    job.onPromptProgress?.((start + share * (end - start)) / tokens.length);
-  } catch (error) {
-    job.fail(error);
+    cancel?.();
   }
 }

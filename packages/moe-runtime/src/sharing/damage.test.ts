@@ -48,7 +48,7 @@ test.each(models)("%s: the others in the pass keep their bits, and no second pas
   // No state of the failed rows was kept.
   await expect(ask(batcher, bad)).rejects.toThrow("no good copy");
   await batcher.close();
-  expect(engine.room.freeBytes).toBe(engine.room.byteLength);
+  expect(engine.ledger.freeBytes).toBe(engine.ledger.byteLength);
 });
 
 test("a scale that is not a number fails only the prompt that needs it", async () => {

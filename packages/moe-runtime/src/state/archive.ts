@@ -1,5 +1,5 @@
-import type { Sequence } from "../pass/sequence.ts";
 import type { Input } from "./prefix.ts";
+import type { Sequence } from "./sequence.ts";
 
 /** States that outlast the process. No method rejects: a failure is a warning, and costs only time. */
 export interface Archive {
@@ -10,7 +10,7 @@ export interface Archive {
 }
 
 export interface ArchivedState {
-  /** The tokens that it holds, which for a rewindable model may be more than it spares. */
+  /** The tokens that it holds, which may be more than it spares if it can be rewound. */
   readonly length: number;
   readonly spared: number;
   /** Fills a new sequence. After false the sequence is of no use, and the state is not found again. */

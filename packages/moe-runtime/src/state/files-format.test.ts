@@ -5,9 +5,9 @@ import { join } from "node:path";
 import { createCpuBackend } from "@k3-engine/cpu-kernels";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { scratchFolder } from "../../../../tools/test-data.ts";
-import { Sequence, StateLayout } from "../pass/sequence.ts";
-import { Cache, Recurrent } from "../weights/spec.ts";
 import { StateFiles } from "./files.ts";
+import { Sequence } from "./sequence.ts";
+import { Cache, Recurrent, StateLayout } from "./state.ts";
 
 vi.mock("node:fs/promises", { spy: true });
 

@@ -5,7 +5,7 @@ import { identityOf } from "../identity.ts";
 import type { LoadOptions } from "../load-options.ts";
 import { layoutOf } from "../models/architecture.ts";
 import type { EngineParts } from "../pass/engine.ts";
-import { StateLayout } from "../pass/sequence.ts";
+import { stateLayoutOf } from "../weights/spec.ts";
 import { stampOf } from "../weights/trunk-manifest.ts";
 import { StateFiles } from "./files.ts";
 import { stateFolderOf } from "./files-folder.ts";
@@ -28,7 +28,7 @@ export async function openStateFiles(
   if (!stateFolder || maxBytes === 0 || !(store instanceof EngineStore)) return undefined;
   const folder = stateFolderOf(stateFolder);
   const key = await keyOf(checkpoint, store, parts);
-  const layout = new StateLayout(architecture.layers);
+  const layout = stateLayoutOf(architecture.layers);
   return await StateFiles.open({ folder, maxBytes, key, layout, backend, warn }).catch((error) => {
     warn(`Cannot keep prompts' states in ${folder} (${error.message}). Choose another \`stateFolder\`.`);
     return undefined;

@@ -7,9 +7,9 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { damagedBytes, fuzzing } from "../../../../tools/fuzz.ts";
 import { fixture, scratchFolder } from "../../../../tools/test-data.ts";
-import { Sequence, StateLayout } from "../pass/sequence.ts";
-import { Cache, Recurrent } from "../weights/spec.ts";
 import { StateFiles } from "./files.ts";
+import { Sequence } from "./sequence.ts";
+import { Cache, Recurrent, StateLayout } from "./state.ts";
 
 const name = "0707070707070707-d4f017ed88a4dbe4.k3state";
 const samples = [

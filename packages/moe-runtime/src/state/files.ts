@@ -1,7 +1,6 @@
 // One model's states in the folder of state files.
 import { type FileHandle, open } from "node:fs/promises";
 import type { Backend } from "@k3-engine/kernels";
-import type { Sequence, StateLayout } from "../pass/sequence.ts";
 import type { Archive, ArchivedState } from "./archive.ts";
 import { isAbsence, placeOf, StateFolder } from "./files-folder.ts";
 import {
@@ -15,6 +14,8 @@ import {
   writeBody,
 } from "./files-format.ts";
 import { covers, type Input, reusable } from "./prefix.ts";
+import type { Sequence } from "./sequence.ts";
+import type { StateLayout } from "./state.ts";
 
 export interface StateFilesOptions {
   readonly folder: string;
@@ -33,12 +34,10 @@ export class StateFiles implements Archive {
   /** By path. */
   readonly #index = new Map<string, Header>();
   readonly #folder: StateFolder;
-  readonly #isRewindable: boolean;
   #lastSave: Promise<void> = Promise.resolve();
   #hasFailedToSave = false;
 
   private constructor(private readonly options: StateFilesOptions) {
-    this.#isRewindable = options.layout.recurrentBytes === 0;
     this.#folder = new StateFolder(options.folder, options.maxBytes, (path) => this.#index.delete(path));
   }
 
@@ -62,7 +61,7 @@ export class StateFiles implements Archive {
     let best: ArchivedState | undefined;
     for (const [path, saved] of this.#index) {
       const { length } = saved.tokens;
-      const spared = reusable(saved, prompt, this.#isRewindable);
+      const spared = reusable(saved, prompt, this.options.layout);
       const isBetter = !best || spared > best.spared || (spared === best.spared && length < best.length);
       if (spared > least && isBetter) best = { length, spared, load: (into) => this.#load(path, saved, into) };
     }
@@ -107,12 +106,12 @@ export class StateFiles implements Archive {
   }
 
   async #save(sequence: Sequence): Promise<void> {
-    const { key, backend } = this.options;
+    const { key, layout, backend } = this.options;
     if (sequence.length === 0) return;
     const replaced: string[] = [];
     for (const [path, saved] of this.#index) {
-      if (covers(saved, sequence, this.#isRewindable) && (await this.#folder.markUsed(path))) return;
-      if (covers(sequence, saved, this.#isRewindable)) replaced.push(path);
+      if (covers(saved, sequence, layout) && (await this.#folder.markUsed(path))) return;
+      if (covers(sequence, saved, layout)) replaced.push(path);
     }
     const encoded = encodeHeader(key, sequence);
     const header = decodeHeader(encoded);
@@ -134,8 +133,6 @@ export class StateFiles implements Archive {
   }
 
   #fileBytes(header: Header): number {
-    const { recurrentBytes, caches } = this.options.layout;
-    const { length } = header.tokens;
-    return fileBytes(header, recurrentBytes + caches.reduce((sum, { columns }) => sum + 4 * length * columns, 0));
+    return fileBytes(header, this.options.layout.contentBytes(header.tokens.length));
   }
 }

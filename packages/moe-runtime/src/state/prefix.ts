@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import type { StateLayout } from "./state.ts";
 
 /** Stands for input that token ids do not identify, such as an image. Every position from `start` on depends on it. */
 export interface Digest {
@@ -34,12 +35,13 @@ export function commonPrefix(a: Input, b: Input): number {
 }
 
 /** How much of `prompt` a state of `saved` spares. The last token is always computed, since its logits are wanted. */
-export function reusable(saved: Input, prompt: Input, isRewindable: boolean): number {
+export function reusable(saved: Input, prompt: Input, layout: StateLayout): number {
   const common = Math.min(commonPrefix(saved, prompt), prompt.tokens.length - 1);
-  return isRewindable || common === saved.tokens.length ? common : 0;
+  return common && layout.rewind(saved.tokens.length, common);
 }
 
 /** Whether a state of `a` is of use wherever one of `b` is. */
-export function covers(a: Input, b: Input, isRewindable: boolean): boolean {
-  return (isRewindable || a.tokens.length === b.tokens.length) && commonPrefix(a, b) === b.tokens.length;
+export function covers(a: Input, b: Input, layout: StateLayout): boolean {
+  const { length } = b.tokens;
+  return commonPrefix(a, b) === length && layout.rewind(a.tokens.length, length) === length;
 }

@@ -2,6 +2,7 @@
 // writer of synthetic checkpoints.
 import type { TensorNeed } from "@k3-engine/expert-store";
 import type { Tensor, Weights } from "@k3-engine/kernels";
+import { State, StateLayout } from "../state/state.ts";
 
 export const FLOAT_TYPES = ["BF16", "F32"];
 
@@ -39,25 +40,12 @@ export class Vector {
   }
 }
 
-/** Per-sequence state of a fixed size, zero at first. */
-export class Recurrent {
-  constructor(
-    readonly rows: number,
-    readonly columns: number,
-  ) {}
-}
-
-/** Per-sequence state with a row for every position. */
-export class Cache {
-  constructor(readonly columns: number) {}
-}
-
 /** A declaration with its weights loaded. State declarations stay, as keys into a sequence. */
 export type Loaded<T> = T extends Matrix
   ? Weights
   : T extends Vector
     ? Tensor
-    : T extends Recurrent | Cache
+    : T extends State
       ? T
       : T extends object
         ? { readonly [K in keyof T]: Loaded<T[K]> }
@@ -77,6 +65,10 @@ export function leavesOf(tree: unknown): unknown[] {
 
 export function weightsIn(tree: unknown): (Matrix | Vector)[] {
   return leavesOf(tree).filter((leaf) => leaf instanceof Matrix || leaf instanceof Vector);
+}
+
+export function stateLayoutOf(tree: unknown): StateLayout {
+  return new StateLayout(leavesOf(tree).filter((leaf) => leaf instanceof State));
 }
 
 export function withWeights<T>(tree: T, loaded: ReadonlyMap<unknown, Weights | Tensor>): Loaded<T> {

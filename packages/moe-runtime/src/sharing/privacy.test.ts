@@ -3,17 +3,15 @@ import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
 import { fixture, scratchFolder } from "../../../../tools/test-data.ts";
 import { testEngine } from "../pass/engine.test-support.ts";
-import { StateLayout } from "../pass/sequence.ts";
-import { Batcher } from "../sharing/batcher.ts";
-import { idsOf } from "../sharing/replies.test-support.ts";
-import { StateFiles } from "./files.ts";
+import { StateFiles } from "../state/files.ts";
+import { Batcher } from "./batcher.ts";
+import { idsOf } from "./replies.test-support.ts";
 
 const prompt = idsOf(1, 40);
 
 /** Sends `prompt` once for each of the options, a group at a time, to a batcher of its own. Returns the cached tokens. */
 async function run(engine, folder, ...groups) {
-  const { backend, architecture } = engine.parts;
-  const layout = new StateLayout(architecture.layers);
+  const [{ backend }, { layout }] = [engine.parts, engine.ledger];
   const archive = await StateFiles.open({ folder, maxBytes: 1e9, key: Buffer.alloc(32), layout, backend });
   const batcher = new Batcher(engine, { archive });
   const ask = async (options) => {

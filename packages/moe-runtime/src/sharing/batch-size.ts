@@ -2,20 +2,28 @@
 // hits, so the cost of a token is not monotonic in their number. A trial of a bad size can cost more than a short reply
 // may lose. So a model of the reads predicts every size, and measurements replace its parts as they come.
 
-import type { ExpertsSpec } from "../models/architecture.ts";
 import { sum } from "../numbers.ts";
 
+export interface ExpertCounts {
+  readonly layers: readonly number[];
+  readonly count: number;
+  readonly perToken: number;
+}
+
+export interface ReadCounts {
+  /** The time spent waiting for experts. */
+  readonly readSeconds: number;
+  readonly expertReads: number;
+  readonly cacheHits: number;
+}
+
 /** A pass that only generated. */
-export interface GroupOutcome {
+interface PassOutcome extends ReadCounts {
   readonly sequences: number;
   /** Those that it generated: one for each sequence, and the drafts that were right. */
   readonly tokens: number;
   /** Drafting and sampling included. */
   readonly seconds: number;
-  /** The part of `seconds` in which it waited for experts. */
-  readonly readSeconds: number;
-  readonly expertReads: number;
-  readonly cacheHits: number;
 }
 
 /** The gamma shape of experts' popularity that gives K3's unions for 2 to 64 conversations, within 1%. */
@@ -45,7 +53,7 @@ const PROBE_PASSES = SETTLING_PASSES + 3;
 /** The share of the time that probes may waste. */
 const PROBE_SHARE = 0.005;
 
-interface Sample extends GroupOutcome {
+interface Sample extends PassOutcome {
   readonly isSettled: boolean;
   /** Counts the passes. */
   readonly pass: number;
@@ -55,9 +63,10 @@ interface Sample extends GroupOutcome {
 const classOf = (size: number): number => Math.round(Math.log2(size));
 
 /** Chooses how many sequences generate in one pass. The oldest ones get the places. */
-export class GroupSize {
+export class BatchSize {
   /** The latest passes, by class. */
   readonly #samples = new Map<number, Sample[]>();
+  #cacheCapacity = 0;
   #passes = 0;
   #lastSize = 1;
   /** The last outside a probe. */
@@ -67,16 +76,12 @@ export class GroupSize {
   #creditSeconds = 0;
   #probe?: { readonly size: number; readonly bestTokenSeconds: number; passesLeft: number };
 
-  constructor(
-    private readonly experts: Pick<ExpertsSpec, "layers" | "count" | "perToken">,
-    /** In experts, of all layers. It shrinks as sequences borrow its memory. */
-    private readonly cache: { readonly capacity: number },
-  ) {}
+  constructor(private readonly experts: ExpertCounts) {}
 
-  /** From 1 to `ready`. It may be asked several times between passes. */
-  choose(ready: number): number {
-    const { capacity } = this.cache;
-    // Only a cache that has to choose can make company cost anything.
+  /** Up to `ready`, for a cache of `capacity` experts in all. It may be asked several times between passes. */
+  choose(ready: number, capacity: number): number {
+    this.#cacheCapacity = capacity;
+    // Only a cache that has to choose can make a larger batch cost anything.
     if (ready <= 1 || capacity === 0 || capacity >= this.experts.layers.length * this.experts.count) return ready;
     if (this.#probe) return Math.min(this.#probe.size, ready);
 
@@ -99,7 +104,7 @@ export class GroupSize {
     return stalest.size;
   }
 
-  record(outcome: GroupOutcome): void {
+  record(outcome: PassOutcome): void {
     const { sequences, tokens, seconds } = outcome;
     if (tokens === 0) return;
     const sizeClass = classOf(sequences);
@@ -149,7 +154,7 @@ export class GroupSize {
   /** The experts read for a token: by the model, moved by its mean error on the measured passes of that class. */
   #tokenReads(size: number): number {
     const { layers, count, perToken } = this.experts;
-    const held = this.cache.capacity / layers.length;
+    const held = this.#cacheCapacity / layers.length;
     const alone = this.#settled(1);
     const likelyHitRate = Math.max(held / count, held / (held + HALF_HIT_TOKENS * perToken));
     const hitRates = sum(alone.map(({ cacheHits, expertReads }) => cacheHits / (cacheHits + expertReads || 1)));

@@ -1,7 +1,7 @@
 import { RankedCache } from "@k3-engine/expert-store/internal";
 import { expect, test } from "vitest";
 import { generateRoutes } from "../../../diagnostics/src/rehearsal/routes.ts";
-import { GroupSize } from "./group-size.ts";
+import { BatchSize } from "./batch-size.ts";
 
 const SHAPE = { layers: 3, experts: 896, perToken: 16 };
 const EXPERTS = { layers: [0, 1, 2], count: 896, perToken: 16 };
@@ -19,7 +19,7 @@ function simulate({
   routes = conversations,
 }) {
   const cache = new RankedCache(SHAPE.experts, held * SHAPE.layers);
-  const groups = new GroupSize(EXPERTS, cache);
+  const groups = new BatchSize(EXPERTS);
   let waiting = routes.slice(0, jobs).map((ids) => ({ ids, done: 0 }));
   let [total, state] = [0, 7];
   const noise = () => {
@@ -28,7 +28,7 @@ function simulate({
   };
   const sizes = [];
   while (waiting.length > 0) {
-    const group = waiting.slice(0, inTurn ? 1 : groups.choose(waiting.length));
+    const group = waiting.slice(0, inTurn ? 1 : groups.choose(waiting.length, cache.capacity));
     let [expertReads, cacheHits] = [0, 0];
     for (let layer = 0; layer < SHAPE.layers; layer++) {
       const ids = group.flatMap(({ ids, done }) => [...ids.subarray(16 * (3 * done + layer)).subarray(0, 16)]);
