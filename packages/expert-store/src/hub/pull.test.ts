@@ -11,9 +11,9 @@ import {
   statSync,
   writeFileSync,
 } from "node:fs";
-import { open } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { UncachedFile } from "@k3-engine/io-scheduler";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { scratchFolder } from "../../../../tools/test-data.ts";
 import { type Fault, MockHub, onFile, REPO, sendPart } from "./mock-hub.test-support.ts";
@@ -214,9 +214,8 @@ test("checks the free space before it fetches anything", async () => {
 test("a disk that fills up is named, and a rerun resumes", async () => {
   const scene = await setUp();
   await interrupt(scene);
-  await using handle = await open(join(scene.folder, A));
   const full = Object.assign(new Error("ENOSPC: no space left on device"), { code: "ENOSPC", syscall: "write" });
-  const write = vi.spyOn(Object.getPrototypeOf(handle), "appendFile").mockRejectedValue(full);
+  const write = vi.spyOn(UncachedFile.prototype, "write").mockRejectedValue(full);
   onTestFinished(() => write.mockRestore());
   await expect(scene.pull()).rejects.toThrow(new RegExp(`${B}.*The drive is full`));
   write.mockRestore();

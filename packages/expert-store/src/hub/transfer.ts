@@ -1,8 +1,8 @@
 // One file: fetched into a partial file, resumed where that ends, and given its name only when its hash is right.
 import { createHash, type Hash } from "node:crypto";
-import { createReadStream } from "node:fs";
-import { type FileHandle, open, rename, rm } from "node:fs/promises";
+import { rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
+import { readUncached, UncachedFile } from "@k3-engine/io-scheduler";
 import { unreadable } from "../checkpoint/files.ts";
 import { CheckpointError } from "../checkpoint-error.ts";
 import { syncFolder } from "../system/stored.ts";
@@ -53,12 +53,12 @@ export async function download(
 
 /** Completes the partial file, and returns its hash. */
 async function fill(hub: HubClient, commit: string, file: HubFile, partial: string, watcher: Watcher): Promise<string> {
-  await using output: FileHandle = await open(partial, "a");
-  let filled = (await output.stat()).size;
+  await using output = await UncachedFile.open(partial, "a");
+  let filled = (await output.handle.stat()).size;
   let hash = await hashOf(partial, file, { signal: watcher.signal, onBytes() {} });
   let mostFilled = filled;
   const restart = async (): Promise<void> => {
-    await output.truncate(0);
+    await output.handle.truncate(0);
     filled = 0;
     hash = newHash(file);
   };
@@ -75,7 +75,7 @@ async function fill(hub: HubClient, commit: string, file: HubFile, partial: stri
     // A server may ignore the range and send the whole file.
     if (reply.status !== 206) await restart();
     for await (const chunk of reply.body) {
-      await output.appendFile(chunk);
+      await output.write(chunk);
       hash.update(chunk);
       filled += chunk.byteLength;
       if (filled > file.byteLength) return;
@@ -97,7 +97,7 @@ async function hashOf(path: string, file: HubFile, { signal, onBytes }: Watcher)
   const hash = newHash(file);
   let byteLength = 0;
   try {
-    for await (const chunk of createReadStream(path, { signal, highWaterMark: 2 ** 22 })) {
+    for await (const chunk of readUncached(path, { signal })) {
       hash.update(chunk);
       byteLength += chunk.byteLength;
       onBytes(byteLength);
