@@ -49,12 +49,20 @@ export async function identitiesOf(
   return {
     fingerprint: fingerprintOf(identity, config, exact),
     identity: withArithmetic(identity),
-    formerIdentity: formerIdentity && withArithmetic(formerIdentity),
+    formerIdentity: formerIdentity && !wasMisread(config) ? withArithmetic(formerIdentity) : undefined,
   };
 }
 
-export async function identityOf(...given: Parameters<typeof identitiesOf>): Promise<string> {
-  return (await identitiesOf(...given)).identity;
+/** Whether the release that wrote version 1 may have computed other logits from this config. */
+function wasMisread(json: unknown): boolean {
+  const config = json as Record<string, unknown>;
+  const graniteKeys = ["embedding_multiplier", "residual_multiplier", "logits_scaling"];
+  return (
+    (!String(config.model_type).startsWith("granite") && graniteKeys.some((key) => (config[key] ?? 1) !== 1)) ||
+    (config.model_type === "kimi_linear" && config.norm_topk_prob === false) ||
+    Boolean(config.rope_scaling && config.rope_parameters) ||
+    "original_max_position_embeddings" in config
+  );
 }
 
 function fingerprintOf(weights: string, config: unknown, exact: boolean): string {

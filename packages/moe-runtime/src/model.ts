@@ -11,11 +11,11 @@ import { type Identities, identitiesOf } from "./identity.ts";
 import { type LoadOptions, readLoadOptions, type WithSizes } from "./load-options.ts";
 import type { MemoryPlan } from "./memory/plan.ts";
 import { ModelFiles, type ModelInfo, type Prompt } from "./model-info.ts";
+import { openStateFiles } from "./open-state-files.ts";
 import type { Engine } from "./pass/engine.ts";
 import { loadEngine } from "./pass/load-engine.ts";
 import { type Activity, Batcher } from "./sharing/batcher.ts";
 import { anySignal } from "./signals.ts";
-import { openStateFiles } from "./state/files-open.ts";
 
 /** Rows a pass when every row wants logits, which take 655 KB each for K3. */
 const EVALUATED_ROWS = 512;
@@ -86,7 +86,7 @@ export async function loadModel(source: string | ModelInfo, given: WithSizes<Loa
     batcher = new Batcher(engine, {
       boundaries: info.advice.stopTokens,
       reuseState: options.reuseState,
-      archive: options.reuseState === false ? undefined : await openStateFiles(info.folder, engine.parts, options),
+      archive: options.reuseState === false ? undefined : await openStateFiles(identities, engine.parts, options),
     });
   } catch (error) {
     await close();

@@ -39,6 +39,9 @@ export class PoolStore implements Store {
     return "the rehearsal's pool";
   }
 
+  /** Nobody replaces the pool. */
+  reopenExpert(): void {}
+
   /** The range is at most one of `piecesOf`. */
   async readTensor(
     name: string,

@@ -165,6 +165,7 @@ export class ExpertSupply implements Supply, Disposable {
   #damageOf(matrices: HostExpert, layer: number, expert: number): ModelError | undefined {
     for (const { scales } of Object.values(matrices)) {
       if (scales && Buffer.from(scales.buffer, scales.byteOffset, scales.byteLength).includes(NAN_SCALE)) {
+        this.store.reopenExpert(layer, expert);
         return new ModelError(
           `Expert ${expert} of layer ${layer} in ${this.store.locateExpert(layer, expert)} is corrupt: ` +
             `it has the scale byte ${NAN_SCALE}, which is not a number. Download that file again.`,

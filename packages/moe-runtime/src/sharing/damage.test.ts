@@ -1,6 +1,8 @@
 // Weights that cannot be used fail only the generations that need them.
+import { readFileSync, renameSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { fixture } from "../../../../tools/test-data.ts";
+import { copyOfTiny, fixture } from "../../../../tools/test-data.ts";
 import { bits, feed, testEngine, watchReads } from "../pass/engine.test-support.ts";
 import { Batcher } from "./batcher.ts";
 import { idsOf } from "./replies.test-support.ts";
@@ -112,4 +114,20 @@ test("a row of the embedding that cannot be read fails only the prompt with that
   const batcher = new Batcher(engine);
   const [failed, other] = await Promise.allSettled([ask(batcher, [5, 7]), ask(batcher, [5, 6])]);
   expect([failed.reason?.message, other.value]).toEqual(["no good copy", want]);
+});
+
+test("a corrupt shard that is replaced serves the next request", async () => {
+  const folder = copyOfTiny();
+  const path = join(folder, "model-00003-of-000011.safetensors");
+  const [good, bad] = [readFileSync(path), readFileSync(path)];
+  const dataAt = 8 + Number(bad.readBigUInt64LE());
+  for (const [name, { data_offsets }] of Object.entries(JSON.parse(bad.toString("utf8", 8, dataAt)))) {
+    if (name.endsWith("w2.weight_scale")) bad[dataAt + data_offsets[0] + 5] = 255;
+  }
+  writeFileSync(path, bad);
+  const batcher = new Batcher(await testEngine(folder, false, undefined, { plan: { cachedExperts: 196 } }));
+  await expect(ask(batcher, [5, 6])).rejects.toThrow("corrupt");
+  writeFileSync(`${path}.new`, good);
+  renameSync(`${path}.new`, path);
+  expect(await ask(batcher, [5, 6])).toBe(await lastBits(await testEngine(fixture("tiny"), false), [5, 6]));
 });

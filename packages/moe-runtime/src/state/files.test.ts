@@ -101,6 +101,35 @@ test("an emulated card resumes from its own files, and not from the CPU's", { ti
   expect(await ask(tiny, { stateFolder, backend }, prompt)).toEqual({ ...first, cached: 2 });
 });
 
+describe.each(["kimi-linear", "qwen3-moe"])("a file that the first release saved for %s", (name) => {
+  /** A key covers the shards' times and the CPU's instructions, so these are as they were. */
+  function setUp() {
+    const [source, stateFolder] = [scratchFolder(), scratchFolder()];
+    fs.cpSync(fixture(`architectures/${name}`), source, { recursive: true });
+    for (const path of pathsIn(source)) fs.utimesSync(path, 1000, 1000);
+    fs.cpSync(fixture("formats/states/saved"), stateFolder, { recursive: true });
+    const backend = createCpuBackend({ threads: 1, instructions: "portable" });
+    onTestFinished(() => backend[Symbol.asyncDispose]());
+    return { source, stateFolder, backend };
+  }
+
+  test("is resumed from, with the same bits", async () => {
+    const { source, stateFolder, backend } = setUp();
+    const prompt = [3, 14, 15, 9, 26];
+    const fresh = await ask(source, { backend }, prompt, 3);
+    expect(await ask(source, { stateFolder, backend }, prompt, 3)).toEqual({ ...fresh, cached: 4 });
+  });
+
+  test("is not looked for if that release misread the config", async () => {
+    const { source, backend } = setUp();
+    const path = join(source, "config.json");
+    const misread = { norm_topk_prob: false, residual_multiplier: name === "qwen3-moe" ? 0.5 : undefined };
+    fs.writeFileSync(path, JSON.stringify({ ...JSON.parse(fs.readFileSync(path, "utf8")), ...misread }));
+    await using model = await loadModel(source, { backend });
+    expect(model.formerIdentity).toBeUndefined();
+  });
+});
+
 test("a later version's file is ignored and kept", async () => {
   const stateFolder = scratchFolder();
   const { path, bits } = await saveOne(tiny, stateFolder);

@@ -12,6 +12,7 @@ export type Store = AsyncDisposable &
     | "readExpert"
     | "prefetchExpert"
     | "locateExpert"
+    | "reopenExpert"
     | "createCache"
     | "releaseIdleBuffers"
     | "onBufferDropped"

@@ -1,14 +1,15 @@
 // Whether a model keeps state files, where, and what they are tied to.
 import { createHash } from "node:crypto";
 import { EngineStore } from "@k3-engine/expert-store/internal";
-import { identityOf } from "../identity.ts";
-import type { LoadOptions } from "../load-options.ts";
-import { layoutOf } from "../models/architecture.ts";
-import type { EngineParts } from "../pass/engine.ts";
-import { stateLayoutOf } from "../weights/spec.ts";
-import { stampOf } from "../weights/trunk-manifest.ts";
-import { StateFiles } from "./files.ts";
-import { stateFolderOf } from "./files-folder.ts";
+import type { Backend } from "@k3-engine/kernels";
+import type { Identities } from "./identity.ts";
+import type { LoadOptions } from "./load-options.ts";
+import { type Architecture, layoutOf } from "./models/architecture.ts";
+import { StateFiles } from "./state/files.ts";
+import { stateFolderOf } from "./state/files-folder.ts";
+import { stateLayoutOf } from "./weights/spec.ts";
+import type { Store } from "./weights/store.ts";
+import { stampOf } from "./weights/trunk-manifest.ts";
 
 const DEFAULT_BYTES = 20e9;
 /** Where each expert has a file of its own, looking at all of them would take seconds. */
@@ -18,25 +19,29 @@ type StateOptions = Pick<LoadOptions, "stateFolder" | "stateBytes" | "onWarning"
 
 /** Undefined if none are wanted, or, with a warning, if the folder is of no use. */
 export async function openStateFiles(
-  checkpoint: string,
-  parts: EngineParts,
+  { identity, formerIdentity }: Identities,
+  { architecture, backend, store }: { architecture: Architecture; backend: Backend; store: Store },
   options: StateOptions,
 ): Promise<StateFiles | undefined> {
-  const { architecture, backend, store } = parts;
   const { stateFolder, stateBytes: maxBytes = DEFAULT_BYTES, onWarning: warn = (): void => {} } = options;
   if (stateFolder === undefined && options.stateBytes) warn("No state is saved: `stateBytes` needs `stateFolder`.");
   if (!stateFolder || maxBytes === 0 || !(store instanceof EngineStore)) return undefined;
   const folder = stateFolderOf(stateFolder);
-  const key = await keyOf(checkpoint, store, parts);
+  const stamps = await stampsOf(architecture, store);
+  const keyOf = (name: string): Buffer =>
+    createHash("sha256")
+      .update(JSON.stringify([name, stamps]))
+      .digest();
+  const [key, formerKey] = [keyOf(identity), formerIdentity ? keyOf(formerIdentity) : undefined];
   const layout = stateLayoutOf(architecture.layers);
-  return await StateFiles.open({ folder, maxBytes, key, layout, backend, warn }).catch((error) => {
+  return await StateFiles.open({ folder, maxBytes, key, formerKey, layout, backend, warn }).catch((error) => {
     warn(`Cannot keep prompts' states in ${folder} (${error.message}). Choose another \`stateFolder\`.`);
     return undefined;
   });
 }
 
-async function keyOf(checkpoint: string, store: EngineStore, parts: EngineParts): Promise<Buffer> {
-  const { architecture } = parts;
+/** An identity rests on samples, so these catch a shard that was changed elsewhere. */
+async function stampsOf(architecture: Architecture, store: EngineStore): Promise<string[]> {
   const paths = new Set(layoutOf(architecture).tensors.map(({ name }) => store.tensor(name).path));
   for (const layer of architecture.experts.layers) {
     for (let expert = 0; expert < architecture.experts.count && paths.size < MAX_STAMPED_FILES; expert++) {
@@ -44,7 +49,5 @@ async function keyOf(checkpoint: string, store: EngineStore, parts: EngineParts)
     }
   }
   // A shard may be away while copies stand in for it.
-  const stamps = await Promise.all([...paths].map((path) => stampOf(path).catch(() => "absent")));
-  const facts = [await identityOf(checkpoint, parts), stamps];
-  return createHash("sha256").update(JSON.stringify(facts)).digest();
+  return await Promise.all([...paths].map((path) => stampOf(path).catch(() => "absent")));
 }
