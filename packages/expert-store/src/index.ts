@@ -5,10 +5,11 @@ export { CheckpointError, ExpertReadError } from "./checkpoint-error.ts";
 export type { Pulled, PullOptions } from "./hub/options.ts";
 export { pull } from "./hub/pull.ts";
 export { type ResolveOptions, resolveModel } from "./hub/resolve.ts";
+export type { DamagedFile } from "./placement/check.ts";
 export { forgetDrives, type PlaceOptions, place } from "./placement/place.ts";
 export type { Plan, PlannedDrive } from "./placement/planning.ts";
 export type { DriveRequest } from "./placement/targets.ts";
-export { type DamagedFile, type Verification, type VerifyOptions, verify } from "./placement/verify.ts";
+export { type Verification, type VerifyOptions, verify } from "./placement/verify.ts";
 export { openStore } from "./reading/engine-store.ts";
 export type { Cached, ExpertCache } from "./reading/expert-cache.ts";
 export type {

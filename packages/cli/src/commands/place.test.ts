@@ -29,10 +29,12 @@ test("place, damage, run, verify and repair", async () => {
   const dry = await k3(["place", model, "--drive", `${drive}=1MB`, "--dry-run"]);
   expect(dry.stdout).toMatch(/of 196 experts[\s\S]*gains no speed[\s\S]*recorded reads/);
   expect(readdirSync(root)).toEqual(["before"]);
-  expect(await k3(["place", model, "--drive", drive])).toMatchObject({
+  const log = join(scratchFolder(), "stand-ins.log");
+  expect(await k3(["place", model, "--drive", drive], { env: { STAND_IN_LOG: log } })).toMatchObject({
     status: 0,
     stdout: expect.stringContaining("a full mirror"),
   });
+  expect(readFileSync(log, "utf8")).toMatch(/^start (caffeinate|systemd-inhibit)/);
   expect((await k3(["place", model])).stderr).toContain("Nothing to copy");
 
   const copies = join(

@@ -10,7 +10,9 @@ import prettyBytes from "pretty-bytes";
 import { interruption } from "../io/process.ts";
 import { canAsk, confirm } from "../io/question.ts";
 import { note, Progress, warn } from "../io/status.ts";
+import { keepAwake } from "../jobs/keep-awake.ts";
 import { resolveModel } from "../model-name.ts";
+import { PhaseProgress } from "./phase-progress.ts";
 
 interface PlaceFlags {
   readonly drive?: DriveRequest[];
@@ -28,17 +30,19 @@ export async function place(model: string, { drive: drives, forget, dryRun, yes 
   }
 
   const signal = interruption();
-  let progress: Progress | undefined = new Progress("Measuring the drives");
+  using _ = dryRun ? undefined : keepAwake();
+  let measuring: Progress | undefined = new Progress("Measuring the drives");
   let outcome = "Done. Later runs find the drives without flags.";
   try {
+    using progress = new PhaseProgress();
     await placeCopies(info.folder, info.layout, {
       drives,
       dryRun,
       signal,
       onWarning: warn,
       async onPlan(plan) {
-        progress?.[Symbol.dispose]();
-        progress = undefined;
+        measuring?.[Symbol.dispose]();
+        measuring = undefined;
         console.log(describe(plan));
         const isWork =
           plan.bytesToChecksum > 0 || plan.drives.some((drive) => drive.bytesToCopy + drive.bytesToDrop > 0);
@@ -47,13 +51,13 @@ export async function place(model: string, { drive: drives, forget, dryRun, yes 
         else if (!yes && canAsk() && !(await confirm("Go ahead?", true, signal))) {
           outcome = "Nothing was copied.";
           return false;
-        } else progress = new Progress("Copying");
+        }
         return true;
       },
-      onProgress: ({ bytesDone, totalBytes }) => progress?.updateBytes(bytesDone, totalBytes),
+      onProgress: progress.update,
     });
   } finally {
-    progress?.[Symbol.dispose]();
+    measuring?.[Symbol.dispose]();
   }
   note(outcome);
 }

@@ -2,8 +2,10 @@ import { type DamagedFile, type Verification, verify as verifyCopies } from "@k3
 import { inspectModel } from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
 import { interruption } from "../io/process.ts";
-import { Progress, warn } from "../io/status.ts";
+import { warn } from "../io/status.ts";
+import { keepAwake } from "../jobs/keep-awake.ts";
 import { resolveModel } from "../model-name.ts";
+import { PhaseProgress } from "./phase-progress.ts";
 
 interface VerifyFlags {
   readonly drive?: string[];
@@ -12,12 +14,13 @@ interface VerifyFlags {
 }
 
 export async function verify(model: string, flags: VerifyFlags): Promise<void> {
-  const { bytesChecked, bytesRecorded, drives, unreadableDrives, damaged } = await check(model, flags);
+  const { bytesChecked, bytesRecorded, isPulled, drives, unreadableDrives, damaged } = await check(model, flags);
   if (bytesRecorded > 0) {
-    console.log(`Recorded checksums for ${prettyBytes(bytesRecorded)}. They describe the weights as they are now.`);
+    const basis = isPulled ? "The files have the hub's hashes." : "They describe the weights as they are now.";
+    console.log(`Recorded checksums for ${prettyBytes(bytesRecorded)}. ${basis}`);
   }
   if (bytesChecked > 0) console.log(`Checked ${prettyBytes(bytesChecked)} in ${[model, ...drives].join(", ")}.`);
-  for (const file of damaged) console.log(describe(file, flags));
+  for (const file of damaged) console.log(describe(file, flags, isPulled));
   for (const path of unreadableDrives)
     console.log(`The copies in ${path} are unusable. Run \`k3 place\` with it again.`);
 
@@ -34,22 +37,28 @@ export async function verify(model: string, flags: VerifyFlags): Promise<void> {
 
 async function check(model: string, { drive, repair, reset }: VerifyFlags): Promise<Verification> {
   using info = await inspectModel(await resolveModel(model));
-  using progress = new Progress("Reading every copy");
+  using _ = keepAwake();
+  using progress = new PhaseProgress();
   return await verifyCopies(info.folder, info.layout, {
     drives: drive,
     repair,
     reset,
     signal: interruption(),
     onWarning: warn,
-    onProgress: ({ bytesDone, totalBytes }) => progress.updateBytes(bytesDone, totalBytes),
+    onProgress: progress.update,
   });
 }
 
-function describe({ path, isCopy, contents, finding, isRepaired }: DamagedFile, { repair }: VerifyFlags): string {
+function describe(
+  { path, isCopy, contents, finding, isRepaired }: DamagedFile,
+  { repair }: VerifyFlags,
+  isPulled: boolean,
+): string {
   const what = contents.slice(0, 3).join(", ") + (contents.length > 3 ? ` and ${contents.length - 3} more` : "");
   if (isRepaired) return `Repaired ${path}: ${what}.`;
   const forCopy = repair
     ? "Not all of it could be repaired: either no good copy is left, or its drive is failing."
     : "Run `k3 verify --repair` on this model.";
-  return `${path} is damaged: ${what}. ${finding} ${isCopy ? forCopy : "Download this file again."}`;
+  const forOwn = isPulled ? "Run `k3 pull` again, which replaces it." : "Download this file again.";
+  return `${path} is damaged${what && `: ${what}`}. ${finding} ${isCopy ? forCopy : forOwn}`;
 }

@@ -1,12 +1,13 @@
 import { readdir } from "node:fs/promises";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { CheckpointError, listSome, quote } from "../checkpoint-error.ts";
 import { expectFolder } from "./files.ts";
 import type { FurtherFolders } from "./further-folders.ts";
 import { readShardHeader } from "./shard-header.ts";
-import { INDEX_FILE, LONE_FILE, readShardIndex, type ShardIndex } from "./shard-index.ts";
+import type { ShardIndex } from "./shard-index.ts";
 import { searchShard } from "./shard-search.ts";
 import { hasShape, type TensorInfo, type TensorNeed } from "./tensor.ts";
+import { findWeights } from "./weight-files.ts";
 
 /** What many tensors have in common. */
 type Kind = Omit<TensorInfo, "name" | "offset">;
@@ -46,8 +47,8 @@ export class Catalog {
     further?: FurtherFolders,
   ): Promise<Catalog> {
     await expectFolder(folder);
-    const index = await readShardIndex(folder);
-    const catalog = index ? new Catalog(folder, INDEX_FILE, index) : await Catalog.#ofLoneFile(folder);
+    const { file, index } = await findWeights(folder, further?.onWarning);
+    const catalog = index ? new Catalog(folder, file, index) : await Catalog.#ofLoneFile(folder, file);
     for (const need of needs) {
       let entry = catalog.#entries[need.name];
       if (typeof entry === "string" && !catalog.#opened.has(entry)) {
@@ -68,18 +69,12 @@ export class Catalog {
     return catalog;
   }
 
-  static async #ofLoneFile(folder: string): Promise<Catalog> {
-    const tensors = await readShardHeader(join(folder, LONE_FILE));
-    if (!tensors) {
-      throw new CheckpointError(
-        `Found neither ${INDEX_FILE} nor ${LONE_FILE} in ${folder}. ` +
-          "Give a checkpoint's folder, or finish its download.",
-      );
-    }
+  static async #ofLoneFile(folder: string, file: string): Promise<Catalog> {
+    const tensors = (await readShardHeader(join(folder, file))) ?? [];
     const shardOf = Object.create(null);
-    for (const { name } of tensors) shardOf[name] = LONE_FILE;
-    const catalog = new Catalog(folder, LONE_FILE, { shardOf, shards: new Set([LONE_FILE]) });
-    catalog.#add(LONE_FILE, tensors);
+    for (const { name } of tensors) shardOf[name] = file;
+    const catalog = new Catalog(folder, file, { shardOf, shards: new Set([file]) });
+    catalog.#add(file, tensors);
     return catalog;
   }
 
@@ -140,7 +135,7 @@ export class Catalog {
     if (this.#missing.has(shard) || this.#damaged.has(shard)) return;
     const remedy = this.#opened.get(shard) ?? "They may be of different releases. Use the index that belongs to it";
     const path = this.#paths.get(shard) ?? join(this.#folder, shard);
-    const message = `${path} lacks ${name}, which ${INDEX_FILE} puts there.`;
+    const message = `${path} lacks ${name}, which ${basename(this.#listPath)} puts there.`;
     this.#damaged.set(shard, new CheckpointError(`${message} ${remedy}, or download it again.`));
   }
 

@@ -1,11 +1,13 @@
 // The small reads of opening a checkpoint, with errors that a user can act on.
 import { type FileHandle, lstat, open, readlink, stat } from "node:fs/promises";
 import { join } from "node:path";
+import JSON5 from "json5";
 import { CheckpointError, quote } from "../checkpoint-error.ts";
 import { isAbsence } from "../system/errors.ts";
 
 /** Kimi K3's config has a few kB. */
 const MAX_CONFIG_BYTES = 16 * 2 ** 20;
+const MAX_CONFIG_DEPTH = 100;
 
 /** Parses a JSON file of a checkpoint folder. */
 export async function readConfig(folder: string, file = "config.json"): Promise<unknown> {
@@ -13,6 +15,12 @@ export async function readConfig(folder: string, file = "config.json"): Promise<
   const config = await readJson(join(folder, file), MAX_CONFIG_BYTES);
   if (config === undefined) {
     throw new CheckpointError(`Found no ${file} in ${folder}. Give the folder that holds it, or download it again.`);
+  }
+  for (let [depth, level] = [0, [config]]; level.length > 0; depth++) {
+    if (depth > MAX_CONFIG_DEPTH) {
+      throw new CheckpointError(`${join(folder, file)} is nested over ${MAX_CONFIG_DEPTH} deep. Download it again.`);
+    }
+    level = level.flatMap((value) => (typeof value === "object" && value ? Object.values(value) : []));
   }
   return config;
 }
@@ -49,7 +57,7 @@ export async function readJson(path: string, maxBytes: number): Promise<unknown>
   });
   if (text === undefined) return undefined;
   rejectLfsPointer(path, text.slice(0, 1024));
-  return parseJson(text.startsWith("\uFEFF") ? text.slice(1) : text, path);
+  return parseJson(text.replace(/^\uFEFF/, ""), path, parsePythonJson);
 }
 
 /** Opens a file for the length of `use`. Undefined if there is no such file. */
@@ -89,12 +97,18 @@ export async function readBytes(file: FileHandle, offset: number, byteLength: nu
   return bytes.subarray(0, filled);
 }
 
-export function parseJson(text: string, source: string): unknown {
+/** Python writes `Infinity` and `NaN`, which JSON5 has. Its parser is too slow for every large index. */
+function parsePythonJson(text: string): unknown {
+  return (/[\s:,[-](Infinity|NaN)\s*[,\]}]/.test(text) ? JSON5 : JSON).parse(text);
+}
+
+export function parseJson(text: string, source: string, parse: (text: string) => unknown = JSON.parse): unknown {
   try {
-    return JSON.parse(text);
+    return parse(text);
   } catch (cause) {
     const reason = quote((cause as Error).message);
-    throw new CheckpointError(`Expected JSON in ${source}, but parsing gave ${reason}. Download it again.`, { cause });
+    const message = `Expected JSON in ${source}, but parsing gave ${reason}.`;
+    throw new CheckpointError(`${message} Download it again, or correct it if you have edited it.`, { cause });
   }
 }
 

@@ -9,12 +9,14 @@ export class FurtherFolders {
   readonly #folders: readonly string[];
   readonly #used = new Set<string>();
   readonly #silent = new Set<string>();
-  readonly #onWarning: ((message: string) => void) | undefined;
 
-  constructor(modelFolder: string, folders: readonly string[], onWarning?: (message: string) => void) {
+  constructor(
+    modelFolder: string,
+    folders: readonly string[],
+    readonly onWarning?: (message: string) => void,
+  ) {
     this.modelName = basename(resolve(modelFolder));
     this.#folders = [...new Set(folders)];
-    this.#onWarning = onWarning;
   }
 
   /** All but those that have failed to answer. */
@@ -44,7 +46,7 @@ export class FurtherFolders {
     } finally {
       clearTimeout(timer);
       timer = undefined;
-      if (this.#silent.has(folder)) this.#onWarning?.(`${silenceOf([folder])} Going on without it.`);
+      if (this.#silent.has(folder)) this.onWarning?.(`${silenceOf([folder])} Going on without it.`);
     }
   }
 

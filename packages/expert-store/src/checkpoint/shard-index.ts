@@ -15,8 +15,8 @@ export interface ShardIndex {
 }
 
 /** Undefined if the folder has no index. */
-export async function readShardIndex(folder: string): Promise<ShardIndex | undefined> {
-  const path = join(folder, INDEX_FILE);
+export async function readShardIndex(folder: string, file = INDEX_FILE): Promise<ShardIndex | undefined> {
+  const path = join(folder, file);
   const index = await readJson(path, MAX_INDEX_BYTES);
   if (index === undefined) return undefined;
   const weightMap = isRecord(index) ? index.weight_map : undefined;
@@ -28,8 +28,8 @@ export async function readShardIndex(folder: string): Promise<ShardIndex | undef
 
   const shards = new Set<string>();
   for (const name of Object.keys(weightMap)) {
-    const shard = weightMap[name] as string;
-    if (shards.has(shard)) continue;
+    const shard = weightMap[name];
+    if (shards.has(shard as string)) continue;
     if (!staysInFolder(shard)) {
       throw new CheckpointError(
         `Expected ${path} to name a file inside its folder for ${quote(name)}, found ${quote(shard)}. ` +
@@ -41,7 +41,7 @@ export async function readShardIndex(folder: string): Promise<ShardIndex | undef
   return { shardOf: Object.setPrototypeOf(weightMap, null), shards };
 }
 
-function staysInFolder(shard: unknown): boolean {
+export function staysInFolder(shard: unknown): shard is string {
   if (typeof shard !== "string" || shard === "" || /\p{Cc}/u.test(shard)) return false;
   return !isAbsolute(shard) && !shard.split("/").includes("..");
 }

@@ -34,7 +34,7 @@ export async function copyUnits(session: Session, fillings: Filling[], options: 
         await commit(false);
         bytesCommitted = bytesDone;
       }
-      options.onProgress?.({ bytesDone, totalBytes });
+      options.onProgress?.({ phase: "copy", bytesDone, totalBytes });
       if (fillings.length > 0 && fillings.every(({ failure }) => failure)) break;
     }
   } finally {

@@ -15,6 +15,7 @@ export type Span = Extent & { byteLength: number };
 
 /** Undefined if nothing could be read. */
 export async function measure(drive: Drive, spans: readonly Span[], reader: UnitReader): Promise<number | undefined> {
+  for (const { path } of spans) await reader.evictOnce(path);
   const startMs = performance.now();
   let [next, bytesRead] = [0, 0];
   const work = async (): Promise<void> => {

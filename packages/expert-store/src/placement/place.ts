@@ -2,12 +2,13 @@ import { randomUUID } from "node:crypto";
 import { rm, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import type { StoreLayout } from "../checkpoint/source.ts";
-import { CheckpointError } from "../checkpoint-error.ts";
+import { CheckpointError, listSome } from "../checkpoint-error.ts";
 import { manifestFile, markerFile } from "../survey/replica.ts";
 import { NewerFormatError } from "../system/stored.ts";
 import type { WorkOptions } from "../system/work.ts";
 import { copyUnits } from "./copy.ts";
 import { Filling, keptSlots } from "./filling.ts";
+import { compareWithHub, needsHubCheck, tellPull } from "./hub-check.ts";
 import { PROBE_FILE } from "./measure.ts";
 import { makePlan, type Plan } from "./planning.ts";
 import { Session, writing } from "./session.ts";
@@ -51,6 +52,7 @@ export async function place(folder: string, layout: StoreLayout, options: PlaceO
   options.signal?.throwIfAborted();
   if ((await options.onPlan?.(plan)) === false || dryRun) return plan;
 
+  if (survey.checksums.missingCount > 0 && needsHubCheck(survey)) await expectHubHashes(session, options);
   const fillings: Filling[] = [];
   try {
     for (const [rank, target] of targets.entries()) {
@@ -91,6 +93,19 @@ export async function forgetDrives(folder: string, layout: StoreLayout, paths: r
   const furtherFolders = further.filter((path) => !paths.some((other) => resolve(other) === path));
   if (record.homeAt(home)) record.updateHome(home, { furtherFolders });
   await session.saveLists();
+}
+
+async function expectHubHashes(session: Session, options: WorkOptions): Promise<void> {
+  const { record, release } = session.survey;
+  const findings = await compareWithHub(session.survey, options);
+  await tellPull(session, (path) => findings.has(path));
+  if (findings.size > 0) {
+    throw new CheckpointError(
+      `Expected the hub's hash for ${listSome([...findings.keys()])}, found other bytes, so nothing was copied. ` +
+        "Run `k3 pull` again, or `k3 verify --reset` if you changed the weights on purpose.",
+    );
+  }
+  record.facts.release = release;
 }
 
 /** Gives the folder its marker, and returns the marker's id. */

@@ -1,9 +1,7 @@
 // Whole units in and out of files, past the page cache: a terabyte through it would push out everything else.
 import { constants } from "node:fs";
-import { type FileHandle, open } from "node:fs/promises";
-import { BufferPool, type Drive, type Extent, hasAddon } from "@k3-engine/io-scheduler";
+import { BufferPool, type Drive, type Extent, evictFromCache, type Lease, UncachedFile } from "@k3-engine/io-scheduler";
 import { BLOCK_BYTES, paddedBytes, type Unit } from "../survey/inventory.ts";
-import { codeOf } from "../system/errors.ts";
 
 export interface UnitBuffer {
   /** Whole blocks that start with the unit's first and fill at least a slot. Zero outside `bytes`. */
@@ -13,16 +11,24 @@ export interface UnitBuffer {
 }
 
 export class UnitReader implements Disposable {
-  readonly #pool = hasAddon() ? new BufferPool() : undefined;
+  readonly #pool = new BufferPool();
+  readonly #evictions = new Map<string, Promise<void>>();
 
   constructor(private readonly slotBytes: number) {}
 
-  /** Aligned where the addon is built, as a direct write needs. */
-  take(byteLength: number): { bytes: Uint8Array; release(): void } {
-    return this.#pool?.take(byteLength) ?? { bytes: new Uint8Array(byteLength), release: (): void => {} };
+  take(byteLength: number): Lease {
+    return this.#pool.take(byteLength);
+  }
+
+  /** On macOS even a direct read is served from cached pages. A file that fails here fails its reads too. */
+  evictOnce(path: string): Promise<void> {
+    const eviction = this.#evictions.get(path) ?? evictFromCache(path).catch(() => {});
+    this.#evictions.set(path, eviction);
+    return eviction;
   }
 
   async read(unit: Unit, drive: Drive, { path, offset }: Extent): Promise<UnitBuffer> {
+    await this.evictOnce(path);
     const { bytes: blocks, release } = this.take(Math.max(this.slotBytes, paddedBytes(unit)));
     const start = unit.offset % BLOCK_BYTES;
     const bytes = blocks.subarray(start, start + unit.byteLength);
@@ -37,7 +43,7 @@ export class UnitReader implements Disposable {
   }
 
   [Symbol.dispose](): void {
-    this.#pool?.close();
+    this.#pool.close();
   }
 }
 
@@ -64,42 +70,26 @@ export async function* readAhead<Item, Result>(
 
 /** Writes whole blocks to one file after another. */
 export class BlockWriter implements AsyncDisposable {
-  #current: { path: string; file: FileHandle } | undefined;
-  /** Undefined on macOS, whose equivalent Node cannot reach. */
-  #direct: number = constants.O_DIRECT ?? 0;
+  #file: UncachedFile | undefined;
 
   async write({ path, offset }: Extent, blocks: Uint8Array): Promise<void> {
-    try {
-      if (this.#current?.path !== path) {
-        await this.#finishFile();
-        // Following a link could lead into the checkpoint.
-        const flags = constants.O_WRONLY | constants.O_CREAT | constants.O_NOFOLLOW | this.#direct;
-        this.#current = { path, file: await open(path, flags) };
-      }
-      for (let done = 0; done < blocks.length; ) {
-        done += (await this.#current.file.write(blocks, done, blocks.length - done, offset + done)).bytesWritten;
-      }
-    } catch (error) {
-      if (codeOf(error) !== "EINVAL" || !this.#direct) throw error;
-      this.#direct = 0;
-      await this.#finishFile();
-      await this.write({ path, offset }, blocks);
+    if (this.#file?.path !== path) {
+      await this.sync();
+      await this[Symbol.asyncDispose]();
+      // Following a link could lead into the checkpoint.
+      this.#file = await UncachedFile.open(path, constants.O_WRONLY | constants.O_CREAT | constants.O_NOFOLLOW);
     }
+    await this.#file.write(blocks, offset);
   }
 
-  /** Makes everything that was written durable. */
+  /** Makes everything that was written durable, and leaves none of it cached. */
   async sync(): Promise<void> {
-    await this.#current?.file.sync();
+    await this.#file?.sync();
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    const file = this.#current?.file;
-    this.#current = undefined;
+    const file = this.#file;
+    this.#file = undefined;
     await file?.close().catch(() => {});
-  }
-
-  async #finishFile(): Promise<void> {
-    await this.sync();
-    await this[Symbol.asyncDispose]();
   }
 }

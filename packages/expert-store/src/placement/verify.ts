@@ -1,17 +1,12 @@
 import type { StoreLayout } from "../checkpoint/source.ts";
 import { CheckpointError, listSome } from "../checkpoint-error.ts";
 import { Checksums } from "../survey/checksums.ts";
-import { openDrive } from "../survey/devices.ts";
-import { bytesIn, type Unit } from "../survey/inventory.ts";
 import type { CheckpointRecord } from "../survey/record.ts";
-import type { Replica } from "../survey/replica.ts";
 import { digestOf, identityOf } from "../survey/samples.ts";
-import type { Copy } from "../survey/survey.ts";
-import { messageOf } from "../system/errors.ts";
-import { syncFolder } from "../system/stored.ts";
 import type { WorkOptions } from "../system/work.ts";
-import { Session, writing } from "./session.ts";
-import { BlockWriter, readAhead, type UnitBuffer } from "./unit-io.ts";
+import { type Check, checkCopies, type DamagedFile } from "./check.ts";
+import { compareWithHub, isPulled, needsHubCheck, tellPull } from "./hub-check.ts";
+import { Session } from "./session.ts";
 
 export interface VerifyOptions extends WorkOptions {
   /** Further folders, as for `openStore`. */
@@ -20,18 +15,8 @@ export interface VerifyOptions extends WorkOptions {
   repair?: boolean;
   /** Takes the folder's weights for right as they are. If they have changed, they are another checkpoint. */
   reset?: boolean;
-}
-
-/** A file in which `verify` found wrong or unreadable bytes. */
-export interface DamagedFile {
-  path: string;
-  /** Made by `place`, as opposed to a file of the checkpoint. */
-  isCopy: boolean;
-  /** The experts and tensors that were found damaged in it. */
-  contents: string[];
-  /** What was wrong with the first. */
-  finding: string;
-  isRepaired: boolean;
+  /** The files have just been compared with the hub's hashes, as by `pull`, so that is not done again. */
+  matchesHub?: boolean;
 }
 
 /** What `verify` read and found. */
@@ -40,6 +25,8 @@ export interface Verification {
   bytesChecked: number;
   /** Read from the checkpoint to record a checksum for the first time. */
   bytesRecorded: number;
+  /** The checkpoint was downloaded, so its files were held to the hub's hashes, and `pull` replaces damaged ones. */
+  isPulled: boolean;
   /** The folders whose copies were checked. */
   drives: string[];
   /** The folders whose copies cannot be checked, since their manifest is unreadable. */
@@ -47,101 +34,67 @@ export interface Verification {
   damaged: DamagedFile[];
 }
 
-const SAVE_EVERY_BYTES = 16 * 2 ** 30;
-
 /** Reads every copy of everything. Records the checksums that are missing, and compares with the others. */
 export async function verify(folder: string, layout: StoreLayout, options: VerifyOptions = {}): Promise<Verification> {
   await using session = await Session.open(folder, layout, { ...options, drives: options.drives ?? [] });
-  const { survey, reader } = session;
+  const { survey } = session;
+  const asksHub = !options.reset && needsHubCheck(survey);
+  const offHub = asksHub && !options.matchesHub ? await compareWithHub(survey, options) : new Map<string, string>();
+
+  // While a file is known to be wrong, nothing is recorded.
+  const { bytesChecked, bytesRecorded, damaged } =
+    offHub.size > 0 && survey.checksums.missingCount > 0
+      ? { bytesChecked: 0, bytesRecorded: 0, damaged: new Map<string, DamagedFile>() }
+      : await checkAndRecord(session, options, asksHub ? offHub.size === 0 : undefined);
+  for (const [path, finding] of offHub) {
+    if (!damaged.has(path)) damaged.set(path, { path, isCopy: false, contents: [], finding, isRepaired: false });
+  }
+  await tellPull(session, (path) => isPulled(survey) && damaged.has(path));
+  return {
+    bytesChecked,
+    bytesRecorded,
+    isPulled: isPulled(survey),
+    drives: survey.replicas.map(({ driveFolder }) => driveFolder),
+    unreadableDrives: survey.unreadable,
+    damaged: [...damaged.values()],
+  };
+}
+
+/** `matchesHub` is undefined if the hub was not asked. */
+async function checkAndRecord(session: Session, options: VerifyOptions, matchesHub?: boolean): Promise<Check> {
+  const { survey } = session;
   const { samples, difference, isCertain, similar } = survey.recognition;
-  const takesFilesForRight = options.reset || !isCertain;
-  if (options.reset && difference.extent !== "none") await session.changeRecord({ samples });
+  const { folder, home, release } = survey;
+  // In a new folder, what differs is another model's, unless the hub says otherwise.
+  const areFilesRight = Boolean(options.reset) || (matchesHub ?? !isCertain);
+  if (areFilesRight && difference.extent !== "none") await session.changeRecord({ samples });
   if (survey.isChanged && survey.checksums.missingCount > 0) {
     throw new CheckpointError(
       `The weights in ${listSome(difference.paths)} have changed since k3 first read them. Download those files ` +
         "again, or run `k3 verify --reset` if you changed them on purpose.",
     );
   }
-  if (similar) session.warn(describeSimilar(folder, similar.record, similar.paths));
+  const isSurprise = !options.reset && !matchesHub;
+  if (similar && isSurprise) session.warn(describeSimilar(folder, similar.record, similar.paths));
   await session.saveRecord();
 
-  const { inventory, checksums } = survey;
-  const read = (unit: Unit, copy: Copy): Promise<UnitBuffer | string> =>
-    reader.read(unit, survey.devices.of(copy.path), copy).catch(messageOf);
-  const readAll = (unit: Unit): Promise<[Copy, UnitBuffer | string][]> =>
-    Promise.all(survey.copiesOf(unit).map(async (copy) => [copy, await read(unit, copy)]));
-  const totalBytes = bytesIn(inventory.units);
-  const damaged = new Map<string, DamagedFile>();
-  const changed = { checksums: new Checksums(checksums.count), paths: new Set<string>() };
-  let [bytesDone, bytesSaved, bytesChecked, bytesRecorded] = [0, 0, 0, 0];
-  try {
-    for await (const [unit, results] of readAhead(inventory.units, readAll, options.signal)) {
-      let good: UnitBuffer | undefined;
-      const bad: [Copy, string][] = [];
-      for (const [copy, result] of results) {
-        if (typeof result === "string") bad.push([copy, result]);
-        else if (!checksums.has(unit)) {
-          session.recordChecksum(unit, result.bytes);
-          bytesRecorded += unit.byteLength;
-        } else {
-          bytesChecked += unit.byteLength;
-          if (checksums.matches(unit, result.bytes)) good = result;
-          else if (takesFilesForRight && copy.path === unit.path) {
-            changed.checksums.record(unit, result.bytes);
-            changed.paths.add(unit.path);
-          } else bad.push([copy, "The bytes do not match their checksum."]);
-        }
-      }
-      for (const [{ path, replica }, finding] of bad) {
-        const file = damaged.get(path) ?? { path, isCopy: Boolean(replica), contents: [], finding, isRepaired: true };
-        damaged.set(path, file);
-        if (file.contents.at(-1) !== inventory.describe(unit)) file.contents.push(inventory.describe(unit));
-        const isRepaired = options.repair && replica && good && (await repair(session, replica, unit, good));
-        file.isRepaired &&= Boolean(isRepaired);
-      }
-      for (const [, result] of results) if (typeof result !== "string") result.release();
-      bytesDone += unit.byteLength;
-      if (bytesDone - bytesSaved >= SAVE_EVERY_BYTES) {
-        await session.saveChecksums();
-        bytesSaved = bytesDone;
-      }
-      options.onProgress?.({ bytesDone, totalBytes });
-    }
-  } finally {
-    await session.saveChecksums();
-  }
+  const changed = { checksums: new Checksums(survey.checksums.count), paths: new Set<string>() };
+  const check = await checkCopies(session, options, areFilesRight ? changed : undefined);
   if (changed.paths.size > 0) {
-    if (!options.reset) session.warn(describeSimilar(folder, survey.record, [...changed.paths]));
-    changed.checksums.fillFrom(checksums);
-    await session.changeRecord({ samples, variant: digestOf([identityOf(samples), changed.checksums.encode()]) });
+    if (isSurprise) session.warn(describeSimilar(folder, survey.record, [...changed.paths]));
+    changed.checksums.fillFrom(survey.checksums);
+    // If the hub vouches for the files, the old checksums were wrong. Otherwise they are another model's.
+    const variant = digestOf([identityOf(samples), changed.checksums.encode()]);
+    if (!matchesHub) await session.changeRecord({ samples, variant });
     session.correctChecksums(changed.checksums);
     await session.saveChecksums();
   }
-  survey.record.updateHome(survey.home);
+  const { record } = survey;
+  if (matchesHub) record.facts.release = release;
+  if (areFilesRight) record.updateHome(home);
+  if (options.reset && record.facts.release !== release) record.updateHome(home, { changedRelease: release });
   await session.saveRecord();
-  const drives = survey.replicas.map(({ driveFolder }) => driveFolder);
-  return { bytesChecked, bytesRecorded, drives, unreadableDrives: survey.unreadable, damaged: [...damaged.values()] };
-}
-
-/** Whether the slot now reads back right. It was bad before, so a crash in the middle loses nothing. */
-async function repair(session: Session, replica: Replica, unit: Unit, good: UnitBuffer): Promise<boolean> {
-  const { inventory, checksums } = session.survey;
-  await session.expectOutsideCheckpoint(replica.folder);
-  await session.lockDrive(replica.driveFolder);
-  const slot = replica.slotExtent(replica.slotOf(unit));
-  await writing(replica.driveFolder, async () => {
-    await using writer = new BlockWriter();
-    await writer.write(slot, good.blocks.subarray(0, inventory.slotBytes));
-    await writer.sync();
-    await syncFolder(replica.folder);
-  });
-  // A drive of its own, since the survey's may hold a file open that has been replaced.
-  const drive = openDrive(replica.driveFolder);
-  const again = await session.reader.read(unit, drive, replica.extentOf(unit) as Copy).catch(() => undefined);
-  drive.close();
-  const isGood = again !== undefined && checksums.matches(unit, again.bytes);
-  again?.release();
-  return isGood;
+  return check;
 }
 
 function describeSimilar(folder: string, { facts }: CheckpointRecord, paths: readonly string[]): string {

@@ -3,6 +3,8 @@ import { resolve } from "node:path";
 import type { Extent } from "@k3-engine/io-scheduler";
 import { openSource, type Source, type StoreLayout } from "../checkpoint/source.ts";
 import { CheckpointError, listSome } from "../checkpoint-error.ts";
+import { hubHashes } from "../hub/hashes.ts";
+import type { HubFile } from "../hub/listing.ts";
 import { LATE, within } from "../system/deadline.ts";
 import { messageOf } from "../system/errors.ts";
 import { realPathOf } from "../system/paths.ts";
@@ -15,7 +17,7 @@ import { Inventory, type Unit } from "./inventory.ts";
 import { type Recognition, recognise } from "./recognition.ts";
 import { CheckpointRecord, checksumsFile, drivesFile, type RememberedDrive } from "./record.ts";
 import { idsOn, manifestFile, type Replica, replicaFolder } from "./replica.ts";
-import { identityOf } from "./samples.ts";
+import { digestOf, identityOf } from "./samples.ts";
 import { decodeChecksums } from "./version-1.ts";
 
 interface SurveyOptions {
@@ -49,8 +51,8 @@ export class Survey {
   remembered: RememberedDrive[] = [];
   checksums: Checksums;
   recognition!: Recognition;
-  /** A digest of the hub's hashes for the files, if it has any. */
-  release?: string;
+  /** By path, what the hub says of each file, if the checkpoint was downloaded. */
+  hubFiles?: Map<string, HubFile>;
 
   private constructor(
     readonly folder: string,
@@ -92,6 +94,11 @@ export class Survey {
     return survey;
   }
 
+  /** A digest of the hub's hashes. */
+  get release(): string | undefined {
+    return this.hubFiles && digestOf([...this.hubFiles.values()].map(({ hash }) => hash));
+  }
+
   get record(): CheckpointRecord {
     return this.recognition.record;
   }
@@ -131,6 +138,7 @@ export class Survey {
   }
 
   async #recognise(records: CheckpointRecord[], given: string[]): Promise<void> {
+    this.hubFiles = await this.#tolerate(hubHashes(this.home, new Set(this.inventory.units.map(({ path }) => path))));
     // The drives may come from another computer, or the state folder may be lost.
     const onDrives = await within(ANSWER_MS, recordsOn(given, records));
     this.recognition = await recognise(this, [...(onDrives === LATE ? [] : onDrives), ...records]);

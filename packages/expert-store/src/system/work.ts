@@ -2,5 +2,6 @@
 export interface WorkOptions {
   signal?: AbortSignal;
   onWarning?(message: string): void;
-  onProgress?(progress: { bytesDone: number; totalBytes: number }): void;
+  /** Each phase counts from zero. */
+  onProgress?(progress: { phase: "hash" | "check" | "copy"; bytesDone: number; totalBytes: number }): void;
 }
