@@ -5,12 +5,12 @@ import { Acceptance, Rates } from "./acceptance.ts";
 import { PassCost } from "./pass-cost.ts";
 import { Recent } from "./recent.ts";
 
-/** What a reply may lose to wrong drafts, beyond what right ones have won: one draft at first, later a share. */
-const FIRST_STAKE = 0.85;
+/** What a reply may lose to wrong drafts, beyond what right ones have saved: one draft at first, later a share. */
+const FIRST_BUDGET = 0.85;
 const LOSS_A_TOKEN = 0.018;
-/** Old winnings must not pay for a long run of losses. */
-const MOST_WINNINGS = 12;
-/** After a streak this long, one draft is worth its risk even to a reply that has lost its stake. */
+/** Old savings must not pay for a long run of losses. */
+const MOST_SAVINGS = 12;
+/** After a streak this long, one draft is worth its risk even to a reply that has spent its draft budget. */
 const SURE_STREAK = 16;
 /** Estimates err, so drafting must promise to be this much faster. */
 const LEAST_GAIN = 1.03;
@@ -75,7 +75,7 @@ class Controller implements Drafts {
   #read: number | undefined;
   #generated = 0;
   /** Tokens gained by drafts, less what they cost. */
-  #winnings = 0;
+  #savings = 0;
   #trialsSpent = 0;
   #chosen: Candidate | undefined;
 
@@ -103,8 +103,8 @@ class Controller implements Drafts {
     }
     if (this.#chosen) return this.#chosen.acceptance.pending.slice(0, best.width);
 
-    // Rows may be cheaper than they are thought to be. A stake is kept for drafts that are expected to pay.
-    if (sequences > 1 || this.cost.isKnown || this.#stake < 2 * this.cost.extra(1, 1)) return [];
+    // Rows may be cheaper than they are thought to be. Some of the draft budget is kept for drafts that are expected to pay.
+    if (sequences > 1 || this.cost.isKnown || this.#budget < 2 * this.cost.extra(1, 1)) return [];
     this.#chosen = this.candidates.find(
       ({ acceptance }) => acceptance.pending.length > 0 && acceptance.chance(0) >= LEAST_PROBE_CHANCE,
     );
@@ -118,7 +118,7 @@ class Controller implements Drafts {
     if (proposed > 0) {
       // A pass that was shared after all may have no estimate.
       const extra = Math.min(this.cost.extra(proposed, sequences), proposed * sequences);
-      this.#winnings = Math.min(MOST_WINNINGS, this.#winnings + accepted - CAUTION * extra);
+      this.#savings = Math.min(MOST_SAVINGS, this.#savings + accepted - CAUTION * extra);
     }
     for (const candidate of this.candidates) {
       candidate.drafts.observe?.(candidate === this.#chosen ? outcome : { ...outcome, proposed: 0, accepted: 0 });
@@ -130,17 +130,17 @@ class Controller implements Drafts {
     for (const { drafts } of this.candidates) drafts[Symbol.dispose]?.();
   }
 
-  /** The most that the next pass may lose. */
-  get #stake(): number {
-    return Math.max(FIRST_STAKE, LOSS_A_TOKEN * this.#generated) + this.#winnings;
+  /** The draft budget: the most that the next pass may lose. */
+  get #budget(): number {
+    return Math.max(FIRST_BUDGET, LOSS_A_TOKEN * this.#generated) + this.#savings;
   }
 
-  /** The width with the most tokens for its time, of those that the stake covers even if every draft is wrong. */
+  /** The width with the most tokens for its time, of those that the draft budget covers even if every draft is wrong. */
   #plan(acceptance: Acceptance, most: number, sequences: number, costADraft: number): { width: number; speed: number } {
     let best = { width: 0, speed: 1 };
     for (let width = 1, chance = 1, tokens = 1; width <= most; width++) {
       const extra = this.cost.extra(width, sequences) + width * costADraft;
-      if (CAUTION * extra > this.#stake && (width > 1 || acceptance.streak < SURE_STREAK)) break;
+      if (CAUTION * extra > this.#budget && (width > 1 || acceptance.streak < SURE_STREAK)) break;
       chance *= acceptance.chance(width - 1);
       tokens += chance;
       if (tokens / (1 + extra) > best.speed) best = { width, speed: tokens / (1 + extra) };
@@ -155,14 +155,14 @@ class Controller implements Drafts {
     const tokenSeconds = this.cost.tokenSeconds(sequences) ?? Number.POSITIVE_INFINITY;
     const seconds = secondsADraft.median;
     let { limit } = request;
-    let account: "none" | "winnings" | "trials" = "none";
+    let account: "none" | "savings" | "trials" = "none";
     if (seconds === undefined) {
       if (sequences > 1) return;
       limit = 1;
     } else if (seconds > Math.max(FREE_SECONDS, FREE_SHARE * (Number.isFinite(tokenSeconds) ? tokenSeconds : 0))) {
       const plan = this.#plan(acceptance, limit, sequences, seconds / tokenSeconds);
-      account = plan.speed > speedToBeat ? "winnings" : "trials";
-      limit = account === "winnings" ? plan.width : Math.min(limit, TRIAL_DRAFTS);
+      account = plan.speed > speedToBeat ? "savings" : "trials";
+      limit = account === "savings" ? plan.width : Math.min(limit, TRIAL_DRAFTS);
       const spare = FIRST_TRIALS + TRIALS_A_TOKEN * this.#generated - this.#trialsSpent;
       const isTrialDue =
         sequences === 1 && acceptance.pending.length === 0 && (limit * seconds) / tokenSeconds <= spare;
@@ -177,7 +177,7 @@ class Controller implements Drafts {
     candidate.hasRead = true;
     if (!isTypical) return;
     secondsADraft.add(spent / Math.max(1, acceptance.pending.length));
-    if (account === "winnings") this.#winnings -= spent / tokenSeconds;
+    if (account === "savings") this.#savings -= spent / tokenSeconds;
     if (account === "trials") this.#trialsSpent += spent / tokenSeconds;
   }
 }
