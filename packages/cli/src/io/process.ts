@@ -24,13 +24,12 @@ const hadTerminalInput = isatty(0);
 /** Makes the work outlive its terminal and its log, and makes lost output a failure. It holds for every command. */
 export function guardStandardStreams(): void {
   if (!usesTerminal) process.on("SIGHUP", () => {});
-  process.on("exit", closeStandardStreams);
   process.stderr.on("error", () => {});
   process.stdout.on("error", (error: NodeJS.ErrnoException) => {
     // A reader that has had enough, such as `head`, is no failure.
     if (error.code === "EPIPE") return;
     console.error(`k3: Cannot write the output (${error.message}). Check where it goes.`);
-    process.exit(1);
+    exitAtOnce(1);
   });
   const stdout: Writable = process.stdout;
   if (stdout instanceof Socket) return;
@@ -47,7 +46,7 @@ export function guardStandardStreams(): void {
 
 /** For a command whose only work is its output: it ends when that has no reader. */
 export function endWithReader(): void {
-  process.stdout.on("error", () => process.exit());
+  process.stdout.on("error", () => exitAtOnce());
 }
 
 /** Aborts on Ctrl-C, SIGTERM or the terminal's loss, so that the command can clean up. A second Ctrl-C ends it at once. */
@@ -66,13 +65,16 @@ export async function exit(): Promise<never> {
   }
   // The error of a last write is still to be heard.
   await new Promise(setImmediate);
-  process.exit();
+  return exitAtOnce();
 }
 
 /**
  * The kernel holds a process whose read has stalled until the drive answers, so its pipes are closed first: whoever
  * reads them sees the end of the output at once. So is a terminal that has hung up, which Node would abort over.
  */
-function closeStandardStreams(): void {
-  for (const fd of hadTerminalInput ? [0, 1, 2] : [1, 2]) if (!isatty(fd)) closeSync(fd);
+function exitAtOnce(status = process.exitCode): never {
+  process.on("exit", () => {
+    for (const fd of hadTerminalInput ? [0, 1, 2] : [1, 2]) if (!isatty(fd)) closeSync(fd);
+  });
+  process.exit(status);
 }
