@@ -53,6 +53,9 @@ importers:
 
   examples/month-end:
     dependencies:
+      '@exodus/bytes':
+        specifier: ^1.16.0
+        version: 1.16.0
       '@k3-engine/cli':
         specifier: workspace:*
         version: link:../../packages/cli

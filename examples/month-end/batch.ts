@@ -1,17 +1,18 @@
 // Asks for a review of each account, through k3 batch.
 import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import { money } from "./ledger.ts";
+import { writePrivately } from "./private-file.ts";
 import type { Account } from "./reconcile.ts";
+import { money } from "./values.ts";
 
 export interface Settings {
   readonly model: string;
   readonly workFolder: string;
   readonly effort?: string;
-  readonly maxTokens: number;
+  readonly maxTokens?: number;
   readonly engineFlags: readonly string[];
 }
 
@@ -67,12 +68,16 @@ export function review(accounts: readonly Account[], settings: Settings): (Answe
   const kept = readLines<{ custom_id: string }>(jobsFile).filter((job) => answered.has(job.custom_id));
   const jobs = accounts.map((account) => jobOf(account, settings));
   const lines = new Set([...kept, ...jobs].map((job) => `${JSON.stringify(job)}\n`));
-  writeFileSync(`${jobsFile}.new`, [...lines].join(""), { flush: true });
-  renameSync(`${jobsFile}.new`, jobsFile);
+  writePrivately(jobsFile, [...lines].join(""));
 
-  // Its exit status adds nothing to the answers: it says on standard error what went wrong.
   const command = [K3, "batch", settings.model, jobsFile, "--out", answersFile, ...settings.engineFlags];
-  spawnSync(process.execPath, command, { stdio: ["ignore", "inherit", "inherit"] });
+  const { status } = spawnSync(process.execPath, command, { stdio: ["ignore", "inherit", "inherit"] });
   const answers = readAnswers();
-  return jobs.map((job) => answers.get(job.custom_id));
+  const reviews = jobs.map((job) => answers.get(job.custom_id));
+  // A failure that no answer explains is a refusal, such as of answers that other weights gave.
+  const isWhole = (answer?: Answer): boolean => answer?.response?.body.choices?.[0].finish_reason === "stop";
+  if (status !== 0 && [...reviews, ...answers.values()].every(isWhole)) {
+    throw new Error(`k3 batch failed, as it says above. To review afresh, remove ${settings.workFolder}.`);
+  }
+  return reviews;
 }

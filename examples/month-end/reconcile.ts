@@ -1,5 +1,6 @@
 // The arithmetic, in whole cents. None of it is left to the model.
-import { type Ledger, money } from "./ledger.ts";
+import type { Ledger } from "./ledger.ts";
+import { money } from "./values.ts";
 
 export interface Account extends Ledger {
   readonly totals: Record<"opening" | "in" | "out" | "closing" | "unexplained", string>;

@@ -7,7 +7,7 @@ function plain(text: string): string {
   return text
     .replace(/[\s\p{Cc}]+/gu, " ")
     .trim()
-    .replace(/[\\`*_[\]<>|&~#$]|:(?=\/\/)|(?<=www)\.|^[-+=]|(?<=^\d+)[.)]/gi, "\\$&");
+    .replace(/[\\`*_[\]<>|&~#$]|:(?=\/\/)|(?<=www)\.|^[-+=]|[.)](?<=^\d+.)/gi, "\\$&");
 }
 
 /** Why an answer is not a whole review, if it is not. */
@@ -21,19 +21,27 @@ export function flawOf(answer: Answer | undefined): string | undefined {
 
 function section({ name, entries, findings }: Account, answer: Answer | undefined): string[] {
   const dates = entries.map(({ date }) => date).sort();
+  const directions = new Set(entries.slice(1).map(({ line }, at) => line > entries[at].line));
+  const reordered =
+    directions.size > 1 ? " They add up best in another order than the file's, which is used here." : "";
   const flaw = flawOf(answer);
   const text = answer?.response?.body.choices?.[0].message.content ?? "";
   const paragraphs = text.split("\n").map(plain).filter(Boolean);
   return [
     `## ${plain(name)}`,
-    `Entries: ${entries.length}, from ${dates[0]} to ${dates.at(-1)}.`,
+    `Entries: ${entries.length}, from ${dates[0]} to ${dates.at(-1)}.${reordered}`,
     findings.map((finding) => `- ${plain(finding)}`).join("\n") || "The balances add up, and no entry is repeated.",
     ...(flaw ? [`**${plain(flaw)}**`] : []),
     ...(paragraphs.length > 0 ? [`> ${paragraphs.join("\n>\n> ")}`] : []),
   ];
 }
 
-export function render(model: string, accounts: readonly Account[], answers: readonly (Answer | undefined)[]): string {
+export function render(
+  model: string,
+  accounts: readonly Account[],
+  answers: readonly (Answer | undefined)[],
+  leftOut: readonly string[] = [],
+): string {
   const table = [
     "| Ledger | Opening | In | Out | Closing | Unexplained | Findings |",
     "| --- | ---: | ---: | ---: | ---: | ---: | ---: |",
@@ -45,6 +53,7 @@ export function render(model: string, accounts: readonly Account[], answers: rea
     "# Month-end review",
     `The figures and findings are computed exactly. The quoted reviews are by a model (${plain(model)}) and can be wrong.`,
     table.join("\n"),
+    ...(leftOut.length > 0 ? [`Left out, as they are not CSV files: ${leftOut.map(plain).join(", ")}.`] : []),
     ...accounts.flatMap((account, at) => section(account, answers[at])),
   ];
   return `${blocks.join("\n\n")}\n`;
