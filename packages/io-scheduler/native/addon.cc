@@ -4,6 +4,7 @@
 
 #include "arguments.h"
 #include "crc32c.h"
+#include "mac-memory.h"
 #include "page-cache.h"
 #include "reader.h"
 #include "warmer.h"
@@ -124,6 +125,22 @@ Napi::Value evict(const Napi::CallbackInfo& info) {
   return eviction->done.Promise();
 }
 
+Napi::Value macMemory(const Napi::CallbackInfo& info) {
+  const auto memory = io::macMemory();
+  if (!memory) return info.Env().Undefined();
+  auto bytes = Napi::Object::New(info.Env());
+  bytes["free"] = double(memory->free);
+  bytes["fileBacked"] = double(memory->fileBacked);
+  bytes["purgeable"] = double(memory->purgeable);
+  bytes["pageable"] = double(memory->pageable);
+  return bytes;
+}
+
+Napi::Value macFootprint(const Napi::CallbackInfo& info) {
+  const auto bytes = io::macFootprint(check::whole(info[0], "pid", 1, INT32_MAX));
+  return bytes ? Napi::Number::New(info.Env(), *bytes) : info.Env().Undefined();
+}
+
 Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   exports["Reader"] = Reader::define(env);
   exports["allocateSlab"] = Napi::Function::New(env, allocateSlab);
@@ -133,6 +150,8 @@ Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   exports["crc32c"] = Napi::Function::New(env, crc32c);
   exports["bypassCache"] = Napi::Function::New(env, bypassCache);
   exports["evict"] = Napi::Function::New(env, evict);
+  exports["macMemory"] = Napi::Function::New(env, macMemory);
+  exports["macFootprint"] = Napi::Function::New(env, macFootprint);
   return exports;
 }
 

@@ -67,7 +67,8 @@ void Slab::discard() {
 #ifdef __linux__
   madvise(data_, byteLength_, MADV_DONTNEED);
 #else
-  madvise(data_, byteLength_, MADV_FREE);
+  // MADV_FREE would leave the pages in the process's footprint until the system runs short.
+  mmap(data_, byteLength_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON | MAP_FIXED, -1, 0);
 #endif
 }
 

@@ -29,6 +29,8 @@ interface Addon {
   bypassCache(descriptor: number): void;
   /** Resolves with an errno, or 0. */
   evict(path: string): Promise<number>;
+  macMemory(): Record<"free" | "fileBacked" | "purgeable" | "pageable", number> | undefined;
+  macFootprint(pid: number): number | undefined;
 }
 
 let loaded: Addon | undefined;

@@ -125,20 +125,21 @@ class Engine : public Napi::ObjectWrap<Engine> {
     return *device_;
   }
 
-  Napi::Value keep(std::shared_ptr<Buffer> buffer) {
+  Napi::Value keep(std::shared_ptr<Buffer> buffer, const Napi::Value& resident) {
+    if (resident.ToBoolean()) device().wire(*buffer);
     buffers_.emplace(++lastBuffer_, std::move(buffer));
     return Napi::Number::New(Env(), double(lastBuffer_));
   }
 
   Napi::Value allocate(const Napi::CallbackInfo& info) {
     const size_t byteLength = wholeNumberOf(info[0], "byteLength");
-    return keep(info[1].ToBoolean() ? device().allocateOnHost(byteLength) : device().allocate(byteLength));
+    return keep(info[1].ToBoolean() ? device().allocateOnHost(byteLength) : device().allocate(byteLength), info[2]);
   }
 
   Napi::Value wrap(const Napi::CallbackInfo& info) {
     const Wrapper wrapper{std::make_shared<Napi::ObjectReference>(Napi::Persistent(fixedBufferOf(info[0])))};
     const HostBytes bytes = bytesOf(info[0]);
-    return keep({device().wrap(bytes.data, bytes.byteLength).release(), wrapper});
+    return keep({device().wrap(bytes.data, bytes.byteLength).release(), wrapper}, info[1]);
   }
 
   void release(const Napi::CallbackInfo& info) { buffers_.erase(wholeNumberOf(info[0], "a buffer")); }

@@ -86,6 +86,8 @@ class Device {
   virtual std::unique_ptr<Buffer> allocate(size_t byteLength) = 0;
   virtual std::unique_ptr<Buffer> allocateOnHost(size_t byteLength) { return allocate(byteLength); }
   virtual std::unique_ptr<Buffer> wrap(void* data, size_t byteLength) = 0;
+  // Keeps a buffer in physical memory until it is destroyed, on a system that would otherwise page it.
+  virtual void wire(Buffer&) {}
 
   // Runs on a thread of its own, one batch after another, while a third thread waits for earlier ones in order. The
   // commands outlive the work. It may block, and skips the rest once `aborted` is set. If it throws, nothing of the

@@ -21,9 +21,9 @@ export interface Engine {
     memoryLimitBytes: number,
     onEnd: (batch: number, error: string) => void,
   ): Promise<Description>;
-  /** These two return a buffer's id. */
-  allocate(byteLength: number, onHost: boolean): number;
-  wrap(view: DataView): number;
+  /** These two return a buffer's id. A `resident` one is wired from the next batch on. */
+  allocate(byteLength: number, onHost: boolean, resident?: boolean): number;
+  wrap(view: DataView, resident?: boolean): number;
   /** Batches that were already submitted keep the buffer until they end. */
   release(buffer: number): void;
   /** Copies `words` before it returns, and keeps `views` until the batch ends. */

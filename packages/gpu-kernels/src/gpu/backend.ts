@@ -78,13 +78,13 @@ class Gpu implements GpuBackend {
     };
   }
 
-  allocate(byteLength: number): Memory {
-    return this.#allocate(byteLength, false);
+  allocate(byteLength: number, { resident = false } = {}): Memory {
+    return this.#allocate(byteLength, false, resident);
   }
 
-  wrap(buffer: ArrayBufferLike): Memory {
+  wrap(buffer: ArrayBufferLike, { resident = false } = {}): Memory {
     this.#checkOpen();
-    return this.#memory(this.#engine.wrap(new DataView(buffer)), buffer.byteLength, 0);
+    return this.#memory(this.#engine.wrap(new DataView(buffer), resident), buffer.byteLength, 0);
   }
 
   async run(ops: readonly Op[], { signal }: { signal?: AbortSignal } = {}): Promise<void> {
@@ -113,12 +113,12 @@ class Gpu implements GpuBackend {
     return this.#disposal;
   }
 
-  #allocate(byteLength: number, onHost: boolean): Memory {
+  #allocate(byteLength: number, onHost: boolean, resident = false): Memory {
     this.#checkOpen();
     if (!Number.isSafeInteger(byteLength) || byteLength < 0) {
       throw new RangeError(`Expected byteLength to be a whole number of at least 0, found ${byteLength}.`);
     }
-    return this.#memory(this.#engine.allocate(byteLength, onHost), byteLength, onHost ? 0 : byteLength);
+    return this.#memory(this.#engine.allocate(byteLength, onHost, resident), byteLength, onHost ? 0 : byteLength);
   }
 
   #memory(id: number, byteLength: number, countedBytes: number): Memory {

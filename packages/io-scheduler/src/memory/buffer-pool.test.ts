@@ -91,3 +91,20 @@ test("a spare is added once it is warm, and serves the next lease without a new 
   pool.trim();
   expect(pool.byteLength).toBe(0);
 });
+
+test("reserved buffers serve every lease, outlast a trim, and go newest first", () => {
+  const [size, dropped] = [2 ** 20, []];
+  const pool = new BufferPool({ commonSizes: [size, size], onDrop: (buffer) => dropped.push(buffer) });
+  const [first, later] = [pool.reserve(2), pool.reserve(3)];
+  expect([first.length, later.length]).toEqual([4, 2]);
+  const leases = Array.from({ length: 6 }, () => pool.take(size));
+  pool.addSpare(size, 5);
+  expect(leases.every(({ bytes }) => [...first, ...later].includes(bytes.buffer))).toBe(true);
+  for (const lease of leases) lease.release();
+  pool.trim();
+  expect(dropped).toHaveLength(0);
+  expect(pool.reserve(2)).toHaveLength(0);
+  expect(dropped.map((buffer) => later.includes(buffer))).toEqual([true, true]);
+  pool.close();
+  expect([dropped.length, pool.byteLength]).toEqual([6, 0]);
+});

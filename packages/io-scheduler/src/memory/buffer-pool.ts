@@ -40,7 +40,10 @@ export class BufferPool {
   #byteLength = 0;
   #closed = false;
 
-  readonly #commonSizes: ReadonlySet<number>;
+  /** How many of the common sizes have each slot size. */
+  readonly #commonSizes = new Map<number, number>();
+  /** The slabs that `reserve` holds, by slot size, oldest first. */
+  readonly #reserved = new Map<number, Set<Slab>>();
   /** New slabs that are being touched, by slot size, oldest first. */
   readonly #warming = new Map<number, ArrayBuffer[]>();
 
@@ -55,7 +58,9 @@ export class BufferPool {
     onDrop,
   }: { commonSizes?: Iterable<number>; onDrop?(buffer: ArrayBuffer): void } = {}) {
     this.#onDrop = onDrop;
-    this.#commonSizes = new Set([...commonSizes].map(exactSlotBytes));
+    for (const slotBytes of [...commonSizes].map(exactSlotBytes)) {
+      this.#commonSizes.set(slotBytes, (this.#commonSizes.get(slotBytes) ?? 0) + 1);
+    }
   }
 
   /** All the memory that the pool holds, leased or not. */
@@ -94,7 +99,7 @@ export class BufferPool {
    */
   addSpare(byteLength: number, mostAhead: number): void {
     const slotBytes = this.#slotBytesFor(byteLength);
-    if (slotBytes <= MAX_SHARED_SLOT_BYTES) return;
+    if (slotBytes <= MAX_SHARED_SLOT_BYTES || this.#reserved.has(slotBytes)) return;
     const warming = this.#warming.get(slotBytes) ?? [];
     this.#warming.set(slotBytes, warming);
     const isReady = warming.length > 0 && addon().isSlabWarm(warming[0]);
@@ -106,16 +111,43 @@ export class BufferPool {
     }
   }
 
-  /** Gives the idle memory back to the system. */
+  /**
+   * Holds buffers for `count` leases of each common size, which `trim` leaves alone, and returns those that are new: a
+   * GPU can then wire them once. A lower count frees idle ones, the newest first.
+   */
+  reserve(count: number): ArrayBuffer[] {
+    const added: ArrayBuffer[] = [];
+    for (const [slotBytes, sizes] of this.#commonSizes) {
+      const slabs = this.#reserved.get(slotBytes) ?? new Set();
+      this.#reserved.set(slotBytes, slabs);
+      const wanted = Math.ceil((count * sizes) / Math.floor(slabBytesFor(slotBytes) / slotBytes));
+      while (slabs.size < wanted) {
+        const slab = this.#adopt(this.#allocate(slabBytesFor(slotBytes)), slotBytes);
+        slabs.add(slab);
+        this.#idle.add(slab);
+        added.push(slab.buffer);
+      }
+      const surplus = [...slabs].reverse().filter((slab) => slab.leases === 0);
+      for (const slab of surplus.slice(0, slabs.size - wanted)) slabs.delete(slab);
+    }
+    this.trim();
+    return added;
+  }
+
+  /** Gives the idle memory back to the system, but for what is reserved. */
   trim(): void {
     for (const buffer of [...this.#warming.values()].flat()) addon().discardSlab(buffer);
     this.#warming.clear();
-    this.#discard([...this.#idle], 0);
+    this.#discard(
+      [...this.#idle].filter((slab) => !this.#reserved.get(slab.slotBytes)?.has(slab)),
+      0,
+    );
   }
 
   /** Frees the idle memory. Leases stay valid, and their memory is freed as they are released. */
   close(): void {
     this.#closed = true;
+    this.#reserved.clear();
     this.trim();
   }
 
@@ -131,8 +163,7 @@ export class BufferPool {
       [...this.#idle].filter((slab) => !this.#commonSizes.has(slab.slotBytes)),
       MAX_IDLE_BYTES,
     );
-    const slabBytes = slotBytes <= MAX_SHARED_SLOT_BYTES ? SHARED_SLAB_BYTES : roundUp(slotBytes, PAGE_BYTES);
-    return this.#adopt(this.#allocate(slabBytes), slotBytes);
+    return this.#adopt(this.#allocate(slabBytesFor(slotBytes)), slotBytes);
   }
 
   #adopt(buffer: ArrayBuffer, slotBytes: number): Slab {
@@ -184,6 +215,10 @@ export class BufferPool {
       addon().discardSlab(slab.buffer);
     }
   }
+}
+
+function slabBytesFor(slotBytes: number): number {
+  return slotBytes <= MAX_SHARED_SLOT_BYTES ? SHARED_SLAB_BYTES : roundUp(slotBytes, PAGE_BYTES);
 }
 
 /** With room for any file offset, so that equal lengths always share their slots. */

@@ -12,8 +12,8 @@ namespace k3::metal {
 
 class Batch final : public gpu::Work {
  public:
-  Batch(Id queue, const std::vector<Pipeline>& pipelines, Buffers& buffers)
-      : queue_(queue), pipelines_(pipelines), buffers_(buffers) {}
+  Batch(Id queue, const std::vector<Pipeline>& pipelines, Buffers& buffers, Residency& residency)
+      : use_(residency), queue_(queue), pipelines_(pipelines), buffers_(buffers) {}
   // Waits for what was committed, so that nothing runs on after an exception.
   ~Batch() override;
 
@@ -40,6 +40,7 @@ class Batch final : public gpu::Work {
   void waitForOldest();
   void drain();
 
+  const Residency::Use use_;
   const Id queue_;
   const std::vector<Pipeline>& pipelines_;
   Buffers& buffers_;

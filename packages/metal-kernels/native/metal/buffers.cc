@@ -1,6 +1,7 @@
 #include "buffers.h"
 
 #include <algorithm>
+#include <cstring>
 #include <stdexcept>
 
 #include "constants.h"
@@ -12,15 +13,27 @@ constexpr size_t kPageBytes = 16384;
 // A row of K3's logits is 640 KiB.
 constexpr size_t kStagingBytes = 1 << 20, kMaxSpareStaging = 8;
 
-}  // namespace
-
-Buffer::Buffer(Owned object, size_t startOffset, size_t byteLength, Residency& residency)
-    : gpu::Buffer(byteLength), object_(std::move(object)), startOffset_(startOffset), residency_(residency) {
-  residency_.add(object_.get(), byteLength);
+size_t powerOfTwoFrom(size_t byteLength) {
+  size_t power = 1;
+  while (power < byteLength) power *= 2;
+  return power;
 }
 
-Buffers::Buffers(Id device, Residency& residency)
-    : device_(device), residency_(residency), maxByteLength_(send<NSUInteger>(device, "maxBufferLength")) {}
+// Whole pages, in 32 steps for each doubling, so that near sizes share their buffers and waste 3% at most.
+size_t sizeClassOf(size_t byteLength) {
+  const size_t step = std::max(kPageBytes, powerOfTwoFrom(byteLength) / 64);
+  return std::max<size_t>(1, (byteLength + step - 1) / step) * step;
+}
+
+}  // namespace
+
+Buffer::~Buffer() { owner_.giveBack(std::move(object_), pooledBytes_); }
+
+Buffers::Buffers(Id device, Residency& residency, size_t maxSpareBytes)
+    : device_(device),
+      residency_(residency),
+      maxByteLength_(send<NSUInteger>(device, "maxBufferLength")),
+      maxSpareBytes_(maxSpareBytes) {}
 
 void Buffers::checkLength(size_t byteLength) const {
   if (byteLength <= maxByteLength_) return;
@@ -31,14 +44,43 @@ void Buffers::checkLength(size_t byteLength) const {
 std::unique_ptr<Buffer> Buffers::allocate(size_t byteLength) {
   checkLength(byteLength);
   Pool pool;
-  // Metal fills it with zeros, and refuses an empty one.
-  const NSUInteger length = std::max<size_t>(byteLength, 16);
-  Owned object(send<Id>(device_, "newBufferWithLength:options:", length, MTLResourceStorageModeShared));
+  const NSUInteger length = std::min(sizeClassOf(byteLength), maxByteLength_);
+  Owned object = takeSpare(length);
+  if (object) {
+    // Metal fills a new buffer with zeros, but promises nothing of a purged one.
+    send<NSUInteger>(object.get(), "setPurgeableState:", MTLPurgeableStateNonVolatile);
+    std::memset(send<void*>(object.get(), "contents"), 0, byteLength);
+  } else {
+    object.reset(send<Id>(device_, "newBufferWithLength:options:", length, MTLResourceStorageModeShared));
+  }
   if (!object) {
     throw std::runtime_error("Metal cannot allocate " + std::to_string(byteLength) +
                              " bytes. Close other programs, or use less memory.");
   }
-  return std::make_unique<Buffer>(std::move(object), 0, byteLength, residency_);
+  return std::make_unique<Buffer>(*this, std::move(object), 0, byteLength, length);
+}
+
+Owned Buffers::takeSpare(size_t length) {
+  std::lock_guard lock(mutex_);
+  auto spare = spare_.extract(length);
+  if (!spare) return nullptr;
+  spareBytes_ -= length;
+  return std::move(spare.mapped());
+}
+
+void Buffers::giveBack(Owned object, size_t pooledBytes) {
+  const bool wasWired = residency_.remove(object.get());
+  if (wasWired || pooledBytes == 0) return;
+  Pool pool;
+  send<NSUInteger>(object.get(), "setPurgeableState:", MTLPurgeableStateEmpty);
+  std::lock_guard lock(mutex_);
+  // Spares take only address space, but a growing context leaves ever more sizes behind.
+  if (spareBytes_ + pooledBytes > maxSpareBytes_) {
+    spare_.clear();
+    spareBytes_ = 0;
+  }
+  spare_.emplace(pooledBytes, std::move(object));
+  spareBytes_ += pooledBytes;
 }
 
 std::unique_ptr<Buffer> Buffers::wrap(void* data, size_t byteLength) {
@@ -55,7 +97,7 @@ std::unique_ptr<Buffer> Buffers::wrap(void* data, size_t byteLength) {
     throw std::runtime_error("Metal cannot map " + std::to_string(byteLength) +
                              " bytes of host memory. Close other programs, or use less memory.");
   }
-  return std::make_unique<Buffer>(std::move(object), startOffset, byteLength, residency_);
+  return std::make_unique<Buffer>(*this, std::move(object), startOffset, byteLength, 0);
 }
 
 std::unique_ptr<Buffer> Buffers::takeStaging(size_t byteLength) {
@@ -64,7 +106,9 @@ std::unique_ptr<Buffer> Buffers::takeStaging(size_t byteLength) {
     spareStaging_.pop_back();
     return staging;
   }
-  return allocate(std::max(byteLength, kStagingBytes));
+  // Passes differ in their rows, so coarse sizes are reused more often.
+  checkLength(byteLength);
+  return allocate(std::clamp(powerOfTwoFrom(std::max(byteLength, kStagingBytes)), byteLength, maxByteLength_));
 }
 
 void Buffers::returnStaging(std::unique_ptr<Buffer> staging) {

@@ -52,17 +52,17 @@ class Device final : public gpu::Device {
         workingSetBytes_(send<uint64_t>(device_.get(), "recommendedMaxWorkingSetSize")),
         memoryBytes_(memoryLimitBytes ? std::min(memoryLimitBytes, workingSetBytes_) : workingSetBytes_),
         residency_(device_.get(), queue_.get(), memoryBytes_),
-        buffers_(device_.get(), residency_),
+        buffers_(device_.get(), residency_, memoryBytes_),
         description_{fromNSString(send<Id>(device_.get(), "name")), details(), true, memoryBytes_} {}
 
   const gpu::Description& description() const override { return description_; }
   std::unique_ptr<gpu::Buffer> allocate(size_t byteLength) override { return buffers_.allocate(byteLength); }
   std::unique_ptr<gpu::Buffer> wrap(void* data, size_t byteLength) override { return buffers_.wrap(data, byteLength); }
+  void wire(gpu::Buffer& buffer) override { residency_.add(static_cast<Buffer&>(buffer).object(), buffer.byteLength); }
 
   std::unique_ptr<gpu::Work> start(const std::vector<gpu::Command>& commands,
                                    const std::atomic<bool>& aborted) override {
-    residency_.prepare();
-    auto batch = std::make_unique<Batch>(queue_.get(), pipelines_, buffers_);
+    auto batch = std::make_unique<Batch>(queue_.get(), pipelines_, buffers_, residency_);
     batch->submit(commands, aborted);
     return batch;
   }

@@ -1,6 +1,8 @@
 #include "residency.h"
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "constants.h"
 
@@ -59,21 +61,38 @@ size_t Residency::chooseSet(size_t byteLength) {
 void Residency::add(Id buffer, size_t byteLength) {
   std::lock_guard lock(mutex_);
   if (!available_ || wiredBytes_ + byteLength > budgetBytes_) return;
-  Pool pool;
-  const size_t index = chooseSet(byteLength);
-  Set& set = sets_[index];
-  send(set.object.get(), "addAllocation:", buffer);
-  // Wiring takes time, so it is left to prepare(), off the JavaScript thread.
-  set.uncommitted = true;
-  set.bytes += byteLength;
+  // Wiring takes time, so it is left to the next batch, off the JavaScript thread.
+  added_.emplace_back(buffer, byteLength);
   wiredBytes_ += byteLength;
-  members_[buffer] = {index, byteLength};
 }
 
-void Residency::remove(Id buffer) {
-  std::lock_guard lock(mutex_);
+void Residency::wireAdded(std::unique_lock<std::mutex>& lock) {
+  unused_.wait(lock, [this] { return uses_ == 0; });
+  Pool pool;
+  std::set<size_t> changed;
+  for (const auto& [buffer, byteLength] : std::exchange(added_, {})) {
+    const size_t index = chooseSet(byteLength);
+    send(sets_[index].object.get(), "addAllocation:", buffer);
+    sets_[index].bytes += byteLength;
+    members_[buffer] = {index, byteLength};
+    changed.insert(index);
+  }
+  for (const size_t index : changed) {
+    send(sets_[index].object.get(), "commit");
+    send(sets_[index].object.get(), "requestResidency");
+  }
+}
+
+bool Residency::remove(Id buffer) {
+  std::unique_lock lock(mutex_);
+  const auto added = std::find_if(added_.begin(), added_.end(), [&](auto& one) { return one.first == buffer; });
+  if (added != added_.end()) {
+    wiredBytes_ -= added->second;
+    added_.erase(added);
+  }
   const auto member = members_.extract(buffer);
-  if (!member) return;
+  if (!member) return false;
+  unused_.wait(lock, [this] { return uses_ == 0; });
   Pool pool;
   Set& set = sets_[member.mapped().set];
   send(set.object.get(), "removeAllocation:", buffer);
@@ -81,26 +100,28 @@ void Residency::remove(Id buffer) {
   send(set.object.get(), "commit");
   set.bytes -= member.mapped().byteLength;
   wiredBytes_ -= member.mapped().byteLength;
+  return true;
 }
 
-void Residency::prepare() {
-  std::lock_guard lock(mutex_);
-  Pool pool;
-  for (Set& set : sets_) {
-    if (!set.uncommitted) continue;
-    send(set.object.get(), "commit");
-    send(set.object.get(), "requestResidency");
-    set.uncommitted = false;
-  }
+Residency::Use::Use(Residency& residency) : residency_(residency) {
+  std::unique_lock lock(residency.mutex_);
+  const bool wires = !residency.added_.empty();
+  if (wires) residency.wireAdded(lock);
+  residency.uses_++;
   const auto now = std::chrono::steady_clock::now();
-  if (now >= idleAt_) changed_.notify_one();
-  idleAt_ = now + kKeepAliveSpan;
+  if (wires || now >= residency.idleAt_) residency.changed_.notify_one();
+  residency.idleAt_ = now + kKeepAliveSpan;
+}
+
+Residency::Use::~Use() {
+  std::lock_guard lock(residency_.mutex_);
+  if (--residency_.uses_ == 0) residency_.unused_.notify_all();
 }
 
 void Residency::keepAlive() {
   std::unique_lock lock(mutex_);
   while (!closing_) {
-    if (std::chrono::steady_clock::now() >= idleAt_) {
+    if (members_.empty() || std::chrono::steady_clock::now() >= idleAt_) {
       changed_.wait(lock);
       continue;
     }

@@ -45,7 +45,8 @@ Napi::Value report(const Napi::CallbackInfo& info) {
   for (Id object : objects) {
     if (object->references <= 0) continue;
     const auto* buffer = dynamic_cast<FakeBuffer*>(object);
-    alive.push_back(buffer && buffer->noCopy ? "no-copy MTLBuffer" : object->kind);
+    const char* adjective = !buffer ? "" : buffer->noCopy ? "no-copy " : buffer->purged ? "purged " : "";
+    alive.push_back(adjective + object->kind);
     if (!dynamic_cast<ResidencySet*>(object)) continue;
     setBytes.push_back(0);
     for (Id member : object->held) setBytes.back() += static_cast<FakeBuffer*>(member)->byteLength;
@@ -58,6 +59,7 @@ Napi::Value report(const Napi::CallbackInfo& info) {
   result.Set("violations", arrayOf(env, record.violations));
   result.Set("dispatches", arrayOf(env, record.dispatches));
   result.Set("unwiredBindings", record.unwiredBindings);
+  result.Set("residencyChanges", record.residencyChanges);
   result.Set("mostInFlight", record.mostInFlight);
   return result;
 }

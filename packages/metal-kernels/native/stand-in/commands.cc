@@ -49,6 +49,7 @@ Id begin(CommandBuffer& commands, const std::string& kind) {
 
 uint8_t* use(Encoder& encoder, Id object, NSUInteger offset, NSUInteger byteLength) {
   auto& buffer = as<FakeBuffer>(object, "MTLBuffer");
+  require(!buffer.purged, "of a purged buffer");
   require(offset % 4 == 0 && byteLength % 4 == 0, "is not aligned to 4 bytes");
   require(offset < buffer.byteLength && byteLength <= buffer.byteLength - offset, "passes the end of a buffer");
   hold(encoder.open(), object);
@@ -64,6 +65,7 @@ bool isWired(const Queue& queue, Id buffer) {
 void runOldest(Queue& queue) {
   auto& commands = static_cast<CommandBuffer&>(*queue.inFlight.front());
   queue.inFlight.pop_front();
+  record.inFlight--;
   commands.status = kError;
   try {
     if (!commands.fails) {
@@ -95,7 +97,7 @@ void defineCommandBuffer() {
     self.references++;
     self.queue->inFlight.push_back(&self);
     record.dispatches.push_back(self.dispatches);
-    record.mostInFlight = std::max(record.mostInFlight, self.queue->inFlight.size());
+    record.mostInFlight = std::max(record.mostInFlight, ++record.inFlight);
   });
   define(kind, "waitUntilCompleted", [](CommandBuffer& self) {
     require(self.status != kNotEnqueued, "would wait for ever: nothing was committed");

@@ -1,6 +1,7 @@
 // The stand-in's device, and what it makes: libraries, pipelines, buffers and residency sets.
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 
 #include "metal.h"
 
@@ -71,6 +72,17 @@ void defineBuffers() {
            return buffer;
          });
   define("MTLBuffer", "contents", [](FakeBuffer& self) -> void* { return self.data; });
+  define("MTLBuffer", "setPurgeableState:", [](FakeBuffer& self, NSUInteger state) -> NSUInteger {
+    require(!self.noCopy && (state == 2 || state == 4), "is not non-volatile or empty, on Metal's own memory");
+    require(self.references == 1, "while a command buffer or a residency set holds the buffer");
+    if (state == 4) std::memset(self.data, 0xa5, self.byteLength);
+    return std::exchange(self.purged, state == 4) ? 4 : 2;
+  });
+}
+
+void changeResidency() {
+  record.residencyChanges++;
+  if (record.inFlight > 0) record.violations.push_back("a residency set changed beside running work");
 }
 
 void defineResidency() {
@@ -82,11 +94,16 @@ void defineResidency() {
     return make<ResidencySet>("MTLResidencySet");
   });
   const char* set = "MTLResidencySet";
-  since15(set, "addAllocation:", [](ResidencySet& self, Id buffer) { self.wanted.insert(&as(buffer, "MTLBuffer")); });
+  since15(set, "addAllocation:", [](ResidencySet& self, Id buffer) {
+    changeResidency();
+    self.wanted.insert(&as(buffer, "MTLBuffer"));
+  });
   since15(set, "removeAllocation:", [](ResidencySet& self, Id buffer) {
+    changeResidency();
     require(self.wanted.erase(buffer), "of a stranger");
   });
   since15(set, "commit", [](ResidencySet& self) {
+    changeResidency();
     const std::vector<Id> before = std::exchange(self.held, {});
     for (Id buffer : self.wanted) hold(self, &as(buffer, "MTLBuffer"));
     for (Id buffer : before) release(buffer);

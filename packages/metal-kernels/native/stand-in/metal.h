@@ -15,7 +15,7 @@ struct FakeBuffer : Object {
   }
   uint8_t* data = nullptr;
   size_t byteLength = 0;
-  bool noCopy = false;
+  bool noCopy = false, purged = false;
 };
 
 // `held` is what the last commit left in it.

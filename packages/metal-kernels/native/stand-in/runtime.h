@@ -41,7 +41,9 @@ struct Record {
   std::map<std::string, size_t> sent;
   // Of each committed command buffer.
   std::vector<size_t> dispatches;
-  size_t unwiredBindings = 0, mostInFlight = 0;
+  size_t unwiredBindings = 0, inFlight = 0, mostInFlight = 0;
+  // Calls that add to, take from or commit a residency set.
+  size_t residencyChanges = 0;
 };
 
 // The mutex guards all state of the stand-in.

@@ -6,6 +6,7 @@ import { queueCases } from "../../../kernels/src/conformance/queue-cases.ts";
 import { loadStandIn } from "./stand-in.test-support.ts";
 
 const MiB = 2 ** 20;
+const RESIDENT = { resident: true };
 const addon = await loadStandIn();
 const { source } = readProgram();
 
@@ -35,7 +36,8 @@ const vector = (memory) => {
 const doublings = (x, count) => Array(count).fill({ kind: "add", x, y: x, scale: 1, out: x });
 
 async function addToWrapped(backend) {
-  const [x, y] = [vector(backend.allocate(8)), vector(backend.wrap(Float32Array.of(10, 20).buffer))];
+  const x = vector(backend.allocate(8, RESIDENT));
+  const y = vector(backend.wrap(Float32Array.of(10, 20).buffer, RESIDENT));
   const into = new Float32Array(2);
   await backend.run([
     { kind: "write", values: Float32Array.of(1, 2), out: x },
@@ -50,8 +52,8 @@ const someKernels = /^(route: ties|linear: mxfp4 is sharp|quantize|convolve: who
 const hostCases = conformanceCases.filter(({ name }) => name in queueCases || someKernels.test(name));
 
 test.each(hostCases)("conformance: $name", async ({ run }) => {
-  const { unwiredBindings } = await playCleanly({}, run);
-  expect(unwiredBindings).toBe(0);
+  const { residencyChanges } = await playCleanly({}, run);
+  expect(residencyChanges).toBe(0);
 });
 
 describe("opening", () => {
@@ -106,7 +108,7 @@ describe("memory", () => {
 
   test("Metal lets go of wrapped pages as they are freed", () =>
     playCleanly({}, async (backend) => {
-      const x = vector(backend.wrap(new ArrayBuffer(64)));
+      const x = vector(backend.wrap(new ArrayBuffer(64), RESIDENT));
       await backend.run(doublings(x, 1));
       expect(addon.report().alive).toContain("no-copy MTLBuffer");
       x.memory.free();
@@ -119,7 +121,7 @@ describe("memory", () => {
     [2.75 * MiB, 32],
   ])("buffers of %i bytes are wired in %i sets, up to the working set", (bytes, sets) =>
     playCleanly({ workingSetBytes: 100 * MiB }, async (backend) => {
-      for (let count = 0; count < 110; count++) backend.allocate(bytes);
+      for (let count = 0; count < 110; count++) backend.allocate(bytes, RESIDENT);
       await backend.run([]);
       const { setBytes } = addon.report();
       expect(setBytes).toHaveLength(sets);
@@ -134,10 +136,48 @@ describe("memory", () => {
       await vi.waitUntil(() => addon.report().sent.requestResidency > before + 3, { timeout: 60_000 });
     }));
 
-  test("batches share staging memory", async () => {
+  test("resident memory is wired before its first use", async () => {
+    expect((await playCleanly({}, addToWrapped)).unwiredBindings).toBe(0);
+  });
+
+  test("wiring and unwiring wait until the GPU is idle", () =>
+    playCleanly({}, async (backend) => {
+      const busy = doublings(vector(backend.allocate(4)), 400);
+      for (let turn = 0; turn < 5; turn++) {
+        const batches = [backend.run(busy), backend.run(busy)];
+        await vi.waitUntil(() => addon.report().dispatches.length > 27 * turn, { interval: 1, timeout: 60_000 });
+        const memory = backend.allocate(4, RESIDENT);
+        batches.push(backend.run([]), backend.run(busy));
+        await batches[2];
+        memory.free();
+        await Promise.all(batches);
+      }
+      expect(addon.report().residencyChanges).toBe(20);
+    }));
+
+  test("a freed buffer gives its pages back, and returns as zeros", async () => {
     const { sent } = await playCleanly({}, async (backend) => {
-      const x = vector(backend.allocate(4));
-      for (let turn = 0; turn < 20; turn++) await backend.run([{ kind: "read", x, into: new Float32Array(1) }]);
+      for (const byteLength of [100_000, 99_000, 101_000]) {
+        const [x, into] = [vector(backend.allocate(byteLength)), new Float32Array(byteLength / 4)];
+        await backend.run([{ kind: "read", x, into }]);
+        expect(into.some((value) => value !== 0)).toBe(false);
+        x.memory.free();
+        expect(addon.report().alive).toContain("purged MTLBuffer");
+      }
+    });
+    expect(sent["newBufferWithLength:options:"]).toBe(2);
+  });
+
+  test("spare buffers do not pile up past the working set", () =>
+    playCleanly({ workingSetBytes: 10 * MiB }, async (backend) => {
+      for (let size = 1; size <= 60; size++) backend.allocate(MiB + size * 2 ** 16).free();
+      expect(addon.report().alive.filter((kind) => kind === "purged MTLBuffer").length).toBeLessThan(4);
+    }));
+
+  test.each([4, 3 * MiB])("batches that read %i bytes share their staging", async (byteLength) => {
+    const { sent } = await playCleanly({}, async (backend) => {
+      const [x, into] = [vector(backend.allocate(byteLength)), new Float32Array(byteLength / 4)];
+      for (let turn = 0; turn < 20; turn++) await backend.run([{ kind: "read", x, into }]);
     });
     expect(sent["newBufferWithLength:options:"]).toBe(2);
   });

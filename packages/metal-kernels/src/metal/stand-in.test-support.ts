@@ -17,6 +17,8 @@ export interface Report {
   /** What each residency set holds. */
   readonly setBytes: number[];
   readonly unwiredBindings: number;
+  /** Calls that added to, took from or committed a residency set. */
+  readonly residencyChanges: number;
   readonly mostInFlight: number;
 }
 

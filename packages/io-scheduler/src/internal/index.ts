@@ -1,0 +1,12 @@
+// For k3's own packages. Nothing here is a promise to users.
+import { addon } from "../addon.ts";
+
+/** In bytes; undefined on other systems. `pageable` is all that is neither wired nor compressed. */
+export function macMemory(): Record<"free" | "fileBacked" | "purgeable" | "pageable", number> | undefined {
+  return addon().macMemory();
+}
+
+/** A process's `phys_footprint`, which has Metal's buffers too; undefined on other systems. */
+export function macFootprint(pid: number): number | undefined {
+  return addon().macFootprint(pid);
+}
