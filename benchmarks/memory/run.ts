@@ -6,10 +6,12 @@ import { printSections, type Sections } from "../drives/sections.ts";
 import { context } from "./context.ts";
 import { interrupt } from "./interrupt.ts";
 import { full, limited, longReply, widePass } from "./peaks.ts";
+import { pressure } from "./pressure.ts";
 
 const sections: Sections<{ memory?: string; wide?: string }> = {
   full: ["K3's full shape, 2 tokens (sparse files of zeros)", full],
   cgroup: ["K3's full shape under a limit, 2 tokens (sparse files of zeros)", limited],
+  pressure: ["A second program takes a third of the memory (synthetic weights)", pressure],
   reply: ["A reply of 2,000 tokens", longReply],
   pass: ["A wide pass (synthetic weights, a quarter of K3's widths)", widePass],
   context: ["Long contexts (tiny synthetic weights)", context],

@@ -72,7 +72,7 @@ export interface Backend extends AsyncDisposable {
    * uses them is pending, and does not transfer the buffer before the wrapper is freed. Native backends refuse one that
    * is resizable.
    */
-  wrap(buffer: ArrayBufferLike): Memory;
+  wrap(buffer: ArrayBufferLike, options?: { resident?: boolean }): Memory;
   /**
    * Queues `ops` behind all earlier ones, and settles when they have ended. It rejects if an operand has the wrong
    * shape or lies outside its memory. After `signal` aborts it rejects as soon as it has stopped touching memory,

@@ -74,6 +74,7 @@ const FOLDER: Rule = ["a folder or false", (value) => value === false || (isText
 const RULES: Rules<LoadOptions> = {
   context: COUNT,
   exact: FLAG,
+  wire: FLAG,
   backend: ["a name or an open backend", (value) => isText(value) || (typeof value === "object" && value !== null)],
   threads: COUNT,
   drafter: DRAFTER,

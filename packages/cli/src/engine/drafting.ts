@@ -19,7 +19,7 @@ export interface Drafting extends AsyncDisposable {
 export async function openDrafting(
   target: ModelInfo,
   backend: Backend,
-  { drafter: name = "auto", memory }: EngineFlags,
+  { drafter: name = "auto", memory, wire }: EngineFlags,
   signal: AbortSignal,
 ): Promise<Drafting> {
   const weightless = (drafter?: Drafter): Drafting => ({ drafter, memory, [Symbol.asyncDispose]: async () => {} });
@@ -30,7 +30,7 @@ export async function openDrafting(
 
   let model: Model | undefined;
   try {
-    model = await loadWhole(await resolveModel(name, { signal }), backend, memory, signal);
+    model = await loadWhole(await resolveModel(name, { signal }), backend, { memory, wire }, signal);
     const drafter = autoDrafter([...sources, modelDrafter(model)]);
     // This throws if the two vocabularies cannot be bridged.
     drafter.begin(target)[Symbol.dispose]?.();
@@ -53,7 +53,7 @@ export async function openDrafting(
 async function loadWhole(
   folder: string,
   backend: Backend,
-  memory: number | undefined,
+  { memory, wire }: Pick<EngineFlags, "memory" | "wire">,
   signal: AbortSignal,
 ): Promise<Model> {
   using info = await inspectModel(folder);
@@ -63,6 +63,7 @@ async function loadWhole(
     // A GPU's memory is planned for one model.
     backend: backend.name.startsWith("cpu") ? backend : undefined,
     memory,
+    wire,
     cache: Number.MAX_SAFE_INTEGER,
     expectedTokens: { prompt: 256, total: DRAFT_CONTEXT },
     trunkCopy: false,

@@ -39,6 +39,7 @@ export function optionsOf(flags: EngineFlags, signal: AbortSignal): Omit<LoadOpt
     gpuMemory,
     memory,
     cache,
+    wire: flags.wire,
     drives: flags.drive,
     trace: flags.trace === undefined ? undefined : appender(flags.trace),
     trunkCopy: trunkCopyOf(flags),

@@ -14,6 +14,7 @@ export interface EngineFlags {
   readonly context?: number;
   readonly memory?: number;
   readonly cache?: number;
+  readonly wire?: boolean;
   readonly trunkCopy?: string;
   readonly state?: string;
   readonly stateSize?: number;
@@ -51,6 +52,7 @@ function engineOptions(): Record<keyof EngineFlags, Option> {
       "the most of an NVIDIA card's memory to use (default: what is free)",
     ).argParser(gpuSize),
     cache: new Option("--cache <size>", "memory for experts, or 0 (default: what is left)").argParser(size),
+    wire: new Option("--no-wire", "wire and lock no memory, so that the system can page all of it; slower on a Mac"),
     trunkCopy: new Option(
       "--trunk-copy <dir>",
       "where to save the int8 trunk for faster starts, or none (default: the cache folder)",

@@ -25,7 +25,7 @@ import { examineMachine, type MachineFacts } from "./machine.ts";
 import { busOf, headBytesOf, holdersOf, savedTrunk } from "./setup.ts";
 import { isMemory } from "./traps.ts";
 
-type PlanOption = "exact" | "threads" | "gpuMemory" | "context" | "memory" | "cache" | "drives" | "trunkCopy";
+type PlanOption = "exact" | "threads" | "gpuMemory" | "context" | "memory" | "cache" | "wire" | "drives" | "trunkCopy";
 
 export interface DiagnoseOptions extends Pick<LoadOptions, PlanOption | "signal"> {
   /** What the report calls the model. Default: its folder. */
@@ -200,13 +200,13 @@ async function examineAll(subject: Subject, options: DiagnoseOptions): Promise<D
 
 async function planOf(
   preview: Preview,
-  { memory, cache }: DiagnoseOptions,
+  { memory, cache, wire }: DiagnoseOptions,
   total: number,
   backend: Backend,
 ): Promise<Omit<Diagnosis["memory"], "tokens">> {
   try {
     const expectedTokens = { prompt: Math.min(PROMPT_TOKENS, total), total };
-    return { plan: await preview.plan({ memory, cache, expectedTokens, backend }) };
+    return { plan: await preview.plan({ memory, cache, wire, expectedTokens, backend }) };
   } catch (error) {
     if (error instanceof MemoryError) return { refusal: error.message };
     throw error;

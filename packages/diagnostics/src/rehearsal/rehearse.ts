@@ -7,7 +7,7 @@ import { createRehearsalPool } from "./rehearsal.ts";
 import { readRoutes } from "./route-file.ts";
 import type { Rates, RehearsalResult } from "./wording.ts";
 
-type EngineOption = "exact" | "threads" | "gpuMemory" | "memory" | "cache" | "trace" | "onPlan";
+type EngineOption = "exact" | "threads" | "gpuMemory" | "memory" | "cache" | "wire" | "trace" | "onPlan";
 
 export interface RehearseOptions extends DriveOptions, Pick<LoadOptions, EngineOption> {
   /** Default: `auto`. */
@@ -71,6 +71,7 @@ export async function rehearse(options: RehearseOptions): Promise<RehearsalResul
     exact: options.exact,
     memory: options.memory,
     cache: options.cache,
+    wire: options.wire,
     expectedTokens: { prompt: longestPrompt, total: Math.max(longestPrompt, tokens + (options.warmUp ?? 0)) },
     trace: options.trace,
     routes,

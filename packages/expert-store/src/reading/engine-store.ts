@@ -201,6 +201,11 @@ export class EngineStore implements ExpertStore {
     this.#pool.trim();
   }
 
+  /** Holds read buffers for this many experts, idle or not, and returns those that are new. */
+  reserveBuffers(experts: number): ArrayBuffer[] {
+    return this.#pool?.reserve(experts) ?? [];
+  }
+
   /** Sets the one listener that hears of each read buffer that will not be used again. */
   onBufferDropped(listener: (buffer: ArrayBufferLike) => void): void {
     this.#onBufferDropped = listener;

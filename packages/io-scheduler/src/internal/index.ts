@@ -1,4 +1,5 @@
 // For k3's own packages. Nothing here is a promise to users.
+import * as loader from "../../../../tools/addon/load.ts";
 import { addon } from "../addon.ts";
 
 /** In bytes; undefined on other systems. `pageable` is all that is neither wired nor compressed. */
@@ -10,3 +11,6 @@ export function macMemory(): Record<"free" | "fileBacked" | "purgeable" | "pagea
 export function macFootprint(pid: number): number | undefined {
   return addon().macFootprint(pid);
 }
+
+/** What to tell the user of an Intel Node on Apple silicon, with the remedy; undefined elsewhere. */
+export const rosettaWarning: () => string | undefined = loader.rosettaWarning;

@@ -15,6 +15,11 @@ export class HostMemory {
     return { memory, byteOffset: bytes.byteOffset };
   }
 
+  /** For slabs that will be read into for the whole run. */
+  wire(buffers: readonly ArrayBufferLike[]): void {
+    for (const buffer of buffers) this.#wrapped.set(buffer, this.backend.wrap(buffer, { resident: true }));
+  }
+
   forget(buffer: ArrayBufferLike): void {
     this.#wrapped.get(buffer)?.free();
     this.#wrapped.delete(buffer);

@@ -78,7 +78,7 @@ describe("K3's plan", () => {
 
   test("stays inside the working set of a GPU that shares memory", async () => {
     const preview = await previewModel();
-    await expect(preview.plan({ backend: { workingSetBytes: 1e6 } })).rejects.toThrow(/iogpu\.wired_limit_mb/);
+    await expect(preview.plan({ backend: { workingSetBytes: 1e6 } })).rejects.toThrow(/80% of what the GPU may use/);
   });
 });
 

@@ -12,12 +12,11 @@ import {
   PASS_SHARE,
   sequenceBytes,
   spread,
+  temporaryBytes,
   type Wishes,
 } from "./plan.ts";
 
 const BUDGET_SOURCE = "free on the GPU";
-/** For the kernels' own temporaries. */
-const MOST_TEMPORARY_BYTES = 256 * 2 ** 20;
 
 export function planFor(model: Footprint, wishes: Wishes): MemoryPlan {
   if (wishes.cardBytes === undefined) return makePlan(model, wishes);
@@ -32,7 +31,7 @@ function planWithCard(model: Footprint, wishes: Wishes, budgetBytes: number, slo
   const bytes = {
     trunk: model.outputBytes + slotsBytes,
     sequences: sequenceBytes(model, wishes.totalTokens),
-    pass: rowBytes + 4 * model.logitBytes + Math.min(MOST_TEMPORARY_BYTES, Math.floor(budgetBytes / 32)),
+    pass: rowBytes + 4 * model.logitBytes + temporaryBytes(budgetBytes),
     cache: 0,
   };
   const free = (): number => budgetBytes - sum(Object.values(bytes));

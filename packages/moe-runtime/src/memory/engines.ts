@@ -6,6 +6,7 @@ import { hostname } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { userFolder } from "@k3-engine/expert-store/internal";
+import { macFootprint } from "@k3-engine/io-scheduler/internal";
 import { z } from "zod";
 import { readRecord } from "../records.ts";
 
@@ -77,7 +78,8 @@ async function inspect(pid: number): Promise<{ started: string; heldBytes: numbe
       env: { LC_ALL: "C" },
     });
     const [kibibytes, ...started] = stdout.trim().split(/\s+/);
-    return { started: started.join(" "), heldBytes: 1024 * Number(kibibytes) };
+    // The resident set leaves out Metal's buffers.
+    return { started: started.join(" "), heldBytes: macFootprint(pid) ?? 1024 * Number(kibibytes) };
   } catch {
     return undefined;
   }

@@ -21,9 +21,9 @@ function machine(files) {
 const room = ({ bytes }, margin) => (bytes / (1 - margin) - process.memoryUsage.rss()) / 1e9;
 
 test("without a cgroup limit it is what the kernel calls available", async () => {
-  const found = await availableMemory(
-    machine({ "proc/self/cgroup": "0::/a\n", "sys/fs/cgroup/a/memory.max": "max\n" }),
-  );
+  const found = await availableMemory({
+    root: machine({ "proc/self/cgroup": "0::/a\n", "sys/fs/cgroup/a/memory.max": "max\n" }),
+  });
   expect(room(found, 0.08)).toBeCloseTo(102.4, 1);
 });
 
@@ -42,7 +42,7 @@ test.each([
     "sys/fs/cgroup/memory/memory.stat": "inactive_file 1\ntotal_inactive_file 3000000000\n",
   },
 ])("the tightest cgroup counts, less what it holds other than cached files", async (files) => {
-  const found = await availableMemory(machine(files));
+  const found = await availableMemory({ root: machine(files) });
   expect(room(found, 0.05)).toBeCloseTo(14, 1);
   expect(found.source).toMatch(/cgroup/);
 });
@@ -53,11 +53,11 @@ test("another engine's plan is set aside until it dies", async () => {
   const other = spawn(process.execPath, ["--import", "tsx", "--input-type=module", "-e", program], { cwd: repository });
   onTestFinished(() => void other.kill("SIGKILL"));
   await once(other.stdout, "data");
-  const beside = await availableMemory(machine({}));
+  const beside = await availableMemory({ root: machine({}) });
   expect(beside.otherEngines).toMatchObject([{ pid: other.pid, plannedBytes: 60e9 }]);
   expect(room(beside, 0.08)).toBeCloseTo(42.5, 0);
 
   other.kill("SIGKILL");
   await once(other, "exit");
-  expect((await availableMemory(machine({}))).otherEngines).toEqual([]);
+  expect((await availableMemory({ root: machine({}) })).otherEngines).toEqual([]);
 });

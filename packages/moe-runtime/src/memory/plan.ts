@@ -19,6 +19,9 @@ export interface Wishes {
   readonly totalTokens: number;
   /** What is free on a GPU that has memory of its own. */
   readonly cardBytes?: number;
+  /** A GPU computes in the host's memory. */
+  readonly sharesWithGpu?: boolean;
+  readonly wire?: boolean;
 }
 
 /** How a model shares out its memory. */
@@ -40,6 +43,8 @@ export interface MemoryPlan {
   readonly bufferedExperts: number;
   /** On the host and on a card together. */
   readonly cachedExperts: number;
+  /** What is kept out of swap, where the system allows it. "experts" means the trunk, the read buffers and the cache. */
+  readonly wired: "nothing" | "trunk" | "experts";
   /** For a GPU with memory of its own. The sizes above then count the host's memory alone. */
   readonly card?: CardPlan;
 }
@@ -63,6 +68,11 @@ const FEWEST_BUFFERED_EXPERTS = 2;
 /** A sweep over the experts costs far more than streaming a few layers, so a pass may take this much from the trunk. */
 export const PASS_SHARE = 0.4;
 
+/** For a GPU's kernels and staging. Attention's temporaries alone reach 160 MiB at K3's shapes. */
+export function temporaryBytes(budgetBytes: number): number {
+  return Math.min(256 * 2 ** 20, Math.floor(budgetBytes / 32));
+}
+
 export function sequenceBytes(model: Footprint, tokens: number): number {
   return model.sequenceBytes + Math.ceil(tokens / GROWTH_ROWS) * GROWTH_ROWS * model.tokenBytes;
 }
@@ -78,7 +88,8 @@ export function makePlan(model: Footprint, wishes: Wishes, expertsElsewhere = 0)
   const { budgetBytes, budgetSource } = wishes;
   const { layerBytes, outputBytes } = model;
   const bufferBytes = expertBufferBytes(model);
-  const rowBytes = model.rowBytes + model.rowOverheadBytes;
+  // On its way to a GPU a row also lies in staging, which is up to twice as large as it need be.
+  const rowBytes = model.rowBytes + (wishes.sharesWithGpu ? 3 : 1) * model.rowOverheadBytes;
   const layersBytes = sum(layerBytes);
   const trunkBuffers = Math.min((STREAM_SLOTS * PIECES_IN_FLIGHT + 1) * PIECE_BYTES, 2 * (layersBytes + outputBytes));
 
@@ -92,6 +103,7 @@ export function makePlan(model: Footprint, wishes: Wishes, expertsElsewhere = 0)
     readBuffers: trunkBuffers + FEWEST_BUFFERED_EXPERTS * bufferBytes,
     cache: Math.min(wishes.cacheBytes ?? 0, cacheable * bufferBytes),
   };
+  if (wishes.sharesWithGpu) bytes.pass += temporaryBytes(budgetBytes);
   const free = (): number => budgetBytes - sum(Object.values(bytes));
   if (free() < 0) throw refusal(bytes, wishes);
 
@@ -132,6 +144,7 @@ export function makePlan(model: Footprint, wishes: Wishes, expertsElsewhere = 0)
     passRows,
     bufferedExperts,
     cachedExperts: bufferBytes && Math.floor(bytes.cache / bufferBytes),
+    wired: wishes.wire === false ? "nothing" : wishes.sharesWithGpu ? "experts" : "trunk",
   };
 }
 

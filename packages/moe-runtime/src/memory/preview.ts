@@ -1,4 +1,3 @@
-import type { Backend } from "@k3-engine/kernels";
 import type { LoadOptions } from "../load-options.ts";
 import { ModelFiles, type ModelInfo } from "../model-info.ts";
 import { kimi } from "../models/kimi.ts";
@@ -8,7 +7,7 @@ import { copyFolderOf } from "../weights/trunk-copy.ts";
 import { planFor } from "./card-plan.ts";
 import { footprintOf } from "./footprint.ts";
 import type { MemoryPlan } from "./plan.ts";
-import { type MemoryOptions, wishesOf } from "./wishes.ts";
+import { type BackendMemory, type MemoryOptions, wishesOf } from "./wishes.ts";
 
 /** What a model would need, before any weight is read. */
 export interface Preview {
@@ -25,7 +24,7 @@ export interface Preview {
     readonly bytesEach: number;
   };
   /** The plan that loading would make now. Throws the `MemoryError` that loading would. */
-  plan(options?: MemoryOptions & { backend?: Pick<Backend, "card" | "workingSetBytes"> }): Promise<MemoryPlan>;
+  plan(options?: MemoryOptions & { backend?: BackendMemory }): Promise<MemoryPlan>;
 }
 
 /** Sizes up a model from its config, taking its weights to be BF16. Without one, it is Kimi K3 as released. */
@@ -47,6 +46,9 @@ export async function previewModel(
     tokenBytes: footprint.tokenBytes,
     experts: { layers: layers.length, perLayer: count, perToken, bytesEach: footprint.expertBytes },
     plan: async (options = {}) =>
-      planFor(footprint, await wishesOf(options, info?.contextLimit ?? architecture.contextLimit, options.backend)),
+      planFor(
+        footprint,
+        await wishesOf(footprint, options, info?.contextLimit ?? architecture.contextLimit, options.backend),
+      ),
   };
 }

@@ -8,6 +8,7 @@ import { planFor } from "../memory/card-plan.ts";
 import { announceEngine } from "../memory/engines.ts";
 import { footprintOf } from "../memory/footprint.ts";
 import type { MemoryPlan } from "../memory/plan.ts";
+import { PressureWatcher } from "../memory/pressure.ts";
 import { type MemoryOptions, wishesOf } from "../memory/wishes.ts";
 import { type Architecture, layoutOf } from "../models/architecture.ts";
 import { type Part, partsOf } from "../weights/part.ts";
@@ -56,7 +57,10 @@ export async function startEngine(
   try {
     const parts = partsOf(architecture, exact, (name) => store.tensor(name).dtype);
     const footprint = await footprintOf(architecture, parts, store.expertBytes);
-    const plan = { ...planFor(footprint, await wishesOf(options, architecture.contextLimit, backend)), ...revise };
+    const plan = {
+      ...planFor(footprint, await wishesOf(footprint, options, architecture.contextLimit, backend)),
+      ...revise,
+    };
     held.push(await announceEngine(plan.totalBytes));
     options.onPlan?.(plan);
 
@@ -70,6 +74,8 @@ export async function startEngine(
     const startMs = performance.now();
     await trunk.load(signal, options.onProgress);
     store.releaseIdleBuffers();
+    if (plan.wired === "experts") await supply.wire();
+    held.unshift(new PressureWatcher(plan, (bytes) => supply.yield(bytes), options.onWarning));
     trace?.span("load", startMs, performance.now());
     return new Engine({ architecture, backend, exact, store, footprint, plan, trunk, supply, trace, close });
   } catch (error) {

@@ -35,7 +35,12 @@ export class ExpertSupply implements Supply, Disposable {
   /** Numbers the barriers, for traces. */
   #barrier = 0;
   readonly #slots?: CardSlots;
+  #capacity: number;
   #lent = 0;
+  #yielded = 0;
+  /** Hits have been recorded and may not have run, so their buffers must not be freed. */
+  #areHitsPending = false;
+  #isReserved = false;
 
   constructor(
     private readonly spec: ExpertsSpec,
@@ -44,6 +49,7 @@ export class ExpertSupply implements Supply, Disposable {
     private readonly host: HostMemory,
     private readonly trace?: Trace,
   ) {
+    this.#capacity = plan.cachedExperts;
     this.cache = store.createCache(plan.cachedExperts);
     if (plan.card?.cachedExperts) {
       // With a spare slot for each read buffer, the host never has to hold more than its share of the cache.
@@ -72,6 +78,7 @@ export class ExpertSupply implements Supply, Disposable {
     const needed = slotsByExpert(ids);
     this.#lookAhead.score(layer, needed);
     this.#cancelGuesses(needed);
+    this.#onHitsDone();
     this.cache.note(layer, ids, rows);
 
     // Hits are recorded before any read lands, and the backend works in order. So by the time that a landed expert
@@ -82,6 +89,7 @@ export class ExpertSupply implements Supply, Disposable {
       if (hit) apply(hit.weights, slots);
       else misses.push([expert, slots]);
     }
+    this.#areHitsPending = misses.length < needed.size;
     this.stats.cacheHits += needed.size - misses.length;
     this.stats.lookAhead.right += this.#prefetches.size;
 
@@ -124,6 +132,7 @@ export class ExpertSupply implements Supply, Disposable {
         if (!isSound) held?.release();
       }
       if (isSound) this.cache.offer(layer, expert, held);
+      if (this.#barrier === barrier + 1) this.#onHitsDone();
     });
     // The model goes on recording while the last experts compute.
     this.idle = allComputed.then(() =>
@@ -139,6 +148,7 @@ export class ExpertSupply implements Supply, Disposable {
     await this.idle.catch(() => {});
     this.idle = Promise.resolve();
     this.#cancelGuesses();
+    this.#onHitsDone();
   }
 
   /** Drops the reads begun on a guess, but for those in `needed`. */
@@ -152,14 +162,44 @@ export class ExpertSupply implements Supply, Disposable {
 
   /** Gives `experts` of the planned cache to something else: of the card's share, if there is a card. */
   lend(experts: number): void {
-    const { cachedExperts, card, bufferedExperts } = this.plan;
+    const { card, bufferedExperts } = this.plan;
     if (experts === this.#lent) return;
     this.#lent = experts;
     if (card && this.#slots) {
       this.cache.limitCopies(card.cachedExperts - experts);
       this.#slots.capacity = card.cachedExperts - experts + bufferedExperts;
     }
-    this.cache.capacity = cachedExperts - experts;
+    this.#resize();
+  }
+
+  /** Leaves `bytes` of the host's share of the cache to other programs, as soon as no operation needs them. */
+  yield(bytes: number): void {
+    const hostExperts = this.plan.cachedExperts - (this.plan.card?.cachedExperts ?? 0);
+    this.#yielded = Math.min(hostExperts, Math.ceil(bytes / expertBufferBytes(this.store)));
+    if (!this.#areHitsPending) this.#resize();
+  }
+
+  /** Wires all the buffers that experts will be read into. It happens once: those that are given up later stay unwired. */
+  async wire(): Promise<void> {
+    this.#isReserved = true;
+    this.host.wire(this.#reserve());
+    await this.host.backend.run([]);
+  }
+
+  #onHitsDone(): void {
+    this.#areHitsPending = false;
+    this.#resize();
+  }
+
+  #resize(): void {
+    const capacity = Math.max(0, this.plan.cachedExperts - this.#lent - this.#yielded);
+    if (capacity === this.#capacity) return;
+    this.#capacity = this.cache.capacity = capacity;
+    if (this.#isReserved) this.#reserve();
+  }
+
+  #reserve(): ArrayBuffer[] {
+    return this.store.reserveBuffers?.(this.#capacity + this.plan.bufferedExperts) ?? [];
   }
 
   #damageOf(matrices: HostExpert, layer: number, expert: number): ModelError | undefined {

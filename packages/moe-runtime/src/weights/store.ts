@@ -2,6 +2,7 @@ import type { EngineStore } from "@k3-engine/expert-store/internal";
 
 /** Where an engine gets its weights: a checkpoint's `EngineStore`, or the rehearsal's pool. */
 export type Store = AsyncDisposable &
+  Partial<Pick<EngineStore, "reserveBuffers">> &
   Pick<
     EngineStore,
     | "scheduler"

@@ -29,13 +29,15 @@ export class TrunkMemory implements Disposable {
   readonly #weights = new Map<Part, unknown>();
   readonly #streamed: readonly Part[];
   readonly #onHost: ReadonlySet<Part>;
+  readonly #isResident: boolean;
 
   constructor(
     private readonly parts: Parts,
-    { streamedLayers, card }: Pick<MemoryPlan, "streamedLayers" | "card">,
+    { streamedLayers, card, wired }: Pick<MemoryPlan, "streamedLayers" | "card" | "wired">,
     private readonly sources: TrunkSources,
   ) {
     this.#streamed = streamedLayers.map((index) => parts.layers[index]);
+    this.#isResident = wired !== "nothing";
     this.#onHost = new Set(card?.hostLayers.map((index) => parts.layers[index]));
   }
 
@@ -52,7 +54,7 @@ export class TrunkMemory implements Disposable {
       this.#allocations.push(
         onHost && backend.card
           ? backend.card.allocateOnHost(byteLength)
-          : backend.allocate(byteLength, { resident: true }),
+          : backend.allocate(byteLength, { resident: this.#isResident }),
       );
       return { memory: this.#allocations[this.#allocations.length - 1], byteOffset: 0 };
     };
