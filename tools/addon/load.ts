@@ -1,6 +1,7 @@
 // Finds and loads a package's addon. It is bundled into each package that has one, so that none needs a sibling for it.
 import { existsSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
+import { cpus } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -9,6 +10,15 @@ export function hostPlatform(): string {
   const maps = "/proc/self/maps";
   const isMusl = process.platform === "linux" && existsSync(maps) && readFileSync(maps, "utf8").includes("/ld-musl-");
   return `${process.platform}-${process.arch}${isMusl ? "-musl" : ""}`;
+}
+
+/** Defined where an Intel Node runs on Apple silicon, which then calls itself "Apple M1" or "VirtualApple". */
+export function rosettaWarning(): string | undefined {
+  if (hostPlatform() !== "darwin-x64" || !cpus()[0]?.model.includes("Apple")) return undefined;
+  return (
+    "This Node is built for Intel and runs under Rosetta, so k3 gets no Metal and no direct reads. " +
+    "Install the arm64 build from nodejs.org, and then install k3 again."
+  );
 }
 
 /** Both are relative to the package's folder. */
@@ -35,9 +45,12 @@ function loadFirst(name: string, folder: string): unknown {
     }
   }
   const found = cause ? `one that does not load (${cause.message.split("\n")[0]})` : "none";
-  throw new Error(`Expected the native addon ${name}.node for ${platform}, found ${found}. ${remedy(folder)}`, {
-    cause,
-  });
+  throw new Error(
+    `Expected the native addon ${name}.node for ${platform}, found ${found}. ${rosettaWarning() ?? remedy(folder)}`,
+    {
+      cause,
+    },
+  );
 }
 
 /** The absolute path works however the package was installed: globally, by pnpm, or with its scripts ignored. */
