@@ -10,6 +10,7 @@ import { comparable, completionJob, mixedJobs, seeded } from "../../packages/ser
 import { fixture } from "../../tools/fixtures.ts";
 import { isolateSettings, k3, scratchFolder, start } from "../drives/k3.ts";
 import { printSections } from "../drives/sections.ts";
+import { invoices } from "./invoices.ts";
 
 const KILLS = 50;
 const DISK_KIB = [16, 48, 96, 144];
@@ -114,7 +115,12 @@ const { values, positionals } = parseArgs({ allowPositionals: true, options: { s
 isolateSettings();
 process.env.PATH = fixture("stand-ins") + delimiter + process.env.PATH;
 await printSections(
-  { kills: ["Kills", kills], "full-disk": ["A full disk", fullDisk], memory: ["Memory", memory] },
-  positionals,
+  {
+    kills: ["Kills", kills],
+    "full-disk": ["A full disk", fullDisk],
+    memory: ["Memory", memory],
+    invoices: ["Invoices", invoices],
+  },
+  positionals.length > 0 ? positionals : ["kills", "full-disk", "memory"],
   { seed: Number(values.seed ?? 1) },
 );

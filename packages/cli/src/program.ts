@@ -76,8 +76,14 @@ export function createProgram(): Command {
     .argument("<model>", MODEL)
     .argument("<input>", 'JSON Lines, one {"custom_id", "method", "url", "body"} a line')
     .requiredOption("--out <file>", "the results, one line a job")
-    .option("--max-tokens <n>", "for jobs that set no limit (default: 4096 for chats, else 256)", wholeNumber(0))
+    .option(
+      "--max-tokens <n>",
+      "for jobs that set no limit; a higher one continues cut answers (default: 32768 for chats, else 256)",
+      wholeNumber(0),
+    )
+    .option("--mix-models", "go on with an output that holds answers of other weights or another precision")
     .option("--queue [url]", "hand the jobs to k3 work, through redis://HOST; without a URL, the one in K3_QUEUE")
+    .option("--cancel", "with --queue: remove the jobs that a killed run of this batch left there, and answer none")
     .action(async (model, input, flags) => (await import("./jobs/batch.ts")).batch(model, input, flags));
   engineFlags(batch);
 

@@ -1,13 +1,13 @@
-// One job in a worker's hands, from taking it to giving back its outcome or the job itself.
-
+// One job that a worker holds, from taking it to giving back its outcome or the job itself.
 import type { Model } from "@k3-engine/moe-runtime";
-import type { Draw, Job } from "@k3-engine/server";
-import { prepare, runJob } from "@k3-engine/server/internal";
+import type { Draw, Outcome } from "@k3-engine/server";
+import { measure, runJob, UnfinishedJobError } from "@k3-engine/server/internal";
 import type { Job as Ticket } from "bullmq";
 import type { Connection } from "./connection.ts";
-import type { JobStore } from "./store.ts";
+import type { JobStore, StoredJob } from "./store.ts";
 
 export interface WorkerParts {
+  readonly id: string;
   readonly model: Model;
   readonly store: JobStore;
   readonly connection: Connection;
@@ -15,86 +15,108 @@ export interface WorkerParts {
 }
 
 /** An error is a failure of this machine. */
-export type Ending = "answered" | "handed back" | "lost" | Error;
+export type Ending = "answered" | "handed back" | "too large for this worker" | "lost" | Error;
+
+/** Leaves a job to the other workers, or to this one a little later. */
+export function postpone(ticket: Ticket, token: string, { lockMs }: WorkerParts): Promise<void> {
+  return ticket.moveToDelayed(Date.now() + lockMs / 5, token);
+}
 
 export class ActiveJob {
   /** The share of the model's room that the job needs. */
   readonly load: number = 0;
-  readonly #choices: number = 0;
   readonly #stopped = new AbortController();
-  /** By choice. */
-  #draws: Draw[][] = [];
+  /** The draws of this worker. */
+  readonly #draws: Draw[] = [];
   #isLost = false;
 
   constructor(
     private readonly parts: WorkerParts,
     private readonly ticket: Ticket,
     private readonly token: string,
-    readonly job: Job,
+    readonly stored: StoredJob,
   ) {
     try {
-      const { prompts, choicesPerPrompt, maxTokens } = prepare(parts.model.info, job.url, job.body, job);
-      const longest = Math.max(...prompts.map((prompt) => prompt.length));
-      const tokens = Math.min(longest + maxTokens, parts.model.info.contextLimit);
-      this.#choices = prompts.length * choicesPerPrompt;
-      this.load = this.#choices / Math.max(1, parts.model.roomFor(tokens));
+      const { limits, sequenceTokens } = measure(stored.job, parts.model.info);
+      this.load = limits.length / Math.max(1, parts.model.roomFor(sequenceTokens));
     } catch {
       // Running the job turns the same error into its outcome.
     }
   }
 
+  /** Whether its last worker went silent before the job gave a token, and it has given none since. */
+  get mayCrash(): boolean {
+    return this.stored.losses.inARow > 0 && this.#draws.length === 0;
+  }
+
   /** Never rejects. If Redis does not take the ending, the lock runs out and the job moves on with its draws. */
-  async run(onResume: (tokens: number) => void): Promise<Ending> {
-    const { model, store, connection } = this.parts;
-    const { ticket, token, job } = this;
-    const { signal } = this.#stopped;
+  async run(): Promise<Ending> {
+    let result: Outcome | Error | undefined;
     try {
-      this.#draws = await store.drawsOf(job.id, model.identity, this.#choices);
+      // Counted beforehand, since a worker that the job kills cannot say so.
+      await this.#saveLosses(1);
+      result = await this.#answer();
+      await this.#saveLosses(0);
+      return this.#isLost ? "lost" : await this.#end(result);
     } catch (error) {
-      connection.reportError(error);
-      return "lost";
+      const { reportError } = this.parts.connection;
+      // BullMQ's own codes say that the job or its lock is gone, as after a restart.
+      if (typeof (error as { code?: unknown }).code !== "number") reportError(error);
+      await this.#restore().catch(reportError);
+      const isFailure = result instanceof Error && !(result instanceof UnfinishedJobError);
+      return isFailure && !this.#stopped.signal.aborted ? (result as Error) : "lost";
     }
-    const earlier = this.#draws.flat();
-    if (earlier.length > 0) onResume(earlier.length);
-    const result = await runJob(model, job, { earlier, signal, onDraw: this.#keep }).catch((error) =>
+  }
+
+  #answer(): Promise<Outcome | Error> {
+    const { model, store, connection } = this.parts;
+    const { job, ticket } = this.stored;
+    const earlier = [...this.stored.earlier, ...this.stored.drawn];
+    const names = store.drawFieldsOf(job, earlier);
+    const onDraw = (draw: Draw): void => {
+      store.save(ticket, [[names.add(draw), draw]]).catch(connection.reportError);
+      if (this.#draws.push(draw) === 1) this.#saveLosses(1).catch(connection.reportError);
+    };
+    return runJob(model, job, { earlier, signal: this.#stopped.signal, onDraw }).catch((error) =>
       error instanceof Error ? error : new Error(String(error)),
     );
-    const ending = result instanceof Error ? (signal.aborted ? "handed back" : result) : "answered";
-    try {
-      if (this.#isLost) return "lost";
-      if (!(result instanceof Error)) {
-        await store.saveOutcome(job.id, result);
-        await ticket.moveToCompleted(null, token, false);
-      } else if (signal.aborted) await ticket.moveToWait(token);
-      else await ticket.moveToFailed(result, token, false);
-      return ending;
-    } catch (error) {
-      // BullMQ's own codes say that the job or its lock is gone, as after a restart.
-      if (typeof (error as { code?: unknown }).code !== "number") connection.reportError(error);
-      await this.#saveAll().catch(connection.reportError);
-      return ending instanceof Error ? ending : "lost";
+  }
+
+  async #end(result: Outcome | Error): Promise<Ending> {
+    const { parts, ticket, token, stored } = this;
+    if (!(result instanceof Error)) {
+      await parts.store.saveOutcome(stored, result);
+      await ticket.moveToCompleted(null, token, false);
+      return "answered";
     }
+    if (this.#stopped.signal.aborted) {
+      await ticket.moveToWait(token);
+      return "handed back";
+    }
+    if (result instanceof UnfinishedJobError) {
+      await parts.store.decline(stored, parts.id, result.message);
+      await postpone(ticket, token, parts);
+      return "too large for this worker";
+    }
+    await ticket.moveToFailed(result, token, false);
+    return result;
   }
 
-  readonly #keep = (draw: Draw): void => {
-    const { model, store, connection } = this.parts;
-    const at = this.#draws[draw.choice].push(draw) - 1;
-    store.saveDraws(this.job.id, model.identity, draw.choice, at, [draw]).catch(connection.reportError);
-  };
-
-  async #saveAll(): Promise<void> {
-    const { model, store } = this.parts;
-    await Promise.all(
-      this.#draws.map((draws, choice) => store.saveDraws(this.job.id, model.identity, choice, 0, draws)),
-    );
+  #saveLosses(more: 0 | 1): Promise<void> {
+    const { total, inARow } = this.stored.losses;
+    const losses = { total: total + more, inARow: this.#draws.length > 0 ? 0 : inARow + more };
+    return this.parts.store.save(this.stored.ticket, [["losses", losses]]);
   }
 
-  /** A server that has restarted may have lost draws, the lock, or both. */
+  #restore(): Promise<void> {
+    return this.parts.store.restore(this.stored, [...this.stored.drawn, ...this.#draws]);
+  }
+
+  /** A server that has restarted may have lost draws, the lock, or both. A batch may have cancelled or changed the job. */
   async renew(hasReconnected: boolean): Promise<void> {
-    if (hasReconnected) await this.#saveAll();
-    if (await this.ticket.extendLock(this.token, this.parts.lockMs)) return;
-    this.#isLost = true;
-    this.stop();
+    if (hasReconnected) await this.#restore();
+    this.#isLost ||= !(await this.ticket.extendLock(this.token, this.parts.lockMs));
+    if (this.#isLost || (await this.parts.store.stampOf(this.stored.ticket)) !== this.stored.stamp) this.stop();
   }
 
   stop(): void {

@@ -1,16 +1,19 @@
 // Batches and workers in the test's own process, on a real Redis. The model is a stand-in that counts.
-
-import { inspectModel, type Model, type ModelInfo } from "@k3-engine/moe-runtime";
+import { identifyModel, inspectModel, type Model, type ModelInfo } from "@k3-engine/moe-runtime";
 import type { Job, JobRunner, Outcome } from "@k3-engine/server";
 import { createJob, runJob } from "@k3-engine/server/internal";
 import { vi } from "vitest";
 import { demo, standIn } from "../../server/src/models.test-support.ts";
 import { openQueue } from "./index.ts";
 import type { QueueOptions, WorkOptions } from "./options.ts";
+import { queueNameOf, specOf } from "./spec.ts";
 import { work } from "./worker.ts";
 
 export const info: ModelInfo = await inspectModel(demo);
 export const TOKENS = 8;
+export const BATCH = "0123456789abcdef";
+/** The start of BullMQ's keys. */
+export const QUEUE: string = `k3:${queueNameOf(await specOf(info, {}))}`;
 
 export function jobs(count: number): Job[] {
   return Array.from({ length: count }, (_, at) => {
@@ -30,11 +33,14 @@ export class Counter {
   drawn = 0;
   room = 16;
   identity = "counter";
+  /** Called before each token, and may throw. */
+  onToken = (_prompt: string, _position: number): void => {};
   fault?: Error;
 
-  model(modelInfo = info): Model {
+  model(modelInfo = info, fingerprint = ""): Model {
     const { generate } = standIn(modelInfo, async ({ prompt, position, seed = 0, signal }) => {
       if (this.fault) throw this.fault;
+      this.onToken(info.tokenizer.decode(prompt), position);
       if (position >= this.haltAt) {
         this.halted++;
         await until(() => position < this.haltAt || signal.aborted);
@@ -44,7 +50,7 @@ export class Counter {
       this.drawn++;
       return info.tokenizer.encode(String.fromCharCode(97 + ((seed + prompt.length + position) % 26)))[0];
     });
-    const parts = { info: modelInfo, identity: this.identity, generate, roomFor: () => this.room };
+    const parts = { info: modelInfo, identity: this.identity, fingerprint, generate, roomFor: () => this.room };
     return { ...parts, [Symbol.asyncDispose]: async () => {} } satisfies Partial<Model> as unknown as Model;
   }
 }
@@ -72,7 +78,7 @@ export async function startWorker(
   const stop = new AbortController();
   const [notes, warnings]: string[][] = [[], []];
   const settings: WorkOptions = {
-    load: async () => counter.model(modelInfo),
+    load: async () => counter.model(modelInfo, (await identifyModel(modelInfo, options)).fingerprint),
     signal: stop.signal,
     onLog: (message) => notes.push(message),
     onWarning: (message) => warnings.push(message),
@@ -98,6 +104,7 @@ export async function startBatch(
   url: string,
   options: Partial<QueueOptions> = {},
   modelInfo = info,
+  batchId = BATCH,
 ): Promise<TestBatch> {
   const warnings: string[] = [];
   const runner = await openQueue(url, modelInfo, { onWarning: (m) => warnings.push(m), ...options });
@@ -107,5 +114,9 @@ export async function startBatch(
     return textOf(outcome);
   }
   const dispose = async (): Promise<void> => await runner[Symbol.asyncDispose]();
-  return { runner, warnings, texts: (all) => Promise.all(all.map(text)), [Symbol.asyncDispose]: dispose };
+  function texts(all: Job[]): Promise<string[]> {
+    runner.begin?.(batchId, new Set(all.map(({ id }) => id)));
+    return Promise.all(all.map(text));
+  }
+  return { runner, warnings, texts, [Symbol.asyncDispose]: dispose };
 }

@@ -75,6 +75,11 @@ export class Connection implements Disposable {
     this.logger.onWarning?.(`The queue at ${this.address.label} failed (${reason}). Trying again.`);
   };
 
+  /** It may give a key twice. */
+  async *keys(match: string): AsyncGenerator<string> {
+    for await (const keys of this.redis.scanStream({ match, count: 1000 })) yield* keys;
+  }
+
   /** Waits for the last commands of a run, but not for a server that is away. */
   async finish(commands: Promise<unknown>): Promise<void> {
     const settled = commands.catch(this.reportError);

@@ -1,4 +1,5 @@
 import type { Model } from "@k3-engine/moe-runtime";
+import { CALLBACK, FLAG, type Rules, SIGNAL, TEXTS } from "@k3-engine/moe-runtime/internal";
 
 /** For both sides of a queue. */
 export interface QueueOptions {
@@ -19,3 +20,17 @@ export interface WorkOptions extends QueueOptions {
   /** How long this worker keeps its jobs once it has gone silent. Default: 10,000. */
   readonly lockMs?: number;
 }
+
+export const QUEUE_RULES: Rules<QueueOptions> = {
+  exact: FLAG,
+  drives: TEXTS,
+  signal: SIGNAL,
+  onLog: CALLBACK,
+  onWarning: CALLBACK,
+};
+
+export const WORK_RULES: Rules<WorkOptions> = {
+  ...QUEUE_RULES,
+  load: CALLBACK,
+  lockMs: ["a whole number, 100 or more", (value) => Number.isSafeInteger(value) && (value as number) >= 100],
+};

@@ -5,7 +5,17 @@ import { inspectModel } from "@k3-engine/moe-runtime";
 import { createJob } from "@k3-engine/server/internal";
 import { afterAll, describe, expect, test, vi } from "vitest";
 import { demo } from "../../server/src/models.test-support.ts";
-import { expectedTexts, info, jobs, startBatch, startWorker, until } from "./cluster.test-support.ts";
+import {
+  BATCH,
+  Counter,
+  expectedTexts,
+  info,
+  jobs,
+  QUEUE,
+  startBatch,
+  startWorker,
+  until,
+} from "./cluster.test-support.ts";
 import { work } from "./index.ts";
 import { hasRedis, TestRedis } from "./redis.test-support.ts";
 
@@ -76,7 +86,7 @@ describe.skipIf(!hasRedis).concurrent("the queue", () => {
   test("serves two batches that hold the same jobs", async () => {
     await using redis = await TestRedis.start();
     await using one = await startBatch(redis.url);
-    await using other = await startBatch(redis.url);
+    await using other = await startBatch(redis.url, {}, info, "fedcba9876543210");
     const both = Promise.all([one.texts(jobs(5)), other.texts(jobs(5))]);
     await using _worker = await startWorker(redis.url, { room: 1 });
     const expected = await expectedTexts(jobs(5));
@@ -94,7 +104,7 @@ describe.skipIf(!hasRedis).concurrent("the queue", () => {
     await using batch = await startBatch(redis.url);
     const texts = batch.texts(jobs(2));
     await until(() => batch.warnings.length > 0);
-    expect(batch.warnings[0]).toMatch(/^No worker.*--context 64.*another model.*other weights.*runs with --exact/);
+    expect(batch.warnings[0]).toMatch(/^No worker.*`context` 64.*another model.*other weights.*runs with `exact`/);
 
     await using _right = await startWorker(redis.url, {}, { modelInfo: await inspectModel(await copyOfDemo("same")) });
     expect(await texts).toEqual(await expectedTexts(jobs(2)));
@@ -114,23 +124,31 @@ describe.skipIf(!hasRedis).concurrent("the queue", () => {
     await expect(startBatch(redis.url, {}, bare)).rejects.toThrow("found 2 sets");
   });
 
+  test("refuses a worker whose loaded model is not the one that it announces", async () => {
+    await using redis = await TestRedis.start();
+    const load = async () => new Counter().model(info, "fp_exact_0");
+    await expect(work(redis.url, info, { load })).rejects.toThrow(/found fp_exact_0.*same `exact`/);
+    await expect(work(redis.url, info, { load, Exact: true })).rejects.toThrow("Write `exact`");
+    await expect(startBatch(redis.url, { exact: "yes" })).rejects.toThrow("Expected `exact` to be true or false");
+  });
+
   test("refuses a job or an answer of a newer version", async () => {
     await using redis = await TestRedis.start();
     await using batch = await startBatch(redis.url);
     const [job, answered] = jobs(2);
-    const results = Promise.allSettled([batch.texts([job]), batch.texts([answered])]);
-    await until(async () => (await redis.jobKeys()).length === 2);
-    const queue = `k3:${batch.runner.identity}`;
+    batch.runner.begin(BATCH, new Set([job.id, answered.id]));
+    const results = Promise.allSettled([batch.runner.run(job, {}), batch.runner.run(answered, {})]);
+    await until(async () => (await redis.jobKeys()).length === 4);
     await redis.use(async (client) => {
-      await client.hset(`${queue}:job-${job.id}`, "data", '{"version":2}');
-      await client.lrem(`${queue}:wait`, 0, `job-${answered.id}`);
-      await client.hset(`${queue}:job-${answered.id}:work`, "outcome", '{"version":2}');
-      await client.zadd(`${queue}:completed`, 1, `job-${answered.id}`);
+      await client.hset(`k3:work:job-${BATCH}-${job.id}`, "request", '{"version":3}');
+      await client.lrem(`${QUEUE}:wait`, 0, `job-${BATCH}-${answered.id}`);
+      await client.hset(`k3:work:job-${BATCH}-${answered.id}`, "outcome", '{"version":3}');
+      await client.zadd(`${QUEUE}:completed`, 1, `job-${BATCH}-${answered.id}`);
     });
     await using _worker = await startWorker(redis.url);
     expect(await results).toMatchObject([
-      { reason: { message: expect.stringContaining("Expected a job of version 1, found 2") } },
-      { reason: { message: expect.stringContaining("Expected an answer of version 1, found 2") } },
+      { reason: { message: expect.stringContaining("Expected a job of version 2, found 3") } },
+      { reason: { message: expect.stringContaining("Expected an answer of version 2, found 3") } },
     ]);
   });
 

@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { expectedTexts, jobs, startBatch, startWorker, TOKENS, until } from "./cluster.test-support.ts";
+import { BATCH, expectedTexts, jobs, QUEUE, startBatch, startWorker, TOKENS, until } from "./cluster.test-support.ts";
 import { hasRedis, TestRedis } from "./redis.test-support.ts";
 import { MOST_FAILURES } from "./store.ts";
 
 describe.skipIf(!hasRedis).concurrent("the queue", () => {
   test.each([
     ["counter", 3 * (TOKENS - 5)],
-    ["another backend", 3 * TOKENS],
+    ["another backend", 3 * (TOKENS - 5)],
   ])("hands a stopped worker's jobs on at once, to a model known as %s", async (identity, drawn) => {
     await using redis = await TestRedis.start();
     // This lock outlasts the test, so only handing back can free the jobs.
@@ -34,12 +34,12 @@ describe.skipIf(!hasRedis).concurrent("the queue", () => {
     expect([slow.counter.drawn, idle.counter.drawn]).toEqual([TOKENS, 0]);
   });
 
-  test("moves a job on however often it loses its lock", async () => {
+  test("moves a job on however often a live worker loses its lock", async () => {
     await using redis = await TestRedis.start();
     await using worker = await startWorker(redis.url, { haltAt: 1 }, { lockMs: 500 });
     await using batch = await startBatch(redis.url);
     const texts = batch.texts(jobs(1));
-    const key = `k3:${batch.runner.identity}:job-${jobs(1)[0].id}`;
+    const key = `${QUEUE}:job-${BATCH}-${jobs(1)[0].id}`;
     await redis.use(async (client) => {
       while (Number(await client.hget(key, "stc")) <= MOST_FAILURES)
         await Promise.all([client.del(`${key}:lock`), sleep(50)]);
@@ -61,7 +61,7 @@ describe.skipIf(!hasRedis).concurrent("the queue", () => {
     worker.counter.haltAt = 5;
     await sleep(1200);
     await redis.boot();
-    await until(async () => (await redis.jobKeys()).filter((key) => key.endsWith(":work")).length >= 2);
+    await until(async () => (await redis.jobKeys()).filter((key) => key.startsWith("k3:work:")).length >= 2);
     worker.counter.haltAt = 99;
     expect(await texts).toEqual(await expectedTexts(jobs(4)));
     expect(worker.counter.drawn).toBe(4 * TOKENS);
@@ -89,14 +89,15 @@ describe.skipIf(!hasRedis).concurrent("the queue", () => {
     {
       await using gone = await startBatch(redis.url);
       gone.texts(jobs(3)).catch(() => {});
-      await until(async () => (await redis.jobKeys()).length === 3);
+      await until(async () => (await redis.jobKeys()).length === 6);
     }
     {
       await using worker = await startWorker(redis.url);
       await until(() => worker.counter.drawn === 3 * TOKENS);
     }
-    const [answer] = (await redis.jobKeys()).filter((key) => key.endsWith(":work"));
+    const [answer] = (await redis.jobKeys()).filter((key) => key.startsWith("k3:work:"));
     expect((await redis.use((client) => client.ttl(answer))) / 86_400).toBeCloseTo(7, 1);
+    await until(async () => !(await redis.dump()).includes("Secret"));
     await using again = await startBatch(redis.url);
     expect(await again.texts(jobs(3))).toEqual(await expectedTexts(jobs(3)));
   });
@@ -137,7 +138,7 @@ describe.skipIf(!hasRedis).concurrent("the queue", () => {
         await Promise.all(this.workers.map((worker) => worker[Symbol.asyncDispose]()));
       },
     };
-    expect(await failure).toBe('The workers could not answer "job 0": Bad.');
+    expect(await failure).toBe("The workers could not answer it: Bad.");
     await Promise.all([cluster[Symbol.asyncDispose](), batch[Symbol.asyncDispose]()]);
     await using _sound = await startWorker(redis.url);
     await using again = await startBatch(redis.url);

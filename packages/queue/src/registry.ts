@@ -1,9 +1,12 @@
 // The workers that are alive, whatever their model. The clock is the server's, since the machines' own may differ.
 import { parsed } from "@k3-engine/server/internal";
 import type { Redis } from "ioredis";
+import { z } from "zod";
 import { mismatch, type QueueSpec, specSchema } from "./spec.ts";
 
 const KEY = "k3:workers";
+const entrySchema = specSchema.extend({ id: z.string() });
+type Entry = z.infer<typeof entrySchema>;
 
 async function nowMs(redis: Redis): Promise<number> {
   const [seconds, microseconds] = await redis.time();
@@ -23,8 +26,8 @@ export async function unregister(redis: Redis, id: string, spec: QueueSpec): Pro
 }
 
 export interface Workers {
-  /** The spec of each worker that can serve the batch. */
-  readonly matching: Partial<QueueSpec>[];
+  /** Those that can serve the batch. */
+  readonly matching: (QueueSpec & { readonly id: string })[];
   /** What to tell the user if there is none. */
   readonly absence: string;
 }
@@ -34,11 +37,11 @@ export async function workersFor(redis: Redis, spec: QueueSpec): Promise<Workers
   const reasons = new Set(workers.flatMap((worker) => mismatch(spec, worker) ?? []));
   const others = [...reasons].sort().map((reason) => ` A worker there ${reason}.`);
   return {
-    matching: workers.filter((worker) => !mismatch(spec, worker)),
-    absence: `No worker can answer this batch.${others.join("")} Waiting for \`k3 work\` with the same model, --exact and --context.`,
+    matching: workers.filter((worker): worker is Entry => !mismatch(spec, worker)),
+    absence: `No worker can answer this batch.${others.join("")} Waiting for one with the same model, \`exact\` and \`context\`.`,
   };
 }
 
-function parseEntry(entry: string): Partial<QueueSpec> {
-  return specSchema.safeParse(parsed(entry)).data ?? {};
+function parseEntry(entry: string): Partial<Entry> {
+  return entrySchema.safeParse(parsed(entry)).data ?? {};
 }

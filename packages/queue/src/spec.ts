@@ -3,14 +3,12 @@ import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { CheckpointError, openStore } from "@k3-engine/expert-store";
+import { CheckpointError } from "@k3-engine/expert-store";
 import { metadataFolder } from "@k3-engine/expert-store/internal";
-import type { ModelInfo } from "@k3-engine/moe-runtime";
+import { identifyModel, type ModelInfo } from "@k3-engine/moe-runtime";
 import { z } from "zod";
 import type { QueueOptions } from "./options.ts";
-
-/** Of all that is stored in Redis. */
-export const VERSION = 1;
+import { VERSION } from "./stored.ts";
 
 const SMALL_FILES = [
   "config.json",
@@ -26,8 +24,10 @@ export const specSchema = z.object({
   version: z.int(),
   /** A digest of the config and the tokenizer. */
   files: z.string(),
-  /** Absent on a machine that has only the small files. */
-  weights: z.string().optional(),
+  /** Of the weights and the precision. Absent on a machine that has only the small files. */
+  fingerprint: z.string().optional(),
+  /** The name that version 1 gave this queue. */
+  formerName: z.string().optional(),
   exact: z.boolean(),
   context: z.int(),
 });
@@ -35,33 +35,31 @@ export type QueueSpec = z.infer<typeof specSchema>;
 
 export async function specOf(info: ModelInfo, { exact = false, drives }: QueueOptions): Promise<QueueSpec> {
   const folder = await metadataFolder(info.folder);
-  const files = createHash("sha256");
+  const hash = createHash("sha256");
   for (const name of SMALL_FILES.filter((name) => existsSync(join(folder, name)))) {
-    files.update(name).update(await readFile(join(folder, name)));
+    hash.update(name).update(await readFile(join(folder, name)));
   }
-  const weights = await weightsOf(info, drives).catch(async (error) => {
+  const model = await identifyModel(info, { exact, drives }).catch(async (error) => {
     const hasShards = folder !== info.folder || (await readdir(folder)).some((name) => name.endsWith(".safetensors"));
     if (hasShards || drives?.length || !(error instanceof CheckpointError)) throw error;
     return undefined;
   });
-  return { version: VERSION, files: files.digest("hex").slice(0, 16), weights, exact, context: info.contextLimit };
+  const [files, context] = [hash.digest("hex").slice(0, 16), info.contextLimit];
+  const formerName =
+    model?.formerWeights && `v1-${files}-${model.formerWeights}-${exact ? "exact" : "int8"}-${context}`;
+  return { version: VERSION, files, fingerprint: model?.fingerprint, formerName, exact, context };
 }
 
-async function weightsOf(info: ModelInfo, drives?: readonly string[]): Promise<string> {
-  await using store = await openStore(info.folder, { ...info.layout, drives });
-  return store.identity;
-}
-
-export function queueNameOf({ version, files, weights, exact, context }: QueueSpec): string {
-  return `v${version}-${files}-${weights}-${exact ? "exact" : "int8"}-${context}`;
+export function queueNameOf({ version, files, fingerprint, context }: QueueSpec): string {
+  return `v${version}-${files}-${fingerprint}-${context}`;
 }
 
 /** Why a worker cannot serve a batch, to follow "a worker". Undefined if it can. */
 export function mismatch(batch: QueueSpec, worker: Partial<QueueSpec>): string | undefined {
   if (worker.version !== batch.version) return "runs another version of k3";
   if (worker.files !== batch.files) return "has another model or tokenizer";
-  if (batch.weights !== undefined && worker.weights !== batch.weights) return "has other weights";
-  if (worker.exact !== batch.exact) return `runs ${worker.exact ? "with" : "without"} --exact`;
-  if (worker.context !== batch.context) return `has --context ${worker.context}, not ${batch.context}`;
+  if (worker.exact !== batch.exact) return `runs ${worker.exact ? "with" : "without"} \`exact\``;
+  if (batch.fingerprint !== undefined && worker.fingerprint !== batch.fingerprint) return "has other weights";
+  if (worker.context !== batch.context) return `has \`context\` ${worker.context}, not ${batch.context}`;
   return undefined;
 }

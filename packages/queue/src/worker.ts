@@ -1,14 +1,16 @@
 // A worker's side of the queue. It fetches jobs itself, since how many it can hold depends on their lengths.
 import { randomUUID } from "node:crypto";
 import type { ModelInfo } from "@k3-engine/moe-runtime";
+import { checkOptions } from "@k3-engine/moe-runtime/internal";
 import { type Job as Ticket, UnrecoverableError, Worker } from "bullmq";
-import { ActiveJob, type Ending, type WorkerParts } from "./active-job.ts";
+import { ActiveJob, type Ending, postpone, type WorkerParts } from "./active-job.ts";
 import { addressOf } from "./address.ts";
 import { Connection } from "./connection.ts";
-import type { WorkOptions } from "./options.ts";
+import { WORK_RULES, type WorkOptions } from "./options.ts";
 import { register, unregister, workersFor } from "./registry.ts";
 import { type QueueSpec, specOf } from "./spec.ts";
-import { JobStore, jobOf, PREFIX } from "./store.ts";
+import { JobStore, type StoredJob } from "./store.ts";
+import { PREFIX } from "./stored.ts";
 
 const LOCK_MS = 10_000;
 const POLL_MS = 200;
@@ -16,18 +18,27 @@ const POLL_MS = 200;
 const FAIR_SHARE_MS = 2000;
 /** The pauses after failures in a row, in lock times. One more failure ends the worker. */
 const PAUSES = [0.1, 1, 6];
+/** A job is given up once this many workers have gone silent while they held it. */
+export const MOST_LOSSES = { inARow: 2, total: 5 };
 
 /** Answers jobs until the signal aborts. Rejects if the machine keeps failing. */
 export async function work(url: string, info: ModelInfo, options: WorkOptions): Promise<void> {
+  checkOptions("work", options, WORK_RULES);
   const { signal, lockMs = LOCK_MS } = options;
   using connection = await Connection.open(addressOf(url), options, signal);
   const spec = await specOf(info, options);
   await using model = await options.load();
-  await new QueueWorker({ model, store: new JobStore(connection, spec), connection, lockMs }, spec, options).run();
+  if (model.fingerprint !== spec.fingerprint) {
+    throw new Error(
+      `Expected \`load\` to give the model ${spec.fingerprint}, found ${model.fingerprint}. ` +
+        "Load it from the same files, and with the same `exact`.",
+    );
+  }
+  const parts = { id: randomUUID(), model, store: new JobStore(connection, spec), connection, lockMs };
+  await new QueueWorker(parts, spec, options).run();
 }
 
 class QueueWorker {
-  readonly #id = randomUUID();
   readonly #active = new Map<ActiveJob, Promise<void>>();
   readonly #worker: Worker;
   /** Stands for the next job's, which is not known until it is taken. */
@@ -50,6 +61,7 @@ class QueueWorker {
       prefix: PREFIX,
       lockDuration: parts.lockMs,
       stalledInterval: Math.ceil(parts.lockMs / 10),
+      // BullMQ would also count the locks that a live worker has lost, so MOST_LOSSES is the limit.
       maxStalledCount: Number.MAX_SAFE_INTEGER,
     });
     this.#worker.on("error", parts.connection.reportError);
@@ -79,7 +91,7 @@ class QueueWorker {
     clearInterval(heartbeat);
     for (const active of this.#active.keys()) active.stop();
     const handedBack = fetching.then(() => Promise.all(this.#active.values()));
-    await connection.finish(handedBack.then(() => unregister(connection.redis, this.#id, this.spec)));
+    await connection.finish(handedBack.then(() => unregister(connection.redis, this.parts.id, this.spec)));
     await connection.finish(Promise.all([this.#worker.close(true), store.queue.close()]));
     if (failure) throw failure;
   }
@@ -88,7 +100,7 @@ class QueueWorker {
     const { connection, lockMs } = this.parts;
     if (this.#isOver) return;
     const renewals = [...this.#active.keys()].map((active) => active.renew(hasReconnected));
-    await Promise.all([register(connection.redis, this.#id, this.spec, lockMs), ...renewals]).catch(
+    await Promise.all([register(connection.redis, this.parts.id, this.spec, lockMs), ...renewals]).catch(
       connection.reportError,
     );
   }
@@ -128,7 +140,8 @@ class QueueWorker {
 
   /** An even share of the jobs, so that a small batch is spread. What the others then leave is anyone's. */
   async #share(): Promise<number> {
-    const { waiting, active } = await this.parts.store.queue.getJobCounts("waiting", "active");
+    const counts = await this.parts.store.queue.getJobCounts("waiting", "delayed", "active");
+    const [waiting, active] = [counts.waiting + counts.delayed, counts.active];
     if (waiting === 0) {
       this.#atShareSinceMs = undefined;
       return 0;
@@ -141,28 +154,50 @@ class QueueWorker {
   }
 
   async #take(ticket: Ticket, token: string): Promise<void> {
-    const { onLog, onWarning } = this.options;
-    const job = jobOf(ticket.data);
-    if (job instanceof Error) {
-      onWarning?.(job.message);
-      await ticket.moveToFailed(new UnrecoverableError(job.message), token, false);
-      return;
-    }
-    const active = new ActiveJob(this.parts, ticket, token, job);
+    const { id, store } = this.parts;
+    const stored = await store.read(ticket.id as string);
+    if (!stored) {
+      await ticket.moveToCompleted(null, token, false);
+      // A batch that still wants the job adds it again, and finds the answer if there is one.
+      if (!(await store.stampOf(ticket.id as string))) await store.queue.remove(ticket.id as string);
+    } else if (stored instanceof Error) {
+      await this.#giveUp(ticket, token, stored.message);
+    } else if (stored.losses.inARow >= MOST_LOSSES.inARow || stored.losses.total >= MOST_LOSSES.total) {
+      const found = `${stored.losses.total} workers crashed or went silent while they held job ${stored.job.id}`;
+      await this.#giveUp(ticket, token, `${found}. Check their logs and their memory before you run it again.`);
+    } else if (stored.isDeclinedBy(id) || (stored.losses.inARow > 0 && this.#holdsSuspect())) {
+      await postpone(ticket, token, this.parts);
+    } else this.#start(new ActiveJob(this.parts, ticket, token, stored));
+  }
+
+  /** With one such job at a time, the job that crashes workers is not given up together with its neighbours. */
+  #holdsSuspect(): boolean {
+    return [...this.#active.keys()].some((active) => active.mayCrash);
+  }
+
+  async #giveUp(ticket: Ticket, token: string, reason: string): Promise<void> {
+    this.options.onWarning?.(reason);
+    await ticket.moveToFailed(new UnrecoverableError(reason), token, false);
+  }
+
+  #start(active: ActiveJob): void {
+    const { onLog } = this.options;
+    const { stored } = active;
     if (this.#isOver) active.stop();
     const takenMs = performance.now();
     this.#lastLoad = active.load;
-    onLog?.(`Job ${job.id}: taken.`);
-    const running = active.run((tokens) => onLog?.(`Job ${job.id}: going on after token ${tokens}.`));
-    const done = running.then((ending) => {
+    onLog?.(`Job ${stored.job.id}: taken.`);
+    const tokens = stored.earlier.length + stored.drawn.length;
+    if (tokens > 0) onLog?.(`Job ${stored.job.id}: going on after token ${tokens}.`);
+    const done = active.run().then((ending) => {
       this.#active.delete(active);
-      this.#record(active, ending, takenMs);
+      this.#record(stored, ending, takenMs);
       this.#wake();
     });
     this.#active.set(active, done);
   }
 
-  #record({ job }: ActiveJob, ending: Ending, takenMs: number): void {
+  #record({ job }: StoredJob, ending: Ending, takenMs: number): void {
     const { onLog, onWarning } = this.options;
     if (ending === "answered" && takenMs > this.#failedMs) this.#failures = 0;
     if (!(ending instanceof Error)) {

@@ -64,6 +64,7 @@ export async function scriptedModel(script: (prompt: string) => string | number[
   return {
     info,
     identity: "scripted",
+    fingerprint: "fp_scripted",
     ...standIn(info, next),
     roomFor: () => 256,
     activity: () => ({ phase: "idle", running: 0, waiting: 0 }),

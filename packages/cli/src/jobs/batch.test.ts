@@ -1,7 +1,8 @@
-import { spawnSync } from "node:child_process";
-import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, openSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { repository, scratchFolder } from "../../../../tools/test-data.ts";
 import { comparable, completionJob, mixedJobs, seeded } from "../../../server/src/jobs/jobs.test-support.ts";
 import { k3, start } from "../cli.test-support.ts";
@@ -60,6 +61,42 @@ test("a second run is refused, and Ctrl-C says how to go on", async () => {
 test("a bad line fails the batch but not the other jobs, also with nothing to keep the machine awake", async () => {
   const { folder, output, args } = batchOf(`{oops\n${completionJob("a", "It was", { ignore_eos: true })}`);
   const outcome = await k3([...args, "--max-tokens", "3"], { env: { PATH: folder } });
-  expect(outcome).toMatchObject({ status: 1, stderr: expect.stringMatching(/Line 1: .*Succeeded: 1. Failed: 1/s) });
+  expect(outcome).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/Line 1: .*Succeeded: 0. Failed: 1. Cut at a token limit: 1/s),
+  });
   expect(textOf(output)).toContain('"completion_tokens":3');
 });
+
+test("the default limit's cut is a failure until a limit is given, and another precision is refused", async () => {
+  const { output, args } = batchOf(completionJob("a", "It was", { ignore_eos: true }));
+  const summary = /Succeeded: 0. Failed: 0. Cut at a token limit: 1.*--max-tokens/;
+  expect(await k3(args)).toMatchObject({ status: 1, stderr: expect.stringMatching(summary) });
+  const before = textOf(output);
+  const exact = await k3([...args, "--exact", "--max-tokens", "260"]);
+  expect(exact).toMatchObject({ status: 1, stderr: expect.stringMatching(/another precision.*--mix-models/) });
+  expect([exact.stderr.includes("Loading"), textOf(output)]).toEqual([false, before]);
+  expect(await k3([...args, "--max-tokens", "260"])).toMatchObject({
+    status: 0,
+    stderr: expect.stringMatching(summary),
+  });
+  expect(textOf(output)).toContain('"completion_tokens":260');
+});
+
+test.each(["closed", ...(existsSync("/dev/full") ? ["full"] : [])])(
+  "under nohup a batch outlives a hang-up, and a standard error that is %s",
+  async (kind) => {
+    const { output, args } = batchOf(completionJob("a", "It was", { max_tokens: 100, ignore_eos: true }));
+    const command = [process.execPath, join(repository, "packages/cli/bin/k3.js"), ...args];
+    const child = spawn("nohup", command, {
+      stdio: ["ignore", "ignore", kind === "full" ? openSync("/dev/full", "w") : "pipe"],
+    });
+    onTestFinished(() => void child.kill("SIGKILL"));
+    const ended = once(child, "exit");
+    child.stderr?.destroy();
+    await until(() => existsSync(output));
+    expect(child.kill("SIGHUP")).toBe(true);
+    expect(await ended).toEqual([0, null]);
+    expect(textOf(output)).toContain('"completion_tokens":100');
+  },
+);

@@ -1,8 +1,8 @@
-import { inspectModel, type ModelInfo } from "@k3-engine/moe-runtime";
+import { identifyModel, inspectModel, type ModelInfo } from "@k3-engine/moe-runtime";
 import { type BatchSummary, type JobRunner, localRunner, runBatch, type Workload } from "@k3-engine/server";
 import { load, openBackend } from "../engine/load.ts";
 import type { EngineFlags } from "../flags/engine.ts";
-import { interruption } from "../io/process.ts";
+import { interruption, UsageError } from "../io/process.ts";
 import { note, Progress, warn } from "../io/status.ts";
 import { resolveModel, servedName } from "../model-name.ts";
 import { keepAwake } from "./keep-awake.ts";
@@ -10,7 +10,9 @@ import { keepAwake } from "./keep-awake.ts";
 interface BatchFlags extends EngineFlags {
   readonly out: string;
   readonly maxTokens?: number;
+  readonly mixModels?: boolean;
   readonly queue?: string | true;
+  readonly cancel?: boolean;
 }
 
 /** Passes are planned for the prompts of many jobs together, so that they share each sweep over the experts. */
@@ -20,8 +22,14 @@ export async function batch(source: string, input: string, flags: BatchFlags): P
   // BullMQ loads only when it is needed.
   const queue = flags.queue === undefined ? undefined : (await import("./queue.ts")).queueOf(flags.queue, flags);
   const signal = interruption();
+  if (flags.cancel) {
+    if (!queue) throw new UsageError("--cancel removes a batch's jobs from a queue. Add --queue.");
+    return note(`Jobs removed from the queue: ${await queue.cancel(flags.out, signal)}.`);
+  }
   const folder = await resolveModel(source, { signal, skipWeights: queue !== undefined });
   using info = await inspectModel(folder, { context: flags.context });
+  // Weights that cannot be read are reported by the runner, if it needs them.
+  const model = await identifyModel(info, { exact: flags.exact, drives: flags.drive }).catch(() => undefined);
   let progress: Progress | undefined = new Progress(`Checking ${input}`);
   let awake: Disposable | undefined;
   let summary: BatchSummary;
@@ -31,6 +39,8 @@ export async function batch(source: string, input: string, flags: BatchFlags): P
       output: flags.out,
       info,
       modelName: servedName(source),
+      fingerprint: model?.fingerprint,
+      mixModels: flags.mixModels,
       maxTokens: flags.maxTokens,
       signal,
       onWarning: warn,
@@ -54,11 +64,23 @@ export async function batch(source: string, input: string, flags: BatchFlags): P
     awake?.[Symbol.dispose]();
   }
 
-  const { jobs, failed, earlier } = summary;
-  const before =
-    earlier === jobs ? " Nothing was left to do." : earlier > 0 ? ` Done in earlier runs: ${earlier}.` : "";
-  note(`Jobs: ${jobs}. Succeeded: ${jobs - failed}. Failed: ${failed}.${before} The results are in ${flags.out}.`);
-  if (failed > 0) process.exitCode = 1;
+  // No runner was opened, which would have removed what a run that was killed after its last answer left there.
+  if (queue && !awake) await queue.cancel(flags.out, signal).catch((error) => warn(error.message));
+  note(describe(summary, flags.out));
+  if (summary.failed > 0 || summary.cutByDefault > 0) process.exitCode = 1;
+}
+
+function describe({ jobs, failed, unfinished, cut, cutByDefault, earlier }: BatchSummary, output: string): string {
+  const sentences = [
+    `Jobs: ${jobs}. Succeeded: ${jobs - failed - cut}. Failed: ${failed - unfinished}.`,
+    cut > 0 && `Cut at a token limit: ${cut}.`,
+    unfinished > 0 && `Left for the next run: ${unfinished}.`,
+    earlier === jobs ? "Nothing was left to do." : earlier > 0 && `Done in earlier runs: ${earlier}.`,
+    `The results are in ${output}.`,
+    cutByDefault > 0 && `The default limit or the context cut ${cutByDefault} of them.`,
+    cut > 0 && "A higher --max-tokens or --context continues the cut answers, unless a job's own limit cut it.",
+  ];
+  return sentences.filter(Boolean).join(" ");
 }
 
 async function openLocal(

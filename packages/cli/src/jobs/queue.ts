@@ -1,6 +1,6 @@
 // `--queue`, for k3 work and k3 batch.
 import type { ModelInfo } from "@k3-engine/moe-runtime";
-import { checkQueueUrl, openQueue } from "@k3-engine/queue";
+import { cancelBatch, checkQueueUrl, openQueue } from "@k3-engine/queue";
 import type { JobRunner } from "@k3-engine/server";
 import type { EngineFlags } from "../flags/engine.ts";
 import { UsageError } from "../io/process.ts";
@@ -25,6 +25,7 @@ export function queueUrlOf(flag: string | true): string {
 
 interface BatchQueue {
   open(info: ModelInfo, signal: AbortSignal): Promise<JobRunner>;
+  cancel(output: string, signal: AbortSignal): Promise<number>;
 }
 
 export function queueOf(flag: string | true, flags: EngineFlags): BatchQueue {
@@ -34,7 +35,11 @@ export function queueOf(flag: string | true, flags: EngineFlags): BatchQueue {
     ...(flags.backend === "auto" ? [] : ["backend"]),
   ];
   const names = unused.map((key) => `--${key.replace(/[A-Z]/g, "-$&").toLowerCase()}`);
-  if (names.length > 0) warn(`With --queue this machine computes nothing. Give ${names.join(", ")} to k3 work.`);
+  if (names.length > 0)
+    throw new UsageError(`With --queue this machine computes nothing. Give ${names.join(", ")} to k3 work.`);
   const options = { exact: flags.exact, drives: flags.drive, onLog: note, onWarning: warn };
-  return { open: (info, signal) => openQueue(url, info, { ...options, signal }) };
+  return {
+    open: (info, signal) => openQueue(url, info, { ...options, signal }),
+    cancel: (output, signal) => cancelBatch(url, output, { ...options, signal }),
+  };
 }

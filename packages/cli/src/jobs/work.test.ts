@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
-import { cp, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { cp, mkdtemp, readFile, realpath, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
+import { Journal } from "@k3-engine/server/internal";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { fixture } from "../../../../tools/fixtures.ts";
 import { hasRedis, TestRedis } from "../../../queue/src/redis.test-support.ts";
@@ -69,7 +70,8 @@ describe.skipIf(!hasRedis).concurrent("with a real Redis", () => {
 
       const hasDrawn = async ({ log }: { log: string }) => {
         const [, id] = /Job (\w+): taken/.exec(log) ?? [];
-        return id !== undefined && (await redis.jobKeys()).some((key) => key.endsWith(`${id}:work`));
+        const key = id && (await redis.jobKeys()).find((each) => each.startsWith("k3:work:") && each.endsWith(id));
+        return key && (await redis.use((client) => client.hkeys(key))).some((field) => field.startsWith("0 0 "));
       };
       await until(() => hasDrawn(victim));
       victim.child.kill("SIGKILL");
@@ -89,6 +91,36 @@ describe.skipIf(!hasRedis).concurrent("with a real Redis", () => {
       expect(survivor.log.match(/Lost the connection/g)).toHaveLength(1);
     },
   );
+
+  test("--cancel removes a killed batch's jobs, and a worker outlives a hang-up and its standard error", async () => {
+    await using redis = await TestRedis.start();
+    const out = join(scratch, "cancelled.jsonl");
+    const args = ["batch", "demo", input, "--out", out, "--queue", redis.url];
+    const unusable = await k3([...args, "--memory", "1GB"]);
+    expect(unusable).toMatchObject({ status: 2, stderr: expect.stringContaining("Give --memory to k3 work") });
+    using killed = launch(args);
+    await until(async () => (await redis.jobKeys()).length === 2 * JOBS);
+    killed.child.kill("SIGKILL");
+    await killed.outcome;
+    expect(await k3([...args, "--cancel"])).toMatchObject({
+      status: 0,
+      stderr: `Jobs removed from the queue: ${JOBS}.\n`,
+    });
+    expect(await redis.jobKeys()).toEqual([]);
+
+    using worker = launch(["work", "demo", "--queue", redis.url, ...engine]);
+    await until(() => worker.log.includes("Waiting for jobs"));
+    worker.child.stderr.destroy();
+    worker.child.kill("SIGHUP");
+    expect(await k3(args)).toMatchObject({ status: 0 });
+    expect(await answersIn(out)).toEqual(expected);
+
+    // What a kill just after the last answer leaves.
+    const { batchId } = new Journal(await realpath(out));
+    await redis.use((client) => client.hset(`k3:work:job-${batchId}-${"0".repeat(24)}`, "outcome", "Secret"));
+    expect(await k3(args)).toMatchObject({ status: 0, stderr: expect.stringContaining("Nothing was left") });
+    expect(await redis.jobKeys()).toEqual([]);
+  });
 
   test("a model without a tokenizer is refused before it loads", async () => {
     await using redis = await TestRedis.start();

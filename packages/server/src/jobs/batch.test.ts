@@ -15,7 +15,7 @@ import { join } from "node:path";
 import { RequestError } from "@k3-engine/moe-runtime";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { scriptedModel } from "../models.test-support.ts";
-import { comparable, completionJob } from "./jobs.test-support.ts";
+import { comparable, completionJob, summaryOf } from "./jobs.test-support.ts";
 import { ScratchBatch } from "./scratch.test-support.ts";
 
 const model = await scriptedModel((prompt) => {
@@ -27,18 +27,17 @@ const batchOf = (...lines) => new ScratchBatch(model, `${lines.join("\n")}\n`);
 
 test("a finished batch leaves only its output, and a rerun changes nothing", async () => {
   const batch = batchOf(a, b);
-  expect(await batch.run()).toEqual({ jobs: 2, failed: 0, earlier: 0 });
+  expect(await batch.run()).toEqual(summaryOf({ jobs: 2, failed: 0, earlier: 0 }));
   expect(batch.records().find(({ custom_id }) => custom_id === "b")).toMatchObject({
     response: { status_code: 200, body: { model: "toy", choices: [{ text: "You said text b, and that is all." }] } },
     error: null,
   });
   const before = statSync(batch.output);
-  expect(await batch.run()).toEqual({ jobs: 2, failed: 0, earlier: 2 });
+  expect(await batch.run()).toEqual(summaryOf({ jobs: 2, failed: 0, earlier: 2 }));
   expect(batch.seen).toMatchObject({ opened: false, warnings: [] });
   expect(statSync(batch.output)).toMatchObject({ ino: before.ino, mtimeMs: before.mtimeMs });
   expect(readdirSync(batch.folder)).toEqual(["in.jsonl", "out.jsonl"]);
-  await batch.run({ modelName: "other" });
-  expect(batch.seen.warnings).toEqual([expect.stringContaining('answers of the model "toy"')]);
+  expect(before.mode & 0o777).toBe(0o600);
 });
 
 test("bad lines are told before the model loads, the others run, and mended lines run next time", async () => {
@@ -57,46 +56,64 @@ test("bad lines are told before the model loads, the others run, and mended line
       /^Line 8: .*max_tokens/,
     ].map((pattern) => expect.stringMatching(pattern)),
   );
-  expect(await batch.run()).toEqual({ jobs: 7, failed: 6, earlier: 6 });
+  expect(await batch.run()).toEqual(summaryOf({ jobs: 7, failed: 6, earlier: 0 }));
   expect(batch.records().map(({ custom_id, error }) => `${custom_id} ${error?.line}`)).toEqual(
     "null 3,c 4,null 5,null 6,b 7,d 8,a undefined".split(","),
   );
-  expect(await batch.run()).toEqual({ jobs: 7, failed: 6, earlier: 7 });
+  expect(await batch.run()).toEqual(summaryOf({ jobs: 7, failed: 6, earlier: 7 }));
 
   writeFileSync(batch.input, [c, a, b].join("\n"));
-  expect(await batch.run()).toEqual({ jobs: 3, failed: 0, earlier: 1 });
+  expect(await batch.run()).toEqual(summaryOf({ jobs: 3, failed: 0, earlier: 1 }));
   expect(batch.seen.started).toEqual(["c", "b"]);
   const clean = batchOf(a, b, c);
   await clean.run();
   expect(comparable(batch.output)).toEqual(comparable(clean.output));
 });
 
+test("a file whose lines were all bad can be mended", async () => {
+  const batch = batchOf("{oops", a.replace("custom_id", "id"));
+  expect(await batch.run()).toEqual(summaryOf({ jobs: 2, failed: 2 }));
+  writeFileSync(batch.input, [a, b].join("\n"));
+  expect(await batch.run()).toEqual(summaryOf({ jobs: 2 }));
+  expect(batch.records().map(({ error }) => error)).toEqual([null, null]);
+});
+
+test.each(["\n", "\r\n", "\n\n"])("a torn last line is mended after an editor has added %j", async (end) => {
+  const batch = batchOf(a, b);
+  await batch.run();
+  const [want, text] = [comparable(batch.output), readFileSync(batch.output, "utf8")];
+  for (const length of [text.length - 40, text.indexOf("\n") + 5]) {
+    writeFileSync(batch.output, text.slice(0, length) + end);
+    expect(await batch.run()).toEqual(summaryOf({ jobs: 2, earlier: 1 }));
+    expect(comparable(batch.output)).toEqual(want);
+  }
+});
+
 test("a job that the model refuses fails once and for all", async () => {
   const batch = batchOf(a, completionJob("r", "refuse"));
-  expect(await batch.run()).toEqual({ jobs: 2, failed: 1, earlier: 0 });
+  expect(await batch.run()).toEqual(summaryOf({ jobs: 2, failed: 1, earlier: 0 }));
   expect(batch.seen.warnings).toEqual(["Line 2: Not this one."]);
-  expect(await batch.run()).toEqual({ jobs: 2, failed: 1, earlier: 2 });
+  expect(await batch.run()).toEqual(summaryOf({ jobs: 2, failed: 1, earlier: 2 }));
 });
 
 test("a failure of the machine is no job's answer", async () => {
   const batch = batchOf(a, b);
   await expect(batch.run({}, { run: () => Promise.reject(new Error("Drive gone.")) })).rejects.toThrow("Drive gone.");
   expect(batch.records()).toEqual([]);
-  expect(await batch.run()).toEqual({ jobs: 2, failed: 0, earlier: 0 });
+  expect(await batch.run()).toEqual(summaryOf({ jobs: 2, failed: 0, earlier: 0 }));
 });
 
 test("an output of other input is left as it is", async () => {
-  const resultsOf = async (line, options?) => {
+  const resultsOf = async (line) => {
     const other = batchOf(line);
-    await other.run(options);
+    await other.run();
     return readFileSync(other.output, "utf8");
   };
   const [own, other] = [await resultsOf(a), await resultsOf(c)];
   const cases: [string, RegExp][] = [
     [other, /"c", which the input lacks/],
     [await resultsOf(completionJob("a", "other text")), /another request than that of line 1/],
-    [await resultsOf(a, { maxTokens: 2 }), /--max-tokens/],
-    [await resultsOf("{oops"), /only errors about other jobs/],
+    ['{"id":"batch_req_0123456789abcdef0123456789abcdef","custom_id":"z","response":null,"error":{}}\n', /line 1/],
     [other.slice(0, 80), /last line/],
     [own + own, /twice/],
     [`${own}my notes`, /line 2/],
@@ -126,6 +143,7 @@ test("paths that cannot serve are named", async () => {
   await expect(batch.run({ input: at("absent") })).rejects.toThrow("no such file");
   await expect(batch.run({ input: at("empty") })).rejects.toThrow("an empty file");
   await expect(batch.run({ input: "/dev/null" })).rejects.toThrow("a pipe or a device");
+  await expect(batch.run({ max_tokens: 5 })).rejects.toThrow("Write `maxTokens`");
   expect(existsSync(batch.output)).toBe(false);
 });
 

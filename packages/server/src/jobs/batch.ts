@@ -1,20 +1,20 @@
 // Answers a file of jobs into a file of results. However a run ends, the same call goes on with it.
-import { closeSync, openSync, realpathSync, statSync } from "node:fs";
-import { basename, dirname } from "node:path";
-import { lockFolder } from "@k3-engine/expert-store/internal";
+import { closeSync, openSync, statSync } from "node:fs";
 import type { ModelInfo } from "@k3-engine/moe-runtime";
+import { CALLBACK, COUNT, checkOptions, FLAG, type Rules, SIGNAL, TEXT } from "@k3-engine/moe-runtime/internal";
 import type { ErrorBody } from "../openai/errors.ts";
-import { quote } from "../openai/json.ts";
 import { DEFAULT_MODEL_NAME } from "../openai/wire.ts";
 import { type BatchProgress, dispatch } from "./dispatch.ts";
-import { cannotWrite, writing } from "./durable.ts";
+import { writing } from "./durable.ts";
 import { JobFile } from "./job-file.ts";
 import { Journal } from "./journal.ts";
+import { lockOutput } from "./lock.ts";
 import { Output } from "./output.ts";
+import { BatchPlan, type PendingJob } from "./plan.ts";
 import type { JobRunner, Workload } from "./runner.ts";
-import { type Pending, survey } from "./survey.ts";
+import { expectSameModel, otherAnswers, otherDraws } from "./same-model.ts";
 
-const MOST_FAULTS_TOLD = 20;
+const MOST_LINES_NAMED = 20;
 
 export interface BatchOptions {
   /** Paths of JSON Lines files in OpenAI's batch formats. */
@@ -23,101 +23,129 @@ export interface BatchOptions {
   readonly info: ModelInfo;
   /** Called after the whole input has been checked, and only if a job is left. The batch disposes of the runner. */
   openRunner(workload: Workload): Promise<JobRunner>;
-  /** For jobs that set no limit. Default: 4096 for a chat, and 256 for a completion. */
+  /**
+   * For jobs that set no limit. Default: 32,768 for a chat, and 256 for a completion.
+   * Answers that a lower limit cut go on from their tokens.
+   */
   readonly maxTokens?: number;
-  /** What the answers call the model. The batch warns if the output holds another name. Default: "k3". */
+  /** What the answers call the model. Default: "k3". */
   readonly modelName?: string;
+  /** The runner's, from `identifyModel`. With it, the output of another model is refused before a runner is opened. */
+  readonly fingerprint?: string;
+  /** Goes on with the output of other weights or another precision. Unfinished answers start again. */
+  readonly mixModels?: boolean;
   readonly signal?: AbortSignal;
   onProgress?(progress: BatchProgress): void;
   /** Is told of bad lines before any work starts. */
   onWarning?(message: string): void;
 }
 
-/** The counts cover the whole output, earlier runs included. */
+const RULES: Rules<BatchOptions> = {
+  input: TEXT,
+  output: TEXT,
+  info: ["the result of inspectModel", (value) => "contextLimit" in Object(value)],
+  openRunner: CALLBACK,
+  maxTokens: COUNT,
+  modelName: TEXT,
+  fingerprint: TEXT,
+  mixModels: FLAG,
+  signal: SIGNAL,
+  onProgress: CALLBACK,
+  onWarning: CALLBACK,
+};
+
+/** The counts cover the whole input, earlier runs included. */
 export interface BatchSummary {
   readonly jobs: number;
+  /** The jobs without an answer. */
   readonly failed: number;
-  /** The jobs that were in the output before this run. */
+  /** Of those, the jobs that met a limit of the machine. They are not in the output, and the next run goes on with them. */
+  readonly unfinished: number;
+  /** The answers that a token limit ended. */
+  readonly cut: number;
+  /** Of those, the answers cut by a limit that the caller did not give: the default one, or the context's. */
+  readonly cutByDefault: number;
+  /** The jobs that were done before this run. */
   readonly earlier: number;
 }
 
-/** Resolves once every job is in the output. If the machine fails it rejects, and no job is marked as failed for it. */
+/** Resolves once every job has been tried. If the machine fails it rejects, and no job is marked as failed for it. */
 export async function runBatch(options: BatchOptions): Promise<BatchSummary> {
-  const { info, signal, modelName = DEFAULT_MODEL_NAME, onProgress, onWarning } = options;
+  checkOptions("runBatch", options, RULES);
+  const { modelName = DEFAULT_MODEL_NAME, fingerprint, mixModels, onWarning } = options;
   using input = new JobFile(options.input, options.maxTokens);
-  const path = claimPath(options.output, input);
-  await using _lock = await lock(path);
-  using output = new Output(path);
-  using journal = new Journal(path);
-  const hasJournal = journal.existed;
-  const { jobs, pending, faults, refused, stale } = await survey(input, output, { info, hasJournal, signal });
+  createOutput(options.output, input);
+  await using lock = await lockOutput(options.output);
+  using output = new Output(lock.path);
+  using journal = new Journal(lock.path);
+  const plan = await BatchPlan.make(input, output, journal, options);
+  const { jobs, pending, tally } = plan;
+  if (!mixModels) expectSameModel(output, journal, { modelName, fingerprint });
+  warnOfLines(plan, onWarning);
+  const newFaults = plan.faults.filter(({ id }) => !output.written.has(id));
+  const earlier = jobs - pending.size - newFaults.length - tally.unfinished;
 
-  for (const { line, outcome } of faults.slice(0, MOST_FAULTS_TOLD)) {
-    onWarning?.(`Line ${line}: ${(outcome.body as ErrorBody).error.message}`);
+  {
+    // Nothing is written until the runner is known to have the same model.
+    await using runner = pending.size > 0 ? await options.openRunner(workloadOf([...pending.values()])) : undefined;
+    if (runner) startJournal(runner, plan, output, journal, { ...options, modelName });
+    else if (newFaults.length > 0) journal.create();
+    if (earlier < jobs || plan.stale.size > 0 || output.tornId !== undefined) output.repair(plan.stale, plan.newIds);
+    output.written.clear();
+    for (const fault of newFaults) output.append(fault);
+    if (runner) await dispatch({ ...options, input, output, journal, plan, runner, modelName });
   }
-  if (faults.length > MOST_FAULTS_TOLD)
-    onWarning?.(`The output names ${faults.length - MOST_FAULTS_TOLD} more bad lines.`);
-  const otherName = [...output.modelNames].find((name) => name !== modelName);
-  if (otherName) {
-    onWarning?.(
-      `${path} holds answers of the model ${quote(otherName)}, which stay. For new ones, name another output.`,
-    );
-  }
-
-  const newFaults = faults.filter(({ id }) => !output.written.has(id));
-  const earlier = jobs - pending.size - newFaults.length;
-  let failed = faults.length + refused;
-  if (earlier < jobs || stale.size > 0 || output.torn) output.repair(stale);
-  output.written.clear();
-  if (newFaults.length > 0) journal.create();
-  for (const fault of newFaults) output.append(fault);
-  if (pending.size > 0) {
-    await using runner = await options.openRunner(workloadOf([...pending.values()]));
-    const lost = journal.start(runner.identity, new Set(Array.from(pending.values(), ({ id }) => id)));
-    if (lost > 0) onWarning?.(`Unfinished answers start again (${lost}): the model, precision or backend has changed.`);
-    failed += await dispatch({
-      input,
-      output,
-      journal,
-      runner,
-      pending,
-      jobs,
-      modelName,
-      signal,
-      onProgress,
-      onWarning,
-    });
-  }
-  journal.remove();
+  journal.jobs = plan.saved;
+  journal.end();
   input.expectUnchanged();
-  return { jobs, failed, earlier };
+  return { jobs, ...tally, failed: tally.failed + tally.unfinished, earlier };
 }
 
-/** The file is made first, so that every spelling of its path and every link to it leads to one lock. */
-function claimPath(path: string, input: JobFile): string {
-  return writing(path, () => {
+/** Before the lock is taken, so that a link to a file that does not exist yet leads to the same lock. */
+function createOutput(path: string, input: JobFile): void {
+  writing(path, () => {
     const stats = statSync(path, { throwIfNoEntry: false });
     const refuse = (found: string): Error =>
       new Error(`Expected a file for the results at ${path}, found ${found}. Name another output.`);
-    if (!stats) closeSync(openSync(path, "a"));
+    if (!stats) closeSync(openSync(path, "a", 0o600));
     else if (!stats.isFile()) throw refuse(stats.isDirectory() ? "a folder" : "a pipe or a device");
     else if (stats.ino === input.stats.ino && stats.dev === input.stats.dev) throw refuse("the input itself");
-    return realpathSync.native(path);
   });
 }
 
-function lock(path: string): Promise<AsyncDisposable> {
-  const busy = (pid: number, file: string): Error =>
-    new Error(
-      `Another batch (process ${pid}) is writing ${path}. Wait until it ends. If there is none, delete ${file}.`,
-    );
-  return lockFolder(dirname(path), `${basename(path)}.k3`, busy).catch((cause) => {
-    throw cannotWrite(path, cause);
-  });
+function warnOfLines({ faults, warnings }: BatchPlan, onWarning: BatchOptions["onWarning"]): void {
+  const bad = faults.map(({ line, outcome }) => `Line ${line}: ${(outcome.body as ErrorBody).error.message}`);
+  for (const messages of [bad, warnings]) {
+    for (const message of messages.slice(0, MOST_LINES_NAMED)) onWarning?.(message);
+    const more = messages.length - MOST_LINES_NAMED;
+    if (more > 0)
+      onWarning?.(`There are ${more} more such lines${messages === bad ? ", which the output will name" : ""}.`);
+  }
 }
 
-function workloadOf(pending: readonly Pending[]): Workload {
-  const sum = (count: (job: Pending) => number): number => pending.reduce((total, job) => total + count(job), 0);
+function startJournal(
+  runner: JobRunner,
+  { saved }: BatchPlan,
+  output: Output,
+  journal: Journal,
+  { modelName, mixModels, onWarning }: BatchOptions & { modelName: string },
+): void {
+  const facts = { modelName, fingerprint: runner.fingerprint, runner };
+  if (!mixModels) expectSameModel(output, journal, facts);
+  const [answers, draws] = [otherAnswers(output, facts), otherDraws(journal, output, facts)];
+  if (answers) onWarning?.(`${output.path} holds ${answers}, which stay.`);
+  else if (!journal.existed && [...output.written.values()].some((line) => line.succeeded && !line.fingerprint)) {
+    onWarning?.(`${output.path} holds answers of an earlier k3, which did not record their weights and precision.`);
+  }
+  if (draws) {
+    onWarning?.(`${journal.path} holds ${draws}. Those answers start again.`);
+    for (const job of saved.values()) job.draws.length = 0;
+  }
+  journal.start(runner.fingerprint, saved);
+}
+
+function workloadOf(pending: readonly PendingJob[]): Workload {
+  const sum = (count: (job: PendingJob) => number): number => pending.reduce((total, job) => total + count(job), 0);
   return {
     promptTokens: sum((job) => job.promptTokens),
     longestTokens: pending.reduce((most, job) => Math.max(most, job.sequenceTokens), 0),

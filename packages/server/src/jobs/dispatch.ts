@@ -1,13 +1,14 @@
 // Keeps a runner busy with a batch's jobs, and records what comes back.
 import { setMaxListeners } from "node:events";
 import type { ErrorBody } from "../openai/errors.ts";
+import { cutOf } from "./cut.ts";
 import type { Job } from "./job.ts";
 import type { JobFile } from "./job-file.ts";
-import type { Journal } from "./journal.ts";
+import type { Journal, SavedJob } from "./journal.ts";
 import { Meter } from "./meter.ts";
 import type { Output } from "./output.ts";
-import type { JobRunner } from "./runner.ts";
-import type { Pending } from "./survey.ts";
+import { type BatchPlan, countCut, isFinal, leftForLater, type PendingJob } from "./plan.ts";
+import { type JobRunner, type Outcome, UnfinishedJobError } from "./runner.ts";
 
 export interface BatchProgress {
   readonly jobs: number;
@@ -23,53 +24,68 @@ interface Parts {
   readonly input: JobFile;
   readonly output: Output;
   readonly journal: Journal;
+  readonly plan: BatchPlan;
   readonly runner: JobRunner;
-  readonly pending: Map<number, Pending>;
-  readonly jobs: number;
   readonly modelName: string;
   readonly signal?: AbortSignal;
   onProgress?(progress: BatchProgress): void;
   onWarning?(message: string): void;
 }
 
-/** Resolves to the number of jobs that the model refused. The first failure stops all jobs, and is thrown. */
-export async function dispatch(parts: Parts): Promise<number> {
-  const { input, output, journal, runner, pending, jobs } = parts;
+/** Empties `plan.pending` and adds to `plan.tally`. The first failure of the machine stops all jobs, and is thrown. */
+export async function dispatch(parts: Parts): Promise<void> {
+  const { input, output, journal, runner } = parts;
+  const { pending, jobs, tally } = parts.plan;
   const stopped = new AbortController();
   const { signal } = stopped;
   setMaxListeners(0, signal);
   const meter = new Meter(pending.size);
-  const tell = (): void =>
-    parts.onProgress?.({ jobs, finished: jobs - pending.size, tokens: meter.tokens, share: meter.share });
-  let refused = 0;
+  const report = (): void => {
+    const finished = jobs - pending.size - tally.unfinished;
+    parts.onProgress?.({ jobs, finished, tokens: meter.tokens, share: meter.share });
+  };
 
   async function answer(job: Job, line: number): Promise<void> {
-    const earlier = journal.drawsOf(job.id);
-    const gauge = meter.gauge(pending.get(line) as Pending, earlier.length);
-    const outcome = await runner.run(job, {
-      earlier,
-      signal,
-      onDraw(draw) {
-        journal.add(job.id, draw);
-        gauge.onDraw();
-        tell();
-      },
-      onPromptProgress(share) {
-        gauge.onPromptProgress(share);
-        tell();
-      },
-    });
-    const body = "model" in outcome.body ? { ...outcome.body, model: parts.modelName } : outcome.body;
-    output.append({ id: job.id, customId: job.customId, line, outcome: { ...outcome, body } });
-    journal.finish(job.id);
+    const { now, draws } = journal.jobs.get(job.id) as SavedJob;
+    const gauge = meter.gauge(pending.get(line) as PendingJob, draws.length);
+    try {
+      const outcome = await runner.run(
+        { ...job, now },
+        {
+          earlier: [...draws],
+          signal,
+          onDraw(draw) {
+            journal.add(job.id, draw);
+            gauge.onDraw();
+            report();
+          },
+          onPromptProgress(share) {
+            gauge.onPromptProgress(share);
+            report();
+          },
+        },
+      );
+      record(job, line, outcome);
+    } catch (error) {
+      if (!(error instanceof UnfinishedJobError)) throw error;
+      tally.unfinished++;
+      parts.onWarning?.(leftForLater(line, error.message));
+    }
     pending.delete(line);
     gauge.finish();
-    if (outcome.status_code !== 200) {
-      refused++;
-      parts.onWarning?.(`Line ${line}: ${(outcome.body as ErrorBody).error.message}`);
-    }
-    tell();
     await runner.forget?.(job);
+    report();
+  }
+
+  function record(job: Job, line: number, { status_code, body }: Outcome): void {
+    const names = status_code === 200 && { model: parts.modelName, system_fingerprint: runner.fingerprint };
+    output.append({ id: job.id, customId: job.customId, line, outcome: { status_code, body: { ...body, ...names } } });
+    const cut = cutOf(body);
+    if (cut) countCut(tally, job, cut);
+    if (!cut || isFinal(job, cut)) journal.finish(job.id);
+    if (status_code === 200) return;
+    tally.failed++;
+    parts.onWarning?.(`Line ${line}: ${(body as ErrorBody).error.message}`);
   }
 
   const lines = input.lines();
@@ -86,12 +102,12 @@ export async function dispatch(parts: Parts): Promise<number> {
 
   const follow = (): void => stopped.abort(parts.signal?.reason);
   parts.signal?.throwIfAborted();
-  tell();
+  runner.begin?.(journal.batchId, new Set(Array.from(pending.values(), ({ id }) => id)));
+  report();
   parts.signal?.addEventListener("abort", follow);
   const length = Math.min(runner.concurrency, pending.size);
   await Promise.all(Array.from({ length }, () => work().catch((error) => stopped.abort(error))));
   parts.signal?.removeEventListener("abort", follow);
   signal.throwIfAborted();
   if (pending.size > 0) throw input.changed();
-  return refused;
 }

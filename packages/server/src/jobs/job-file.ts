@@ -8,6 +8,8 @@ import { createJob, type Job } from "./job.ts";
 import { encodingOf, headOf, type Line, linesOf } from "./lines.ts";
 
 export const MAX_LINE_BYTES: number = 16 * 2 ** 20;
+export const MAX_JOBS = 1_000_000;
+const MAX_CUSTOM_ID_LENGTH = 1024;
 const FIELDS = ["custom_id", "method", "url", "body", "metadata"];
 
 /** A job, or why the line is none. */
@@ -20,7 +22,7 @@ export class JobFile implements Disposable {
 
   constructor(
     readonly path: string,
-    private readonly maxTokens?: number,
+    readonly maxTokens?: number,
   ) {
     const refuse = (found: string, remedy: string): Error =>
       new Error(`Expected a file of jobs at ${path}, found ${found}. ${remedy}`);
@@ -61,11 +63,12 @@ export class JobFile implements Disposable {
       if (typeof value.custom_id !== "string" || value.custom_id === "") {
         throw fault("invalid_job", "a string as `custom_id`", quote(value.custom_id), "Give each job its own.");
       }
+      if (value.custom_id.length > MAX_CUSTOM_ID_LENGTH) {
+        const expected = `at most ${MAX_CUSTOM_ID_LENGTH} characters in \`custom_id\``;
+        throw fault("invalid_job", expected, `${value.custom_id.length}`, "Shorten it.");
+      }
       customId = value.custom_id;
-      const { url, body } = requestOf(value);
-      // The default is a part of a job, and of its id, only where it applies.
-      const hasLimit = (body.max_tokens ?? body.max_completion_tokens) != null;
-      return { job: createJob({ customId, url, body, maxTokens: hasLimit ? undefined : this.maxTokens }) };
+      return { job: createJob({ customId, ...requestOf(value), maxTokens: this.maxTokens }) };
     } catch (error) {
       if (error instanceof ApiError) return { customId, fault: error };
       throw error;
@@ -85,7 +88,12 @@ export class JobFile implements Disposable {
 
   #currentDigest(): string {
     const hash = createHash("sha256");
-    for (const { text } of this.lines()) hash.update(`${text}\n`);
+    let jobs = 0;
+    for (const { text } of this.lines()) {
+      if (++jobs > MAX_JOBS)
+        throw new Error(`Expected at most ${MAX_JOBS} jobs in ${this.path}, found more. Split it.`);
+      hash.update(`${text}\n`);
+    }
     return hash.digest("hex");
   }
 

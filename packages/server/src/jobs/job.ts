@@ -1,11 +1,10 @@
 // A job is one line of a batch.
 import { createHash } from "node:crypto";
 import { isRecord } from "../openai/json.ts";
-import { WITHOUT_EFFECT } from "../openai/parameters.ts";
 
 /** One line of a batch. It is plain JSON, which holds all that decides the answer beside the model. */
 export interface Job {
-  /** 24 hexadecimal digits, hashed from the other fields. */
+  /** 24 hexadecimal digits, hashed from `customId`, `url` and `body`. */
   readonly id: string;
   readonly customId: string;
   readonly url: "/v1/chat/completions" | "/v1/completions";
@@ -13,20 +12,47 @@ export interface Job {
   readonly body: unknown;
   /** For a body that sets no limit. */
   readonly maxTokens?: number;
+  /** The time that a chat template sees, as `localTime` gives it. */
+  readonly now?: string;
 }
 
+/** The id seeds the answer, so it leaves `maxTokens` out: under a higher limit a cut answer begins the same. */
 export function createJob(fields: Omit<Job, "id">): Job {
-  const { customId, url, body, maxTokens } = fields;
-  const hash = createHash("sha256").update(JSON.stringify([customId, url, essenceOf(body), maxTokens]));
-  return { id: hash.digest("hex").slice(0, 24), customId, url, body, maxTokens };
+  return { ...fields, id: formerIdOf(fields, undefined) };
 }
 
-/** The id seeds the answer, so it leaves out what must not change that, such as the model's name or the order of keys. */
+/** Version 1 of the journal and the queue hashed the batch's limit into the ids of the jobs that took it. */
+export function formerIdOf({ customId, url, body }: Omit<Job, "id">, maxTokens: number | undefined): string {
+  const facts = [customId, url, essenceOf(body), hasOwnLimit(body) ? undefined : maxTokens];
+  return createHash("sha256").update(JSON.stringify(facts)).digest("hex").slice(0, 24);
+}
+
+export function hasOwnLimit(body: unknown): boolean {
+  return isRecord(body) && (body.max_tokens ?? body.max_completion_tokens) != null;
+}
+
+/** Stored ids depend on this list, so only a field that requests could not have before may join it. */
+const OUTSIDE_ID = new Set([
+  "cache_salt",
+  "metadata",
+  "model",
+  "prediction",
+  "prompt_cache_key",
+  "prompt_cache_options",
+  "prompt_cache_retention",
+  "safety_identifier",
+  "service_tier",
+  "store",
+  "stream",
+  "stream_options",
+  "user",
+]);
+
+/** Leaves out what must not change the answer, such as the model's name or the order of keys. */
 function essenceOf(body: unknown): unknown {
   if (!isRecord(body)) return body;
-  const matters = ([name, value]: [string, unknown]): boolean =>
-    value !== null && !WITHOUT_EFFECT.has(name) && name !== "stream" && name !== "stream_options";
-  return sorted(Object.fromEntries(Object.entries(body).filter(matters)));
+  const fields = Object.entries(body).filter(([name, value]) => value !== null && !OUTSIDE_ID.has(name));
+  return sorted(Object.fromEntries(fields));
 }
 
 /** These may be spelt out in the prompt, with their keys in the order given. */

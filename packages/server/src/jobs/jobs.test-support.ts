@@ -1,6 +1,11 @@
 // Job files for tests and benchmarks. It needs no test framework.
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
+import type { BatchSummary } from "./batch.ts";
+
+export function summaryOf(counts: Partial<BatchSummary>): BatchSummary {
+  return { jobs: 0, failed: 0, unfinished: 0, cut: 0, cutByDefault: 0, earlier: 0, ...counts };
+}
 
 export function chatJob(id: string, content: string, more: object = {}): string {
   const body = { model: "any", messages: [{ role: "user", content }], ...more };

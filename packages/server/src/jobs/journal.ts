@@ -1,7 +1,10 @@
-// The draws of the jobs under way, so that an answer goes on from its last token after a crash.
-// The first line names the format. Each other line is a CRC-32 in hexadecimal, a space, and [job id, draw] in JSON.
-import { closeSync, existsSync, fsyncSync, openSync, rmSync, writeFileSync } from "node:fs";
+// What is needed to go on with the jobs that are unfinished or were cut: the time that each was given, and its draws.
+// The first line names the format. Each other line is a CRC-32 in hexadecimal, a space, and [job id, entry] in JSON.
+import { createHash } from "node:crypto";
+import { closeSync, existsSync, fstatSync, fsyncSync, openSync, rmSync, writeFileSync } from "node:fs";
+import { hostname } from "node:os";
 import { crc32 } from "node:zlib";
+import { localTime } from "@k3-engine/tokenizer";
 import { z } from "zod";
 import { type Draw, drawSchema } from "../openai/draw.ts";
 import { parsed } from "../openai/json.ts";
@@ -9,21 +12,40 @@ import { draftOf, replaceFile, writing } from "./durable.ts";
 import { linesOf } from "./lines.ts";
 
 const FORMAT = "k3-batch-journal";
-const VERSION = 1;
+const VERSION = 2;
 const MAX_LINE_BYTES = 2 ** 16;
 /** A kill loses no draw. A power cut loses those of this long. */
 const SYNC_MS = 1000;
-/** The file is rewritten once the draws of finished jobs outnumber the others by this many. */
-const SLACK_DRAWS = 4096;
+/** The file is rewritten once the lines of finished jobs outnumber the others by this many. */
+const SLACK_LINES = 4096;
 
-const headSchema = z.object({ format: z.literal(FORMAT), version: z.int(), identity: z.unknown() });
-const entrySchema = z.tuple([z.string(), drawSchema]);
+const headSchema = z.object({
+  format: z.literal(FORMAT),
+  version: z.int(),
+  batch: z.hex().length(16).optional().catch(undefined),
+  fingerprint: z.string().optional().catch(undefined),
+  identity: z.string().optional().catch(undefined),
+});
+const startSchema = z.object({ now: z.string(), promptChecksum: z.int().optional() });
+const entrySchema = z.tuple([z.string(), z.union([drawSchema, startSchema])]);
+
+export interface SavedJob {
+  readonly now: string;
+  /** Of the prompts that the draws follow. Version 1 has none. */
+  readonly promptChecksum?: number;
+  readonly draws: Draw[];
+}
 
 export class Journal implements Disposable {
   readonly path: string;
   readonly existed: boolean;
-  readonly #draws = new Map<string, Draw[]>();
-  #identity: unknown;
+  /** Names the batch in a queue. It outlasts a new host name or folder, and is found again if the journal is deleted. */
+  readonly batchId: string;
+  /** Of the model that made the draws. */
+  fingerprint?: string;
+  /** What version 1 has in its place, which also depends on the backend. */
+  readonly formerIdentity?: string;
+  jobs: Map<string, SavedJob> = new Map();
   #file?: number;
   #lines = 0;
   #deadLines = 0;
@@ -34,6 +56,7 @@ export class Journal implements Disposable {
   /** Only reads, up to the first damaged line: what follows it may lack a draw. */
   constructor(output: string) {
     this.path = `${output}.k3-journal`;
+    this.batchId = createHash("sha256").update(`${hostname()} ${output}`).digest("hex").slice(0, 16);
     this.existed = existsSync(this.path);
     if (!this.existed) return;
     const file = openSync(this.path, "r");
@@ -44,12 +67,19 @@ export class Journal implements Disposable {
       if (head.version > VERSION) {
         throw new Error(`Expected version ${VERSION} of ${this.path}, found version ${head.version}. Update k3.`);
       }
-      this.#identity = head.identity;
+      this.batchId = head.batch ?? this.batchId;
+      this.fingerprint = head.fingerprint;
+      this.formerIdentity = head.identity;
+      // Without either, nothing says whose draws these are.
+      if (!head.fingerprint && !head.identity) return;
+      // Version 1 records no time. Its last draw was made at about this one.
+      const now = localTime(fstatSync(file).mtime);
       for (const { text = "" } of lines) {
         const json = text.slice(9);
-        const entry = text === sealed(json) ? entrySchema.safeParse(parsed(json)).data : undefined;
-        if (!entry) break;
-        this.#remember(...entry);
+        const [id, entry] = (text === sealed(json) && entrySchema.safeParse(parsed(json)).data) || [];
+        if (!id || !entry) break;
+        if ("now" in entry) this.jobs.set(id, { ...entry, draws: [] });
+        else if (!this.jobs.get(id)?.draws.push(entry)) this.jobs.set(id, { now, draws: [entry] });
       }
     } finally {
       closeSync(file);
@@ -61,25 +91,18 @@ export class Journal implements Disposable {
     if (!this.existed) this.#write(() => this.#rewrite());
   }
 
-  /** Keeps the draws that `identity` made for jobs still to do. Returns how many jobs lose those of another. */
-  start(identity: string, toDo: ReadonlySet<string>): number {
-    for (const id of this.#draws.keys()) if (!toDo.has(id)) this.#draws.delete(id);
-    const lost = identity === this.#identity ? 0 : this.#draws.size;
-    if (lost > 0) this.#draws.clear();
-    this.#identity = identity;
+  /** Replaces all that the journal holds. */
+  start(fingerprint: string, jobs: Map<string, SavedJob>): void {
+    this.fingerprint = fingerprint;
+    this.jobs = jobs;
     this.#write(() => this.#rewrite());
-    return lost;
-  }
-
-  drawsOf(id: string): Draw[] {
-    return [...(this.#draws.get(id) ?? [])];
   }
 
   add(id: string, draw: Draw): void {
     this.#write(() => {
       const file = this.#file as number;
       writeFileSync(file, `${sealed(JSON.stringify([id, draw]))}\n`);
-      this.#remember(id, draw);
+      this.jobs.get(id)?.draws.push(draw);
       this.#lines++;
       if (performance.now() - this.#syncedMs < SYNC_MS) return;
       fsyncSync(file);
@@ -89,17 +112,15 @@ export class Journal implements Disposable {
 
   /** Call once the job's outcome is on disk. */
   finish(id: string): void {
-    this.#deadLines += this.#draws.get(id)?.length ?? 0;
-    this.#draws.delete(id);
-    if (2 * this.#deadLines > this.#lines + SLACK_DRAWS) this.#write(() => this.#rewrite());
+    this.#deadLines += 1 + (this.jobs.get(id)?.draws.length ?? 0);
+    this.jobs.delete(id);
+    if (2 * this.#deadLines > this.#lines + SLACK_LINES) this.#write(() => this.#rewrite());
   }
 
-  remove(): void {
-    for (const path of [draftOf(this.path), this.path]) if (existsSync(path)) rmSync(path);
-  }
-
-  #remember(id: string, draw: Draw): void {
-    if (!this.#draws.get(id)?.push(draw)) this.#draws.set(id, [draw]);
+  /** Leaves the file only if some job may still go on, and then with nothing of the others. */
+  end(): void {
+    if (this.jobs.size === 0) for (const path of [draftOf(this.path), this.path]) rmSync(path, { force: true });
+    else if (this.#file !== undefined) this.#write(() => this.#rewrite());
   }
 
   #write(write: () => void): void {
@@ -113,9 +134,11 @@ export class Journal implements Disposable {
   }
 
   #rewrite(): void {
-    const head = JSON.stringify({ format: FORMAT, version: VERSION, identity: this.#identity });
-    const lines = [...this.#draws].flatMap(([id, draws]) => draws.map((draw) => sealed(JSON.stringify([id, draw]))));
-    const file = replaceFile(this.path, 0o600, [[head, ...lines].join("\n")]);
+    const head = { format: FORMAT, version: VERSION, batch: this.batchId, fingerprint: this.fingerprint };
+    const lines = [...this.jobs].flatMap(([id, { draws, ...start }]) =>
+      [start, ...draws].map((entry) => sealed(JSON.stringify([id, entry]))),
+    );
+    const file = replaceFile(this.path, 0o600, [JSON.stringify(head), ...lines]);
     this[Symbol.dispose]();
     this.#file = file;
     this.#lines = lines.length;

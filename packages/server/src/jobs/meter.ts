@@ -1,5 +1,5 @@
 // Estimates how much of a run's work is done, also while its first job is still under way.
-import type { Pending } from "./survey.ts";
+import type { JobSize } from "./measure.ts";
 
 /** A prompt's tokens share one sweep, so each costs far less than a generated one. A rough weight is enough here. */
 const PROMPT_TOKEN_COST = 0.1;
@@ -22,7 +22,8 @@ export class Meter {
     return Math.min(1, this.#jobsDone / this.jobs);
   }
 
-  gauge({ promptTokens, mostDraws }: Pending, earlierDraws: number): Gauge {
+  gauge({ promptTokens, limits }: JobSize, earlierDraws: number): Gauge {
+    const mostDraws = limits.reduce((sum, limit) => sum + limit);
     const promptCost = PROMPT_TOKEN_COST * (promptTokens + earlierDraws);
     let [draws, share] = [0, 0];
     const advance = (to: number): void => {

@@ -14,6 +14,7 @@ import {
 import { z } from "zod";
 import type { ErrorBody } from "../openai/errors.ts";
 import { parsed } from "../openai/json.ts";
+import { type Cut, cutOf } from "./cut.ts";
 import { draftOf, replaceFile, syncFolderOf, writing } from "./durable.ts";
 import { type Line, linesOf } from "./lines.ts";
 import type { Outcome } from "./runner.ts";
@@ -23,10 +24,20 @@ const MAX_LINE_BYTES = 2 ** 29 - 24;
 const ID_PREFIX = "batch_req_";
 const RECORD_START = `{"id":"${ID_PREFIX}`;
 
+/** Lines under a job's own id with these errors come from a k3 that took a machine's limits for the job's fault. */
+const MACHINE_LIMITS = ["insufficient_memory", "context_length_exceeded"];
+
 const recordSchema = z.object({
-  id: z.string().startsWith(ID_PREFIX),
+  id: z.string().regex(/^batch_req_[0-9a-f]{24}$/),
   custom_id: z.string().nullable(),
-  response: z.object({ status_code: z.int(), body: z.object({ model: z.string().optional() }) }).nullable(),
+  response: z.object({
+    status_code: z.int(),
+    body: z.looseObject({
+      model: z.string().optional(),
+      system_fingerprint: z.string().optional(),
+      error: z.object({ code: z.string().nullish() }).optional(),
+    }),
+  }),
 });
 
 export interface Result {
@@ -42,14 +53,19 @@ export interface Written {
   readonly customId: string | null;
   readonly line: number;
   readonly succeeded: boolean;
+  readonly isMachineLimit: boolean;
+  readonly cut?: Cut;
+  readonly modelName?: string;
+  /** Absent in the answers of a k3 that recorded none. */
+  readonly fingerprint?: string;
 }
 
 export class Output implements Disposable {
   /** What the file held at the start, by id. */
   readonly written: Map<string, Written> = new Map();
-  readonly modelNames: Set<string> = new Set();
-  /** A last line that a crash left unfinished, and as much of its id as is there. */
-  torn?: { readonly offset: number; readonly id: string };
+  /** Of a last line that a crash left unfinished: as much of its id as is there. */
+  tornId?: string;
+  #torn?: Line;
   #file: number;
   #size: number;
   #lacksNewline = false;
@@ -70,44 +86,49 @@ export class Output implements Disposable {
     return linesOf(this.#file, MAX_LINE_BYTES);
   }
 
-  #read({ number, offset, bytes, text }: Line): void {
-    const record = recordSchema.safeParse(parsed(text)).data;
+  #read(line: Line): void {
+    // Each line is synced before the next, so only the last can be torn. An editor may since have given it a newline.
+    if (this.#torn) throw this.foreign(`something else on line ${this.#torn.number}`);
+    const record = recordSchema.safeParse(parsed(line.text)).data;
     if (record) {
       const id = record.id.slice(ID_PREFIX.length);
-      if (this.written.has(id)) throw this.foreign(`the same result twice (line ${number})`);
+      if (this.written.has(id)) throw this.foreign(`the same result twice (line ${line.number})`);
+      const { status_code, body } = record.response;
       this.written.set(id, {
         customId: record.custom_id,
-        line: number,
-        succeeded: record.response?.status_code === 200,
+        line: line.number,
+        succeeded: status_code === 200,
+        isMachineLimit: MACHINE_LIMITS.includes(body.error?.code ?? ""),
+        cut: cutOf(body),
+        modelName: body.model,
+        fingerprint: body.system_fingerprint,
       });
-      if (record.response?.body.model) this.modelNames.add(record.response.body.model);
       return;
     }
-    // Each line is synced before the next. A kill cuts the last one short, and a power cut can leave zeros in it.
-    const missingBytes = this.#size - offset - (bytes?.length ?? 0);
-    const isTorn = missingBytes === 0 || (missingBytes === 1 && bytes?.includes(0));
-    const [start] = bytes?.toString("latin1", 0, RECORD_START.length + 24).split("\0") ?? [];
-    if (!isTorn || !RECORD_START.startsWith(start.slice(0, RECORD_START.length))) {
-      throw this.foreign(`something else on line ${number}`);
+    // A kill cuts a line short, so that it is no JSON, and a power cut can leave zeros in it.
+    const [start] = (line.text ?? line.bytes?.toString() ?? "?").slice(0, RECORD_START.length + 24).split("\0");
+    if (parsed(line.text) !== undefined || !RECORD_START.startsWith(start.slice(0, RECORD_START.length))) {
+      throw this.foreign(`something else on line ${line.number}`);
     }
-    this.torn = { offset, id: start.slice(RECORD_START.length) };
+    this.#torn = line;
+    this.tornId = start.slice(RECORD_START.length);
   }
 
   foreign(found: string, remedy = "Name another output, or move this one away."): Error {
     return new Error(`Expected ${this.path} to hold results of this input, found ${found}. It is unchanged. ${remedy}`);
   }
 
-  /** Makes the file ready for `append`, without its torn line and the lines of `dropped`. */
-  repair(dropped: ReadonlySet<number>): void {
+  /** Makes the file ready for `append`, without its torn line and those of `dropped`. `newIds` is by line too. */
+  repair(dropped: ReadonlySet<number>, newIds: ReadonlyMap<number, string>): void {
     writing(this.path, () => {
       const reading = this.#file;
       this.#expectUnchanged();
-      if (dropped.size > 0) {
-        this.#file = replaceFile(this.path, fstatSync(reading).mode & 0o777, this.#linesBut(dropped));
+      if (dropped.size > 0 || newIds.size > 0) {
+        this.#file = replaceFile(this.path, fstatSync(reading).mode & 0o777, this.#linesBut(dropped, newIds));
       } else {
         rmSync(draftOf(this.path), { force: true });
         this.#file = openSync(this.path, "a");
-        if (this.torn) ftruncateSync(this.#file, this.torn.offset);
+        if (this.#torn) ftruncateSync(this.#file, this.#torn.offset);
         const last = Buffer.from("\n");
         const { size } = fstatSync(this.#file);
         if (size > 0) readSync(reading, last, 0, 1, size - 1);
@@ -120,9 +141,10 @@ export class Output implements Disposable {
     });
   }
 
-  *#linesBut(dropped: ReadonlySet<number>): Generator<string> {
-    for (const { number, offset, text } of this.#lines()) {
-      if (!dropped.has(number) && offset !== this.torn?.offset) yield text as string;
+  *#linesBut(dropped: ReadonlySet<number>, newIds: ReadonlyMap<number, string>): Generator<string> {
+    for (const { number, text = "" } of this.#lines()) {
+      if (dropped.has(number) || number === this.#torn?.number) continue;
+      yield newIds.has(number) ? JSON.stringify({ ...JSON.parse(text), id: ID_PREFIX + newIds.get(number) }) : text;
     }
   }
 

@@ -92,7 +92,7 @@ test("a journal with random damage gives the start of its draws, and never a wro
   const output = join(scratchFolder(), "out.jsonl");
   const draws = Array.from({ length: 20 }, (_, token) => ({ choice: 0, token }));
   using journal = new Journal(output);
-  journal.start("model", new Set());
+  journal.start("model", new Map([["job", { now: "", draws: [] }]]));
   for (const draw of draws) journal.add("job", draw);
   const lengths = new Set();
   fc.assert(
@@ -100,9 +100,9 @@ test("a journal with random damage gives the start of its draws, and never a wro
       writeFileSync(journal.path, bytes);
       let read = [];
       try {
-        read = new Journal(output).drawsOf("job");
+        read = new Journal(output).jobs.get("job")?.draws ?? [];
       } catch (error) {
-        expect(error.message).toMatch(/^Expected version 1/);
+        expect(error.message).toMatch(/^Expected version 2/);
       }
       expect(read).toEqual(draws.slice(0, read.length));
       lengths.add(read.length);

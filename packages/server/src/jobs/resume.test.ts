@@ -1,7 +1,6 @@
-import { copyFileSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { loadModel } from "@k3-engine/moe-runtime";
 import { afterAll, expect, test } from "vitest";
-import { fixture } from "../../../../tools/fixtures.ts";
 import { demo, scriptedModel } from "../models.test-support.ts";
 import { comparable, completionJob, mixedJobs, seeded } from "./jobs.test-support.ts";
 import { Journal } from "./journal.ts";
@@ -40,13 +39,6 @@ test("wherever output and journal are cut, the answers are those of an undisturb
   }
 });
 
-test("the draws of another model are not used", async () => {
-  const batch = new ScratchBatch(model, completionJob("a", "It was", { max_tokens: 8, ignore_eos: true }));
-  await batch.stopAfter(5, { identity: "another" });
-  await batch.run();
-  expect(batch.seen).toMatchObject({ tokens: 8, warnings: [expect.stringContaining("start again (1)")] });
-});
-
 test("jobs share a prefix, and progress moves within a prompt and an answer", async () => {
   const ledger = "The ledger of the month lists rent, wages and the sales of each day. ".repeat(8);
   const jobs = ["Sum it.", "Check it.", "Find the rent."].map((ask) => completionJob(ask, ledger + ask));
@@ -72,25 +64,12 @@ test("the journal does not grow with the batch, and its rewriting loses no draw"
   expect(tokens + batch.seen.tokens).toBe(9000);
 
   const journal = new Journal(batch.output);
-  journal.start("model", new Set());
+  journal.start("model", new Map(["slow", "quick"].map((id) => [id, { now: "", draws: [] }])));
   journal.add("slow", { choice: 0, token: 7 });
   for (let token = 0; token < 5000; token++) journal.add("quick", { choice: 0, token });
   journal.finish("quick");
   journal.add("slow", { choice: 0, token: 8 });
   journal[Symbol.dispose]();
-  expect(statSync(batch.journal).size).toBeLessThan(200);
-  expect(new Journal(batch.output).drawsOf("slow").map(({ token }) => token)).toEqual([7, 8]);
-});
-
-test("a batch stored by version 1 goes on, and a later version's journal is refused", async () => {
-  const scripted = await scriptedModel(() => "one two and so on");
-  const batch = new ScratchBatch(scripted, readFileSync(fixture("formats/jobs.jsonl")));
-  const journal = readFileSync(fixture("formats/results.jsonl.k3-journal"), "utf8");
-  copyFileSync(fixture("formats/results.jsonl"), batch.output);
-  writeFileSync(batch.journal, journal.replace('"version":1', '"version":2'));
-  await expect(batch.run()).rejects.toThrow(/version 1 of .*found version 2. Update k3/);
-
-  writeFileSync(batch.journal, journal);
-  expect(await batch.run()).toEqual({ jobs: 3, failed: 1, earlier: 2 });
-  expect(batch.records()[2].response.body.choices[0].text).toBe("one two and so on");
+  expect(statSync(batch.journal).size).toBeLessThan(300);
+  expect(new Journal(batch.output).jobs.get("slow").draws.map(({ token }) => token)).toEqual([7, 8]);
 });

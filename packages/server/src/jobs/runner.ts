@@ -1,5 +1,5 @@
 // A runner answers jobs, on this machine or on others.
-import type { Model } from "@k3-engine/moe-runtime";
+import { isMachineLimit, type Model } from "@k3-engine/moe-runtime";
 import { answer } from "../openai/answer.ts";
 import type { Draw } from "../openai/draw.ts";
 import { toApiError } from "../openai/errors.ts";
@@ -21,29 +21,39 @@ export interface RunOptions {
   readonly signal?: AbortSignal;
 }
 
+/** The job is sound, but this machine or these workers cannot finish it. The batch keeps it, and goes on with the others. */
+export class UnfinishedJobError extends Error {
+  override readonly name = "UnfinishedJobError";
+}
+
 /** What answers a batch's jobs. `localRunner` and `openQueue` make one. */
 export interface JobRunner extends AsyncDisposable {
-  /** Draws are handed back only to a runner with the identity of the one that made them. */
-  readonly identity: string;
+  /** Of the weights and the precision. Draws are handed back only to a runner with the one that made them. */
+  readonly fingerprint: string;
+  /** What a journal of version 1 calls this runner. */
+  readonly formerIdentity?: string;
   /** The most jobs to have under way at once. */
   readonly concurrency: number;
-  /** A job that the model refuses is an outcome. A failure of the machine rejects, and the job is still to do. */
-  run(job: Job, attempt: RunOptions): Promise<Outcome>;
+  /** Called before the first job, with an id that every run of the batch has, and the ids of the jobs that are left. */
+  begin?(batchId: string, jobIds: ReadonlySet<string>): void;
+  /** A job that the model refuses is an outcome. A failure or a limit of the machine rejects, and the job is still to do. */
+  run(job: Job, options: RunOptions): Promise<Outcome>;
   /** Called once the job's outcome is safe on disk. */
   forget?(job: Job): Promise<void>;
 }
 
 /** A job without a seed takes one from its id, so every attempt on every machine gives the same answer. */
-export async function runJob(model: Model, job: Job, attempt: RunOptions): Promise<Outcome> {
+export async function runJob(model: Model, job: Job, options: RunOptions): Promise<Outcome> {
   try {
     const task = prepare(model.info, job.url, job.body, job);
     const seed = Number.parseInt(job.id.slice(0, 12), 16);
     return {
       status_code: 200,
-      body: await answer(model, task, { ...attempt, id: job.id, modelName: DEFAULT_MODEL_NAME, seed }),
+      body: await answer(model, task, { ...options, id: job.id, modelName: DEFAULT_MODEL_NAME, seed }),
     };
   } catch (error) {
-    const { status, body } = toApiError(error);
+    const { status, body, message } = toApiError(error);
+    if (isMachineLimit(error)) throw new UnfinishedJobError(message, { cause: error });
     if (status >= 500) throw error;
     return { status_code: status, body };
   }
@@ -61,9 +71,10 @@ export interface Workload {
 /** Answers on this machine. The model stays the caller's to dispose of. */
 export function localRunner(model: Model, { meanTokens }: Workload): JobRunner {
   return {
-    identity: model.identity,
+    fingerprint: model.fingerprint,
+    formerIdentity: model.formerIdentity,
     concurrency: Math.max(1, model.roomFor(meanTokens)),
-    run: (job, attempt) => runJob(model, job, attempt),
+    run: (job, options) => runJob(model, job, options),
     [Symbol.asyncDispose]: async () => {},
   };
 }

@@ -15,7 +15,7 @@ export class ScratchBatch {
   seen = { warnings: [] as string[], started: [] as string[], opened: false, tokens: 0 };
 
   constructor(
-    private readonly model: Model,
+    public model: Model,
     jobs: string | Uint8Array,
   ) {
     writeFileSync(this.input, jobs);
@@ -33,9 +33,9 @@ export class ScratchBatch {
       openRunner: async (workload) => {
         seen.opened = true;
         const local = localRunner(this.model, workload);
-        const run: JobRunner["run"] = (job, attempt) => {
+        const run: JobRunner["run"] = (job, options) => {
           seen.started.push(job.customId);
-          return local.run(job, attempt);
+          return local.run(job, options);
         };
         return { ...local, run, ...runner };
       },
@@ -48,10 +48,10 @@ export class ScratchBatch {
   }
 
   /** Leaves the files as a kill after this many tokens would. */
-  async stopAfter(tokens: number, runner?: Partial<JobRunner>): Promise<void> {
+  async stopAfter(tokens: number, runner?: Partial<JobRunner>, options?: Partial<BatchOptions>): Promise<void> {
     const stop = new AbortController();
     const onProgress: BatchOptions["onProgress"] = (progress) => void (progress.tokens >= tokens && stop.abort());
-    const ending = await this.run({ signal: stop.signal, onProgress }, runner).catch((error) => error);
+    const ending = await this.run({ ...options, signal: stop.signal, onProgress }, runner).catch((error) => error);
     if (ending !== stop.signal.reason) throw new Error("The batch was not stopped.", { cause: ending });
   }
 

@@ -1,0 +1,28 @@
+// Answers that a token limit ended.
+import { z } from "zod";
+
+const bodySchema = z.object({
+  choices: z.array(z.object({ index: z.int(), finish_reason: z.string(), cut_by: z.string().optional() })),
+  usage: z.object({ completion_tokens: z.int() }),
+});
+
+export interface Cut {
+  /** The indexes of the choices that were cut. */
+  readonly choices: readonly number[];
+  /** Of all choices together. */
+  readonly tokens: number;
+  /** "max_tokens", "default" or "context". Answers from before `cut_by` do not say. */
+  readonly by?: string;
+}
+
+/** Undefined for a response that is no answer, or whose choices all ended by themselves. */
+export function cutOf(body: unknown): Cut | undefined {
+  const answer = bodySchema.safeParse(body).data;
+  const cut = answer?.choices.filter((choice) => choice.finish_reason === "length") ?? [];
+  if (!answer || cut.length === 0) return undefined;
+  return {
+    choices: cut.map(({ index }) => index),
+    tokens: answer.usage.completion_tokens,
+    by: (cut.find((choice) => choice.cut_by === "context") ?? cut[0]).cut_by,
+  };
+}

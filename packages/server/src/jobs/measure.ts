@@ -1,0 +1,35 @@
+// How much work and memory a job needs. Finding out reads no weights.
+import { crc32 } from "node:zlib";
+import type { ModelInfo } from "@k3-engine/moe-runtime";
+import { prepare } from "../openai/task.ts";
+import type { Job } from "./job.ts";
+
+/** Few replies come near a generous limit. One that goes further takes its memory from the cache. */
+const PLANNED_REPLY_TOKENS = 4096;
+
+export interface JobSize {
+  /** Of all its prompts. */
+  readonly promptTokens: number;
+  /** A CRC-32 of their tokens. */
+  readonly promptChecksum: number;
+  /** The job's own limit, the batch's or the default. */
+  readonly maxTokens: number;
+  /** For each choice, `maxTokens` or what the context leaves. */
+  readonly limits: readonly number[];
+  /** Its longest prompt and a usual reply. */
+  readonly sequenceTokens: number;
+}
+
+/** Throws an `ApiError` for a bad request. */
+export function measure(job: Job, info: ModelInfo): JobSize {
+  const { prompts, choicesPerPrompt, maxTokens } = prepare(info, job.url, job.body, job);
+  const lengths = prompts.map(({ length }) => length);
+  const longest = Math.max(...lengths);
+  return {
+    promptTokens: lengths.reduce((sum, length) => sum + length),
+    promptChecksum: crc32(JSON.stringify(prompts)),
+    maxTokens,
+    limits: lengths.flatMap((length) => Array(choicesPerPrompt).fill(Math.min(maxTokens, info.contextLimit - length))),
+    sequenceTokens: Math.min(longest + Math.min(maxTokens, PLANNED_REPLY_TOKENS), info.contextLimit),
+  };
+}
