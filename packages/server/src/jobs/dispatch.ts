@@ -1,13 +1,14 @@
 // Keeps a runner busy with a batch's jobs, and records what comes back.
 import { setMaxListeners } from "node:events";
+import { anySignal } from "@k3-engine/moe-runtime/internal";
 import type { ErrorBody } from "../openai/errors.ts";
 import { cutOf } from "./cut.ts";
 import type { Job } from "./job.ts";
 import type { JobFile } from "./job-file.ts";
 import type { Journal, SavedJob } from "./journal.ts";
-import { Meter } from "./meter.ts";
 import type { Output } from "./output.ts";
 import { type BatchPlan, countCut, isFinal, leftForLater, type PendingJob } from "./plan.ts";
+import { ProgressEstimate } from "./progress.ts";
 import { type JobRunner, type Outcome, UnfinishedJobError } from "./runner.ts";
 
 export interface BatchProgress {
@@ -37,17 +38,18 @@ export async function dispatch(parts: Parts): Promise<void> {
   const { input, output, journal, runner } = parts;
   const { pending, jobs, tally } = parts.plan;
   const stopped = new AbortController();
-  const { signal } = stopped;
+  using either = anySignal(parts.signal, stopped.signal);
+  const { signal } = either;
   setMaxListeners(0, signal);
-  const meter = new Meter(pending.size);
+  const estimate = new ProgressEstimate(pending.size);
   const report = (): void => {
     const finished = jobs - pending.size - tally.unfinished;
-    parts.onProgress?.({ jobs, finished, tokens: meter.tokens, share: meter.share });
+    parts.onProgress?.({ jobs, finished, tokens: estimate.tokens, share: estimate.share });
   };
 
   async function answer(job: Job, line: number): Promise<void> {
     const { now, draws } = journal.jobs.get(job.id) as SavedJob;
-    const gauge = meter.gauge(pending.get(line) as PendingJob, draws.length);
+    const progress = estimate.track(pending.get(line) as PendingJob, draws.length);
     try {
       const outcome = await runner.run(
         { ...job, now },
@@ -56,11 +58,11 @@ export async function dispatch(parts: Parts): Promise<void> {
           signal,
           onDraw(draw) {
             journal.add(job.id, draw);
-            gauge.onDraw();
+            progress.onDraw();
             report();
           },
           onPromptProgress(share) {
-            gauge.onPromptProgress(share);
+            progress.onPromptProgress(share);
             report();
           },
         },
@@ -72,7 +74,7 @@ export async function dispatch(parts: Parts): Promise<void> {
       parts.onWarning?.(leftForLater(line, error.message));
     }
     pending.delete(line);
-    gauge.finish();
+    progress.finish();
     await runner.forget?.(job);
     report();
   }
@@ -100,14 +102,11 @@ export async function dispatch(parts: Parts): Promise<void> {
     }
   }
 
-  const follow = (): void => stopped.abort(parts.signal?.reason);
-  parts.signal?.throwIfAborted();
+  signal.throwIfAborted();
   runner.begin?.(journal.batchId, new Set(Array.from(pending.values(), ({ id }) => id)));
   report();
-  parts.signal?.addEventListener("abort", follow);
   const length = Math.min(runner.concurrency, pending.size);
   await Promise.all(Array.from({ length }, () => work().catch((error) => stopped.abort(error))));
-  parts.signal?.removeEventListener("abort", follow);
   signal.throwIfAborted();
   if (pending.size > 0) throw input.changed();
 }

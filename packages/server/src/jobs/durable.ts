@@ -24,7 +24,10 @@ export function cannotWrite(path: string, cause: unknown): unknown {
 /** Where `replaceFile` writes first. Only the holder of the batch's lock does, so one name is enough. */
 export const draftOf = (path: string): string => `${path}.k3-new`;
 
-/** After a crash, the file is the old one or the new one. Returns it, open for appending. */
+/**
+ * After a crash, the file is the old one or the new one. Returns it, open for appending. `write-file-atomic` would leave
+ * a copy of the answers under a random name after a kill, and `atomically` ends the process on SIGHUP and Ctrl-C.
+ */
 export function replaceFile(path: string, mode: number, lines: Iterable<string>): number {
   const draft = draftOf(path);
   rmSync(draft, { force: true });

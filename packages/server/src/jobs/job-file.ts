@@ -1,11 +1,12 @@
 // A batch's input: one request a line, in OpenAI's format. It is read several times and never held whole.
 import { createHash } from "node:crypto";
 import { closeSync, openSync, type Stats, statSync } from "node:fs";
+import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { ApiError } from "../openai/errors.ts";
 import { isRecord, parseJson, quote } from "../openai/json.ts";
 import { ENDPOINTS, type Endpoint } from "../openai/task.ts";
 import { createJob, type Job } from "./job.ts";
-import { encodingOf, headOf, type Line, linesOf } from "./lines.ts";
+import { chunksOf, type Line, linesOf } from "./lines.ts";
 
 export const MAX_LINE_BYTES: number = 16 * 2 ** 20;
 export const MAX_JOBS = 1_000_000;
@@ -37,10 +38,12 @@ export class JobFile implements Disposable {
     if (this.stats.isDirectory()) throw refuse("a folder", "Check the path.");
     if (!this.stats.isFile()) throw refuse("a pipe or a device", "Save the jobs in a file, which a rerun can read.");
     try {
-      const found = otherFormatOf(headOf(this.#file));
-      if (found) throw refuse(found, "Save it as UTF-8 text, with one JSON object on each line.");
       const first: Line | undefined = this.lines().next().value;
       if (!first) throw refuse("an empty file", "Put one JSON object on each line.");
+      if (first.bytes?.includes(0)) {
+        const found = "zero bytes, as in a compressed file, UTF-32, or UTF-16 without a byte order mark";
+        throw refuse(found, "Save it as UTF-8 text, with one JSON object on each line.");
+      }
       if (first.text === "[") throw refuse("a JSON array", "Put one object on each line, as `jq -c '.[]'` does.");
       this.#digest = this.#currentDigest();
     } catch (error) {
@@ -50,7 +53,20 @@ export class JobFile implements Disposable {
   }
 
   lines(): Generator<Line> {
-    return linesOf(this.#file, MAX_LINE_BYTES, encodingOf(headOf(this.#file)));
+    return linesOf(this.#asUtf8(), MAX_LINE_BYTES);
+  }
+
+  *#asUtf8(): Generator<Buffer> {
+    const [head = Buffer.alloc(0)] = chunksOf(this.#file);
+    const decoder = new TextDecoder(getBOMEncoding(head) ?? "utf-8", { fatal: true });
+    if (decoder.encoding === "utf-8") return yield* chunksOf(this.#file);
+    try {
+      for (const chunk of chunksOf(this.#file)) yield Buffer.from(decoder.decode(chunk, { stream: true }));
+      decoder.decode();
+    } catch (cause) {
+      if (!(cause instanceof TypeError)) throw cause;
+      throw new Error(`Expected UTF-16 text in ${this.path}, found other bytes. Save it again, as UTF-8.`, { cause });
+    }
   }
 
   entryOf({ bytes, text }: Line): Entry {
@@ -114,13 +130,6 @@ function requestOf(value: Record<string, unknown>): { url: Endpoint; body: Recor
   const stray = Object.keys(value).find((field) => !FIELDS.includes(field));
   if (stray === undefined) return { url: url as Endpoint, body };
   throw fault("invalid_job", `only ${FIELDS.join(", ")}`, quote(stray), "Move it into `body` or `metadata`.");
-}
-
-function otherFormatOf(head: string): string | undefined {
-  if (head.startsWith("\xff\xfe\0\0") || head.startsWith("\0\0\xfe\xff")) return "UTF-32";
-  if (/^(?:(?:[^\0]\0){4}|(?:\0[^\0]){4})/.test(head)) return "what looks like UTF-16 without a byte order mark";
-  if (head.startsWith("\x1f\x8b") || head.startsWith("PK\x03\x04")) return "a compressed file";
-  return undefined;
 }
 
 export function fault(code: string, expected: string, found: string, remedy: string): ApiError {

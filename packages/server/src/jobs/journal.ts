@@ -9,7 +9,7 @@ import { z } from "zod";
 import { type Draw, drawSchema } from "../openai/draw.ts";
 import { parsed } from "../openai/json.ts";
 import { draftOf, replaceFile, writing } from "./durable.ts";
-import { linesOf } from "./lines.ts";
+import { chunksOf, linesOf } from "./lines.ts";
 
 const FORMAT = "k3-batch-journal";
 const VERSION = 2;
@@ -61,7 +61,7 @@ export class Journal implements Disposable {
     if (!this.existed) return;
     const file = openSync(this.path, "r");
     try {
-      const lines = linesOf(file, MAX_LINE_BYTES);
+      const lines = linesOf(chunksOf(file), MAX_LINE_BYTES);
       const head = headSchema.safeParse(parsed(lines.next().value?.text)).data;
       if (!head) return;
       if (head.version > VERSION) {

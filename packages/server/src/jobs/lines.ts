@@ -1,10 +1,11 @@
-// The lines of a file of any size, as people save it.
+// The lines of a UTF-8 file of any size.
+import { isUtf8 } from "node:buffer";
 import { readSync } from "node:fs";
 
 export interface Line {
   /** From 1, as an editor counts. */
   readonly number: number;
-  /** Where it starts in the file. */
+  /** Of its first byte. */
   readonly offset: number;
   /** Without its line end. Absent if there are more than the limit. */
   readonly bytes?: Buffer;
@@ -12,67 +13,40 @@ export interface Line {
   readonly text?: string;
 }
 
-type Encoding = "utf-8" | "utf-16le" | "utf-16be";
 const CHUNK_BYTES = 2 ** 16;
-const [LF, CR] = [10, 13];
 
-/** The first bytes of a file, a character each. */
-export function headOf(file: number): string {
-  const head = Buffer.alloc(8);
-  return head.toString("latin1", 0, readSync(file, head, 0, head.length, 0));
-}
-
-export function encodingOf(head: string): Encoding {
-  return head.startsWith("\xff\xfe") ? "utf-16le" : head.startsWith("\xfe\xff") ? "utf-16be" : "utf-8";
+export function* chunksOf(file: number): Generator<Buffer> {
+  for (let position = 0; ; ) {
+    const chunk = Buffer.allocUnsafe(CHUNK_BYTES);
+    const length = readSync(file, chunk, 0, CHUNK_BYTES, position);
+    if (length === 0) return;
+    position += length;
+    yield chunk.subarray(0, length);
+  }
 }
 
 /** Skips blank lines. A line ends at LF, CRLF or CR. It is split before it is decoded, so bad bytes spoil one line. */
-export function* linesOf(file: number, maxBytes: number, encoding: Encoding = "utf-8"): Generator<Line> {
-  const decoder = new TextDecoder(encoding, { fatal: true });
-  const width = encoding === "utf-8" ? 1 : 2;
-  const [low, high] = encoding === "utf-16be" ? [1, 0] : [0, 1];
-  const chunk = Buffer.alloc(CHUNK_BYTES);
+export function* linesOf(chunks: Iterable<Buffer>, maxBytes: number): Generator<Line> {
   let parts: Buffer[] = [];
-  let [number, offset, position, previous] = [1, 0, 0, 0];
+  let [number, offset, position, afterCr] = [1, 0, 0, -1];
 
   function* finish(end: number): Generator<Line> {
     const bytes = end - offset > maxBytes ? undefined : Buffer.concat(parts);
-    parts = [];
-    let text: string | undefined;
-    try {
-      text = bytes && decoder.decode(bytes).trim();
-    } catch {
-      // The caller says what it expected here.
-    }
+    const text = bytes && isUtf8(bytes) ? bytes.toString().trim() : undefined;
     if (text !== "") yield { number, offset, bytes, text };
+    number++;
   }
 
-  for (let length = fill(file, chunk, 0); length > 0; length = fill(file, chunk, position)) {
-    let start = 0;
-    for (let at = 0; at + width <= length; at += width) {
-      const unit = width === 1 ? chunk[at] : chunk[at + low] + 256 * chunk[at + high];
-      if (unit === LF || unit === CR) {
-        if (unit === CR || previous !== CR) {
-          parts.push(chunk.subarray(start, at));
-          yield* finish(position + at);
-          number++;
-        }
-        start = at + width;
-        offset = position + start;
-      }
-      previous = unit;
+  for (const chunk of chunks) {
+    for (const { 0: end, index } of chunk.toString("latin1").matchAll(/[\r\n]/g)) {
+      parts.push(chunk.subarray(Math.max(0, offset - position), index));
+      if (end === "\r" || position + index !== afterCr) yield* finish(position + index);
+      parts = [];
+      offset = position + index + 1;
+      if (end === "\r") afterCr = offset;
     }
-    position += length;
-    if (position - offset <= maxBytes) parts.push(Buffer.from(chunk.subarray(start, length)));
+    if (position - offset <= maxBytes) parts.push(chunk.subarray(Math.max(0, offset - position)));
+    position += chunk.length;
   }
   yield* finish(position);
-}
-
-/** A short read must not split a unit of UTF-16. */
-function fill(file: number, chunk: Buffer, position: number): number {
-  let length = 0;
-  for (let read = 1; read > 0 && length < chunk.length; length += read) {
-    read = readSync(file, chunk, length, chunk.length - length, position + length);
-  }
-  return length;
 }

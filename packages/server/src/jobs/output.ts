@@ -16,7 +16,7 @@ import type { ErrorBody } from "../openai/errors.ts";
 import { parsed } from "../openai/json.ts";
 import { type Cut, cutOf } from "./cut.ts";
 import { draftOf, replaceFile, syncFolderOf, writing } from "./durable.ts";
-import { type Line, linesOf } from "./lines.ts";
+import { chunksOf, type Line, linesOf } from "./lines.ts";
 import type { Outcome } from "./runner.ts";
 
 /** Just under the longest string that Node can make, and so the longest result that it can have written. */
@@ -83,7 +83,7 @@ export class Output implements Disposable {
   }
 
   #lines(): Generator<Line> {
-    return linesOf(this.#file, MAX_LINE_BYTES);
+    return linesOf(chunksOf(this.#file), MAX_LINE_BYTES);
   }
 
   #read(line: Line): void {

@@ -51,10 +51,7 @@ test("bytes that are not text, or too many, spoil their own line", () => {
   const codesOf = (contents) => entriesOf(contents).map(({ fault }) => fault?.body.error.code);
   const good = `${lines[2]}\n`;
   expect(codesOf(Buffer.from(`${chatJob("a", "café")}\n${good}`, "latin1"))).toEqual(["invalid_encoding", undefined]);
-  expect(codesOf(Buffer.from(`\uFEFF${good}${good}`, "utf16le").subarray(0, -1))).toEqual([
-    undefined,
-    "invalid_encoding",
-  ]);
+  expect(() => codesOf(Buffer.from(`\uFEFF${good}${good}`, "utf16le").subarray(0, -1))).toThrow("Expected UTF-16 text");
   expect(codesOf(`${"x".repeat(MAX_LINE_BYTES + 1)}\n${good}`)).toEqual(["line_too_long", undefined]);
   expect(() => codesOf(Buffer.from(good, "utf16le"))).toThrow("UTF-16 without a byte order mark");
   expect(() => codesOf(JSON.stringify([JSON.parse(good)], null, 2))).toThrow("a JSON array");

@@ -4,14 +4,14 @@ import type { JobSize } from "./measure.ts";
 /** A prompt's tokens share one sweep, so each costs far less than a generated one. A rough weight is enough here. */
 const PROMPT_TOKEN_COST = 0.1;
 
-export interface Gauge {
+export interface JobProgress {
   onPromptProgress(share: number): void;
   onDraw(): void;
   finish(): void;
 }
 
 /** Every job counts the same. Within one, the reply is expected to be as long as the finished ones were. */
-export class Meter {
+export class ProgressEstimate {
   tokens = 0;
   #jobsDone = 0;
   #finished = { jobs: 0, draws: 0 };
@@ -22,7 +22,7 @@ export class Meter {
     return Math.min(1, this.#jobsDone / this.jobs);
   }
 
-  gauge({ promptTokens, limits }: JobSize, earlierDraws: number): Gauge {
+  track({ promptTokens, limits }: JobSize, earlierDraws: number): JobProgress {
     const mostDraws = limits.reduce((sum, limit) => sum + limit);
     const promptCost = PROMPT_TOKEN_COST * (promptTokens + earlierDraws);
     let [draws, share] = [0, 0];
