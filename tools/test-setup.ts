@@ -15,9 +15,9 @@ process.env.TMPDIR = home;
 for (const kind of ["CONFIG", "STATE", "DATA", "CACHE"])
   process.env[`XDG_${kind}_HOME`] = join(home, kind.toLowerCase());
 if (!process.env.K3_REAL_MODELS) {
-  // No test sees the user's token or models, or reaches the real hub: fetch refuses to connect to port 1.
+  // No test sees the user's token or models, or reaches the real hub: nothing listens on port 1.
   for (const name of Object.keys(process.env))
-    if (/^(HF_|HUGGING_?FACE_|TRANSFORMERS_OFFLINE$)/.test(name)) delete process.env[name];
+    if (/^(HF_|HUGGING_?FACE_|TRANSFORMERS_OFFLINE$|(https?|all|no)_proxy$)/i.test(name)) delete process.env[name];
   process.env.HF_HOME = join(home, "huggingface");
   process.env.HF_ENDPOINT = "http://127.0.0.1:1";
 }

@@ -71,13 +71,13 @@ test("a model that k3 cannot run is refused before its weights, but can be pulle
 
 test("a very large download needs --yes", async ({ skip }) => {
   const { hub, env } = await setUp();
-  hub.extraEntries.push({ type: "file", path: "huge.safetensors", lfs: { oid: "a".repeat(64), size: 20.1e9 } });
+  hub.extraEntries.push({ type: "file", path: "model.safetensors", lfs: { oid: "a".repeat(64), size: 20.1e9 } });
   const refused = await k3(["pull", REPO], { env });
   skip(refused.stderr.includes("Not enough free space"), "the scratch folder has less than 21 GB free");
   expect(refused).toMatchObject({ status: 1, stdout: "", stderr: expect.stringContaining("Add --yes") });
   expect(hub.takeFetches()).toEqual([]);
   await k3(["pull", REPO, "--yes"], { env });
-  expect(hub.visits.some(({ path }) => path.endsWith("huge.safetensors"))).toBe(true);
+  expect(hub.visits.some(({ path }) => path.endsWith("/model.safetensors"))).toBe(true);
 });
 
 test("wrong names", async () => {

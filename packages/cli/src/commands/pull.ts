@@ -102,6 +102,7 @@ async function recordChecksums(folder: string, signal: AbortSignal | undefined):
     using info = await inspectModel(folder);
     using progress = new Progress("Recording checksums");
     const { damaged } = await verify(info.folder, info.layout, {
+      matchesHub: true,
       signal,
       onWarning: warn,
       onProgress: ({ bytesDone, totalBytes }) => progress.update(bytesDone / totalBytes),

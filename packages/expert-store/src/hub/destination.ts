@@ -2,6 +2,7 @@
 import { mkdir, readFile, rename, rm, symlink, writeFile } from "node:fs/promises";
 import { dirname, join, relative, resolve } from "node:path";
 import { z } from "zod";
+import { fileSize } from "../checkpoint/files.ts";
 import { codeOf } from "../system/errors.ts";
 import { isInside } from "../system/paths.ts";
 import { StoredFile } from "../system/stored.ts";
@@ -14,6 +15,8 @@ export interface PullRecord {
   readonly revision: string;
   /** The needed files of each commit. A plain folder has one commit. */
   readonly commits: Record<string, HubFile[]>;
+  /** The commit that each branch or tag means to k3. Version 1 lacks it, and chose `commits`' files by other rules. */
+  readonly refs?: Record<string, string>;
   readonly drives: string[];
   /** `HASH@MTIME` of each file that was found right, so that a rerun need not read it. */
   readonly checked: string[];
@@ -25,16 +28,19 @@ export const recordFile: StoredFile<PullRecord> = new StoredFile(
     repo: z.string(),
     revision: z.string(),
     commits: z.record(z.string().refine(isCommit), z.array(hubFile)).refine((all) => Object.keys(all).length > 0),
+    refs: z.record(z.string(), z.string().refine(isCommit)).optional(),
     drives: z.array(z.string()),
     checked: z.array(z.string()),
   }),
   "Delete it and pull again: the files that are right are kept.",
+  2,
 );
 
 export class Destination {
   readonly isCache: boolean;
   /** Holds the record and the lock. */
   readonly root: string;
+  readonly #inCache: string;
 
   constructor(
     private readonly repo: string,
@@ -42,7 +48,8 @@ export class Destination {
     folder: string | undefined,
   ) {
     this.isCache = folder === undefined;
-    this.root = resolve(folder ?? join(cache, `models--${repo.replace("/", "--")}`));
+    this.#inCache = resolve(cache, `models--${repo.replace("/", "--")}`);
+    this.root = folder === undefined ? this.#inCache : resolve(folder);
   }
 
   /** The folder that the engine opens. */
@@ -59,6 +66,15 @@ export class Destination {
   /** Where a file's bytes lie, below `root` or `rootOn`. */
   dataPath(root: string, { name, hash }: HubFile): string {
     return this.isCache ? join(root, "blobs", hash) : join(root, name);
+  }
+
+  /** Where the cache has a file that a plain folder wants. */
+  async cachedCopy(commit: string, { name, hash, byteLength }: HubFile): Promise<string | undefined> {
+    if (this.isCache) return undefined;
+    for (const path of [join(this.#inCache, "blobs", hash), join(this.#inCache, "snapshots", commit, name)]) {
+      if ((await fileSize(path).catch(() => undefined)) === byteLength) return path;
+    }
+    return undefined;
   }
 
   async link(path: string, data: string): Promise<void> {
@@ -84,15 +100,23 @@ export class Destination {
     }
   }
 
-  /** The commit that the cache last saw under this name. */
-  async readRef(revision: string): Promise<string | undefined> {
+  /** The commit that a name means in the cache. Other clients move `refs/`, so k3's own record comes first. */
+  async pinned(revision: string, record: PullRecord | undefined): Promise<string | undefined> {
     if (isCommit(revision)) return revision;
+    if (record?.refs && Object.hasOwn(record.refs, revision)) return record.refs[revision];
+    const shared = await this.#readRef(revision);
+    // In version 1, a ref that leads to a commit that k3 never pulled has been moved since.
+    const isMoved = shared && record && !record.refs && record.revision === revision && !record.commits[shared];
+    return isMoved ? Object.keys(record.commits).at(-1) : shared;
+  }
+
+  async #readRef(revision: string): Promise<string | undefined> {
     const commit = (await readFile(join(this.root, "refs", revision), "utf8").catch(() => "")).trim();
     return isCommit(commit) ? commit : undefined;
   }
 
   async writeRef(revision: string, commit: string): Promise<void> {
-    if (!this.isCache || (await this.readRef(revision)) === commit) return;
+    if (!this.isCache || isCommit(revision) || (await this.#readRef(revision)) === commit) return;
     const [path, temporary] = [join(this.root, "refs", revision), join(this.root, ".k3-ref")];
     await mkdir(dirname(path), { recursive: true });
     await writeFile(temporary, commit);

@@ -1,18 +1,26 @@
 // Checks the files that are here and fetches the others. Whenever it stops, only whole, verified files have their names.
-import { mkdir, realpath, stat } from "node:fs/promises";
-import { dirname } from "node:path";
+import { mkdir, realpath, rename, stat } from "node:fs/promises";
+import { dirname, join } from "node:path";
 import PQueue from "p-queue";
-import { readShardIndex } from "../checkpoint/shard-index.ts";
+import { exists, fileSize } from "../checkpoint/files.ts";
 import { CheckpointError, listSome } from "../checkpoint-error.ts";
+import { isNotedDamaged } from "../system/damage-notes.ts";
 import { codeOf, isFull } from "../system/errors.ts";
+import { syncFolder } from "../system/stored.ts";
 import type { HubClient } from "./client.ts";
 import { type Destination, type PullRecord, recordFile } from "./destination.ts";
 import { type HubFile, isWeights } from "./listing.ts";
-import type { Pulled, PullOptions } from "./options.ts";
+import type { PullOptions } from "./options.ts";
 import { missingBytes, type Task } from "./plan.ts";
-import { download, matches, type Watcher } from "./transfer.ts";
+import { copy, download, matches, partialPath, type Watcher } from "./transfer.ts";
 
 const FILES_AT_ONCE = 4;
+
+export interface Fetched {
+  /** The record's stamps, with those of this run. */
+  readonly checked: string[];
+  readonly hasNewWeights: boolean;
+}
 
 export class Fetcher {
   constructor(
@@ -24,21 +32,34 @@ export class Fetcher {
     private readonly signal: AbortSignal,
   ) {}
 
-  /** `tasks` are for those of the commit's `files` that are wanted. */
-  async run(commit: string, files: readonly HubFile[], tasks: readonly Task[], record: PullRecord): Promise<Pulled> {
+  /** Those that `verify` has called damaged, and that indeed differ from the hub's. */
+  async findDamaged(folder: string, files: readonly HubFile[]): Promise<Set<HubFile>> {
+    const damaged = new Set<HubFile>();
+    for (const file of files) {
+      const path = join(folder, file.name);
+      if (!(await isNotedDamaged(path)) || (await fileSize(path)) === undefined) continue;
+      const watcher = this.#watcher("check", file.byteLength)(0);
+      // A file that cannot be read is damaged too.
+      if (!(await matches(path, file, watcher).catch(() => this.signal.throwIfAborted()))) damaged.add(file);
+    }
+    return damaged;
+  }
+
+  async run(commit: string, tasks: readonly Task[], record: PullRecord): Promise<Fetched> {
     const { destination, options } = this;
     const folder = destination.folder(commit);
     // Files with equal contents share a blob.
     const missing = [...new Map(tasks.filter((task) => !task.isPresent).map((task) => [task.data, task])).values()];
-    const bytesToFetch = missing.reduce((sum, task) => sum + missingBytes(task), 0);
-    await options.onPlan?.({ commit, folder, filesToFetch: missing.length, bytesToFetch });
+    const bytesOf = (some: readonly Task[]): number => some.reduce((sum, task) => sum + missingBytes(task), 0);
+    const remote = missing.filter(({ source }) => !source);
+    await options.onPlan?.({ commit, folder, filesToFetch: remote.length, bytesToFetch: bytesOf(remote) });
 
     const checked = new Set(record.checked);
     const saves = new PQueue({ concurrency: 1 });
     const save = (): Promise<void> =>
       saves.add(() => recordFile.write(destination.root, { ...record, checked: [...checked] }));
     const accept = async (task: Task): Promise<void> => {
-      checked.add(await stampOf(task));
+      checked.add(await stampOf(task.file, task.data));
       await save();
     };
     const linkAll = async (some: readonly Task[]): Promise<void> => {
@@ -47,17 +68,28 @@ export class Fetcher {
 
     const unchecked: Task[] = [];
     for (const task of tasks) {
-      const isKnown = task.isPresent && task.heldBytes === task.file.byteLength && checked.has(await stampOf(task));
-      if (task.isPresent && !isKnown) unchecked.push(task);
+      if (!task.isPresent) continue;
+      const isKnown = task.heldBytes === task.file.byteLength && checked.has(await stampOf(task.file, task.data));
+      if (!isKnown) unchecked.push(task);
     }
     await this.#check(unchecked, accept);
     await save();
     for (const { data } of missing) await mkdir(dirname(data), { recursive: true });
     await linkAll(tasks.filter(({ isPresent }) => isPresent));
 
-    const watch = this.#watcher("fetch", bytesToFetch);
+    const watch = this.#watcher("fetch", bytesOf(missing));
     const fetchOne = async (task: Task): Promise<void> => {
-      await download(this.hub, commit, task.file, task.data, watch(task.heldBytes));
+      const { file, data, source } = task;
+      const watcher = watch(task.heldBytes);
+      if (!(source && (await copy(source, file, data, watcher)))) await download(this.hub, commit, file, data, watcher);
+      // Other bytes under the time at which they were checked are decay. Under another time they may be someone's edit.
+      if (task.replaces && (await exists(data)) && !checked.has(await stampOf(file, data))) {
+        const kept = `${data}.${Date.now()}.damaged`;
+        await rename(data, kept);
+        this.hub.warn(`${file.name} was changed after its download. The changed file is kept as ${kept}.`);
+      }
+      await rename(partialPath(data, file), data);
+      await syncFolder(dirname(data));
       await accept(task);
       await linkAll(tasks.filter(({ data, isPresent }) => data === task.data && !isPresent));
     };
@@ -66,12 +98,9 @@ export class Fetcher {
       missing.filter(({ file }) => !isWeights(file)),
       fetchOne,
     );
-    if (!options.skipWeights) await this.#expectShards(folder, files);
     if (shards.length > 0) await options.onMetadata?.(folder);
     await this.#each(shards, fetchOne);
-    // Last, so that the name goes on meaning the older commit until this one is whole.
-    await destination.writeRef(options.revision ?? "main", commit);
-    return { folder, commit, hasNewWeights: [...shards, ...unchecked].some(({ file }) => isWeights(file)) };
+    return { checked: [...checked], hasNewWeights: [...shards, ...unchecked].some(({ file }) => isWeights(file)) };
   }
 
   async #check(tasks: readonly Task[], accept: (task: Task) => Promise<void>): Promise<void> {
@@ -86,18 +115,8 @@ export class Fetcher {
     if (differing.length === 0) return;
     const [verb, pronoun] = differing.length === 1 ? ["differs", "it"] : ["differ", "them"];
     throw new CheckpointError(
-      `${listSome(differing.sort())} ${verb} from what ${this.hub.repo} holds, and k3 never overwrites a file. ` +
+      `${listSome(differing.sort())} ${verb} from what ${this.hub.repo} holds. ` +
         `Move or delete ${pronoun} and pull again, or give another folder.`,
-    );
-  }
-
-  async #expectShards(folder: string, files: readonly HubFile[]): Promise<void> {
-    const { shards = [] } = (await readShardIndex(folder)) ?? {};
-    const absent = [...shards].filter((shard) => !files.some(({ name }) => name === shard));
-    if (absent.length === 0) return;
-    throw new CheckpointError(
-      `The index of ${this.hub.repo} names ${listSome(absent)}, but the repository has no such shard beside it. ` +
-        "Its upload may be unfinished: choose another revision.",
     );
   }
 
@@ -126,8 +145,8 @@ export class Fetcher {
   }
 }
 
-async function stampOf({ file, data }: Task): Promise<string> {
-  return `${file.hash}@${(await stat(data)).mtimeMs}`;
+export async function stampOf({ hash }: HubFile, path: string): Promise<string> {
+  return `${hash}@${(await stat(path)).mtimeMs}`;
 }
 
 export function explained(error: unknown, path: string): unknown {

@@ -6,7 +6,7 @@ import { damagedBytes, damagedJson, fuzzing } from "../../../../tools/fuzz.ts";
 import { fixture, scratchFolder } from "../../../../tools/test-data.ts";
 import { CheckpointError } from "../checkpoint-error.ts";
 import { HubClient } from "./client.ts";
-import { recordFile } from "./destination.ts";
+import { Destination, recordFile } from "./destination.ts";
 import { neededFiles } from "./listing.ts";
 import { MockHub, REPO } from "./mock-hub.test-support.ts";
 import { pullWith } from "./pull.ts";
@@ -29,8 +29,14 @@ test("the sample record completes a pull without a network, and a newer one is r
   const folder = copyOfSample();
   expect(await recordFile.read(folder)).toEqual(record.body);
   expect(await pullWith(offline, REPO, { folder })).toMatchObject({ folder, commit });
-  writeFileSync(join(folder, recordFile.name), JSON.stringify({ ...record, version: 2 }));
-  await expect(pullWith(offline, REPO, { folder })).rejects.toThrow("found version 2. Update k3.");
+  writeFileSync(join(folder, recordFile.name), JSON.stringify({ ...record, version: 3 }));
+  await expect(pullWith(offline, REPO, { folder })).rejects.toThrow("found version 3. Update k3.");
+});
+
+test("the sample of version 2 pins its commit", async () => {
+  const sample = await recordFile.read(fixture("formats/download-2"));
+  expect(sample).toEqual({ ...record.body, refs: { main: commit } });
+  expect(await new Destination(REPO, scratchFolder(), undefined).pinned("main", sample)).toBe(commit);
 });
 
 test("a record with other contents gives its commit, or is refused", async () => {
@@ -58,8 +64,8 @@ async function lister() {
 test("a damaged listing gives files that can be fetched into the folder, or is refused", async () => {
   const list = await lister();
   const entries = [
-    { type: "file", path: "model.safetensors.index.json", size: 2, oid: commit },
-    { type: "file", path: "a.safetensors", size: 9, oid: commit, lfs: { oid: "ab".repeat(32), size: 9 } },
+    { type: "file", path: "config.json", size: 2, oid: commit },
+    { type: "file", path: "model.safetensors", size: 9, oid: commit, lfs: { oid: "ab".repeat(32), size: 9 } },
     { type: "directory", path: "docs" },
   ];
   const text = JSON.stringify(entries);
@@ -73,7 +79,7 @@ test("a damaged listing gives files that can be fetched into the folder, or is r
       expect(`${byteLength} ${hash}`).toMatch(/^\d+ [0-9a-f]{40,64}$/);
     }
   });
-  await fc.assert(property, { ...fuzzing(120), examples: [[text.replace('"a.', '"\\ud800.')]] });
+  await fc.assert(property, { ...fuzzing(120), examples: [[text.replace('"model.', '"\\ud800.')]] });
 });
 
 test("the pages of a listing have one limit together", async () => {

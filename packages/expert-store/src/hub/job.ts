@@ -1,16 +1,17 @@
 // One pull: locks its folders, settles its commit and drives, and plans its files.
-import { mkdir, realpath, rmdir } from "node:fs/promises";
-import { dirname, resolve } from "node:path";
+import { mkdir, realpath, rm, rmdir } from "node:fs/promises";
+import { dirname, join, resolve } from "node:path";
 import { exists } from "../checkpoint/files.ts";
 import { INDEX_FILE, LONE_FILE } from "../checkpoint/shard-index.ts";
 import { CheckpointError } from "../checkpoint-error.ts";
 import { lock } from "../system/lock.ts";
 import { HubClient } from "./client.ts";
 import { type Destination, type PullRecord, recordFile } from "./destination.ts";
-import { explained, Fetcher } from "./fetcher.ts";
-import { commitOf, type HubFile, isWeights, neededFiles } from "./listing.ts";
+import { explained, type Fetched, Fetcher, stampOf } from "./fetcher.ts";
+import { type HubFile, isWeights } from "./listing.ts";
 import type { Pulled, PullOptions } from "./options.ts";
 import { planFiles } from "./plan.ts";
+import { chooseRelease } from "./release.ts";
 import type { HubSettings } from "./settings.ts";
 
 export class Job {
@@ -31,21 +32,31 @@ export class Job {
     this.#hub = new HubClient(settings, repo, this.#signal, (message) => options.onWarning?.(message));
   }
 
-  async run(cachedCommit: string | undefined): Promise<Pulled> {
-    const { root } = this.destination;
+  /** `pinned` is the commit that the cache is to stay at. */
+  async run(pinned: string | undefined): Promise<Pulled> {
+    const { destination } = this;
+    const { root, isCache } = destination;
+    using hub = this.#hub;
     try {
       await this.#claim(root);
       await recordFile.sweep(root);
       const earlier = await recordFile.read(root);
-      const commit = cachedCommit ?? (await this.#chooseCommit(earlier));
-      const files = earlier?.commits[commit] ?? (await neededFiles(this.#hub, commit));
-      return await this.#bring(commit, files, {
+      const revision = this.options.revision ?? ((!isCache && earlier?.revision) || "main");
+      const { commit, files, isLatest, isOldList } = await chooseRelease(hub, destination, earlier, revision, pinned);
+      if (earlier && !isCache) await removeSuperseded(root, earlier, files);
+      const record: PullRecord = {
         repo: this.repo,
-        revision: earlier?.revision ?? this.options.revision ?? "main",
-        commits: { ...earlier?.commits, [commit]: files },
+        revision: earlier?.revision ?? revision,
+        commits: { ...(isCache && earlier?.commits), [commit]: files },
+        refs: isOldList ? undefined : (earlier?.refs ?? (await this.#firstRefs(earlier))),
         drives: await this.#chooseDrives(earlier?.drives ?? []),
         checked: earlier?.checked ?? [],
-      });
+      };
+      const { checked, hasNewWeights } = await this.#bring(commit, files, record);
+      // Last, so that the name goes on meaning the older commit until this one is whole.
+      await recordFile.write(root, { ...record, checked, refs: record.refs && { ...record.refs, [revision]: commit } });
+      if (isLatest) await destination.writeRef(revision, commit);
+      return { folder: destination.folder(commit), commit, hasNewWeights };
     } catch (error) {
       throw explained(error, root);
     } finally {
@@ -65,19 +76,10 @@ export class Job {
     this.#releases.push(() => held[Symbol.asyncDispose]());
   }
 
-  /** A folder keeps its commit, so that a branch that moves during a download of days cannot mix two releases. */
-  async #chooseCommit(earlier: PullRecord | undefined): Promise<string> {
-    const { revision } = this.options;
-    if (!earlier || this.destination.isCache) return commitOf(this.#hub, revision ?? "main");
-    const [pinned] = Object.keys(earlier.commits);
-    if (earlier.repo === this.repo) {
-      if (revision === undefined || revision === earlier.revision) return pinned;
-      if ((await commitOf(this.#hub, revision)) === pinned) return pinned;
-    }
-    throw new CheckpointError(
-      `${this.destination.root} holds ${earlier.repo} at commit ${pinned}, not ${this.repo}@${revision ?? "main"}. ` +
-        `Give another folder, or delete ${recordFile.name} there and pull again: the files that match are kept.`,
-    );
+  /** What a version 1 record pinned without saying so. */
+  async #firstRefs(earlier: PullRecord | undefined): Promise<Record<string, string>> {
+    const commit = earlier && (await this.destination.pinned(earlier.revision, earlier));
+    return commit ? { [earlier.revision]: commit } : {};
   }
 
   async #chooseDrives(remembered: readonly string[]): Promise<string[]> {
@@ -92,7 +94,7 @@ export class Job {
     return [...new Set([...remembered, ...(await Promise.all(given.map((drive) => realpath(drive))))])];
   }
 
-  async #bring(commit: string, files: readonly HubFile[], record: PullRecord): Promise<Pulled> {
+  async #bring(commit: string, files: readonly HubFile[], record: PullRecord): Promise<Fetched> {
     const { destination, options } = this;
     if (!options.skipWeights && !files.some(isWeights)) {
       throw new CheckpointError(
@@ -110,9 +112,19 @@ export class Job {
       roots.push(root);
     }
     const wanted = files.filter((file) => !(options.skipWeights && isWeights(file)));
-    const tasks = await planFiles(destination, commit, wanted, roots);
+    const fetcher = new Fetcher(this.#hub, destination, options, this.#stop, this.#signal);
+    const damaged = await fetcher.findDamaged(destination.folder(commit), wanted);
+    const tasks = await planFiles(destination, commit, wanted, roots, damaged);
     this.hasPlanned = true;
+    return fetcher.run(commit, tasks, record);
+  }
+}
 
-    return new Fetcher(this.#hub, destination, options, this.#stop, this.#signal).run(commit, files, tasks, record);
+/** The small files that a folder's earlier commit had in another form, unless the user has changed them. */
+async function removeSuperseded(root: string, earlier: PullRecord, files: readonly HubFile[]): Promise<void> {
+  for (const old of Object.values(earlier.commits)[0]) {
+    if (isWeights(old) || !files.some(({ name, hash }) => name === old.name && hash !== old.hash)) continue;
+    const path = join(root, old.name);
+    if ((await exists(path)) && earlier.checked.includes(await stampOf(old, path))) await rm(path);
   }
 }

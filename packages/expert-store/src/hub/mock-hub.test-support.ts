@@ -1,7 +1,7 @@
 // A hub on loopback, after the documented API: revisions, paged listings, and large files behind a redirect to storage.
 import { createHash } from "node:crypto";
 import { once } from "node:events";
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { createServer, get, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { onTestFinished } from "vitest";
 
@@ -82,11 +82,17 @@ export class MockHub {
     else if (!files) send(404, { "x-error-code": "RevisionNotFound" });
     else if (action === "revision") send(200, {}, JSON.stringify({ sha: commit }));
     else if (action === "tree") {
-      const entries = [...Object.entries(files).map(([path, data]) => entryOf(path, data)), ...this.extraEntries];
+      const listed = new Map<string, object>();
+      for (const [path, data] of Object.entries(files)) {
+        const folder = /^(\w+)\/[^/]+$/.exec(path)?.[1];
+        if (folder === name) listed.set(path, entryOf(path, data));
+        else if (!name) listed.set(folder as string, { type: "directory", path: folder });
+      }
+      const entries = [...listed.values(), ...(name ? [] : this.extraEntries)];
       const start = Number(url.searchParams.get("cursor"));
       const end = start + PAGE_ENTRIES;
-      // Every second page is on the other origin, where the token must not go.
-      const next = `<${host === "hub" ? this.storage : this.endpoint}${url.pathname}?cursor=${end}>; rel="next"`;
+      // As from a mirror that passes on the link of the hub behind it.
+      const next = `<${this.storage}${url.pathname}?cursor=${end}>; rel="next"`;
       send(200, end < entries.length ? { link: next } : {}, JSON.stringify(entries.slice(start, end)));
     } else if (isBarred) send(authorization ? 403 : 401, { "x-error-code": "GatedRepo" });
     else if (!bytes) send(404, { "x-error-code": "EntryNotFound" });
@@ -99,6 +105,26 @@ export class MockHub {
   }
 }
 
+/** A proxy that passes plain requests on to `hub`, and refuses tunnels. Gives its host, and what it was asked. */
+export async function startProxy(hub: MockHub): Promise<{ host: string; requests: IncomingMessage[] }> {
+  const requests: IncomingMessage[] = [];
+  const server = createServer((incoming, response) => {
+    requests.push(incoming);
+    const url = new URL(incoming.url ?? "");
+    if (![hub.endpoint, hub.storage].includes(url.origin)) return void response.writeHead(502).end();
+    get(url, { headers: incoming.headers }, (answer) =>
+      answer.pipe(response.writeHead(answer.statusCode ?? 502, answer.headers)),
+    );
+  });
+  server.on("connect", (incoming, socket) => {
+    requests.push(incoming);
+    socket.end("HTTP/1.1 407 Proxy Authentication Required\r\n\r\n");
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close().closeAllConnections());
+  return { host: `127.0.0.1:${(server.address() as AddressInfo).port}`, requests };
+}
+
 /** Answers with the next `count` bytes of what was asked for, and then hangs or drops the connection. */
 export function sendPart(count: number, then: "hang" | "drop"): Fault {
   return ({ range }, response, bytes) => {
@@ -106,7 +132,7 @@ export function sendPart(count: number, then: "hang" | "drop"): Fault {
     const rangeHeader = range ? { "content-range": `bytes ${from}-${bytes.length - 1}/${bytes.length}` } : {};
     response.writeHead(range ? 206 : 200, { "content-length": bytes.length - from, ...rangeHeader });
     response.write(bytes.subarray(from, from + count));
-    // fetch discards what it has not yet handed over when a connection breaks.
+    // The client discards what it has not yet handed over when a connection breaks.
     if (then === "drop") setTimeout(() => response.destroy(), 150);
     return true;
   };

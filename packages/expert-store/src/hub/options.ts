@@ -9,7 +9,7 @@ export interface PullOptions extends Omit<WorkOptions, "onProgress"> {
   drives?: readonly string[];
   /** Only the configs, the tokenizer and the licence. */
   skipWeights?: boolean;
-  /** Takes the revision as the cache last saw it, and uses no network if its files are there. */
+  /** Takes the revision as k3 last pulled it to the cache, and uses no network if its files are there. */
   preferCache?: boolean;
   /** Comes before anything is fetched. Throw to stop. */
   onPlan?(plan: { commit: string; folder: string; filesToFetch: number; bytesToFetch: number }): Promise<void> | void;

@@ -4,6 +4,7 @@ import { dirname, join, resolve } from "node:path";
 import prettyBytes from "pretty-bytes";
 import { exists, fileSize } from "../checkpoint/files.ts";
 import { CheckpointError } from "../checkpoint-error.ts";
+import { realPathOf } from "../system/paths.ts";
 import type { Destination } from "./destination.ts";
 import { type HubFile, isWeights } from "./listing.ts";
 import { partialPath } from "./transfer.ts";
@@ -20,6 +21,10 @@ export interface Task {
   readonly isPresent: boolean;
   /** Of the file if it is present, else of its partial file. */
   readonly heldBytes: number;
+  /** A damaged file lies at `data`, until the new one is whole. */
+  readonly replaces?: boolean;
+  /** A file in the hub's cache to copy instead. */
+  source?: string;
 }
 
 /** `roots` are the destination's own, and then those on further drives. */
@@ -28,6 +33,7 @@ export async function planFiles(
   commit: string,
   files: readonly HubFile[],
   roots: readonly string[],
+  damaged: ReadonlySet<HubFile>,
 ): Promise<Task[]> {
   const canLink = await destination.canLink();
   if (!canLink && roots.length > 1) {
@@ -40,12 +46,21 @@ export async function planFiles(
   for (const file of files) {
     const path = join(destination.folder(commit), file.name);
     const homes = canLink ? roots.map((root) => destination.dataPath(root, file)) : [path];
-    const task = await locate(file, path, homes);
-    const isFree = !task.isPresent && task.heldBytes === 0 && isWeights(file);
+    const task = await (damaged.has(file) ? replacement : locate)(file, path, homes);
+    if (!task.isPresent) task.source = await destination.cachedCopy(commit, file);
+    const isFree = !task.isPresent && !task.replaces && task.heldBytes === 0 && isWeights(file);
     choices.set(task, isFree ? homes : [task.data]);
   }
   await spread(choices, roots);
   return [...choices.keys()];
+}
+
+async function replacement(file: HubFile, path: string, homes: readonly string[]): Promise<Task> {
+  const [real, ...realHomes] = await Promise.all([path, ...homes].map(realPathOf));
+  // The last match, since a plain folder's own path may be the link to a further drive.
+  const data = homes[realHomes.lastIndexOf(real)] ?? homes[0];
+  const heldBytes = Math.min((await fileSize(partialPath(data, file))) ?? 0, file.byteLength);
+  return { file, path, data, isPresent: false, heldBytes, replaces: true };
 }
 
 async function locate(file: HubFile, path: string, homes: readonly string[]): Promise<Task> {

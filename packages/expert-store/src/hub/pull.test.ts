@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import {
   existsSync,
   mkdirSync,
@@ -9,6 +8,7 @@ import {
   renameSync,
   rmSync,
   statSync,
+  utimesSync,
   writeFileSync,
 } from "node:fs";
 import { homedir } from "node:os";
@@ -16,42 +16,12 @@ import { join } from "node:path";
 import { UncachedFile } from "@k3-engine/io-scheduler";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { scratchFolder } from "../../../../tools/test-data.ts";
-import { type Fault, MockHub, onFile, REPO, sendPart } from "./mock-hub.test-support.ts";
+import { noteDamage } from "../system/damage-notes.ts";
+import { type Fault, onFile, REPO, sendPart } from "./mock-hub.test-support.ts";
 import { parseHubName } from "./name.ts";
 import type { PullOptions } from "./options.ts";
-import { pullWith } from "./pull.ts";
-import { type HubSettings, hubSettings } from "./settings.ts";
-
-const noise = (seed: string) => createHash("shake128", { outputLength: 100_000 }).update(seed).digest();
-const [A, B, C] = [1, 2, 3].map((n) => `model-0000${n}-of-00003.safetensors`);
-const SMALL = {
-  LICENSE: Buffer.from("Terms"),
-  "config.json": Buffer.from("{}"),
-  "model.safetensors.index.json": Buffer.from(JSON.stringify({ weight_map: { a: A, b: B, c: C } })),
-  "tokenizer.json": Buffer.from("{ }"),
-};
-const NEEDED = { ...SMALL, [A]: noise("a"), [B]: noise("b"), [C]: noise("c") };
-const UNWANTED = ["modeling.py", "license_check.py", "pytorch_model.bin", "consolidated.safetensors", "x/config.json"];
-
-async function setUp() {
-  const hub = await MockHub.start({ ...NEEDED, ...Object.fromEntries(UNWANTED.map((name) => [name, noise(name)])) });
-  const root = realpathSync(scratchFolder());
-  const [folder, cache] = [join(root, "model"), join(root, "cache")];
-  const settings = { endpoint: hub.endpoint, token: undefined, cache, isOffline: false, silenceMs: 20_000, retryMs: 1 };
-  const pull = (options: PullOptions = {}, changes: Partial<HubSettings> = {}, repo = REPO) =>
-    pullWith({ ...settings, ...changes }, repo, { folder, ...options });
-  return { hub, root, folder, pull, cached: join(cache, "models--acme--model") };
-}
-
-function expectWhole(folder: string, files: Record<string, Buffer> = NEEDED) {
-  const names = readdirSync(folder).filter((name) => name !== "k3-pull.json");
-  expect(names.sort()).toEqual(Object.keys(files).sort());
-  for (const name of names) expect(readFileSync(join(folder, name)).equals(files[name]), name).toBe(true);
-}
-
-function answer(status: number, headers = {}, body: string | Buffer = ""): Fault {
-  return (_, response) => Boolean(response.writeHead(status, headers).end(body));
-}
+import { A, answer, B, C, expectWhole, NEEDED, noise, SMALL, setUp } from "./pull.test-support.ts";
+import { hubSettings } from "./settings.ts";
 
 /** Leaves the first 40,000 bytes of shard B on disk. */
 async function interrupt({ hub, pull }: Awaited<ReturnType<typeof setUp>>, options: PullOptions = {}) {
@@ -75,11 +45,15 @@ test("settings follow the hub's conventions", async () => {
   const env = { HF_HOME: home, HF_TOKEN: "t", HF_HUB_CACHE: "~/c", HF_ENDPOINT: "http://m/", HF_HUB_OFFLINE: "Yes" };
   const expected = { token: "t", cache: join(homedir(), "c"), endpoint: "http://m", isOffline: true };
   expect(await hubSettings(env)).toMatchObject(expected);
+  for (const HF_TOKEN of ["", "t"]) {
+    expect((await hubSettings({ HF_HOME: home, HF_TOKEN, HF_HUB_DISABLE_IMPLICIT_TOKEN: "1" })).token).toBeUndefined();
+  }
+  expect((await hubSettings(env)).patienceMs).toBeGreaterThanOrEqual(12 * 3_600_000);
   const plain = { token: undefined, cache: join(home, "huggingface/hub"), isOffline: false };
   expect(await hubSettings({ XDG_CACHE_HOME: home, HF_HUB_OFFLINE: "0" })).toMatchObject(plain);
 });
 
-test("takes only what the engine needs from a paged listing, and the token stays with the hub", async () => {
+test("takes only what the engine needs from a paged listing, and the paging and the token stay with the hub", async () => {
   const { hub, folder, pull } = await setUp();
   hub.token = "secret";
   const onProgress = vi.fn();
@@ -88,7 +62,7 @@ test("takes only what the engine needs from a paged listing, and the token stays
   const totalBytes = Buffer.concat(Object.values(NEEDED)).length;
   expect(onProgress).toHaveBeenLastCalledWith({ phase: "fetch", bytesDone: totalBytes, totalBytes });
   const elsewhere = hub.visits.filter(({ host }) => host === "storage");
-  expect(elsewhere.map(({ file }) => file ?? "page").sort()).toEqual([A, B, C, "page", "page"]);
+  expect(elsewhere.map(({ file }) => file ?? "page").sort()).toEqual([A, B, C]);
   for (const { host, authorization } of hub.visits.splice(0))
     expect(authorization).toBe(host === "hub" ? "Bearer secret" : undefined);
 
@@ -120,10 +94,67 @@ test("goes on for as long as each connection brings something", async () => {
   expectWhole(folder);
 });
 
+test("once bytes have arrived it outlasts an outage, and before that it does not", async () => {
+  const { hub, folder, pull } = await setUp();
+  const patient = { retryMs: 0.01, patienceMs: 1000 };
+  hub.fault = answer(503);
+  await expect(pull({}, patient)).rejects.toThrow("answered 503");
+  expect(hub.visits).toHaveLength(7);
+  hub.fault = onFile(B, (_, response) => Boolean(response.destroy()), 40);
+  await pull({}, patient);
+  expectWhole(folder);
+});
+
+test("takes further chat templates, and a lone file of weights rather than an index's", async () => {
+  const { hub, folder, pull } = await setUp();
+  const { "model.safetensors.index.json": _, ...small } = SMALL;
+  const wanted = { ...small, "model.safetensors": noise(""), "additional_chat_templates/tool_use.jinja": noise("t") };
+  hub.commit({ ...NEEDED, ...wanted, "additional_chat_templates/run.py": noise("") });
+  await pull();
+  expectWhole(folder, wanted);
+  expectWhole((await pull({ folder: undefined })).folder, wanted);
+});
+
+test("a folder copies what the cache holds, and fetches what is wrong there", async () => {
+  const { hub, folder, pull } = await setUp();
+  const snapshot = (await pull({ folder: undefined })).folder;
+  writeFileSync(join(snapshot, B), noise("wrong"));
+  hub.takeFetches();
+  const onPlan = vi.fn();
+  await pull({ onPlan });
+  expectWhole(folder);
+  expect(hub.takeFetches()).toEqual([B, "model.safetensors.index.json"]);
+  expect(onPlan).toHaveBeenCalledWith(expect.objectContaining({ bytesToFetch: 0 }));
+  expect(statSync(join(folder, A)).ino).not.toBe(statSync(join(snapshot, A)).ino);
+});
+
+test.each(["a folder", "the cache"])("in %s, files that verify called damaged are fetched again", async (where) => {
+  const { hub, root, pull } = await setUp();
+  const options = { drives: [join(root, "ssd")], ...(where === "the cache" && { folder: undefined }) };
+  const { folder } = await pull(options);
+  const [decayed, edited, right] = [A, B, C].map((name) => realpathSync(join(folder, name)));
+  utimesSync(decayed, 1, 1);
+  await pull(options);
+  for (const path of [decayed, edited]) writeFileSync(path, noise("wrong"));
+  utimesSync(decayed, 1, 1);
+  await noteDamage([decayed, edited, right], () => true);
+
+  await expect(pull({ ...options, revision: hub.refs.get("main") }, { isOffline: true })).rejects.toThrow("OFFLINE");
+  expect(readFileSync(decayed).equals(noise("wrong"))).toBe(true);
+  hub.takeFetches();
+  expect(await pull(options)).toMatchObject({ hasNewWeights: true });
+  expect(hub.takeFetches()).toEqual([A, B]);
+  const kept = readdirSync(root, { recursive: true, encoding: "utf8" }).filter((name) => name.endsWith(".damaged"));
+  expect(kept.map((name) => join(root, name).startsWith(edited))).toEqual([true]);
+  rmSync(join(root, kept[0]));
+  expectWhole(folder);
+  expect([A, B].map((name) => realpathSync(join(folder, name)))).toEqual([decayed, edited]);
+});
+
 test.each([{ "retry-after": "1" }, { ratelimit: '"resolvers";r=0;t=1' }])("waits as %o asks", async (headers) => {
   const { hub, folder, pull } = await setUp();
   hub.fault = onFile(B, answer(429, headers));
-  await pull();
+  await pull({}, { patienceMs: 2000 });
   expectWhole(folder);
   const [refused, served] = hub.visits.filter(({ file }) => file === B);
   expect(served.atMs - refused.atMs).toBeGreaterThanOrEqual(1000);
@@ -191,8 +222,8 @@ test("says why a repository cannot be had", async () => {
   hub.commit({ ...SMALL, [A]: NEEDED[A] }, "unfinished");
   await expect(pull({ revision: "unfinished", folder: undefined })).rejects.toThrow(`names ${B}, ${C}`);
   hub.token = "secret";
-  await expect(pull()).rejects.toThrow(/gated, and no token is set.*Accept its terms/);
-  await expect(pull({}, { token: "other" })).rejects.toThrow("your token has no access");
+  await expect(pull()).rejects.toThrow(/gated. Accept its terms.*set HF_TOKEN/);
+  await expect(pull({}, { token: "other" })).rejects.toThrow("check that your token");
   hub.extraEntries.push({ type: "file", path: "tiktoken.model", lfs: { oid: "*".repeat(64), size: 1 } });
   await expect(pull({ folder: undefined })).rejects.toThrow("is gated");
 });
@@ -206,7 +237,7 @@ test.each(["../x.safetensors", "a/../../config.json", "ROOT/x.safetensors"])("re
 
 test("checks the free space before it fetches anything", async () => {
   const { hub, pull } = await setUp();
-  hub.extraEntries.push({ type: "file", path: "huge.safetensors", lfs: { oid: "a".repeat(64), size: 5e15 } });
+  hub.extraEntries.push({ type: "file", path: "model.safetensors", lfs: { oid: "a".repeat(64), size: 5e15 } });
   await expect(pull()).rejects.toThrow(/needs 5 PB.*--drive/);
   expect(hub.takeFetches()).toEqual([]);
 });
@@ -288,7 +319,7 @@ test("the cache has the hub's layout, needs no network once whole, and shares bl
   expect((await pull(use)).folder).toBe(folder);
   expect(hub.visits).toEqual([]);
   const updated = await pull({ folder: undefined });
-  expect(hub.takeFetches()).toHaveLength(1);
+  expect(hub.takeFetches().filter((name) => !name.includes("index"))).toHaveLength(1);
   expectWhole(updated.folder, newer);
   expectWhole(folder);
   expect((await pull(use)).folder).toBe(updated.folder);
@@ -311,6 +342,6 @@ test("another client's snapshot is used offline, and completed online", async ()
   hub.takeFetches();
   await pull(use);
   expectWhole(folder);
-  expect(hub.takeFetches()).toEqual(["LICENSE"]);
+  expect(hub.takeFetches()).toEqual(["LICENSE", "model.safetensors.index.json"]);
   expect(statSync(join(folder, A)).ino).toBe(before.ino);
 });

@@ -24,13 +24,17 @@ export async function pullWith(settings: HubSettings, repo: string, options: Pul
   const destination = new Destination(repo, settings.cache, options.folder);
   const job = new Job(settings, repo, destination, options);
   const prefersCache = destination.isCache && (options.preferCache || settings.isOffline);
-  const commit = prefersCache ? await destination.readRef(revision) : undefined;
+  const record = prefersCache ? await recordFile.read(destination.root) : undefined;
+  const commit = prefersCache ? await destination.pinned(revision, record) : undefined;
   if (commit === undefined || !options.preferCache) return job.run(commit);
 
   const cached = { folder: destination.folder(commit), commit, hasNewWeights: false };
-  const known = (await recordFile.read(destination.root))?.commits[commit];
-  const names = known?.filter((file) => !(skipWeights && isWeights(file))).map(({ name }) => name);
-  if (names) return (await holds(cached.folder, names)) ? cached : job.run(commit);
+  const known = record?.commits[commit];
+  if (known) {
+    const names = known.filter((file) => !(skipWeights && isWeights(file))).map(({ name }) => name);
+    const isReady = (skipWeights || known.some(isWeights)) && (await holds(cached.folder, names));
+    return isReady ? cached : job.run(commit);
+  }
   // Another client's snapshot. Only the hub knows whether it lacks a file that is optional, such as a chat template.
   if (!(await looksComplete(cached.folder, skipWeights))) return job.run(commit);
   if (settings.isOffline) return cached;

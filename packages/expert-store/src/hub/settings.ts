@@ -14,6 +14,8 @@ export interface HubSettings {
   readonly silenceMs: number;
   /** The wait after a first failure. It doubles with each further one. */
   readonly retryMs: number;
+  /** How long a download that has begun waits, in all, for its next byte. */
+  readonly patienceMs: number;
 }
 
 const DEFAULT_SILENCE_SECONDS = 30;
@@ -23,14 +25,17 @@ export async function hubSettings(env: NodeJS.ProcessEnv = process.env): Promise
   const path = (text: string): string => resolve(text.replace(/^~(?=\/|$)/, homedir));
   const home = path(env.HF_HOME || join(env.XDG_CACHE_HOME || "~/.cache", "huggingface"));
   const stored = await readFile(path(env.HF_TOKEN_PATH || join(home, "token")), "utf8").catch(() => "");
+  const token = env.HF_TOKEN?.trim() || env.HUGGING_FACE_HUB_TOKEN?.trim() || stored.trim() || undefined;
+  const isOn = (value = ""): boolean => /^(1|on|yes|true)$/i.test(value);
   const seconds = Number(env.HF_HUB_DOWNLOAD_TIMEOUT);
   return {
     endpoint: (env.HF_ENDPOINT || "https://huggingface.co").replace(/\/+$/, ""),
-    token: env.HF_TOKEN?.trim() || env.HUGGING_FACE_HUB_TOKEN?.trim() || stored.trim() || undefined,
+    token: isOn(env.HF_HUB_DISABLE_IMPLICIT_TOKEN) ? undefined : token,
     cache: path(env.HF_HUB_CACHE || env.HUGGINGFACE_HUB_CACHE || join(home, "hub")),
-    isOffline: /^(1|on|yes|true)$/i.test(env.HF_HUB_OFFLINE || env.TRANSFORMERS_OFFLINE || ""),
+    isOffline: isOn(env.HF_HUB_OFFLINE || env.TRANSFORMERS_OFFLINE),
     silenceMs: 1000 * (seconds > 0 ? Math.min(seconds, MAX_SILENCE_SECONDS) : DEFAULT_SILENCE_SECONDS),
     retryMs: 500,
+    patienceMs: 24 * 3_600_000,
   };
 }
 
@@ -43,7 +48,7 @@ export function expectUsable({ endpoint, token }: HubSettings): void {
   if (url?.protocol !== "https:" && url?.protocol !== "http:") {
     throw new CheckpointError(`Expected HF_ENDPOINT to start with https://, found ${quote(endpoint)}. Correct it.`);
   }
-  // fetch would quote the token in its own error.
+  // The HTTP client might quote the token in its own error.
   if (token !== undefined && !/^[!-~]+$/.test(token)) {
     throw new CheckpointError("Expected the hub token to be one word of ASCII. Correct HF_TOKEN or the token file.");
   }

@@ -1,13 +1,11 @@
-// One file: fetched into a partial file, resumed where that ends, and given its name only when its hash is right.
-import { createHash, type Hash } from "node:crypto";
+// One file: fetched into a partial file, resumed where that ends, and held to its hash.
+import type { Hash } from "node:crypto";
 import { rename, rm } from "node:fs/promises";
-import { dirname } from "node:path";
 import { readUncached, UncachedFile } from "@k3-engine/io-scheduler";
 import { unreadable } from "../checkpoint/files.ts";
 import { CheckpointError } from "../checkpoint-error.ts";
-import { syncFolder } from "../system/stored.ts";
 import { type HubClient, TransientError } from "./client.ts";
-import type { HubFile } from "./listing.ts";
+import { type HubFile, newHash, pathOnHub } from "./listing.ts";
 
 /** The first wrong hash may come from a damaged partial file, or from one bad transfer. */
 const MAX_DOWNLOADS = 2;
@@ -27,6 +25,29 @@ export async function matches(path: string, file: HubFile, watcher: Watcher): Pr
   return (await hashOf(path, file, watcher)).digest("hex") === file.hash;
 }
 
+/** Takes the file from `source` on this computer. False if that is not it after all. */
+export async function copy(source: string, file: HubFile, path: string, watcher: Watcher): Promise<boolean> {
+  const partial = `${path}.copy.incomplete`;
+  try {
+    const hash = newHash(file);
+    await using output = await UncachedFile.open(partial, "w");
+    let byteLength = 0;
+    for await (const chunk of readUncached(source, { signal: watcher.signal })) {
+      await output.write(chunk);
+      hash.update(chunk);
+      byteLength += chunk.byteLength;
+      watcher.onBytes(byteLength);
+    }
+    if (hash.digest("hex") !== file.hash) return false;
+    await output.sync();
+    await rename(partial, partialPath(path, file));
+    return true;
+  } finally {
+    await rm(partial, { force: true });
+  }
+}
+
+/** Leaves the whole, verified file at its `partialPath`. */
 export async function download(
   hub: HubClient,
   commit: string,
@@ -37,7 +58,7 @@ export async function download(
   const partial = partialPath(path, file);
   for (let count = 1; ; count++) {
     const found = await fill(hub, commit, file, partial, watcher);
-    if (found === file.hash) break;
+    if (found === file.hash) return;
     await rm(partial);
     if (count === MAX_DOWNLOADS) {
       throw new CheckpointError(
@@ -47,8 +68,6 @@ export async function download(
     }
     hub.warn(`${file.name} arrived with a wrong hash. Downloading it again.`);
   }
-  await rename(partial, path);
-  await syncFolder(dirname(path));
 }
 
 /** Completes the partial file, and returns its hash. */
@@ -65,16 +84,15 @@ async function fill(hub: HubClient, commit: string, file: HubFile, partial: stri
 
   await hub.retrying(file.name, async (onAdvance) => {
     if (filled >= file.byteLength) return;
-    const path = `${hub.repo}/resolve/${commit}/${encodeURIComponent(file.name)}`;
-    using reply = await hub.get(path, filled > 0 ? { range: `bytes=${filled}-` } : {});
-    const range = reply.headers.get("content-range") ?? "";
-    if (reply.status === 416 || (reply.status === 206 && !range.startsWith(`bytes ${filled}-`))) {
+    using response = await hub.get(pathOnHub(hub, commit, file), filled > 0 ? { range: `bytes=${filled}-` } : {});
+    const range = response.header("content-range") ?? "";
+    if (response.status === 416 || (response.status === 206 && !range.startsWith(`bytes ${filled}-`))) {
       await restart();
       throw new TransientError("the server did not send the range that was asked for");
     }
     // A server may ignore the range and send the whole file.
-    if (reply.status !== 206) await restart();
-    for await (const chunk of reply.body) {
+    if (response.status !== 206) await restart();
+    for await (const chunk of response.body) {
       await output.write(chunk);
       hash.update(chunk);
       filled += chunk.byteLength;
@@ -87,10 +105,6 @@ async function fill(hub: HubClient, commit: string, file: HubFile, partial: stri
   });
   await output.sync();
   return filled > file.byteLength ? "more bytes" : hash.digest("hex");
-}
-
-function newHash({ hash, byteLength }: HubFile): Hash {
-  return hash.length === 64 ? createHash("sha256") : createHash("sha1").update(`blob ${byteLength}\0`);
 }
 
 async function hashOf(path: string, file: HubFile, { signal, onBytes }: Watcher): Promise<Hash> {
