@@ -1,4 +1,4 @@
-import { existsSync, lstatSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test, vi } from "vitest";
@@ -34,7 +34,9 @@ test("a pull over two drives is killed, resumes, and then runs without flags", a
 
   const whole = readdirSync(folder);
   hub.takeFetches();
-  expect(await k3(args, { env })).toMatchObject({ status: 0, stdout: `${folder}\n` });
+  const STAND_IN_LOG = join(root, "awake.log");
+  expect(await k3(args, { env: { ...env, STAND_IN_LOG } })).toMatchObject({ status: 0, stdout: `${folder}\n` });
+  expect(readFileSync(STAND_IN_LOG, "utf8")).toMatch(/^start (caffeinate|systemd-inhibit)/);
   const fetches = hub.takeFetches();
   expect(fetches).toContain(`${SHARD} bytes=100000-`);
   expect(fetches.filter((fetch) => whole.includes(fetch.split(" ")[0]))).toEqual([]);
@@ -44,6 +46,12 @@ test("a pull over two drives is killed, resumes, and then runs without flags", a
   const [pulled, original] = [await k3(["run", folder, ...GREEDY], { env }), await k3(["run", tiny, ...GREEDY])];
   expect(JSON.parse(pulled.stdout).tokens).toEqual(JSON.parse(original.stdout).tokens);
   expect((await k3(["verify", folder], { env })).stdout).toMatch(/^Checked .*\nFound no damage/);
+
+  writeFileSync(join(folder, SHARD), Buffer.from(FILES[SHARD]).fill(7, 100_000, 100_100));
+  expect((await k3(["verify", folder], { env })).status).toBe(1);
+  expect((await k3(args, { env })).status).toBe(0);
+  expect(readFileSync(join(folder, SHARD)).equals(FILES[SHARD])).toBe(true);
+  expect((await k3(["verify", folder], { env })).status).toBe(0);
 });
 
 test("a hub name as MODEL is fetched once, and tokenize takes no weights", async () => {

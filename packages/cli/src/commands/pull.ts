@@ -6,6 +6,7 @@ import prettyBytes from "pretty-bytes";
 import { interruption, UsageError } from "../io/process.ts";
 import { canAsk, confirm } from "../io/question.ts";
 import { note, Progress, warn } from "../io/status.ts";
+import { keepAwake } from "../jobs/keep-awake.ts";
 
 const ASK_ABOVE_BYTES = 20e9;
 
@@ -51,6 +52,8 @@ export async function pullForUse(name: HubName, options: Pick<PullOptions, "skip
 
 /** `consent` says how to allow a very large download without a terminal. Undefined if it is allowed already. */
 async function download({ repo, revision }: HubName, options: PullOptions, consent?: string): Promise<string> {
+  let awake: Disposable | undefined;
+  using _ = { [Symbol.dispose]: () => awake?.[Symbol.dispose]() };
   let shown: { phase: string; progress: Progress; startMs: number } | undefined;
   const { folder, hasNewWeights } = await pullFiles(repo, {
     ...options,
@@ -59,6 +62,7 @@ async function download({ repo, revision }: HubName, options: PullOptions, conse
     async onPlan(plan) {
       await options.onPlan?.(plan);
       const { commit, filesToFetch, bytesToFetch } = plan;
+      awake = keepAwake();
       if (filesToFetch === 0) return;
       const files = `${filesToFetch} ${filesToFetch === 1 ? "file" : "files"}`;
       note(`${repo} at commit ${commit.slice(0, 8)}: ${prettyBytes(bytesToFetch)} to fetch, in ${files}.`);
