@@ -177,9 +177,15 @@ importers:
       '@k3-engine/io-scheduler':
         specifier: workspace:*
         version: link:../io-scheduler
+      fast-write-atomic:
+        specifier: ^0.4.0
+        version: 0.4.0
       json5:
         specifier: ^2.2.3
         version: 2.2.3
+      p-map:
+        specifier: ^7.0.3
+        version: 7.1.2
       p-queue:
         specifier: ^8.1.1
         version: 8.1.1
@@ -1533,6 +1539,10 @@ packages:
   fast-uri@3.1.9:
     resolution: {integrity: sha512-hS/0Wt3Ya043oKXs0sIxrMpKQITXhMLIrVAKKXi4gozGC9v7YRWVnXIZzjNPTO02M9BdxLCWqK1yRXgNziVyJQ==}
 
+  fast-write-atomic@0.4.0:
+    resolution: {integrity: sha512-O0AGqOsuOgsVXFiF/vIm7c+NHRZB6c6IDMBVPWc8rLGWVW7FYaBBfzhqxKlKyGKVF5tPR4drUOxE02lDiWjbSg==}
+    engines: {node: '>=20'}
+
   fastq@1.20.5:
     resolution: {integrity: sha512-+dv5giXJKX0KDuv811PTv40wzmuwvan6gane0VJdtiThfHRFUzPIKp+Q9e1kT/oanUDCgj7ppIp8X2E2JWt8KQ==}
 
@@ -1887,6 +1897,10 @@ packages:
   p-map@2.1.0:
     resolution: {integrity: sha512-y3b8Kpd8OAN444hxfBbFfj1FY/RjtTd8tzYwhUqNYXx0fXx2iX4maP4Qr6qhIKbQXI02wTLAda4fYUbDagTUFw==}
     engines: {node: '>=6'}
+
+  p-map@7.1.2:
+    resolution: {integrity: sha512-pwkZBFsy3HUZPeQjWLqYeSxW7tZS+3sCitdRIaEgnib19IJOsZIlNfsKr7yHr9pYpJQTbTkzboRLvngjgjv7ag==}
+    engines: {node: '>=18'}
 
   p-queue@8.1.1:
     resolution: {integrity: sha512-aNZ+VfjobsWryoiPnEApGGmf5WmNsCo9xu8dfaYamG5qaLP7ClhLN6NgsFe6SwJ2UbLEBK5dv9x8Mn5+RVhMWQ==}
@@ -3316,6 +3330,8 @@ snapshots:
 
   fast-uri@3.1.9: {}
 
+  fast-write-atomic@0.4.0: {}
+
   fastq@1.20.5:
     dependencies:
       reusify: 1.1.0
@@ -3611,6 +3627,8 @@ snapshots:
       p-limit: 2.3.0
 
   p-map@2.1.0: {}
+
+  p-map@7.1.2: {}
 
   p-queue@8.1.1:
     dependencies:

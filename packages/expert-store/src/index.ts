@@ -7,7 +7,7 @@ export { pull } from "./hub/pull.ts";
 export { type ResolveOptions, resolveModel } from "./hub/resolve.ts";
 export type { DamagedFile } from "./placement/check.ts";
 export { forgetDrives, type PlaceOptions, place } from "./placement/place.ts";
-export type { Plan, PlannedDrive } from "./placement/planning.ts";
+export type { Plan, PlannedDrive } from "./placement/plan.ts";
 export type { DriveRequest } from "./placement/targets.ts";
 export { type Verification, type VerifyOptions, verify } from "./placement/verify.ts";
 export { openStore } from "./reading/engine-store.ts";

@@ -1,5 +1,5 @@
 export { hasAddon } from "./addon.ts";
-export { crc32c } from "./crc32c.ts";
+export { crc32c, crc32cCombine } from "./crc32c.ts";
 export { deviceOf } from "./drives/device.ts";
 export type { Drive, DriveReadOptions, Extent } from "./drives/drive.ts";
 export { FsDrive } from "./drives/fs-drive.ts";

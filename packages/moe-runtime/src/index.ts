@@ -19,5 +19,6 @@ export { type Preview, previewModel } from "./memory/preview.ts";
 export type { MemoryOptions } from "./memory/wishes.ts";
 export { loadModel, type Model, type ReadStats } from "./model.ts";
 export { type InspectOptions, inspectModel, type ModelInfo, type Prompt } from "./model-info.ts";
+export { forgetModelDrives, type PlaceModelOptions, placeModel, verifyModel } from "./placement.ts";
 export type { Activity } from "./sharing/batcher.ts";
 export { clearStates, type SavedStates, savedStates } from "./state/files-folder.ts";

@@ -107,7 +107,7 @@ export function readLoadOptions(owner: string, options: WithSizes<LoadOptions>):
 }
 
 /** A text without a unit is not read, since "40" could mean either bytes or gigabytes. */
-function bytesOf(size: unknown): unknown {
+export function bytesOf(size: unknown): unknown {
   const [, number, prefix, binary] = (isText(size) && /^(\d+(?:\.\d+)?) ?(?:([kmgt])(i)?)?b$/i.exec(size)) || [];
   if (number === undefined) return size;
   return Math.round(Number(number) * (binary ? 1024 : 1000) ** " kmgt".indexOf(prefix?.toLowerCase() ?? " "));

@@ -39,7 +39,7 @@ test("place, damage, run, verify and repair", async () => {
 
   const copies = join(
     drive,
-    readdirSync(drive, { recursive: true }).find((name) => name.endsWith(".bin")),
+    readdirSync(drive, { recursive: true }).find((name) => name.endsWith("copies-0.bin")),
   );
   writeFileSync(copies, Buffer.alloc(statSync(copies).size));
   expect(await k3(["verify", model])).toMatchObject({ status: 1, stdout: expect.stringContaining("--repair") });

@@ -1,15 +1,9 @@
-import {
-  type DriveRequest,
-  forgetDrives,
-  type Plan,
-  type PlannedDrive,
-  place as placeCopies,
-} from "@k3-engine/expert-store";
-import { inspectModel } from "@k3-engine/moe-runtime";
+import type { DriveRequest, Plan, PlannedDrive } from "@k3-engine/expert-store";
+import { forgetModelDrives, placeModel } from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
 import { interruption } from "../io/process.ts";
 import { canAsk, confirm } from "../io/question.ts";
-import { note, Progress, warn } from "../io/status.ts";
+import { note, warn } from "../io/status.ts";
 import { keepAwake } from "../jobs/keep-awake.ts";
 import { resolveModel } from "../model-name.ts";
 import { PhaseProgress } from "./phase-progress.ts";
@@ -22,43 +16,38 @@ interface PlaceFlags {
 }
 
 export async function place(model: string, { drive: drives, forget, dryRun, yes }: PlaceFlags): Promise<void> {
-  using info = await inspectModel(await resolveModel(model));
+  const folder = await resolveModel(model);
   if (forget) {
-    await forgetDrives(info.folder, info.layout, forget);
+    await forgetModelDrives(folder, forget);
     for (const path of forget) console.log(`Forgot ${path}. Its files are still there.`);
     return;
   }
 
   const signal = interruption();
   using _ = dryRun ? undefined : keepAwake();
-  let measuring: Progress | undefined = new Progress("Measuring the drives");
+  using progress = new PhaseProgress();
+  progress.show("measure");
   let outcome = "Done. Later runs find the drives without flags.";
-  try {
-    using progress = new PhaseProgress();
-    await placeCopies(info.folder, info.layout, {
-      drives,
-      dryRun,
-      signal,
-      onWarning: warn,
-      async onPlan(plan) {
-        measuring?.[Symbol.dispose]();
-        measuring = undefined;
-        console.log(describe(plan));
-        const isWork =
-          plan.bytesToChecksum > 0 || plan.drives.some((drive) => drive.bytesToCopy + drive.bytesToDrop > 0);
-        if (dryRun) outcome = "This was a dry run: nothing was written.";
-        else if (!isWork) outcome = "Nothing to copy: the drives already hold this plan.";
-        else if (!yes && canAsk() && !(await confirm("Go ahead?", true, signal))) {
-          outcome = "Nothing was copied.";
-          return false;
-        }
-        return true;
-      },
-      onProgress: progress.update,
-    });
-  } finally {
-    measuring?.[Symbol.dispose]();
-  }
+  await placeModel(folder, {
+    drives,
+    dryRun,
+    signal,
+    onWarning: warn,
+    async onPlan(plan) {
+      progress[Symbol.dispose]();
+      console.log(describe(plan));
+      const isWork = plan.bytesToChecksum > 0 || plan.drives.some((drive) => drive.bytesToCopy + drive.bytesToDrop > 0);
+      if (dryRun) outcome = "This was a dry run: nothing was written.";
+      else if (!isWork) outcome = "Nothing to copy: the drives already hold this plan.";
+      else if (!yes && canAsk() && !(await confirm("Go ahead?", true, signal))) {
+        outcome = "Nothing was copied.";
+        return false;
+      }
+      return true;
+    },
+    onProgress: progress.update,
+  });
+  progress[Symbol.dispose]();
   note(outcome);
 }
 

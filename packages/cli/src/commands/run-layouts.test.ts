@@ -38,5 +38,8 @@ test("a checkpoint runs with its shards spread over folders", async () => {
   const [flat, nested] = [moveFiles(model, /0000[135]-of/), scratchFolder()];
   moveFiles(model, /0000[89]-of/, join(nested, basename(model)));
   await expectGolden(model, [flat, nested]);
-  expect(await run(model, [flat])).toMatchObject({ status: 1, stderr: expect.stringContaining("--drive DIR") });
+  expect(await run(model, [flat])).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining("folders with --drive"),
+  });
 });

@@ -1,5 +1,5 @@
-import { type DamagedFile, type Verification, verify as verifyCopies } from "@k3-engine/expert-store";
-import { inspectModel } from "@k3-engine/moe-runtime";
+import type { DamagedFile, Verification } from "@k3-engine/expert-store";
+import { verifyModel } from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
 import { interruption } from "../io/process.ts";
 import { warn } from "../io/status.ts";
@@ -36,10 +36,10 @@ export async function verify(model: string, flags: VerifyFlags): Promise<void> {
 }
 
 async function check(model: string, { drive, repair, reset }: VerifyFlags): Promise<Verification> {
-  using info = await inspectModel(await resolveModel(model));
+  const folder = await resolveModel(model);
   using _ = keepAwake();
   using progress = new PhaseProgress();
-  return await verifyCopies(info.folder, info.layout, {
+  return await verifyModel(folder, {
     drives: drive,
     repair,
     reset,

@@ -83,12 +83,11 @@ export class PoolStore implements Store {
   }
 
   createCache<T extends { release(): void }>(capacity: number): RankedCache<T> {
-    const cache: RankedCache<T> = new RankedCache(this.pool.architecture.experts.count, capacity, {
-      onGrow: () => this.#buffers.addSpare(this.expertBytes, cache.capacity - cache.size),
+    return new RankedCache(this.pool.architecture.experts.count, capacity, {
+      onGrow: (roomForMore) => this.#buffers.addSpare(this.expertBytes, roomForMore),
       onHit: () => {},
       onShrink: () => this.releaseIdleBuffers(),
     });
-    return cache;
   }
 
   releaseIdleBuffers(): void {

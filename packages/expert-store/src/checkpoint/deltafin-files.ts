@@ -1,7 +1,7 @@
 // Lists a flat folder of expert files, of which there may be 82,432.
-import { stat } from "node:fs";
-import { readdir, realpath } from "node:fs/promises";
+import { readdir, realpath, stat } from "node:fs/promises";
 import { join, sep } from "node:path";
+import pMap from "p-map";
 import { isAbsence } from "../system/errors.ts";
 import { unreadable } from "./files.ts";
 
@@ -37,18 +37,11 @@ export async function listExpertFiles(
 
   const prefix = join(folder, sep);
   const sizes = new Float64Array(names.length).fill(-1);
-  const statNext = (onDone: () => void): void => {
-    const index = waiting.pop();
-    if (index === undefined) {
-      onDone();
-      return;
-    }
-    stat(prefix + names[index], (error, status) => {
-      if (!error && status.isFile()) sizes[index] = status.size;
-      onProgress?.();
-      statNext(onDone);
-    });
+  const readSize = async (index: number): Promise<void> => {
+    const status = await stat(prefix + names[index]).catch(() => undefined);
+    if (status?.isFile()) sizes[index] = status.size;
+    onProgress?.();
   };
-  await Promise.all(Array.from({ length: STATS_IN_FLIGHT }, () => new Promise<void>(statNext)));
+  await pMap(waiting, readSize, { concurrency: STATS_IN_FLIGHT });
   return { prefix, realPath: await realpath(folder), sizes };
 }

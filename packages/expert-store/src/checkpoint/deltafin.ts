@@ -41,7 +41,7 @@ export async function openInstall(
   const holders = (index: number, layer: number): ExpertFiles[] =>
     homes.filter(({ sizes }) => sizes[index] === expertBytes.get(layer));
   const missing: string[] = [];
-  const misfits = { fatal: new Misfits(), spare: new Misfits() };
+  const wrongSizes = { fatal: new WrongSizes(), spare: new WrongSizes() };
   for (const [rank, layer] of layers.entries()) {
     const parts = partsInFile(layout.experts, layer);
     const byteLength = parts.reduce((sum, part) => sum + part.byteLength, 0);
@@ -49,7 +49,7 @@ export async function openInstall(
     for (let index = rank * count; index < (rank + 1) * count; index++) {
       const [first] = holders(index, layer);
       const wrong = homes.find(({ sizes }) => sizes[index] >= 0 && sizes[index] !== byteLength);
-      if (wrong) misfits[first ? "spare" : "fatal"].add(wrong.prefix + names[index], byteLength, wrong.sizes[index]);
+      if (wrong) wrongSizes[first ? "spare" : "fatal"].add(wrong.prefix + names[index], byteLength, wrong.sizes[index]);
       if (first) experts.addFile(first.prefix + names[index], parts);
       else if (!wrong) missing.push(names[index]);
       for (const { given, sizes } of homes) if (given && sizes[index] === byteLength) further.markUsed(given);
@@ -64,11 +64,11 @@ export async function openInstall(
         `If it fetches experts on demand, let deltafin download them all. ${further.advice()}`,
     );
   }
-  if (misfits.fatal.count > 0) {
-    problems.push(`${misfits.fatal} A file that is recoded or cut short cannot be read. Download it as released.`);
+  if (wrongSizes.fatal.count > 0) {
+    problems.push(`${wrongSizes.fatal} A file that is recoded or cut short cannot be read. Download it as released.`);
   }
   if (problems.length > 0) throw new CheckpointError(problems.join("\n"));
-  if (misfits.spare.count > 0) onWarning?.(`${misfits.spare} Using other copies instead.`);
+  if (wrongSizes.spare.count > 0) onWarning?.(`${wrongSizes.spare} Using other copies instead.`);
 
   return {
     tensors,
@@ -84,7 +84,7 @@ export async function openInstall(
 }
 
 /** Expert files of the wrong size: the first, and how many experts have one. */
-class Misfits {
+class WrongSizes {
   count = 0;
   #first = "";
 

@@ -54,7 +54,7 @@ export class FurtherFolders {
   advice(): string {
     const { answering } = this;
     return [
-      "If files lie on other drives, give each of their folders with --drive DIR.",
+      "If files lie on other drives, give each of their folders with `drives`.",
       ...(answering.length > 0 ? [`Also looked in ${answering.join(", ")}.`] : []),
       ...(this.#silent.size > 0 ? [silenceOf([...this.#silent])] : []),
     ].join(" ");

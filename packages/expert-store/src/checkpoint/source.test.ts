@@ -88,7 +88,7 @@ describe("a checkpoint spread over folders", () => {
     expectTrueBytes(source);
     expect(source.folders).toEqual([nested, flat]);
     expect(source.otherCopies(1, 0)).toEqual([]);
-    await expectRefusal(openSource(folder, layout, [flat]), "00008-of", "--drive DIR", `Also looked in ${flat}`);
+    await expectRefusal(openSource(folder, layout, [flat]), "00008-of", "`drives`", `Also looked in ${flat}`);
   });
 
   test("a damaged shard in a further folder is an error only if no other has it whole", async () => {

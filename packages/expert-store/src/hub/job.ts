@@ -5,6 +5,7 @@ import { exists } from "../checkpoint/files.ts";
 import { INDEX_FILE, LONE_FILE } from "../checkpoint/shard-index.ts";
 import { CheckpointError } from "../checkpoint-error.ts";
 import { lock } from "../system/lock.ts";
+import { removeDrafts } from "../system/stored.ts";
 import { HubClient } from "./client.ts";
 import { type Destination, type PullRecord, recordFile } from "./destination.ts";
 import { explained, type Fetched, Fetcher, stampOf } from "./fetcher.ts";
@@ -39,7 +40,7 @@ export class Job {
     using hub = this.#hub;
     try {
       await this.#claim(root);
-      await recordFile.sweep(root);
+      await removeDrafts(root);
       const earlier = await recordFile.read(root);
       const revision = this.options.revision ?? ((!isCache && earlier?.revision) || "main");
       const { commit, files, isLatest, isOldList } = await chooseRelease(hub, destination, earlier, revision, pinned);

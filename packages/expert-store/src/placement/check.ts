@@ -1,7 +1,7 @@
 // Compares every copy of every unit with its checksum, and repairs those that `place` made.
 import type { Checksums } from "../survey/checksums.ts";
+import type { CopySet } from "../survey/copy-set.ts";
 import { bytesIn, type Unit } from "../survey/inventory.ts";
-import type { Replica } from "../survey/replica.ts";
 import type { Copy } from "../survey/survey.ts";
 import { messageOf } from "../system/errors.ts";
 import { syncFolder } from "../system/stored.ts";
@@ -46,7 +46,8 @@ export async function checkCopies(
   const damaged = new Map<string, DamagedFile>();
   let [bytesDone, bytesSaved, bytesChecked, bytesRecorded] = [0, 0, 0, 0];
   try {
-    for await (const [unit, results] of readAhead(inventory.units, readAll, options.signal)) {
+    for await (const [unit, results] of readAhead(inventory.units, readAll)) {
+      options.signal?.throwIfAborted();
       let good: UnitBuffer | undefined;
       const bad: [Copy, string][] = [];
       for (const [copy, result] of results) {
@@ -63,11 +64,11 @@ export async function checkCopies(
           } else bad.push([copy, "The bytes do not match their checksum."]);
         }
       }
-      for (const [{ path, replica }, finding] of bad) {
-        const file = damaged.get(path) ?? { path, isCopy: Boolean(replica), contents: [], finding, isRepaired: true };
+      for (const [{ path, copySet }, finding] of bad) {
+        const file = damaged.get(path) ?? { path, isCopy: Boolean(copySet), contents: [], finding, isRepaired: true };
         damaged.set(path, file);
         if (file.contents.at(-1) !== inventory.describe(unit)) file.contents.push(inventory.describe(unit));
-        const isRepaired = options.repair && replica && good && (await repair(session, replica, unit, good));
+        const isRepaired = options.repair && copySet && good && (await repair(session, copySet, unit, good));
         file.isRepaired &&= Boolean(isRepaired);
       }
       for (const [, result] of results) if (typeof result !== "string") result.release();
@@ -85,20 +86,20 @@ export async function checkCopies(
 }
 
 /** Whether the slot now reads back right. It was bad before, so a crash in the middle loses nothing. */
-async function repair(session: Session, replica: Replica, unit: Unit, good: UnitBuffer): Promise<boolean> {
+async function repair(session: Session, copySet: CopySet, unit: Unit, good: UnitBuffer): Promise<boolean> {
   const { inventory, checksums, devices } = session.survey;
-  await session.expectOutsideCheckpoint(replica.folder);
-  await session.lockDrive(replica.driveFolder);
-  const slot = replica.slotExtent(replica.slotOf(unit));
-  await writing(replica.driveFolder, async () => {
+  await session.expectOutsideCheckpoint(copySet.folder);
+  await session.lockDrive(copySet.driveFolder);
+  const slot = copySet.slotExtent(copySet.slotOf(unit));
+  await writing(copySet.driveFolder, async () => {
     await using writer = new BlockWriter();
     await writer.write(slot, good.blocks.subarray(0, inventory.slotBytes));
     await writer.sync();
-    await syncFolder(replica.folder);
+    await syncFolder(copySet.folder);
   });
   const drive = devices.of(slot.path);
   drive.reopen?.(slot.path);
-  const again = await session.reader.read(unit, drive, replica.extentOf(unit) as Copy).catch(() => undefined);
+  const again = await session.reader.read(unit, drive, copySet.extentOf(unit) as Copy).catch(() => undefined);
   const isGood = again !== undefined && checksums.matches(unit, again.bytes);
   again?.release();
   return isGood;

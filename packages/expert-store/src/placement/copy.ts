@@ -3,7 +3,7 @@ import { CheckpointError } from "../checkpoint-error.ts";
 import { bytesIn, type Unit } from "../survey/inventory.ts";
 import { messageOf } from "../system/errors.ts";
 import type { WorkOptions } from "../system/work.ts";
-import type { Filling } from "./filling.ts";
+import type { CopyWriter } from "./copy-writer.ts";
 import type { Session } from "./session.ts";
 import { readAhead, type UnitBuffer } from "./unit-io.ts";
 
@@ -11,23 +11,24 @@ import { readAhead, type UnitBuffer } from "./unit-io.ts";
 const COMMIT_BYTES = 4 * 2 ** 30;
 const MIN_COMMITS = 16;
 
-export async function copyUnits(session: Session, fillings: Filling[], options: WorkOptions): Promise<void> {
+export async function copyUnits(session: Session, writers: CopyWriter[], options: WorkOptions): Promise<void> {
   const { inventory, checksums } = session.survey;
-  const isNeeded = (unit: Unit): boolean => !checksums.has(unit) || fillings.some((filling) => filling.wants(unit));
+  const isNeeded = (unit: Unit): boolean => !checksums.has(unit) || writers.some((writer) => writer.wants(unit));
   const units = inventory.units.filter(isNeeded);
   const totalBytes = bytesIn(units);
   const checksumsGrow = checksums.missingCount > 0;
   const commit = async (isLast: boolean): Promise<void> => {
-    await Promise.all(fillings.map((filling) => filling.commit(isLast && checksumsGrow)));
+    await Promise.all(writers.map((writer) => writer.commit(isLast && checksumsGrow)));
     await session.saveChecksums();
   };
 
   let [bytesDone, bytesCommitted] = [0, 0];
   const damagedFiles = new Set<string>();
   try {
-    for await (const [unit, buffer] of readAhead(units, (u) => readGood(session, u, damagedFiles), options.signal)) {
-      const takers = fillings.filter((filling) => filling.wants(unit));
-      await Promise.all(takers.map((filling) => filling.write(unit, buffer.blocks)));
+    for await (const [unit, buffer] of readAhead(units, (u) => readGood(session, u, damagedFiles))) {
+      options.signal?.throwIfAborted();
+      const takers = writers.filter((writer) => writer.wants(unit));
+      await Promise.all(takers.map((writer) => writer.write(unit, buffer.blocks)));
       buffer.release();
       bytesDone += unit.byteLength;
       if (bytesDone - bytesCommitted >= Math.min(COMMIT_BYTES, totalBytes / MIN_COMMITS)) {
@@ -35,12 +36,12 @@ export async function copyUnits(session: Session, fillings: Filling[], options: 
         bytesCommitted = bytesDone;
       }
       options.onProgress?.({ phase: "copy", bytesDone, totalBytes });
-      if (fillings.length > 0 && fillings.every(({ failure }) => failure)) break;
+      if (writers.length > 0 && writers.every(({ failure }) => failure)) break;
     }
   } finally {
     await commit(true);
   }
-  const failures = fillings.flatMap(({ failure }) => failure?.message ?? []);
+  const failures = writers.flatMap(({ failure }) => failure?.message ?? []);
   if (failures.length > 0) {
     throw new CheckpointError(
       `${failures.join("\n")}\nThe finished copies are in use. Run \`k3 place\` again to resume.`,

@@ -2,11 +2,12 @@
 import { resolve } from "node:path";
 import type { Drive } from "@k3-engine/io-scheduler";
 import type { StoreLayout } from "../checkpoint/source.ts";
+import type { Span } from "../checkpoint/tensor.ts";
 import { openDrive } from "../survey/devices.ts";
 import { ANSWER_MS } from "../survey/find-drives.ts";
 import { Survey } from "../survey/survey.ts";
 import { LATE, within } from "../system/deadline.ts";
-import { measure, type Span } from "./measure.ts";
+import { measure } from "./measure.ts";
 import { UnitReader } from "./unit-io.ts";
 
 export interface ExaminedDrive {
@@ -79,11 +80,11 @@ export async function examine(
     const used = [folder, ...source.folders, ...survey.stalled].map((path) => resolve(path));
     const isUsed = (path: string): boolean =>
       used.includes(resolve(path)) ||
-      survey.replicas.some((replica) => resolve(replica.folder, "..") === resolve(path));
+      survey.copySets.some((copySet) => resolve(copySet.folder, "..") === resolve(path));
     return {
       identity: survey.identity,
       expertBytes: source.experts.largestBytes,
-      checksummedShare: 1 - checksums.missingCount / checksums.count,
+      checksummedShare: 1 - checksums.missingCount / inventory.units.length,
       drives: examined,
       emptyFolders: drives.filter((path) => !isUsed(path)),
     };

@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import * as fs from "node:fs";
+import nodeFs, * as fs from "node:fs";
 import { open as openFile } from "node:fs/promises";
 import { fileURLToPath } from "node:url";
 import { expect, test, vi } from "vitest";
@@ -75,24 +75,27 @@ test("killed at seeded random points, it leaves no damage and resumes", async ()
   expect(kills).toBeGreaterThanOrEqual(6);
   expect((await fill(a, b)).drives.some(({ bytes, bytesToCopy }) => bytesToCopy < bytes)).toBe(true);
   expect((await verify(model, layout)).bytesChecked).toBe(3 * 780_000 + 9000);
-  for (const drive of [a, b]) expect(Object.keys(snapshot(drive))).toHaveLength(4);
+  for (const drive of [a, b]) expect(Object.keys(snapshot(drive))).toHaveLength(5);
   expect(snapshot(model)).toEqual(before);
 });
 
 test.each([
-  ["write", 1],
-  ["write", 20],
-  ["writeFile", 3],
-  ["writeFile", 9],
-  ["sync", 30],
-])("a drive that is full at %s number %i leaves no damage", async (method, nth) => {
+  ["copies", "write", 1],
+  ["copies", "write", 20],
+  ["lists", "write", 3],
+  ["lists", "write", 9],
+  ["lists", "fsync", 10],
+  ["copies", "sync", 30],
+])("a drive that is full for %s at %s number %i leaves no damage", async (files, method, nth) => {
   const { model, a, fill } = setUp();
-  const original = fileHandle[method];
+  const owner = files === "copies" ? fileHandle : nodeFs;
+  const original = owner[method];
+  const full = Object.assign(new Error("no space left on device"), { code: "ENOSPC" });
   let calls = 0;
   const onPlan = () =>
-    !!vi.spyOn(fileHandle, method).mockImplementation(function (...args) {
+    !!vi.spyOn(owner, method).mockImplementation(function (...args) {
       if (++calls < nth) return original.apply(this, args);
-      return Promise.reject(Object.assign(new Error("no space left on device"), { code: "ENOSPC" }));
+      return files === "copies" ? Promise.reject(full) : args.at(-1)(full);
     });
   await expect(place(model, layout, { drives: [{ path: a }], onPlan })).rejects.toThrow("drive is full");
   vi.restoreAllMocks();

@@ -1,4 +1,5 @@
 // Runs `place`, and kills itself with SIGKILL around its nth write or sync, tearing the write in half.
+import fs from "node:fs";
 import { open } from "node:fs/promises";
 import { place } from "./place.ts";
 import { layout } from "./placement.test-support.ts";
@@ -9,12 +10,17 @@ const prototype = Object.getPrototypeOf(handle);
 await handle.close();
 
 let [steps, isCounting] = [0, false];
-for (const method of ["write", "writeFile", "sync"]) {
-  const original = prototype[method];
-  prototype[method] = async function (this: unknown, ...args: unknown[]): Promise<unknown> {
+for (const [owner, method] of [
+  [prototype, "write"],
+  [prototype, "sync"],
+  [fs, "write"],
+  [fs, "fsync"],
+]) {
+  const original = owner[method];
+  owner[method] = async function (this: unknown, ...args: unknown[]): Promise<unknown> {
     if (!isCounting || ++steps < step) return original.apply(this, args);
-    if (method === "write") await original.call(this, args[0], args[1], 8192, args[3]);
-    if (method === "writeFile") await original.call(this, (args[0] as string).slice(0, 100));
+    if (method === "write" && owner === fs) fs.writeSync(args[0] as number, (args[1] as Buffer).subarray(0, 100));
+    else if (method === "write") await original.call(this, args[0], args[1], 8192, args[3]);
     return process.kill(process.pid, "SIGKILL");
   };
 }

@@ -1,8 +1,10 @@
 // A quick look at a drive's rate, for the plan. A run learns the rates by itself.
-import { randomFillSync } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import type { Drive, Extent } from "@k3-engine/io-scheduler";
+import type { Drive } from "@k3-engine/io-scheduler";
+import pMap from "p-map";
+import type { Span } from "../checkpoint/tensor.ts";
 import { openDrive } from "../survey/devices.ts";
 import { BlockWriter, type UnitReader } from "./unit-io.ts";
 
@@ -11,27 +13,18 @@ const MAX_MS = 1000;
 const READS_IN_FLIGHT = 4;
 export const PROBE_FILE = "k3-probe.tmp";
 
-export type Span = Extent & { byteLength: number };
-
 /** Undefined if nothing could be read. */
 export async function measure(drive: Drive, spans: readonly Span[], reader: UnitReader): Promise<number | undefined> {
   for (const { path } of spans) await reader.evictOnce(path);
   const startMs = performance.now();
-  let [next, bytesRead] = [0, 0];
-  const work = async (): Promise<void> => {
-    while (next < spans.length && bytesRead < MAX_BYTES && performance.now() - startMs < MAX_MS) {
-      const span = spans[next++];
-      const lease = reader.take(span.byteLength + 4096);
-      const into = lease.bytes.subarray(span.offset % 4096).subarray(0, span.byteLength);
-      const isRead = await drive.read(span, into).then(
-        () => true,
-        () => false,
-      );
-      if (isRead) bytesRead += span.byteLength;
-      lease.release();
-    }
+  let bytesRead = 0;
+  const read = async (span: Span): Promise<void> => {
+    if (bytesRead >= MAX_BYTES || performance.now() - startMs >= MAX_MS) return;
+    const { bytes, release } = reader.pool.take(span.byteLength, span.offset);
+    await drive.read(span, bytes).finally(release);
+    bytesRead += span.byteLength;
   };
-  await Promise.all(Array.from({ length: READS_IN_FLIGHT }, work));
+  await pMap(spans, read, { concurrency: READS_IN_FLIGHT, stopOnError: false }).catch(() => {});
   return bytesRead > 0 ? (bytesRead / (performance.now() - startMs)) * 1000 : undefined;
 }
 
@@ -43,15 +36,14 @@ export async function measureEmpty(
 ): Promise<number | undefined> {
   const path = join(folder, PROBE_FILE);
   const drive = openDrive(folder);
-  const noise = reader.take(slotBytes);
+  const noise = randomBytes(slotBytes);
   try {
     await using writer = new BlockWriter();
-    randomFillSync(noise.bytes);
     const spans: Span[] = [];
     const startMs = performance.now();
     while (spans.length < Math.min(slots, MAX_BYTES / slotBytes, 64) && performance.now() - startMs < MAX_MS) {
       const span = { path, offset: spans.length * slotBytes, byteLength: slotBytes };
-      await writer.write(span, noise.bytes);
+      await writer.write(span, noise);
       spans.push(span);
     }
     await writer.sync();
@@ -60,7 +52,6 @@ export async function measureEmpty(
     // The copying will meet the same fault, and explain it.
     return undefined;
   } finally {
-    noise.release();
     drive.close();
     await rm(path, { force: true });
   }

@@ -3,14 +3,14 @@ import { rm, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import type { StoreLayout } from "../checkpoint/source.ts";
 import { CheckpointError, listSome } from "../checkpoint-error.ts";
-import { manifestFile, markerFile } from "../survey/replica.ts";
-import { NewerFormatError } from "../system/stored.ts";
+import { manifestFile, markerFile } from "../survey/copy-set.ts";
+import { NewerFormatError, removeDrafts } from "../system/stored.ts";
 import type { WorkOptions } from "../system/work.ts";
 import { copyUnits } from "./copy.ts";
-import { Filling, keptSlots } from "./filling.ts";
+import { CopyWriter, keptSlots } from "./copy-writer.ts";
 import { compareWithHub, needsHubCheck, tellPull } from "./hub-check.ts";
 import { PROBE_FILE } from "./measure.ts";
-import { makePlan, type Plan } from "./planning.ts";
+import { makePlan, type Plan } from "./plan.ts";
 import { Session, writing } from "./session.ts";
 import { type DriveRequest, openTargets, type Target } from "./targets.ts";
 
@@ -40,12 +40,12 @@ export async function place(folder: string, layout: StoreLayout, options: PlaceO
   const change = survey.describeChange();
   if (change && survey.isChanged) throw new CheckpointError(`Cannot copy from ${folder}. ${change}`);
   if (change) session.warn(change);
-  const inUse = survey.replicas.map(({ driveFolder: path }) => ({
+  const inUse = survey.copySets.map(({ driveFolder: path }) => ({
     path,
     maxBytes: session.rememberedAt(path)?.maxBytes,
   }));
   if (drives.length + inUse.length === 0) {
-    throw new CheckpointError(`Found no drive with copies of ${folder}. Name one with --drive DIR.`);
+    throw new CheckpointError(`Found no drive with copies of ${folder}. Name one with \`drives\`.`);
   }
   const targets = await openTargets(session, drives.length > 0 ? [...drives] : inUse, dryRun);
   const { plan, wanted } = await makePlan(session, targets, dryRun);
@@ -53,25 +53,25 @@ export async function place(folder: string, layout: StoreLayout, options: PlaceO
   if ((await options.onPlan?.(plan)) === false || dryRun) return plan;
 
   if (survey.checksums.missingCount > 0 && needsHubCheck(survey)) await expectHubHashes(session, options);
-  const fillings: Filling[] = [];
+  const writers: CopyWriter[] = [];
   try {
     for (const [rank, target] of targets.entries()) {
-      if (target.slots === 0) await vacate(session, target);
+      if (target.slots === 0) await deleteCopies(session, target);
       else {
-        const { replica, files, maxBytes } = target;
-        await session.remember(replica.driveFolder, {
-          marker: await mark(target.path),
+        const { copySet, files, maxBytes } = target;
+        await session.remember(copySet.driveFolder, {
+          marker: await writeMarker(target.path),
           maxBytes,
           plannedReads: plan.recordedReads,
         });
-        fillings.push(new Filling(survey, replica, keptSlots(replica, files, wanted[rank]), wanted[rank]));
+        writers.push(new CopyWriter(survey, copySet, keptSlots(copySet, files, wanted[rank]), wanted[rank]));
       }
     }
     await session.saveRecord();
-    for (const filling of fillings) await filling.begin();
-    await copyUnits(session, fillings, options);
+    for (const writer of writers) await writer.begin();
+    await copyUnits(session, writers, options);
   } finally {
-    for (const filling of fillings) await filling[Symbol.asyncDispose]();
+    for (const writer of writers) await writer[Symbol.asyncDispose]();
   }
   return plan;
 }
@@ -109,10 +109,10 @@ async function expectHubHashes(session: Session, options: WorkOptions): Promise<
 }
 
 /** Gives the folder its marker, and returns the marker's id. */
-function mark(folder: string): Promise<string> {
+function writeMarker(folder: string): Promise<string> {
   return writing(folder, async () => {
     await rm(join(folder, PROBE_FILE), { force: true });
-    await markerFile.sweep(folder);
+    await removeDrafts(folder);
     // Keeps Spotlight from reading every copy.
     await writeFile(join(folder, ".metadata_never_index"), "", { flag: "wx" }).catch((error) => {
       if (error.code !== "EEXIST") throw error;
@@ -126,12 +126,12 @@ function mark(folder: string): Promise<string> {
   });
 }
 
-async function vacate(session: Session, { replica, path }: Target): Promise<void> {
+async function deleteCopies(session: Session, { copySet, path }: Target): Promise<void> {
   await writing(path, async () => {
-    await rm(join(replica.folder, manifestFile.name), { force: true });
-    await rm(replica.folder, { recursive: true, force: true });
+    await rm(join(copySet.folder, manifestFile.name), { force: true });
+    await rm(copySet.folder, { recursive: true, force: true });
   });
-  const { replicas } = session.survey;
-  if (replicas.includes(replica)) replicas.splice(replicas.indexOf(replica), 1);
-  session.forget(replica.driveFolder);
+  const { copySets } = session.survey;
+  if (copySets.includes(copySet)) copySets.splice(copySets.indexOf(copySet), 1);
+  session.forget(copySet.driveFolder);
 }

@@ -1,113 +1,135 @@
-// Which experts go where, and what that should gain. Pure arithmetic.
-import type { Inventory } from "../survey/inventory.ts";
+// Gathers what the plan needs (rates, use, holdings), and describes the result.
+import type { Drive } from "@k3-engine/io-scheduler";
+import type { Span } from "../checkpoint/tensor.ts";
+import { type CopySet, EMPTY } from "../survey/copy-set.ts";
+import { bytesIn } from "../survey/inventory.ts";
+import { readUse } from "../survey/use.ts";
+import { choose, expectedRate, expertsIn, sharesOf, type Workload } from "./allocation.ts";
+import { keptSlots } from "./copy-writer.ts";
+import { measure, measureEmpty } from "./measure.ts";
+import type { Session } from "./session.ts";
+import type { Target } from "./targets.ts";
 
-export interface Holder {
-  /** Equal for folders on one device. The checkpoint's devices are numbered too. */
-  readonly device: number;
-  /** The units that it holds now. */
-  readonly held: ReadonlySet<number>;
-  /** How many it may hold. Undefined for a holder that stays as it is. */
-  readonly slots?: number;
-  /** It keeps all that it holds, and only fills up. */
-  readonly isSettled?: boolean;
+/** What a folder will hold. */
+export interface PlannedDrive {
+  path: string;
+  /** Undefined if it could not be measured. The plan then assumes the checkpoint's rate. */
+  bytesPerSecond: number | undefined;
+  /** An earlier folder on the same device, beside which this one gains no speed. */
+  sameDeviceAs: string | undefined;
+  isMirror: boolean;
+  experts: number;
+  /** The share of expert reads that it can serve, by recorded use. */
+  shareOfReads: number;
+  bytes: number;
+  bytesToCopy: number;
+  bytesToDrop: number;
 }
 
-export interface Demand {
-  /** Recorded reads by expert index. */
-  readonly use: readonly number[];
-  /** Bytes per second by device. */
-  readonly rates: readonly number[];
-  /** By expert index, the devices on which the checkpoint itself has it. */
-  readonly homes: readonly (readonly number[])[];
+/** Which copies `place` makes, and what they should gain. */
+export interface Plan {
+  experts: number;
+  recordedReads: number;
+  /** The drives of the checkpoint itself. */
+  sources: { path: string; bytesPerSecond: number | undefined }[];
+  drives: PlannedDrive[];
+  /** What has no checksum yet, and is read for that. */
+  bytesToChecksum: number;
+  /** The most that experts can arrive at, from the checkpoint alone and with the plan. */
+  bytesPerSecond: { alone: number; planned: number };
 }
 
-/** An expert that is already there stays unless another is this much hotter, so that noise causes no copying. */
-const STAYING_BONUS = 1.2;
-/** A second copy is never worthless: it lets a read be split, and survives a drive. */
-const MAX_TAKEN = 0.9;
-const MAX_BOTTLENECKS = 4096;
-
-/** The units for each holder. A drive that cannot hold all takes the hottest reads that earlier ones leave over. */
-export function choose(inventory: Inventory, holders: readonly Holder[], { use, rates, homes }: Demand): Set<number>[] {
-  const shares = sharesOf(inventory, use);
-  const leftOver = [...shares];
-  const totalRate = rates.reduce((sum, rate) => sum + rate, 0);
-  const chosen = holders.map(({ held }) => new Set(held));
-  const room = ({ slots }: Holder): number => slots ?? Number.MAX_SAFE_INTEGER;
-  for (const holder of [...holders].sort((a, b) => room(b) - room(a))) {
-    const rank = holders.indexOf(holder);
-    if (holder.slots !== undefined) chosen[rank] = fill(inventory, holder.slots, holder, leftOver);
-    if (chosen[rank].size === inventory.mirroredCount) continue;
-    const gained = expertsIn(inventory, chosen[rank]).filter((expert) => !homes[expert].includes(holder.device));
-    const mass = gained.reduce((sum, expert) => sum + shares[expert], 0);
-    const taken = Math.min(MAX_TAKEN, rates[holder.device] / totalRate / mass);
-    for (const expert of gained) leftOver[expert] *= 1 - taken;
-  }
-  return chosen;
-}
-
-/** Every layer is a barrier of its own, so the layers take turns. */
-function fill(inventory: Inventory, slots: number, { held, isSettled }: Holder, heat: readonly number[]): Set<number> {
-  const { mirroredCount, layers, expertsPerLayer } = inventory;
-  if (slots >= mirroredCount) return new Set(Array.from({ length: mirroredCount }, (_, unit) => unit));
-  // No heat exceeds 1.
-  const favour = (value: number): number => (isSettled ? value + 1 : value * STAYING_BONUS);
-  const scores = heat.map((value, i) => (held.has(inventory.unitsOfExpert(i)[0].index) ? favour(value) : value));
-  const ranked = layers.map((_, rank) =>
-    Array.from({ length: expertsPerLayer }, (_, i) => rank * expertsPerLayer + i).sort((a, b) => scores[b] - scores[a]),
+export async function makePlan(
+  session: Session,
+  targets: Target[],
+  dryRun: boolean,
+): Promise<{ plan: Plan; wanted: Set<number>[] }> {
+  const { inventory, devices, checksums, recognition, copySets } = session.survey;
+  const experts = Array.from({ length: inventory.expertCount }, (_, index) => inventory.unitsOfExpert(index)[0]);
+  const ownCopies = experts.map((unit) =>
+    session.survey.copiesOf(unit).flatMap((copy) => (copy.copySet ? [] : [{ ...copy, byteLength: unit.byteLength }])),
   );
-  const units = new Set<number>();
-  for (let place = 0; place < expertsPerLayer; place++) {
-    for (const experts of ranked) {
-      const runs = inventory.unitsOfExpert(experts[place]);
-      if (units.size + runs.length > slots) return units;
-      for (const { index } of runs) units.add(index);
-    }
+  const sources = [...new Set(ownCopies.flat().map(({ path }) => devices.of(path)))];
+  for (const { copySet, device, path } of targets) devices.add(copySet.folder, device, path);
+  const all = [
+    ...targets.map(({ copySet }) => copySet),
+    ...copySets.filter((r) => !targets.some((t) => t.copySet === r)),
+  ];
+  const driveOf = (copySet: CopySet): Drive => devices.of(copySet.folder);
+  const drives = [...new Set([...sources, ...all.map(driveOf)])];
+
+  // One drive at a time, since they may share a link.
+  const rates = new Map<Drive, number | undefined>();
+  for (const drive of sources) {
+    const spans = ownCopies.flat().filter(({ path }) => devices.of(path) === drive);
+    rates.set(drive, await measure(drive, spans.slice(0, 64), session.reader));
   }
-  return units;
-}
+  for (const [rank, copySet] of all.entries()) {
+    const drive = driveOf(copySet);
+    rates.set(drive, rates.get(drive) ?? (await rateOf(session, copySet, dryRun ? undefined : targets[rank])));
+  }
 
-export function expertsIn(inventory: Inventory, units: ReadonlySet<number>): number[] {
-  const all = Array.from({ length: inventory.expertCount }, (_, expert) => expert);
-  return all.filter((expert) => inventory.unitsOfExpert(expert).every(({ index }) => units.has(index)));
-}
+  const assumedRate = rates.get(sources[0]) ?? 1;
+  const workload: Workload = {
+    use: await readUse(recognition, inventory.expertCount, session.warn),
+    rates: drives.map((drive) => rates.get(drive) ?? assumedRate),
+    homes: ownCopies.map((copies) => copies.map(({ path }) => drives.indexOf(devices.of(path)))),
+  };
+  const recordedReads = workload.use.reduce((sum, count) => sum + count, 0);
+  // With nothing new but the noise of a measurement, a drive keeps what it has.
+  const isSettled = targets.every(
+    ({ copySet, slots }) =>
+      session.rememberedAt(copySet.driveFolder)?.plannedReads === recordedReads && copySet.slots.length === slots,
+  );
+  const candidates = all.map((copySet, rank) => ({
+    device: drives.indexOf(driveOf(copySet)),
+    held: new Set(copySet.slots.filter((unit) => unit !== EMPTY)),
+    slots: targets[rank]?.slots,
+    isSettled,
+  }));
+  const wanted = choose(inventory, candidates, workload);
 
-/** Each expert's share of all reads. Every layer is read equally, and an expert that was never used still may be. */
-export function sharesOf({ layers, expertsPerLayer }: Inventory, use: readonly number[]): number[] {
-  return layers.flatMap((_, rank) => {
-    const counts = use.slice(rank * expertsPerLayer, (rank + 1) * expertsPerLayer);
-    const total = counts.reduce((sum, count) => sum + count + 1, 0);
-    return counts.map((count) => (count + 1) / total / layers.length);
+  const shares = sharesOf(inventory, workload.use);
+  const planned = all.map((copySet, rank): PlannedDrive => {
+    const target = targets[rank] as Target | undefined;
+    const slots = target ? keptSlots(copySet, target.files, wanted[rank]) : copySet.slots;
+    const kept = slots.filter((unit) => unit !== EMPTY).length;
+    const held = expertsIn(inventory, wanted[rank]);
+    const drive = driveOf(copySet);
+    const earlier = all.slice(0, rank).find((other) => driveOf(other) === drive);
+    return {
+      path: target?.path ?? copySet.driveFolder,
+      bytesPerSecond: rates.get(drive),
+      sameDeviceAs: sources.includes(drive) ? drive.name : earlier?.driveFolder,
+      isMirror: wanted[rank].size === inventory.mirroredCount,
+      experts: held.length,
+      shareOfReads: held.reduce((sum, expert) => sum + shares[expert], 0),
+      bytes: wanted[rank].size * inventory.slotBytes,
+      bytesToCopy: (wanted[rank].size - kept) * inventory.slotBytes,
+      bytesToDrop: (candidates[rank].held.size - kept) * inventory.slotBytes,
+    };
   });
+  const holdings = candidates.map(({ device }, rank) => ({ device, units: wanted[rank] }));
+  const plan: Plan = {
+    experts: inventory.expertCount,
+    recordedReads,
+    sources: sources.map((drive) => ({ path: drive.name, bytesPerSecond: rates.get(drive) })),
+    drives: planned,
+    bytesToChecksum: bytesIn(inventory.units.filter((unit) => !checksums.has(unit))),
+    bytesPerSecond: {
+      alone: expectedRate(inventory, workload, []),
+      planned: expectedRate(inventory, workload, holdings),
+    },
+  };
+  return { plan, wanted };
 }
 
-/**
- * The rate at which experts arrive if reads are balanced perfectly. In each layer, the limit is the set of drives
- * that needs longest for the reads that only it can serve.
- */
-export function expectedRate(
-  inventory: Inventory,
-  { use, rates, homes }: Demand,
-  holdings: readonly { device: number; units: ReadonlySet<number> }[],
-): number {
-  const shares = sharesOf(inventory, use);
-  const masks = homes.map((devices) => devices.reduce((mask, device) => mask | (1n << BigInt(device)), 0n));
-  for (const { device, units } of holdings) {
-    for (const expert of expertsIn(inventory, units)) masks[expert] |= 1n << BigInt(device);
-  }
-  let secondsPerByte = 0;
-  for (let first = 0; first < inventory.expertCount; first += inventory.expertsPerLayer) {
-    const loads = new Map<bigint, number>();
-    for (let i = first; i < first + inventory.expertsPerLayer; i++) {
-      loads.set(masks[i], (loads.get(masks[i]) ?? 0) + shares[i]);
-    }
-    const sets = new Set([...loads.keys(), [...loads.keys()].reduce((all, mask) => all | mask)]);
-    for (const set of sets) for (const mask of loads.keys()) if (sets.size < MAX_BOTTLENECKS) sets.add(set | mask);
-    const times = [...sets].map((set) => {
-      const load = [...loads].reduce((sum, [mask, share]) => sum + ((mask | set) === set ? share : 0), 0);
-      return load / rates.reduce((sum, rate, device) => sum + ((set >> BigInt(device)) & 1n ? rate : 0), 0);
-    });
-    secondsPerByte += Math.max(...times);
-  }
-  return 1 / secondsPerByte;
+async function rateOf(session: Session, copySet: CopySet, writable: Target | undefined): Promise<number | undefined> {
+  const { inventory, devices } = session.survey;
+  const { slotBytes } = inventory;
+  const spans = copySet.slots
+    .flatMap((unit, slot): Span[] => (unit === EMPTY ? [] : [{ ...copySet.slotExtent(slot), byteLength: slotBytes }]))
+    .slice(0, 64);
+  if (spans.length > 0) return measure(devices.of(copySet.folder), spans, session.reader);
+  return writable && measureEmpty(writable.path, { slots: writable.slots, slotBytes }, session.reader);
 }

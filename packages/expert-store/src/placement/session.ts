@@ -1,25 +1,25 @@
 // What `place` and `verify` share: a survey that is held against other writers, and the saving of its record.
-import { mkdir, realpath } from "node:fs/promises";
-import { resolve } from "node:path";
+import { mkdir, realpath, rm } from "node:fs/promises";
+import { join, resolve } from "node:path";
 import type { StoreLayout } from "../checkpoint/source.ts";
 import { CheckpointError } from "../checkpoint-error.ts";
-import type { Checksums } from "../survey/checksums.ts";
+import { markerFile } from "../survey/copy-set.ts";
 import { pathInVolume } from "../survey/find-drives.ts";
 import type { Unit } from "../survey/inventory.ts";
-import { CheckpointRecord, checksumsFile, drivesFile, type RememberedDrive } from "../survey/record.ts";
-import { markerFile } from "../survey/replica.ts";
+import { CheckpointRecord, drivesFile, type RememberedDrive } from "../survey/record.ts";
 import { NONE, type Samples } from "../survey/samples.ts";
 import { Survey } from "../survey/survey.ts";
+import { formerChecksumsFile } from "../survey/version-1.ts";
 import { isFull, messageOf } from "../system/errors.ts";
 import { lock } from "../system/lock.ts";
 import { isInside, realPathOf } from "../system/paths.ts";
+import { removeDrafts } from "../system/stored.ts";
 import type { WorkOptions } from "../system/work.ts";
 import { UnitReader } from "./unit-io.ts";
 
 export class Session implements AsyncDisposable {
   readonly reader: UnitReader;
   readonly #lockedFolders = new Set<string>();
-  #hasUnsavedChecksums: boolean;
   #hasWarnedOfZeros = false;
 
   private constructor(
@@ -27,9 +27,7 @@ export class Session implements AsyncDisposable {
     readonly warn: (message: string) => void,
     private readonly locks: AsyncDisposable[],
   ) {
-    const { inventory, checksums, storedChecksumCount } = survey;
-    this.reader = new UnitReader(inventory.slotBytes);
-    this.#hasUnsavedChecksums = checksums.count - checksums.missingCount > storedChecksumCount;
+    this.reader = new UnitReader(survey.inventory.slotBytes);
   }
 
   static async open(
@@ -75,7 +73,6 @@ export class Session implements AsyncDisposable {
 
   recordChecksum(unit: Unit, bytes: Uint8Array): void {
     this.survey.checksums.record(unit, bytes);
-    this.#hasUnsavedChecksums = true;
     if (this.#hasWarnedOfZeros || typeof unit.owner === "string" || bytes.some(Boolean)) return;
     this.#hasWarnedOfZeros = true;
     this.warn(
@@ -94,32 +91,29 @@ export class Session implements AsyncDisposable {
     old.removeHome(home);
     await writing(old.folder, () => old.save());
     survey.recognition = { ...survey.recognition, record, difference: NONE, isCertain: true };
-    survey.replicas.length = 0;
+    survey.copySets.length = 0;
     survey.unreadable.length = 0;
     await survey.readRecord();
   }
 
-  /** Puts `corrected` in the place of the checksums that it knows. */
-  correctChecksums(corrected: Checksums): void {
-    corrected.fillFrom(this.survey.checksums);
-    this.survey.checksums = corrected;
-    this.#hasUnsavedChecksums = true;
-  }
-
   async saveChecksums(): Promise<void> {
-    if (!this.#hasUnsavedChecksums) return;
     const { record, checksums } = this.survey;
+    if (checksums.isSaved) return;
+    // Before the write, since reads that are under way may record more.
+    checksums.isSaved = true;
     await writing(record.folder, async () => {
-      await checksumsFile.sweep(record.folder);
-      await checksumsFile.write(record.folder, checksums.encode());
+      await checksums.write(record.folder);
+      await rm(join(record.folder, formerChecksumsFile.name), { force: true });
+    }).catch((error) => {
+      checksums.isSaved = false;
+      throw error;
     });
-    this.#hasUnsavedChecksums = false;
   }
 
   /** Remembers the checkpoint's folders and every drive in use, so that later runs need no flags. */
   async saveRecord(): Promise<void> {
-    const { record, home, source, replicas } = this.survey;
-    for (const { driveFolder } of replicas) {
+    const { record, home, source, copySets } = this.survey;
+    for (const { driveFolder } of copySets) {
       const marker = await markerFile.read(driveFolder).catch(() => undefined);
       if (marker && !this.rememberedAt(driveFolder)) await this.remember(driveFolder, { marker: marker.id });
     }
@@ -161,6 +155,7 @@ export class Session implements AsyncDisposable {
 function lockRecord({ folder }: CheckpointRecord): Promise<AsyncDisposable> {
   return writing(folder, async () => {
     await mkdir(folder, { recursive: true });
+    await removeDrafts(folder);
     return lock(folder, "k3");
   });
 }

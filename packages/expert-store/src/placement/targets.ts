@@ -2,10 +2,11 @@
 import { mkdir, realpath, stat, statfs } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { deviceOf } from "@k3-engine/io-scheduler";
-import { CheckpointError } from "../checkpoint-error.ts";
-import { idsOn, Replica, replicaFolder } from "../survey/replica.ts";
+import { CheckpointError, quote } from "../checkpoint-error.ts";
+import { Checksums } from "../survey/checksums.ts";
+import { CopySet, copySetFolder, idsOn } from "../survey/copy-set.ts";
 import { realPathOf } from "../system/paths.ts";
-import { dataFiles } from "./filling.ts";
+import { dataFiles } from "./copy-writer.ts";
 import { type Session, writing } from "./session.ts";
 
 /** A folder to fill with copies. */
@@ -17,7 +18,7 @@ export interface DriveRequest {
 
 export interface Target extends DriveRequest {
   device: string;
-  replica: Replica;
+  copySet: CopySet;
   /** The sizes of its data files. */
   files: Map<string, number>;
   slots: number;
@@ -25,14 +26,17 @@ export interface Target extends DriveRequest {
 
 const MAX_RESERVE_BYTES = 10e9;
 const RESERVE_SHARE = 0.02;
-/** Free space wavers. A replica this close to its limit is left at its size. */
+/** Free space wavers. A copy set this close to its limit is left at its size. */
 const SLACK_SHARE = 0.01;
 
 export async function openTargets(session: Session, requests: DriveRequest[], dryRun: boolean): Promise<Target[]> {
   const { survey } = session;
   const usable = new Map<string, DriveRequest>();
   for (const request of requests) {
-    const { path } = request;
+    const { path, maxBytes = 0 } = request;
+    if (!(typeof maxBytes === "number" && maxBytes >= 0)) {
+      throw new RangeError(`Expected a size of 0 or more as \`maxBytes\` of ${path}, got ${quote(maxBytes)}.`);
+    }
     if (survey.source.folders.includes(path)) {
       session.warn(`${path} holds files of the checkpoint itself. It is remembered, and nothing is written to it.`);
       continue;
@@ -41,7 +45,7 @@ export async function openTargets(session: Session, requests: DriveRequest[], dr
       throw new CheckpointError(`Cannot copy to ${path}, which does not answer. Connect it again, or leave it out.`);
     }
     await session.expectOutsideCheckpoint(path);
-    await session.expectOutsideCheckpoint(replicaFolder(path, survey.record.id));
+    await session.expectOutsideCheckpoint(copySetFolder(path, survey.record.id));
     await existingFolder(path);
     const real = await realPathOf(path);
     const twin = usable.get(real);
@@ -50,8 +54,9 @@ export async function openTargets(session: Session, requests: DriveRequest[], dr
   }
 
   const { inventory, record } = survey;
-  const realPaths = await Promise.all(survey.replicas.map(({ driveFolder }) => realpath(driveFolder)));
-  const manifestBytes = 7 * (inventory.checksumCount + inventory.mirroredCount) + 64 * inventory.layers.length + 1024;
+  const realPaths = await Promise.all(survey.copySets.map(({ driveFolder }) => realpath(driveFolder)));
+  const manifestBytes =
+    JSON.stringify(record.marks).length + Checksums.fileBytes(inventory) + 14 * inventory.mirroredCount + 1024;
   const promised = new Map<string, number>();
   const targets: Target[] = [];
   for (const [real, request] of usable) {
@@ -62,8 +67,8 @@ export async function openTargets(session: Session, requests: DriveRequest[], dr
     }
     const existing = await existingFolder(path);
     const device = await deviceOf(existing);
-    const replica = survey.replicas[realPaths.indexOf(real)] ?? new Replica(path, record.id, inventory);
-    const files = await dataFiles(replica);
+    const copySet = survey.copySets[realPaths.indexOf(real)] ?? new CopySet(path, record.id, inventory);
+    const files = await dataFiles(copySet);
     const heldBytes = [...files.values()].reduce((sum, size) => sum + size, 0);
 
     const { bavail, blocks, bsize } = await statfs(existing);
@@ -83,10 +88,10 @@ export async function openTargets(session: Session, requests: DriveRequest[], dr
       );
     }
     promised.set(device, (promised.get(device) ?? 0) + Math.max(0, slots * inventory.slotBytes - heldBytes));
-    targets.push({ ...request, device, replica, files, slots });
+    targets.push({ ...request, device, copySet, files, slots });
 
-    for (const id of (await idsOn(path)).filter((id) => id !== replica.id && slots < inventory.mirroredCount)) {
-      session.warn(`${replicaFolder(path, id)} holds copies of other weights. Delete it if you no longer use them.`);
+    for (const id of (await idsOn(path)).filter((id) => id !== copySet.id && slots < inventory.mirroredCount)) {
+      session.warn(`${copySetFolder(path, id)} holds copies of other weights. Delete it if you no longer use them.`);
     }
   }
   return targets;

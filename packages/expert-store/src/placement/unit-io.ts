@@ -1,7 +1,8 @@
 // Whole units in and out of files, past the page cache: a terabyte through it would push out everything else.
 import { constants } from "node:fs";
-import { BufferPool, type Drive, type Extent, evictFromCache, type Lease, UncachedFile } from "@k3-engine/io-scheduler";
-import { BLOCK_BYTES, paddedBytes, type Unit } from "../survey/inventory.ts";
+import { BufferPool, type Drive, type Extent, evictFromCache, UncachedFile } from "@k3-engine/io-scheduler";
+import { pMapIterable } from "p-map";
+import { ALIGNMENT, paddedBytes, type Unit } from "../survey/inventory.ts";
 
 export interface UnitBuffer {
   /** Whole blocks that start with the unit's first and fill at least a slot. Zero outside `bytes`. */
@@ -11,14 +12,10 @@ export interface UnitBuffer {
 }
 
 export class UnitReader implements Disposable {
-  readonly #pool = new BufferPool();
+  readonly pool = new BufferPool();
   readonly #evictions = new Map<string, Promise<void>>();
 
   constructor(private readonly slotBytes: number) {}
-
-  take(byteLength: number): Lease {
-    return this.#pool.take(byteLength);
-  }
 
   /** On macOS even a direct read is served from cached pages. A file that fails here fails its reads too. */
   evictOnce(path: string): Promise<void> {
@@ -29,8 +26,8 @@ export class UnitReader implements Disposable {
 
   async read(unit: Unit, drive: Drive, { path, offset }: Extent): Promise<UnitBuffer> {
     await this.evictOnce(path);
-    const { bytes: blocks, release } = this.take(Math.max(this.slotBytes, paddedBytes(unit)));
-    const start = unit.offset % BLOCK_BYTES;
+    const { bytes: blocks, release } = this.pool.take(Math.max(this.slotBytes, paddedBytes(unit)));
+    const start = unit.offset % ALIGNMENT;
     const bytes = blocks.subarray(start, start + unit.byteLength);
     try {
       await drive.read({ path, offset }, bytes);
@@ -43,29 +40,20 @@ export class UnitReader implements Disposable {
   }
 
   [Symbol.dispose](): void {
-    this.#pool.close();
+    this.pool.close();
   }
 }
 
 const READS_AHEAD = 4;
 
 /** Yields the results in order, with the next few already under way. */
-export async function* readAhead<Item, Result>(
-  items: readonly Item[],
-  read: (item: Item) => Promise<Result>,
-  signal?: AbortSignal,
-): AsyncGenerator<[Item, Result]> {
-  const pending: Promise<Result>[] = [];
-  for (const [index, item] of items.entries()) {
-    for (const next of items.slice(index + pending.length, index + READS_AHEAD)) {
-      const result = read(next);
-      // It is awaited in its turn, unless an earlier one fails.
-      result.catch(() => {});
-      pending.push(result);
-    }
-    signal?.throwIfAborted();
-    yield [item, await (pending.shift() as Promise<Result>)];
-  }
+export function readAhead<Result>(
+  units: readonly Unit[],
+  read: (unit: Unit) => Promise<Result>,
+): AsyncIterable<[Unit, Result]> {
+  return pMapIterable(units, async (unit): Promise<[Unit, Result]> => [unit, await read(unit)], {
+    concurrency: READS_AHEAD,
+  });
 }
 
 /** Writes whole blocks to one file after another. */

@@ -39,12 +39,12 @@ test("repairs copies, and only names the checkpoint's own files", async () => {
 test("damaged checksums come back from a drive, and newer ones are left alone", async () => {
   const { model, a, places, fill } = setUp();
   await fill(a);
-  const path = join(userFolder("state"), "checkpoints", (await open(model)).store.identity, "checksums.json");
+  const path = join(userFolder("state"), "checkpoints", (await open(model)).store.identity, "checksums.bin");
   fs.truncateSync(path, 100);
   overwrite(places["1.0"], Buffer.from("damage"));
   const warnings = [];
   expect((await verify(model, layout, { onWarning: (text) => warnings.push(text) })).damaged).toHaveLength(1);
   expect(warnings).toEqual([expect.stringContaining(`${path} is damaged`)]);
-  fs.writeFileSync(path, fs.readFileSync(path, "utf8").replace(/"version":\d/, '"version":9'));
+  overwrite({ path, offset: 12 }, Buffer.from([9]));
   await expect(verify(model, layout)).rejects.toThrow("found version 9");
 });

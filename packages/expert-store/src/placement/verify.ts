@@ -54,7 +54,7 @@ export async function verify(folder: string, layout: StoreLayout, options: Verif
     bytesChecked,
     bytesRecorded,
     isPulled: isPulled(survey),
-    drives: survey.replicas.map(({ driveFolder }) => driveFolder),
+    drives: survey.copySets.map(({ driveFolder }) => driveFolder),
     unreadableDrives: survey.unreadable,
     damaged: [...damaged.values()],
   };
@@ -78,15 +78,15 @@ async function checkAndRecord(session: Session, options: VerifyOptions, matchesH
   if (similar && isSurprise) session.warn(describeSimilar(folder, similar.record, similar.paths));
   await session.saveRecord();
 
-  const changed = { checksums: new Checksums(survey.checksums.count), paths: new Set<string>() };
+  const changed = { checksums: new Checksums(survey.inventory), paths: new Set<string>() };
   const check = await checkCopies(session, options, areFilesRight ? changed : undefined);
   if (changed.paths.size > 0) {
     if (isSurprise) session.warn(describeSimilar(folder, survey.record, [...changed.paths]));
     changed.checksums.fillFrom(survey.checksums);
     // If the hub vouches for the files, the old checksums were wrong. Otherwise they are another model's.
-    const variant = digestOf([identityOf(samples), changed.checksums.encode()]);
+    const variant = digestOf([identityOf(samples), changed.checksums]);
     if (!matchesHub) await session.changeRecord({ samples, variant });
-    session.correctChecksums(changed.checksums);
+    survey.checksums = changed.checksums;
     await session.saveChecksums();
   }
   const { record } = survey;

@@ -25,7 +25,7 @@ import type {
   ExpertStoreStats,
   ReadOptions,
 } from "./expert-store.ts";
-import { allOrNone, joinRows } from "./leases.ts";
+import { allOrNone, joinReads } from "./leases.ts";
 
 export interface EngineStoreOptions extends ExpertStoreOptions {
   /** An existing folder for files that the caller derives from the checkpoint, to read with `readOwnFile`. */
@@ -72,7 +72,7 @@ export class EngineStore implements ExpertStore {
     if (change) warn(change);
     const missing = survey.checksums.missingCount;
     if (missing > 0 && bytesIn(survey.inventory.units) > MAX_TOY_BYTES) {
-      const extent = missing === survey.inventory.checksumCount ? "has no checksums" : "has only some of its checksums";
+      const extent = missing === survey.inventory.units.length ? "has no checksums" : "has only some of its checksums";
       warn(`${folder} ${extent}, so damaged weights can go unnoticed. Run \`k3 verify\` on it to record them.`);
     }
     return new EngineStore(survey, warn, options.ownFolder);
@@ -136,11 +136,9 @@ export class EngineStore implements ExpertStore {
     }
     this.#expectOpen();
     const table = this.#survey.inventory.tables.get(name);
-    if (table && offset % table.rowBytes === 0 && byteLength % table.rowBytes === 0) {
-      return this.#readRows(table, offset / table.rowBytes, byteLength / table.rowBytes, signal);
-    }
+    if (table && byteLength > 0) return this.#readTable(table, offset, byteLength, signal);
     const unit = this.#survey.inventory.trunkUnits.get(name)?.[offset / pieceBytes(tensor)];
-    const checksum = unit?.byteLength === byteLength ? this.#survey.checksums.get(unit.firstChecksum) : undefined;
+    const checksum = unit?.byteLength === byteLength ? this.#survey.checksums.get(unit) : undefined;
     const replica = { drive: this.#survey.devices.of(tensor.path), path: tensor.path, offset: tensor.offset + offset };
     return this.#explain(this.scheduler.read({ byteLength, replicas: [replica], checksum }, { signal }), name);
   }
@@ -183,12 +181,11 @@ export class EngineStore implements ExpertStore {
   createCache<T extends Cached>(capacity: number): ExpertCache<T> {
     const { inventory } = this.#survey;
     const largest = Math.max(...this.#runSizes);
-    const cache: ExpertCache<T> = new RankedCache(inventory.expertsPerLayer, capacity, {
-      onGrow: () => this.#pool.addSpare(largest, cache.capacity - cache.size),
+    return new RankedCache(inventory.expertsPerLayer, capacity, {
+      onGrow: (roomForMore) => this.#pool.addSpare(largest, roomForMore),
       onHit: (layer, expert) => this.#use.count(inventory.expertIndex(layer, expert)),
       onShrink: () => this.releaseIdleBuffers(),
     });
-    return cache;
   }
 
   /** Later reads open the expert's files again. For a caller that has found its bytes wrong. */
@@ -244,20 +241,33 @@ export class EngineStore implements ExpertStore {
     return { runs, requests: units.map((unit) => this.#request(unit, 0, tag)) };
   }
 
-  #request(unit: Unit, row: number, tag?: Tag): ReadRequest {
+  #request(unit: Unit, block: number, tag?: Tag): ReadRequest {
     const { checksums, devices } = this.#survey;
+    const start = block * unit.blockBytes;
     const replicas = this.#survey
       .copiesOf(unit)
-      .map(({ path, offset }): Replica => ({ drive: devices.of(path), path, offset: offset + row * unit.rowBytes }));
-    return { byteLength: unit.rowBytes, replicas, checksum: checksums.get(unit.firstChecksum + row), tag };
+      .map(({ path, offset }): Replica => ({ drive: devices.of(path), path, offset: offset + start }));
+    const byteLength = Math.min(unit.blockBytes, unit.byteLength - start);
+    return { byteLength, replicas, checksum: checksums.get(unit, block), tag };
   }
 
-  #readRows(table: Table, first: number, count: number, signal: AbortSignal | undefined): Promise<Lease> {
-    const readRow = (row: number): Promise<Lease> => {
-      const request = this.#request(table.units[Math.floor(row / table.rowsPerUnit)], row % table.rowsPerUnit);
-      return this.#explain(this.scheduler.read(request, { signal }), `row ${row} of ${table.name}`);
-    };
-    return count === 1 ? readRow(first) : joinRows(count, table.rowBytes, (i) => readRow(first + i), this.#pool);
+  /** Reads and checks the blocks that hold a range, and cuts it out of them. */
+  #readTable({ name, units }: Table, offset: number, byteLength: number, signal?: AbortSignal): Promise<Lease> {
+    const reads: (() => Promise<Lease>)[] = [];
+    for (let position = offset, end = offset + byteLength; position < end; ) {
+      const unit = units[Math.floor(position / units[0].byteLength)];
+      const inUnit = position % units[0].byteLength;
+      const request = this.#request(unit, Math.floor(inUnit / unit.blockBytes));
+      const start = inUnit % unit.blockBytes;
+      const length = Math.min(request.byteLength - start, end - position);
+      const what = `row ${Math.floor(position / unit.rowBytes)} of ${name}`;
+      reads.push(async () => {
+        const { bytes, release } = await this.#explain(this.scheduler.read(request, { signal }), what);
+        return { bytes: bytes.subarray(start, start + length), release };
+      });
+      position += length;
+    }
+    return reads.length === 1 ? reads[0]() : joinReads(reads, this.#pool.take(byteLength));
   }
 
   async #assemble(layer: number, expert: number, runs: Run[], reads: Promise<Lease>[]): Promise<ExpertLease> {

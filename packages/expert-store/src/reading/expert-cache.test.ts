@@ -86,3 +86,21 @@ test("it tells of growth, hits and shrinking", () => {
   cache.capacity = 1;
   expect(told).toEqual(["grow", "grow", 2, "shrink"]);
 });
+
+test("experts of several sizes share a capacity in bytes, which may shrink and grow", () => {
+  const held = new Set();
+  const cache = new RankedCache(8, 100);
+  const offer = (expert, byteLength) => {
+    cache.note(0, [expert], 1);
+    held.add(expert);
+    cache.offer(0, expert, { byteLength, release: () => held.delete(expert) });
+    return [...held];
+  };
+  expect([offer(0, 30), offer(1, 30), offer(2, 40)].at(-1)).toEqual([0, 1, 2]);
+  expect(offer(3, 50)).toEqual([2, 3]);
+  expect(offer(4, 101)).toEqual([2, 3]);
+  cache.capacity = 60;
+  expect([...held]).toEqual([3]);
+  cache.capacity = 200;
+  expect(offer(4, 101)).toEqual([3, 4]);
+});

@@ -1,5 +1,7 @@
 /** What a cache holds for an expert, such as its lease. */
 export interface Cached {
+  /** What it takes of the capacity. Without it, the capacity counts experts. */
+  readonly byteLength?: number;
   /** It lies elsewhere than in a read buffer, such as on a GPU. */
   readonly isCopy?: boolean;
   release(): void;
@@ -7,8 +9,9 @@ export interface Cached {
 
 /** Keeps the experts that are most likely to be used again. */
 export interface ExpertCache<T extends Cached> {
+  /** In experts. */
   readonly size: number;
-  /** In experts. Lowering it releases the least worthy. */
+  /** In the unit of `Cached.byteLength`. Lowering it releases the lowest scores, and their memory goes back to the system. */
   capacity: number;
   /** Tells of a pass's choice in one layer: `rows` runs of equally many expert ids. Call it before `offer`. */
   note(layer: number, ids: ArrayLike<number>, rows: number): void;
@@ -17,20 +20,20 @@ export interface ExpertCache<T extends Cached> {
   get(layer: number, expert: number): T | undefined;
   /** Takes an expert that is not in the cache, and releases it or another unless there is room. */
   offer(layer: number, expert: number, value: T): void;
-  /** Releases the least worthy of the copies, until at most `count` are left. */
+  /** Releases the copies with the lowest scores, until at most `count` are left. */
   limitCopies(count: number): void;
 }
 
 /** What the cache asks of the memory that it holds. */
 export interface CacheHooks {
-  /** One more read buffer is kept, and none has left. */
-  onGrow(): void;
+  /** One more read buffer is kept, and none has left. `roomForMore` counts experts of its size. */
+  onGrow(roomForMore: number): void;
   onHit(layer: number, expert: number): void;
   onShrink(): void;
 }
 
-/** An expert's worth is its uses, summed over memories of these lengths. The last use counts most. */
-const MEMORIES = [
+/** An expert's score is the weighted sum of its uses, decayed at these rates. The last use counts most. */
+const DECAYS = [
   { halfLifePasses: 0.75, weight: 1 },
   { halfLifePasses: 6, weight: 0.12 },
   { halfLifePasses: 64, weight: 0.015 },
@@ -42,21 +45,22 @@ const LEAST_ROW_WEIGHT = 0.002;
 
 interface Layer<T> {
   readonly held: Map<number, T>;
-  /** By memory, then by expert. */
+  /** By decay, then by expert. */
   readonly uses: Float64Array[];
-  /** The held expert that is worth least; undefined where it has to be looked for again. */
-  weakest?: { expert: number; worth: number };
+  /** The held expert with the lowest score; undefined where it has to be looked for again. */
+  lowest?: { expert: number; score: number };
 }
 
 /**
  * Keeps the experts with the highest decayed use. A token sweeps through all layers, so a cache smaller than one
- * token's experts would never hit under LRU. Here each layer's clock ticks once a pass instead, and a newcomer must be
- * worth more than what it evicts. A whole prompt counts as one tick and one token's worth of use, so it flushes nothing.
+ * token's experts would never hit under LRU. Here each layer's clock ticks once a pass instead, and a newcomer must
+ * score higher than what it evicts. A whole prompt counts as one tick and one token's score of use, so it flushes nothing.
  */
 export class RankedCache<T extends Cached> implements ExpertCache<T> {
   readonly #layers = new Map<number, Layer<T>>();
   #capacity: number;
   #size = 0;
+  #heldBytes = 0;
 
   constructor(
     private readonly expertsPerLayer: number,
@@ -74,20 +78,20 @@ export class RankedCache<T extends Cached> implements ExpertCache<T> {
     return this.#capacity;
   }
 
-  set capacity(experts: number) {
-    this.#capacity = experts;
-    if (this.#size <= experts) return;
-    while (this.#size > experts) this.#evictBelow(Number.POSITIVE_INFINITY);
+  set capacity(bytes: number) {
+    this.#capacity = bytes;
+    if (this.#heldBytes <= bytes) return;
+    this.#makeRoom(0, Number.POSITIVE_INFINITY);
     this.hooks?.onShrink();
   }
 
   limitCopies(count: number): void {
     const copies = [...this.#layers.values()].flatMap((state) =>
       [...state.held].flatMap(([expert, { isCopy }]) =>
-        isCopy ? { state, expert, worth: worthOf(state, expert) } : [],
+        isCopy ? { state, expert, score: scoreOf(state, expert) } : [],
       ),
     );
-    for (const { state, expert } of copies.sort((a, b) => b.worth - a.worth).slice(count)) this.#evict(state, expert);
+    for (const { state, expert } of copies.sort((a, b) => b.score - a.score).slice(count)) this.#evict(state, expert);
   }
 
   note(layer: number, ids: ArrayLike<number>, rows: number): void {
@@ -99,12 +103,12 @@ export class RankedCache<T extends Cached> implements ExpertCache<T> {
       (_, row) => 2 ** ((row + 1 - rows) / HALF_LIFE_ROWS) + LEAST_ROW_WEIGHT,
     );
     const total = weights.reduce((a, b) => a + b);
-    for (const [memory, uses] of state.uses.entries()) {
-      const kept = 2 ** (-1 / MEMORIES[memory].halfLifePasses);
+    for (const [decay, uses] of state.uses.entries()) {
+      const kept = 2 ** (-1 / DECAYS[decay].halfLifePasses);
       for (let expert = 0; expert < uses.length; expert++) uses[expert] *= kept;
       for (let slot = 0; slot < ids.length; slot++) uses[ids[slot]] += weights[Math.floor(slot / perRow)] / total;
     }
-    state.weakest = undefined;
+    state.lowest = undefined;
   }
 
   has(layer: number, expert: number): boolean {
@@ -118,59 +122,65 @@ export class RankedCache<T extends Cached> implements ExpertCache<T> {
   }
 
   offer(layer: number, expert: number, value: T): void {
-    const state = this.#capacity > 0 ? this.#layer(layer) : undefined;
-    const hasRoom = this.#size < this.#capacity;
-    if (!state || !(hasRoom || this.#evictBelow(worthOf(state, expert)))) {
+    const { byteLength = 1 } = value;
+    const state = this.#layer(layer);
+    const hasRoom = this.#heldBytes + byteLength <= this.#capacity;
+    if (byteLength > this.#capacity || !this.#makeRoom(byteLength, scoreOf(state, expert))) {
       value.release();
       return;
     }
     state.held.set(expert, value);
-    state.weakest = undefined;
+    state.lowest = undefined;
     this.#size++;
-    if (hasRoom && !value.isCopy) this.hooks?.onGrow();
+    this.#heldBytes += byteLength;
+    if (hasRoom && !value.isCopy) this.hooks?.onGrow(Math.floor((this.#capacity - this.#heldBytes) / byteLength));
   }
 
   #layer(layer: number): Layer<T> {
     let state = this.#layers.get(layer);
     if (!state) {
-      state = { held: new Map(), uses: MEMORIES.map(() => new Float64Array(this.expertsPerLayer)) };
+      state = { held: new Map(), uses: DECAYS.map(() => new Float64Array(this.expertsPerLayer)) };
       this.#layers.set(layer, state);
     }
     return state;
   }
 
-  /** Releases the least worthy expert of all layers, if it is worth less than `worth`. */
-  #evictBelow(worth: number): boolean {
-    let victim: Layer<T> | undefined;
-    let least = worth;
-    for (const state of this.#layers.values()) {
-      state.weakest ??= weakestOf(state);
-      if (state.weakest.worth < least) [victim, least] = [state, state.weakest.worth];
+  /** Releases experts of any layer that score below `score`, the lowest first, until `byteLength` more would fit. */
+  #makeRoom(byteLength: number, score: number): boolean {
+    while (this.#heldBytes + byteLength > this.#capacity) {
+      let victim: Layer<T> | undefined;
+      let least = score;
+      for (const state of this.#layers.values()) {
+        state.lowest ??= lowestOf(state);
+        if (state.lowest.score < least) [victim, least] = [state, state.lowest.score];
+      }
+      if (!victim?.lowest) return false;
+      this.#evict(victim, victim.lowest.expert);
     }
-    if (!victim?.weakest) return false;
-    this.#evict(victim, victim.weakest.expert);
     return true;
   }
 
   #evict(state: Layer<T>, expert: number): void {
-    state.held.get(expert)?.release();
+    const value = state.held.get(expert) as T;
+    value.release();
+    this.#heldBytes -= value.byteLength ?? 1;
     state.held.delete(expert);
-    state.weakest = undefined;
+    state.lowest = undefined;
     this.#size--;
   }
 }
 
-function worthOf({ uses }: Layer<unknown>, expert: number): number {
-  let worth = 0;
-  for (let memory = 0; memory < uses.length; memory++) worth += MEMORIES[memory].weight * uses[memory][expert];
-  return worth;
+function scoreOf({ uses }: Layer<unknown>, expert: number): number {
+  let score = 0;
+  for (let decay = 0; decay < uses.length; decay++) score += DECAYS[decay].weight * uses[decay][expert];
+  return score;
 }
 
-function weakestOf(state: Layer<unknown>): { expert: number; worth: number } {
-  let weakest = { expert: -1, worth: Number.POSITIVE_INFINITY };
+function lowestOf(state: Layer<unknown>): { expert: number; score: number } {
+  let lowest = { expert: -1, score: Number.POSITIVE_INFINITY };
   for (const expert of state.held.keys()) {
-    const worth = worthOf(state, expert);
-    if (worth < weakest.worth) weakest = { expert, worth };
+    const score = scoreOf(state, expert);
+    if (score < lowest.score) lowest = { expert, score };
   }
-  return weakest;
+  return lowest;
 }

@@ -50,10 +50,7 @@ export interface ExpertStore extends AsyncDisposable {
   tensor(name: string): TensorInfo;
   /** A tensor as ranges of whole rows, about 8 MiB each, that `readTensor` checks against their checksums. */
   piecesOf(name: string): { offset: number; byteLength: number }[];
-  /**
-   * Reads a tensor, or a range of its bytes. One of `piecesOf` is checked. So are whole rows of a table, which may also
-   * come from a mirror.
-   */
+  /** Reads a tensor, or a range of its bytes. One of `piecesOf` is checked, and so is any range of a table. */
   readTensor(name: string, range?: { offset: number; byteLength: number }, options?: ReadOptions): Promise<Lease>;
   /** Reads an expert: one read for each run of adjacent parts. Reads that are waited for together share a `barrier`. */
   readExpert(layer: number, expert: number, options?: ReadOptions & { barrier?: number }): Promise<ExpertLease>;

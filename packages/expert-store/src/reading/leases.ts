@@ -1,7 +1,7 @@
 // Several reads as one. If any fails, the memory of all is given back.
-import type { BufferPool, Lease } from "@k3-engine/io-scheduler";
+import type { Lease } from "@k3-engine/io-scheduler";
 
-const ROWS_IN_FLIGHT = 256;
+const READS_IN_FLIGHT = 256;
 
 export async function allOrNone(reads: Promise<Lease>[]): Promise<Lease[]> {
   const results = await Promise.allSettled(reads);
@@ -12,22 +12,17 @@ export async function allOrNone(reads: Promise<Lease>[]): Promise<Lease[]> {
   throw failure.reason;
 }
 
-/** Copies rows that are read one by one into a single lease. */
-export async function joinRows(
-  count: number,
-  rowBytes: number,
-  readRow: (row: number) => Promise<Lease>,
-  pool: BufferPool,
-): Promise<Lease> {
-  const byteLength = count * rowBytes;
-  const whole = pool.take(byteLength);
+/** Copies the results of the reads into `whole`, one behind the other. */
+export async function joinReads(reads: readonly (() => Promise<Lease>)[], whole: Lease): Promise<Lease> {
+  let filled = 0;
   try {
-    for (let done = 0; done < count; done += ROWS_IN_FLIGHT) {
-      const length = Math.min(ROWS_IN_FLIGHT, count - done);
-      const leases = await allOrNone(Array.from({ length }, (_, i) => readRow(done + i)));
-      for (const [i, lease] of leases.entries()) {
-        whole.bytes.set(lease.bytes, (done + i) * rowBytes);
-        lease.release();
+    for (let done = 0; done < reads.length; done += READS_IN_FLIGHT) {
+      for (const { bytes, release } of await allOrNone(
+        reads.slice(done, done + READS_IN_FLIGHT).map((read) => read()),
+      )) {
+        whole.bytes.set(bytes, filled);
+        filled += bytes.length;
+        release();
       }
     }
   } catch (error) {

@@ -1,97 +1,103 @@
+import { join } from "node:path";
 import { crc32c } from "@k3-engine/io-scheduler";
-import { z } from "zod";
-import { rowsOf, type Unit } from "./inventory.ts";
+import { damagedError, expectVersion, readStored, writeAtomically } from "../system/stored.ts";
+import { blocksOf, type Inventory, type Unit } from "./inventory.ts";
 
-export interface StoredChecksums {
-  /** Base64 of five bytes each: 1 if it is known, then the little-endian CRC-32C. */
-  crc32c: string;
-}
+export const CHECKSUMS_FILE = "checksums.bin";
+const MAGIC = "k3-checksums";
+const VERSION = 2;
+/** The magic, the version, and the CRC-32C of the rest. */
+const HEADER_BYTES = MAGIC.length + 8;
+const REMEDY = "Run `k3 verify` on the model to record its checksums again, and `k3 place` if the file is on a drive.";
 
-export const storedChecksums: z.ZodType<StoredChecksums> = z.object({ crc32c: z.string() });
-
-const ENTRY_BYTES = 5;
-
-/** The CRC-32C of every expert, table row and stretch of the trunk, as far as they are known. */
+/** The CRC-32C of every block of every unit, as far as they are known. It lies in memory as it does in its file. */
 export class Checksums {
-  readonly #entries: Buffer;
+  isSaved = true;
+  /** A little-endian word for each block. */
+  readonly #values: Buffer;
+  /** A byte for each unit: 1 if its blocks' checksums are known. */
+  readonly #known: Buffer;
 
-  constructor(readonly count: number) {
-    this.#entries = Buffer.alloc(count * ENTRY_BYTES);
+  constructor(
+    private readonly inventory: Inventory,
+    private readonly bytes: Buffer = Buffer.alloc(Checksums.fileBytes(inventory)),
+  ) {
+    this.#values = bytes.subarray(HEADER_BYTES, HEADER_BYTES + 4 * inventory.blockCount);
+    this.#known = bytes.subarray(HEADER_BYTES + 4 * inventory.blockCount);
   }
 
-  /** Undefined unless they are those of `units`, which have their places among `count`. */
-  static decode(stored: StoredChecksums, units: readonly Unit[], count: number): Checksums | undefined {
-    const entries = Buffer.from(stored.crc32c, "base64");
-    const checksums = new Checksums(count);
-    let start = 0;
-    for (const unit of units) {
-      const end = start + rowsOf(unit) * ENTRY_BYTES;
-      checksums.#entries.set(entries.subarray(start, end), unit.firstChecksum * ENTRY_BYTES);
-      start = end;
+  static fileBytes({ blockCount, units }: Inventory): number {
+    return HEADER_BYTES + 4 * blockCount + units.length;
+  }
+
+  /** Undefined if the folder has none. */
+  static async read(folder: string, inventory: Inventory): Promise<Checksums | undefined> {
+    const path = join(folder, CHECKSUMS_FILE);
+    const expectedBytes = Checksums.fileBytes(inventory);
+    const bytes = await readStored(path, REMEDY, expectedBytes);
+    if (!bytes) return undefined;
+    if (bytes.length >= HEADER_BYTES && bytes.toString("latin1", 0, MAGIC.length) === MAGIC) {
+      expectVersion(path, VERSION, bytes.readUInt32LE(MAGIC.length));
+      const isWhole = bytes.readUInt32LE(HEADER_BYTES - 4) === crc32c(bytes.subarray(HEADER_BYTES));
+      if (isWhole && bytes.length === expectedBytes) return new Checksums(inventory, bytes);
     }
-    return start === entries.length ? checksums : undefined;
+    throw damagedError(path, "it fails its checksum, or is another model's", REMEDY);
   }
 
-  encode(): StoredChecksums {
-    return { crc32c: this.#entries.toString("base64") };
+  write(folder: string): Promise<void> {
+    const file = Buffer.from(this.bytes);
+    file.write(MAGIC, "latin1");
+    file.writeUInt32LE(VERSION, MAGIC.length);
+    file.writeUInt32LE(crc32c(file.subarray(HEADER_BYTES)), HEADER_BYTES - 4);
+    return writeAtomically(join(folder, CHECKSUMS_FILE), file);
   }
 
+  /** In units. */
   get missingCount(): number {
-    let missing = 0;
-    for (let index = 0; index < this.count; index++) if (!this.#entries[index * ENTRY_BYTES]) missing++;
-    return missing;
+    return this.#known.reduce((missing, isKnown) => missing + (isKnown ? 0 : 1), 0);
   }
 
-  get(index: number): number | undefined {
-    return this.#entries[index * ENTRY_BYTES] ? this.#entries.readUInt32LE(index * ENTRY_BYTES + 1) : undefined;
+  /** For a digest. */
+  toJSON(): string {
+    return this.#values.toString("base64");
   }
 
-  /** A unit's rows are recorded together. */
   has(unit: Unit): boolean {
-    return this.get(unit.firstChecksum) !== undefined;
+    return this.#known[unit.index] !== 0;
+  }
+
+  get(unit: Unit, block = 0): number | undefined {
+    return this.has(unit) ? this.#values.readUInt32LE(4 * (unit.firstBlock + block)) : undefined;
+  }
+
+  set(unit: Unit, checksums: readonly number[]): void {
+    for (const [block, value] of checksums.entries()) this.#values.writeUInt32LE(value, 4 * (unit.firstBlock + block));
+    this.#known[unit.index] = 1;
+    this.isSaved = false;
   }
 
   record(unit: Unit, bytes: Uint8Array): void {
-    for (let row = 0; row < rowsOf(unit); row++) this.#set(unit.firstChecksum + row, checksumOfRow(unit, bytes, row));
+    this.set(unit, checksumsOf(unit, bytes));
   }
 
   matches(unit: Unit, bytes: Uint8Array): boolean {
-    return everyRow(unit, (row) => this.get(unit.firstChecksum + row) === checksumOfRow(unit, bytes, row));
+    return checksumsOf(unit, bytes).every((value, block) => value === this.get(unit, block));
   }
 
   /** Whether both know the unit, and know the same. */
   agree(other: Checksums, unit: Unit): boolean {
-    const first = unit.firstChecksum;
-    return this.has(unit) && everyRow(unit, (row) => this.get(first + row) === other.get(first + row));
-  }
-
-  /** Whether this knows all that `other` does, and the same. */
-  includes(other: Checksums): boolean {
-    for (let index = 0; index < this.count; index++) {
-      if ((other.get(index) ?? this.get(index)) !== this.get(index)) return false;
-    }
-    return true;
+    return this.has(unit) && blocksOf(unit).every((_, block) => this.get(unit, block) === other.get(unit, block));
   }
 
   /** Takes over those that are not known here. */
   fillFrom(other: Checksums): void {
-    for (let index = 0; index < this.count; index++) {
-      const value = this.get(index) === undefined ? other.get(index) : undefined;
-      if (value !== undefined) this.#set(index, value);
+    for (const unit of this.inventory.units.filter((unit) => !this.has(unit) && other.has(unit))) {
+      const values = blocksOf(unit).map((_, block) => other.get(unit, block) as number);
+      this.set(unit, values);
     }
   }
-
-  #set(index: number, value: number): void {
-    this.#entries[index * ENTRY_BYTES] = 1;
-    this.#entries.writeUInt32LE(value, index * ENTRY_BYTES + 1);
-  }
 }
 
-function checksumOfRow({ rowBytes }: Unit, bytes: Uint8Array, row: number): number {
-  return crc32c(bytes.subarray(row * rowBytes, (row + 1) * rowBytes));
-}
-
-function everyRow(unit: Unit, test: (row: number) => boolean): boolean {
-  for (let row = 0; row < rowsOf(unit); row++) if (!test(row)) return false;
-  return true;
+function checksumsOf(unit: Unit, bytes: Uint8Array): number[] {
+  return blocksOf(unit).map(({ start, byteLength }) => crc32c(bytes.subarray(start, start + byteLength)));
 }

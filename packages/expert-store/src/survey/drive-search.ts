@@ -4,11 +4,11 @@ import { deviceOf } from "@k3-engine/io-scheduler";
 import { LATE, within } from "../system/deadline.ts";
 import { realPathOf } from "../system/paths.ts";
 import type { Checksums } from "./checksums.ts";
-import { ANSWER_MS, findMoved, knock } from "./find-drives.ts";
+import { CopySet, idsOn, markerFile } from "./copy-set.ts";
+import { ANSWER_MS, findMoved, probeFolders } from "./find-drives.ts";
 import type { Inventory } from "./inventory.ts";
 import type { CheckpointRecord, RememberedDrive } from "./record.ts";
-import { idsOn, manifestFile, markerFile, Replica, replicaFolder } from "./replica.ts";
-import { decodeChecksums, unitsWithStructure } from "./version-1.ts";
+import { unitsWithStructure } from "./version-1.ts";
 
 /** The part of a survey that the search reads. It updates the last three. */
 interface Known {
@@ -26,7 +26,7 @@ interface Visit {
   marker: string | undefined;
   /** Readable or not. */
   hasManifest: boolean;
-  replica?: { copies: Replica; device: string };
+  copySet?: { copies: CopySet; device: string };
 }
 
 export class DriveSearch {
@@ -43,7 +43,7 @@ export class DriveSearch {
       Promise.all(given.map((folder) => this.#visit(folder))),
       Promise.all(
         this.known.remembered.map(({ path }) =>
-          isGiven(path) || this.known.stalled.has(path) ? LATE : this.#knockAndVisit(path),
+          isGiven(path) || this.known.stalled.has(path) ? LATE : this.#probeAndVisit(path),
         ),
       ),
     ]);
@@ -70,8 +70,8 @@ export class DriveSearch {
     return visits;
   }
 
-  async #knockAndVisit(folder: string): Promise<Visit | typeof LATE> {
-    return (await knock([folder]))[0] === "stalled" ? this.#giveUp(folder) : this.#visit(folder);
+  async #probeAndVisit(folder: string): Promise<Visit | typeof LATE> {
+    return (await probeFolders([folder]))[0] === "stalled" ? this.#giveUp(folder) : this.#visit(folder);
   }
 
   async #visit(folder: string): Promise<Visit | typeof LATE> {
@@ -79,9 +79,9 @@ export class DriveSearch {
       const marker = await markerFile.read(folder).catch(() => undefined);
       const visit = { folder, real: await realPathOf(folder), marker: marker?.id, hasManifest: true };
       try {
-        const copies = await this.#replicaIn(folder);
+        const copies = await this.#copySetIn(folder);
         if (!copies) return { ...visit, hasManifest: false };
-        return { ...visit, replica: { copies, device: await deviceOf(folder) } };
+        return { ...visit, copySet: { copies, device: await deviceOf(folder) } };
       } catch (error) {
         this.known.unreadable.push(folder);
         this.onUnreadable(error);
@@ -93,16 +93,14 @@ export class DriveSearch {
   }
 
   /** Copies that another computer or version 1 made may lie under another id. Their checksums then vouch for them. */
-  async #replicaIn(folder: string): Promise<Replica | undefined> {
+  async #copySetIn(folder: string): Promise<CopySet | undefined> {
     const { record, inventory, checksums } = this.known;
-    const own = await manifestFile.read(replicaFolder(folder, record.id));
-    if (own) return new Replica(folder, record.id, inventory, own);
+    const own = await CopySet.read(folder, record.id, inventory);
+    if (own) return own;
     for (const id of await idsOn(folder)) {
-      const manifest = await manifestFile.read(replicaFolder(folder, id)).catch(() => undefined);
-      const structure = (manifest?.samples ?? manifest?.fingerprint)?.structure;
-      if (!manifest || !unitsWithStructure(inventory, structure)) continue;
-      const theirs = decodeChecksums(manifest.checksums, inventory);
-      if (theirs?.missingCount === 0 && checksums.includes(theirs)) return new Replica(folder, id, inventory, manifest);
+      const other = await CopySet.read(folder, id, inventory).catch(() => undefined);
+      const units = other && unitsWithStructure(inventory, other.structure);
+      if (units?.every((unit) => other?.checksums.agree(checksums, unit))) return other;
     }
     return undefined;
   }

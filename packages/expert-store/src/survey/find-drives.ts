@@ -4,9 +4,9 @@ import { basename, dirname, join, relative } from "node:path";
 import { LATE, within } from "../system/deadline.ts";
 import { isAbsence } from "../system/errors.ts";
 import { isInside } from "../system/paths.ts";
+import { markerFile } from "./copy-set.ts";
 import { openDrive } from "./devices.ts";
 import type { RememberedDrive } from "./record.ts";
-import { markerFile } from "./replica.ts";
 
 export const ANSWER_MS = 4000;
 const MAX_SIBLINGS = 1000;
@@ -18,7 +18,7 @@ const SKIPPED_TYPES = /^(autofs|nfs|cifs|smb|proc|sysfs|cgroup|devpts|squashfs)/
  * Looks for each folder's marker on threads of their own. A call of `node:fs` that hangs would take one of Node's
  * four threads and keep the process from ending, and one that is answered from the page cache would prove nothing.
  */
-export async function knock(folders: readonly string[]): Promise<("marked" | "unmarked" | "stalled")[]> {
+export async function probeFolders(folders: readonly string[]): Promise<("marked" | "unmarked" | "stalled")[]> {
   if (folders.length === 0) return [];
   const drive = openDrive("markers");
   try {
@@ -53,7 +53,7 @@ export async function findMoved({ path, marker, pathInVolume }: RememberedDrive)
   }
   candidates.delete(path);
   const folders = [...candidates];
-  for (const [index, answer] of (await knock(folders)).entries()) {
+  for (const [index, answer] of (await probeFolders(folders)).entries()) {
     if (answer !== "marked") continue;
     const found = await within(
       ANSWER_MS,

@@ -7,9 +7,10 @@ import { damagedBytes, damagedJson, fuzzing } from "../../../../tools/fuzz.ts";
 import { fixture, scratchFolder } from "../../../../tools/test-data.ts";
 import { CheckpointError, openStore, place, verify } from "../index.ts";
 import { EXPERT_BYTES, layout, noise, overwrite, writeCheckpoint } from "../placement/placement.test-support.ts";
-import { checksumsFile, drivesFile, identityFile } from "./record.ts";
-import { manifestFile, markerFile } from "./replica.ts";
+import { manifestFile, markerFile } from "./copy-set.ts";
+import { drivesFile, identityFile } from "./record.ts";
 import { useFile } from "./use.ts";
+import { formerChecksumsFile } from "./version-1.ts";
 
 const ID = "cb230831ebf38796";
 const RECORD = `state/k3/checkpoints/${ID}`;
@@ -78,7 +79,7 @@ test.each(["head", "2.5"])(
 );
 
 describe.each([
-  ...[identityFile, checksumsFile, drivesFile, useFile].map((file) => [file.name, file, RECORD]),
+  ...[identityFile, formerChecksumsFile, drivesFile, useFile].map((file) => [file.name, file, RECORD]),
   [markerFile.name, markerFile, "drive"],
   [manifestFile.name, manifestFile, `drive/k3-${ID}`],
 ])("%s", (name, file, below) => {

@@ -1,18 +1,19 @@
 import type { Source, StoreLayout } from "../checkpoint/source.ts";
-import type { TensorInfo } from "../checkpoint/tensor.ts";
+import type { Span, TensorInfo } from "../checkpoint/tensor.ts";
 
-export const BLOCK_BYTES = 4096;
+/** Of direct reads. */
+export const ALIGNMENT = 4096;
+const TABLE_BLOCK_BYTES = 32 * 2 ** 10;
 const TRUNK_UNIT_BYTES = 8 * 2 ** 20;
 
 /** A range of the checkpoint that is copied and verified as one: an expert's run, rows of a table, or trunk bytes. */
-export interface Unit {
+export interface Unit extends Span {
   readonly index: number;
-  readonly path: string;
-  readonly offset: number;
-  readonly byteLength: number;
-  /** Each stretch of this length has a checksum. Only a table's units have more than one. */
+  /** The whole unit, except in a table. */
   readonly rowBytes: number;
-  readonly firstChecksum: number;
+  /** Each block has a checksum. Only a table's units have several, of whole rows, and the last may be shorter. */
+  readonly blockBytes: number;
+  readonly firstBlock: number;
   /** The index of its expert, or the name of its tensor. */
   readonly owner: number | string;
 }
@@ -35,9 +36,9 @@ export class Inventory {
   readonly expertsPerLayer: number;
   /** The first units, which a full mirror holds. */
   readonly mirroredCount: number;
-  /** The room for one unit in a replica, at any offset modulo the block size. */
+  /** The room for one unit in a copy set, at its own offset modulo the alignment. */
   readonly slotBytes: number;
-  checksumCount = 0;
+  blockCount = 0;
   readonly #firstUnits = [0];
   readonly #layerRanks: Map<number, number>;
 
@@ -64,7 +65,7 @@ export class Inventory {
       });
     }
     this.mirroredCount = this.units.length;
-    this.slotBytes = this.units.reduce((most, unit) => Math.max(most, paddedBytes(unit)), BLOCK_BYTES);
+    this.slotBytes = this.units.reduce((most, unit) => Math.max(most, paddedBytes(unit)), ALIGNMENT);
     this.trunk = [...source.tensors.values()]
       .filter(({ name }) => !this.tables.has(name))
       .sort((a, b) => (a.name < b.name ? -1 : 1));
@@ -104,11 +105,12 @@ export class Inventory {
     });
   }
 
-  #add(span: Pick<Unit, "path" | "offset" | "byteLength">, rowBytes: number, owner: Unit["owner"]): Unit {
+  #add(span: Span, rowBytes: number, owner: Unit["owner"]): Unit {
     const { path, offset, byteLength } = span;
-    const firstChecksum = this.checksumCount;
-    const unit = { index: this.units.length, path, offset, byteLength, rowBytes, firstChecksum, owner };
-    this.checksumCount += rowsOf(unit);
+    const blockBytes = Math.min(byteLength, rowBytes * Math.max(1, Math.floor(TABLE_BLOCK_BYTES / rowBytes)));
+    const [index, firstBlock] = [this.units.length, this.blockCount];
+    const unit = { index, path, offset, byteLength, rowBytes, blockBytes, firstBlock, owner };
+    this.blockCount += blocksOf(unit).length;
     this.units.push(unit);
     return unit;
   }
@@ -124,11 +126,16 @@ export function bytesIn(units: readonly Unit[]): number {
   return units.reduce((sum, unit) => sum + unit.byteLength, 0);
 }
 
-export function rowsOf({ byteLength, rowBytes }: Unit): number {
-  return byteLength === rowBytes ? 1 : byteLength / rowBytes;
+/** `start` counts from the unit's. */
+export function blocksOf({ byteLength, blockBytes }: Unit): { start: number; byteLength: number }[] {
+  const blocks = [{ start: 0, byteLength: blockBytes }];
+  for (let start = blockBytes; start < byteLength; start += blockBytes) {
+    blocks.push({ start, byteLength: Math.min(blockBytes, byteLength - start) });
+  }
+  return blocks;
 }
 
-/** The whole blocks that enclose a unit. */
+/** The aligned range that encloses a unit. */
 export function paddedBytes({ offset, byteLength }: Unit): number {
-  return Math.ceil(((offset % BLOCK_BYTES) + byteLength) / BLOCK_BYTES) * BLOCK_BYTES;
+  return Math.ceil(((offset % ALIGNMENT) + byteLength) / ALIGNMENT) * ALIGNMENT;
 }

@@ -18,7 +18,7 @@ import {
   structureOf,
   TOTAL,
 } from "./samples.ts";
-import { compareWithChecksums, decodeChecksums, formerIdentityOf } from "./version-1.ts";
+import { compareWithChecksums, formerIdentityOf } from "./version-1.ts";
 
 export interface Subject {
   /** The folder's real path. */
@@ -89,8 +89,9 @@ async function differenceFrom(
 ): Promise<Difference> {
   const { samples, fingerprint } = record.facts;
   if (samples) return samples.structure === found.structure ? compare(samples.groups, found.groups, spans) : TOTAL;
-  const stored = await record.readChecksums().catch(() => undefined);
-  const checksums = stored && decodeChecksums(stored, inventory);
+  const checksums = await (record.readChecksumsOnDrive?.(inventory) ?? record.readChecksums(inventory)).catch(
+    () => undefined,
+  );
   if (!fingerprint || !checksums) return TOTAL;
   return compareWithChecksums(inventory, { fingerprint, checksums, isKnownFolder: Boolean(record.homeAt(home)) });
 }

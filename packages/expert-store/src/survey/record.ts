@@ -5,8 +5,10 @@ import { z } from "zod";
 import { exists } from "../checkpoint/files.ts";
 import { StoredFile } from "../system/stored.ts";
 import { userFolder } from "../system/user-folders.ts";
-import { type StoredChecksums, storedChecksums } from "./checksums.ts";
+import { CHECKSUMS_FILE, Checksums } from "./checksums.ts";
+import type { Inventory } from "./inventory.ts";
 import { digestOf, identityOf, type Samples, samplesSchema } from "./samples.ts";
+import { convertChecksums, formerChecksumsFile } from "./version-1.ts";
 
 /** What recognises a checkpoint. Its record and each of its manifests hold them. */
 export interface Marks {
@@ -68,12 +70,6 @@ export const identityFile: StoredFile<Facts> = new StoredFile(
   2,
 );
 
-export const checksumsFile: StoredFile<StoredChecksums> = new StoredFile(
-  "checksums.json",
-  storedChecksums,
-  "Run `k3 verify` on the model to record its checksums again.",
-);
-
 export const drivesFile: StoredFile<{ drives: RememberedDrive[] }> = new StoredFile(
   "drives.json",
   z.object({
@@ -93,14 +89,14 @@ export const drivesFile: StoredFile<{ drives: RememberedDrive[] }> = new StoredF
 export class CheckpointRecord {
   /** May not exist yet. */
   readonly folder: string;
+  /** For a checkpoint that only a drive has checksums of. */
+  readChecksumsOnDrive?: (inventory: Inventory) => Promise<Checksums | undefined>;
 
   constructor(
     /** Names its folders, here and on drives. It is the identity, unless the record began as version 1. */
     readonly id: string,
     readonly facts: Facts,
     readonly hasChecksums: boolean = false,
-    /** For a checkpoint that only a drive has checksums of. */
-    private readonly checksumsOnDrive?: StoredChecksums,
   ) {
     this.folder = recordFolder(id);
   }
@@ -110,8 +106,9 @@ export class CheckpointRecord {
     const records: CheckpointRecord[] = [];
     for (const id of (await readdir(recordFolder("")).catch(() => [])).sort()) {
       const facts = await identityFile.read(recordFolder(id)).catch(() => undefined);
-      if (facts)
-        records.push(new CheckpointRecord(id, facts, await exists(join(recordFolder(id), checksumsFile.name))));
+      const names = await readdir(recordFolder(id)).catch(() => []);
+      const hasChecksums = names.some((name) => name === CHECKSUMS_FILE || name === formerChecksumsFile.name);
+      if (facts) records.push(new CheckpointRecord(id, facts, hasChecksums));
     }
     return records;
   }
@@ -135,8 +132,13 @@ export class CheckpointRecord {
     return marks;
   }
 
-  async readChecksums(): Promise<StoredChecksums | undefined> {
-    return this.checksumsOnDrive ?? checksumsFile.read(this.folder);
+  async readChecksums(inventory: Inventory): Promise<Checksums | undefined> {
+    const checksums = await Checksums.read(this.folder, inventory);
+    const former = !checksums && (await formerChecksumsFile.read(this.folder));
+    if (!former) return checksums;
+    const converted = convertChecksums(former, inventory);
+    if (!converted) throw formerChecksumsFile.damaged(this.folder, "it has the wrong length");
+    return converted;
   }
 
   homeAt(folder: string): Home | undefined {

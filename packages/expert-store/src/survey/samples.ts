@@ -2,12 +2,12 @@
 import { createHash } from "node:crypto";
 import { open } from "node:fs/promises";
 import { crc32c } from "@k3-engine/io-scheduler";
-import PQueue from "p-queue";
+import pMap from "p-map";
 import { z } from "zod";
 import { readBytes } from "../checkpoint/files.ts";
 import type { Source } from "../checkpoint/source.ts";
 import type { Span } from "../checkpoint/tensor.ts";
-import { BLOCK_BYTES, bytesIn, type Inventory, type Unit } from "./inventory.ts";
+import { ALIGNMENT, bytesIn, type Inventory, type Unit } from "./inventory.ts";
 
 /**
  * The CRC-32C of a span, above 16 bits of that of an excerpt. Training changes the excerpt too, and damage seldom hits
@@ -55,7 +55,7 @@ export function sampleSpans({ tensors, experts }: Source, inventory: Inventory):
   const isWhole = isReadWhole(inventory);
   const slice = ({ path, offset, byteLength }: Span, index: number): Span => {
     const [start, end] = [index, index + 1].map((bound) => Math.floor((byteLength * bound) / SLICES));
-    const sampled = isWhole ? end - start : Math.min(BLOCK_BYTES, end - start);
+    const sampled = isWhole ? end - start : Math.min(ALIGNMENT, end - start);
     return { path, offset: offset + end - sampled, byteLength: sampled };
   };
   const ofTrunk = [...tensors.values()]
@@ -83,8 +83,8 @@ export async function readSamples(
   const byFile = new Map<string, Span[]>();
   for (const span of groups.flat()) if (!byFile.get(span.path)?.push(span)) byFile.set(span.path, [span]);
   const found = new Map<Span, Sample>();
-  const readFile = async (path: string, spans: Span[]): Promise<void> => {
-    const file = await open(path, "r").catch(() => undefined);
+  const readFile = async ([path, spans]: [string, Span[]]): Promise<void> => {
+    await using file = await open(path, "r").catch(() => undefined);
     if (!file) return;
     for (const run of adjacentRuns(spans)) {
       const { offset } = run[0];
@@ -92,9 +92,8 @@ export async function readSamples(
       if (!bytes) continue;
       for (const span of run) found.set(span, digest(bytes.subarray(span.offset - offset, endOf([span]) - offset)));
     }
-    await file.close();
   };
-  await new PQueue({ concurrency: READS_IN_FLIGHT }).addAll([...byFile].map((entry) => () => readFile(...entry)));
+  await pMap(byFile, readFile, { concurrency: READS_IN_FLIGHT });
   return groups.map((spans) => spans.map((span) => found.get(span) ?? null));
 }
 
@@ -125,7 +124,7 @@ export function excerptStart(byteLength: number): number {
 export function structureOf({ layers, expertsPerLayer }: Inventory, units: readonly Unit[]): string {
   return createHash("sha256")
     .update(`${layers} ${expertsPerLayer}`)
-    .update(units.map((u) => `${u.owner} ${u.offset % BLOCK_BYTES} ${u.byteLength} ${u.rowBytes}`).join())
+    .update(units.map((u) => `${u.owner} ${u.offset % ALIGNMENT} ${u.byteLength} ${u.rowBytes}`).join())
     .digest("hex");
 }
 

@@ -10,15 +10,14 @@ import { messageOf } from "../system/errors.ts";
 import { realPathOf } from "../system/paths.ts";
 import { NewerFormatError } from "../system/stored.ts";
 import { Checksums } from "./checksums.ts";
+import { type CopySet, recordsOn } from "./copy-set.ts";
 import { Devices } from "./devices.ts";
 import { DriveSearch, stalledMessage } from "./drive-search.ts";
-import { ANSWER_MS, knock } from "./find-drives.ts";
+import { ANSWER_MS, probeFolders } from "./find-drives.ts";
 import { Inventory, type Unit } from "./inventory.ts";
 import { type Recognition, recognise } from "./recognition.ts";
-import { CheckpointRecord, checksumsFile, drivesFile, type RememberedDrive } from "./record.ts";
-import { idsOn, manifestFile, type Replica, replicaFolder } from "./replica.ts";
+import { CheckpointRecord, drivesFile, type RememberedDrive } from "./record.ts";
 import { digestOf, identityOf } from "./samples.ts";
-import { decodeChecksums } from "./version-1.ts";
 
 interface SurveyOptions {
   /** The folders that the user gave. */
@@ -34,19 +33,17 @@ interface SurveyOptions {
 
 export interface Copy extends Extent {
   /** Absent for the user's own files. */
-  replica?: Replica;
+  copySet?: CopySet;
 }
 
 export class Survey {
   readonly inventory: Inventory;
   readonly devices: Devices;
-  readonly replicas: Replica[] = [];
+  readonly copySets: CopySet[] = [];
   /** Given folders that do not answer. */
   readonly stalled = new Set<string>();
   /** The drives whose manifest could not be read. */
   readonly unreadable: string[] = [];
-  /** The checksums of the state folder, before those of the replicas were added. */
-  storedChecksumCount = 0;
   /** With the paths at which they are now. */
   remembered: RememberedDrive[] = [];
   checksums: Checksums;
@@ -63,7 +60,7 @@ export class Survey {
     private readonly options: SurveyOptions,
   ) {
     this.inventory = new Inventory(source, layout);
-    this.checksums = new Checksums(this.inventory.checksumCount);
+    this.checksums = new Checksums(this.inventory);
     this.devices = new Devices(options.warn);
   }
 
@@ -73,7 +70,7 @@ export class Survey {
     const knownSources = records.flatMap((record) => record.homeAt(home)?.furtherFolders ?? []);
     const further = [...new Map([...options.drives, ...knownSources].reverse().map((f) => [resolve(f), f])).values()];
     further.reverse();
-    const answers = await knock(further);
+    const answers = await probeFolders(further);
     const stalled = further.filter((_, index) => answers[index] === "stalled");
     for (const path of stalled) options.warn(stalledMessage(path));
     const answering = further.filter((path) => !stalled.includes(path));
@@ -86,7 +83,7 @@ export class Survey {
       await survey.#recognise(records, given);
       await options.claim?.(survey.record);
       await survey.readRecord();
-      await survey.#findReplicas(records, given);
+      await survey.#findCopySets(records, given);
     } catch (error) {
       survey.devices.close();
       throw error;
@@ -114,12 +111,12 @@ export class Survey {
     return (this.isChanged ? undefined : this.record.identity) ?? identityOf(this.recognition.samples);
   }
 
-  /** The checkpoint's own first. A replica lists only units that have checksums. */
+  /** The checkpoint's own first. A copy set lists only units that have checksums. */
   copiesOf(unit: Unit): Copy[] {
     const copies: Copy[] = [{ path: unit.path, offset: unit.offset }, ...this.#otherCopies(unit)];
-    for (const replica of this.replicas) {
-      const extent = replica.extentOf(unit);
-      if (extent) copies.push({ ...extent, replica });
+    for (const copySet of this.copySets) {
+      const extent = copySet.extentOf(unit);
+      if (extent) copies.push({ ...extent, copySet });
     }
     return copies;
   }
@@ -151,15 +148,11 @@ export class Survey {
   async readRecord(): Promise<void> {
     const { folder } = this.record;
     await this.#tolerate(this.record.check());
-    const stored = await this.#tolerate(checksumsFile.read(folder));
-    const checksums = stored && decodeChecksums(stored, this.inventory);
-    if (stored && !checksums) this.options.warn(checksumsFile.damaged(folder, "it has the wrong length").message);
-    this.checksums = checksums ?? new Checksums(this.checksums.count);
-    this.storedChecksumCount = this.checksums.count - this.checksums.missingCount;
+    this.checksums = (await this.#tolerate(this.record.readChecksums(this.inventory))) ?? new Checksums(this.inventory);
     this.remembered = (await this.#tolerate(drivesFile.read(folder)))?.drives ?? [];
   }
 
-  async #findReplicas(records: CheckpointRecord[], given: string[]): Promise<void> {
+  async #findCopySets(records: CheckpointRecord[], given: string[]): Promise<void> {
     const { warn, mayBeEmpty = false } = this.options;
     const { difference, isCertain } = this.recognition;
     if (difference.extent === "wide") return;
@@ -170,28 +163,28 @@ export class Survey {
       );
       this.remembered = [];
     }
-    const excused = await this.#warnOfReplacedWeights(records);
-    for (const { path } of this.remembered) excused.add(path);
-    const search = new DriveSearch(this, warn, (error) => this.#excuse(error));
+    const knownDrives = await this.#warnOfReplacedWeights(records);
+    for (const { path } of this.remembered) knownDrives.add(path);
+    const search = new DriveSearch(this, warn, (error) => this.#warnOrThrow(error));
     const visits = await search.visitAll(given, mayBeEmpty);
 
     const seen = new Set<string>();
-    for (const { folder, real, replica, hasManifest } of visits) {
+    for (const { folder, real, copySet, hasManifest } of visits) {
       const isSource = real === this.home || this.source.folders.includes(folder);
-      if (given.includes(folder) && !hasManifest && !isSource && !mayBeEmpty && !excused.has(resolve(folder))) {
+      if (given.includes(folder) && !hasManifest && !isSource && !mayBeEmpty && !knownDrives.has(resolve(folder))) {
         throw new CheckpointError(
           `Expected copies or shards of ${this.folder} in ${folder}, found none. Check that the drive is mounted, ` +
             "or fill it first with `k3 place MODEL --drive DIR`.",
         );
       }
-      if (!replica || seen.has(real)) continue;
+      if (!copySet || seen.has(real)) continue;
       seen.add(real);
-      this.devices.add(replica.copies.folder, replica.device, folder);
-      this.checksums.fillFrom(replica.copies.checksums);
-      replica.copies.keepMatching(this.checksums);
-      this.replicas.push(replica.copies);
+      this.devices.add(copySet.copies.folder, copySet.device, folder);
+      this.checksums.fillFrom(copySet.copies.checksums);
+      copySet.copies.keepMatching(this.checksums);
+      this.copySets.push(copySet.copies);
     }
-    if (this.isChanged) this.replicas.length = 0;
+    if (this.isChanged) this.copySets.length = 0;
   }
 
   /** For a run or a plan: what is wrong with the weights, if their samples show anything. */
@@ -220,29 +213,12 @@ export class Survey {
   }
 
   #tolerate<T>(read: Promise<T>): Promise<T | undefined> {
-    return read.catch((error) => void this.#excuse(error));
+    return read.catch((error) => void this.#warnOrThrow(error));
   }
 
   /** A file that cannot be read is done without. A writer stops at a newer one, which it would destroy. */
-  #excuse(error: unknown): void {
+  #warnOrThrow(error: unknown): void {
     if (error instanceof NewerFormatError && this.options.claim) throw error;
     this.options.warn(messageOf(error));
   }
-}
-
-/** The checkpoints that these drives have checksums of, and the state folder has not. */
-async function recordsOn(folders: readonly string[], known: readonly CheckpointRecord[]): Promise<CheckpointRecord[]> {
-  const records: CheckpointRecord[] = [];
-  for (const folder of folders) {
-    for (const id of await idsOn(folder)) {
-      const own = known.find((record) => record.id === id);
-      if (own?.hasChecksums) continue;
-      const manifest = await manifestFile.read(replicaFolder(folder, id)).catch(() => undefined);
-      if (!manifest) continue;
-      const { samples, fingerprint, variant, release, checksums } = manifest;
-      const facts = own?.facts ?? { samples, fingerprint, variant, release, homes: [] };
-      records.push(new CheckpointRecord(id, facts, true, checksums));
-    }
-  }
-  return records;
 }

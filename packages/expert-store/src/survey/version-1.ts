@@ -1,9 +1,11 @@
 // Records and manifests of version 1. Their samples were too few to tell a fine-tune from its base, so the weights
 // are compared with their checksums instead, once.
-import { crc32c } from "@k3-engine/io-scheduler";
+import { crc32c, crc32cCombine } from "@k3-engine/io-scheduler";
+import { z } from "zod";
 import type { Span } from "../checkpoint/tensor.ts";
-import { Checksums, type StoredChecksums } from "./checksums.ts";
-import { BLOCK_BYTES, bytesIn, type Inventory, rowsOf, type Unit } from "./inventory.ts";
+import { StoredFile } from "../system/stored.ts";
+import { Checksums } from "./checksums.ts";
+import { ALIGNMENT, blocksOf, bytesIn, type Inventory, type Unit } from "./inventory.ts";
 import {
   compare,
   type Difference,
@@ -21,6 +23,16 @@ const TIED_HEAD = "lm_head.weight";
 const SAMPLES_PER_GROUP = 5;
 const MAX_PROBED_EXPERT_BYTES = 2 ** 30;
 const MAX_PROBED_ROWS = 1024;
+
+/** Base64 of five bytes for each row of a table and each other unit: 1 if it is known, then its CRC-32C. */
+export const formerChecksums: z.ZodType<{ crc32c: string }> = z.object({ crc32c: z.string() });
+const ENTRY_BYTES = 5;
+
+export const formerChecksumsFile: StoredFile<{ crc32c: string }> = new StoredFile(
+  "checksums.json",
+  formerChecksums,
+  "Run `k3 verify` on the model to record its checksums again.",
+);
 
 /** The units that version 1 may have known. */
 function unitLists({ units }: Inventory): Unit[][] {
@@ -45,7 +57,7 @@ function formerSpans(inventory: Inventory, units: readonly Unit[]): Span[][] {
       Array.from({ length: expertsPerLayer }, (_, i) => inventory.unitsOfExpert(rank * expertsPerLayer + i)[0]),
     ),
     ...[...tables.values()].map((table) => table.units),
-    units.slice(mirroredCount).filter((unit) => unit.byteLength >= BLOCK_BYTES),
+    units.slice(mirroredCount).filter((unit) => unit.byteLength >= ALIGNMENT),
   ];
   return families.map((family) =>
     spread(family, SAMPLES_PER_GROUP).map(({ path, offset, byteLength }) => ({
@@ -60,13 +72,27 @@ function formerSample(bytes: Uint8Array): number | null {
   return bytes.every((byte) => byte === bytes[0]) ? null : crc32c(bytes);
 }
 
-/** Undefined if they are of other units. */
-export function decodeChecksums(stored: StoredChecksums, inventory: Inventory): Checksums | undefined {
-  for (const units of unitLists(inventory)) {
-    const checksums = Checksums.decode(stored, units, inventory.checksumCount);
-    if (checksums) return checksums;
+/** Undefined if they are of other units. A block's checksum follows from those of its rows, so nothing is read. */
+export function convertChecksums(stored: { crc32c: string }, inventory: Inventory): Checksums | undefined {
+  const entries = Buffer.from(stored.crc32c, "base64");
+  const entryCount = (units: Unit[]): number =>
+    units.reduce((sum, unit) => sum + (unit.byteLength / unit.rowBytes || 1), 0);
+  const units = unitLists(inventory).find((units) => entryCount(units) * ENTRY_BYTES === entries.length);
+  if (!units) return undefined;
+  const checksums = new Checksums(inventory);
+  let position = 0;
+  for (const unit of units) {
+    const isKnown = entries[position] === 1;
+    const values = blocksOf(unit).map(({ byteLength }) => {
+      let value = 0;
+      for (let rows = byteLength / unit.rowBytes || 1; rows > 0; rows--, position += ENTRY_BYTES) {
+        value = crc32cCombine(value, entries.readUInt32LE(position + 1), unit.rowBytes);
+      }
+      return value;
+    });
+    if (isKnown) checksums.set(unit, values);
   }
-  return undefined;
+  return checksums;
 }
 
 /**
@@ -108,11 +134,11 @@ function probedUnits(inventory: Inventory): Unit[][] {
 }
 
 function checkedSpans(unit: Unit, checksums: Checksums): (Span & { checksum: number })[] {
-  return Array.from({ length: rowsOf(unit) }, (_, row) => ({
+  return blocksOf(unit).map(({ start, byteLength }, block) => ({
     path: unit.path,
-    offset: unit.offset + row * unit.rowBytes,
-    byteLength: unit.rowBytes,
-    checksum: checksums.get(unit.firstChecksum + row) as number,
+    offset: unit.offset + start,
+    byteLength,
+    checksum: checksums.get(unit, block) as number,
   }));
 }
 

@@ -46,7 +46,7 @@ export async function lock(
   }
 }
 
-function isAlive(pid: number, sinceMs: number): boolean {
+export function isAlive(pid: number, sinceMs: number): boolean {
   // Process ids come round again after a restart, and at once in a container.
   const earliestMs = pid === process.pid ? performance.timeOrigin : Date.now() - uptime() * 1000 - CLOCK_SLACK_MS;
   if (sinceMs < earliestMs || isZombie(pid)) return false;

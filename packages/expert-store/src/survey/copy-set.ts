@@ -4,10 +4,10 @@ import { join } from "node:path";
 import type { Extent } from "@k3-engine/io-scheduler";
 import { z } from "zod";
 import { StoredFile } from "../system/stored.ts";
-import { Checksums, type StoredChecksums, storedChecksums } from "./checksums.ts";
-import { BLOCK_BYTES, type Inventory, type Unit } from "./inventory.ts";
-import { type Marks, marksShape } from "./record.ts";
-import { decodeChecksums } from "./version-1.ts";
+import { Checksums } from "./checksums.ts";
+import { ALIGNMENT, type Inventory, type Unit } from "./inventory.ts";
+import { CheckpointRecord, type Marks, marksShape } from "./record.ts";
+import { convertChecksums, formerChecksums } from "./version-1.ts";
 
 export const EMPTY = -1;
 const MAX_FILE_BYTES = 64 * 2 ** 30;
@@ -19,7 +19,8 @@ export const markerFile: StoredFile<{ id: string }> = new StoredFile(
 );
 
 export interface Manifest extends Marks {
-  checksums: StoredChecksums;
+  /** Only in version 1. They now have a file of their own beside it. */
+  checksums?: { crc32c: string };
   slotsPerFile: number;
   /** The unit in each slot, or -1. */
   slots: number[];
@@ -29,7 +30,7 @@ export const manifestFile: StoredFile<Manifest> = new StoredFile(
   "manifest.json",
   z.object({
     ...marksShape,
-    checksums: storedChecksums,
+    checksums: formerChecksums.optional(),
     slotsPerFile: z.int().min(1),
     slots: z.array(z.int().min(EMPTY)),
   }),
@@ -37,7 +38,7 @@ export const manifestFile: StoredFile<Manifest> = new StoredFile(
   2,
 );
 
-export function replicaFolder(driveFolder: string, id: string): string {
+export function copySetFolder(driveFolder: string, id: string): string {
   return join(driveFolder, `k3-${id}`);
 }
 
@@ -46,13 +47,39 @@ export async function idsOn(driveFolder: string): Promise<string[]> {
   return (await readdir(driveFolder).catch(() => [])).flatMap((name) => /^k3-([0-9a-f]{16})$/.exec(name)?.[1] ?? []);
 }
 
-export class Replica {
+/** The checkpoints that these drives have checksums of, and the state folder has not. */
+export async function recordsOn(
+  folders: readonly string[],
+  known: readonly CheckpointRecord[],
+): Promise<CheckpointRecord[]> {
+  const records: CheckpointRecord[] = [];
+  for (const folder of folders) {
+    for (const id of await idsOn(folder)) {
+      const own = known.find((record) => record.id === id);
+      const manifest =
+        !own?.hasChecksums && (await manifestFile.read(copySetFolder(folder, id)).catch(() => undefined));
+      if (!manifest) continue;
+      const { samples, fingerprint, variant, release } = manifest;
+      const record = new CheckpointRecord(
+        id,
+        own?.facts ?? { samples, fingerprint, variant, release, homes: [] },
+        true,
+      );
+      record.readChecksumsOnDrive = async (inventory) => (await CopySet.read(folder, id, inventory))?.checksums;
+      records.push(record);
+    }
+  }
+  return records;
+}
+
+export class CopySet {
   readonly folder: string;
   readonly slotsPerFile: number;
-  /** The checksums that the copies had when they were made. */
-  readonly checksums: Checksums;
-  /** Its manifest lacks samples, so another computer has to read much to recognise it. */
+  /** Those that its copies had when they were made. */
+  checksums: Checksums;
+  /** Of version 1. Another computer has to read much to recognise it. */
   readonly isOutdated: boolean;
+  readonly structure: string | undefined;
   #slots: readonly number[] = [];
   readonly #slotOf: Int32Array;
 
@@ -63,17 +90,27 @@ export class Replica {
     readonly inventory: Inventory,
     manifest?: Manifest,
   ) {
-    this.folder = replicaFolder(driveFolder, id);
+    this.folder = copySetFolder(driveFolder, id);
     this.slotsPerFile = manifest?.slotsPerFile ?? Math.ceil(MAX_FILE_BYTES / inventory.slotBytes);
-    const { checksumCount, mirroredCount } = inventory;
-    const checksums = manifest ? decodeChecksums(manifest.checksums, inventory) : new Checksums(checksumCount);
-    if (!checksums || manifest?.slots.some((unit) => unit >= mirroredCount)) {
-      throw manifestFile.damaged(this.folder, "it lists other experts than the model has");
-    }
-    this.checksums = checksums;
-    this.isOutdated = manifest !== undefined && !manifest.samples;
-    this.#slotOf = new Int32Array(mirroredCount);
+    this.checksums = new Checksums(inventory);
+    this.isOutdated = manifest?.checksums !== undefined;
+    this.structure = (manifest?.samples ?? manifest?.fingerprint)?.structure;
+    this.#slotOf = new Int32Array(inventory.mirroredCount);
     this.slots = manifest?.slots ?? [];
+  }
+
+  /** Undefined if the drive has no manifest under this id. */
+  static async read(driveFolder: string, id: string, inventory: Inventory): Promise<CopySet | undefined> {
+    const folder = copySetFolder(driveFolder, id);
+    const manifest = await manifestFile.read(folder);
+    if (!manifest) return undefined;
+    const checksums = manifest.checksums
+      ? convertChecksums(manifest.checksums, inventory)
+      : await Checksums.read(folder, inventory);
+    if (!checksums || manifest.slots.some((unit) => unit >= inventory.mirroredCount)) {
+      throw manifestFile.damaged(folder, "it lacks its checksums, or lists other experts than the model has");
+    }
+    return Object.assign(new CopySet(driveFolder, id, inventory, manifest), { checksums });
   }
 
   get slots(): readonly number[] {
@@ -108,6 +145,6 @@ export class Replica {
     const slot = this.slotOf(unit);
     if (slot === EMPTY) return undefined;
     const { path, offset } = this.slotExtent(slot);
-    return { path, offset: offset + (unit.offset % BLOCK_BYTES) };
+    return { path, offset: offset + (unit.offset % ALIGNMENT) };
   }
 }

@@ -1,18 +1,18 @@
-// Brings one replica from what it holds to what the plan wants. The order of its steps is what makes a crash harmless:
+// Brings one copy set from what it holds to what the plan wants. The order of its steps is what makes a crash harmless:
 // a slot leaves the manifest before it is overwritten, and enters it only after its bytes are synced.
 import { lstat, mkdir, readdir, rm, truncate } from "node:fs/promises";
 import { join } from "node:path";
 import type { CheckpointError } from "../checkpoint-error.ts";
+import { type CopySet, EMPTY, manifestFile } from "../survey/copy-set.ts";
 import type { Unit } from "../survey/inventory.ts";
-import { EMPTY, manifestFile, type Replica } from "../survey/replica.ts";
 import type { Survey } from "../survey/survey.ts";
 import { isFull } from "../system/errors.ts";
-import { syncFolder } from "../system/stored.ts";
+import { removeDrafts, syncFolder } from "../system/stored.ts";
 import { cannotWrite } from "./session.ts";
 import { BlockWriter } from "./unit-io.ts";
 
-/** The sizes of a replica's data files, by path. */
-export async function dataFiles({ folder }: Replica): Promise<Map<string, number>> {
+/** The sizes of a copy set's data files, by path. */
+export async function dataFiles({ folder }: CopySet): Promise<Map<string, number>> {
   const names = (await readdir(folder).catch(() => [])).filter((name) => /^copies-\d+\.bin$/.test(name));
   const sizes = new Map<string, number>();
   for (const name of names) sizes.set(join(folder, name), (await lstat(join(folder, name))).size);
@@ -20,15 +20,15 @@ export async function dataFiles({ folder }: Replica): Promise<Map<string, number
 }
 
 /** The slots that can stay: those that hold a wanted unit, inside both their file and the new number of slots. */
-export function keptSlots(replica: Replica, files: ReadonlyMap<string, number>, wanted: ReadonlySet<number>): number[] {
+export function keptSlots(copySet: CopySet, files: ReadonlyMap<string, number>, wanted: ReadonlySet<number>): number[] {
   return Array.from({ length: wanted.size }, (_, slot) => {
-    const { path, offset } = replica.slotExtent(slot);
-    const isWhole = offset + replica.inventory.slotBytes <= (files.get(path) ?? 0);
-    return isWhole && wanted.has(replica.slots[slot]) ? replica.slots[slot] : EMPTY;
+    const { path, offset } = copySet.slotExtent(slot);
+    const isWhole = offset + copySet.inventory.slotBytes <= (files.get(path) ?? 0);
+    return isWhole && wanted.has(copySet.slots[slot]) ? copySet.slots[slot] : EMPTY;
   });
 }
 
-export class Filling implements AsyncDisposable {
+export class CopyWriter implements AsyncDisposable {
   /** Set once the drive has refused a write. It gets no more. */
   failure: CheckpointError | undefined;
   readonly #writer = new BlockWriter();
@@ -40,16 +40,16 @@ export class Filling implements AsyncDisposable {
 
   constructor(
     private readonly survey: Survey,
-    readonly replica: Replica,
+    readonly copySet: CopySet,
     kept: readonly number[],
     wanted: ReadonlySet<number>,
   ) {
     this.#slots = [...kept];
     const held = new Set(kept);
     this.#missing = new Set([...wanted].filter((unit) => !held.has(unit)));
-    this.#isDirty = kept.length !== replica.slots.length || kept.some((unit, slot) => unit !== replica.slots[slot]);
+    this.#isDirty = kept.length !== copySet.slots.length || kept.some((unit, slot) => unit !== copySet.slots[slot]);
     // A slot that the survey disowned is still listed on the drive.
-    this.#isDirty ||= this.#missing.size > 0 || replica.isOutdated;
+    this.#isDirty ||= this.#missing.size > 0 || copySet.isOutdated;
   }
 
   wants(unit: Unit): boolean {
@@ -59,9 +59,9 @@ export class Filling implements AsyncDisposable {
   /** Disowns the slots that will be overwritten, and gives back the space that is no longer needed. */
   async begin(): Promise<void> {
     try {
-      await mkdir(this.replica.folder, { recursive: true });
-      await syncFolder(this.replica.driveFolder);
-      await manifestFile.sweep(this.replica.folder);
+      await mkdir(this.copySet.folder, { recursive: true });
+      await syncFolder(this.copySet.driveFolder);
+      await removeDrafts(this.copySet.folder);
       await this.#commit().catch(async (error) => {
         if (!isFull(error)) throw error;
         // Only now is a listed slot cut off. It can then not be read, so it cannot be wrong.
@@ -70,7 +70,7 @@ export class Filling implements AsyncDisposable {
       });
       await this.#cutTo(this.#slots.length);
     } catch (error) {
-      this.failure = cannotWrite(this.replica.driveFolder, error);
+      this.failure = cannotWrite(this.copySet.driveFolder, error);
     }
   }
 
@@ -78,10 +78,10 @@ export class Filling implements AsyncDisposable {
     // Slots fill from the front, so a file never has a hole, which exFAT would have to write out.
     const slot = this.#slots.indexOf(EMPTY, this.#nextSlot);
     try {
-      await this.#writer.write(this.replica.slotExtent(slot), blocks.subarray(0, this.replica.inventory.slotBytes));
+      await this.#writer.write(this.copySet.slotExtent(slot), blocks.subarray(0, this.copySet.inventory.slotBytes));
     } catch (error) {
-      if (isFull(error)) await this.#retreat().catch(() => {});
-      this.failure = cannotWrite(this.replica.driveFolder, error);
+      if (isFull(error)) await this.#rollBack().catch(() => {});
+      this.failure = cannotWrite(this.copySet.driveFolder, error);
       return;
     }
     this.#slots[slot] = unit.index;
@@ -89,15 +89,15 @@ export class Filling implements AsyncDisposable {
     this.#isDirty = true;
   }
 
-  /** `checksumsGrew` makes the manifest carry all checksums, for a computer that has none. */
+  /** `checksumsGrew` makes the drive carry all checksums, for a computer that has none. */
   async commit(checksumsGrew = false): Promise<void> {
     if (this.failure) return;
     this.#isDirty ||= checksumsGrew;
     try {
       await this.#commit();
     } catch (error) {
-      if (isFull(error)) await this.#retreat().catch(() => {});
-      this.failure = cannotWrite(this.replica.driveFolder, error);
+      if (isFull(error)) await this.#rollBack().catch(() => {});
+      this.failure = cannotWrite(this.copySet.driveFolder, error);
     }
   }
 
@@ -107,29 +107,29 @@ export class Filling implements AsyncDisposable {
 
   async #commit(): Promise<void> {
     if (!this.#isDirty) return;
-    const { replica, survey } = this;
+    const { copySet, survey } = this;
     await this.#writer.sync();
-    await syncFolder(replica.folder);
-    const { marks } = survey.record;
-    const manifest = { ...marks, checksums: survey.checksums.encode(), slotsPerFile: replica.slotsPerFile };
-    await manifestFile.write(replica.folder, { ...manifest, slots: this.#slots });
-    replica.slots = [...this.#slots];
+    // First the checksums: a listed slot without one would be lost.
+    await survey.checksums.write(copySet.folder);
+    const { slotsPerFile } = copySet;
+    await manifestFile.write(copySet.folder, { ...survey.record.marks, slotsPerFile, slots: this.#slots });
+    copySet.slots = [...this.#slots];
     this.#isDirty = false;
   }
 
   /** Falls back to the last manifest, and frees what it does not list, so that the drive is not left without a byte. */
-  async #retreat(): Promise<void> {
-    await this.#cutTo(this.replica.slots.findLastIndex((unit) => unit !== EMPTY) + 1);
+  async #rollBack(): Promise<void> {
+    await this.#cutTo(this.copySet.slots.findLastIndex((unit) => unit !== EMPTY) + 1);
   }
 
   async #cutTo(slotCount: number): Promise<void> {
-    const { replica } = this;
+    const { copySet } = this;
     const ends = new Map<string, number>();
-    for (let first = 0; first < slotCount; first += replica.slotsPerFile) {
-      const { path, offset } = replica.slotExtent(Math.min(first + replica.slotsPerFile, slotCount) - 1);
-      ends.set(path, offset + replica.inventory.slotBytes);
+    for (let first = 0; first < slotCount; first += copySet.slotsPerFile) {
+      const { path, offset } = copySet.slotExtent(Math.min(first + copySet.slotsPerFile, slotCount) - 1);
+      ends.set(path, offset + copySet.inventory.slotBytes);
     }
-    for (const [path, size] of await dataFiles(replica)) {
+    for (const [path, size] of await dataFiles(copySet)) {
       const end = ends.get(path);
       if (end === undefined) await rm(path);
       else if (size > end && (await lstat(path)).isFile()) await truncate(path, end);

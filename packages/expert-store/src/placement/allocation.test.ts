@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Inventory } from "../survey/inventory.ts";
-import { choose, expectedRate } from "./plan.ts";
+import { choose, expectedRate } from "./allocation.ts";
 
 const runs = (layer, expert) => [{ path: "shard", offset: (layer * 10 + expert) * 4096, byteLength: 4096 }];
 const inventory = new Inventory({ tensors: new Map(), experts: { runs } }, { experts: { layers: [0, 1], count: 10 } });
