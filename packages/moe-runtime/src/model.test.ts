@@ -4,7 +4,7 @@ import { verify } from "@k3-engine/expert-store";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { goldenCases } from "../../../tools/golden.ts";
 import { copyOfTiny, fixture, scratchFolder } from "../../../tools/test-data.ts";
-import { inspectModel, loadModel, ModelError, RequestError } from "./index.ts";
+import { inspectModel, loadModel, ModelError, previewModel, RequestError } from "./index.ts";
 
 const tiny = fixture("tiny");
 
@@ -71,11 +71,17 @@ test("every other entry refuses what it would not honour", async () => {
   await expect(loadModel(tiny, { memory: "40" })).rejects.toThrow('a size such as "2GB"');
   await expect(loadModel(tiny, { expectedTokens: { reply: 5 } })).rejects.toThrow("{ prompt, total }");
   await expect(inspectModel(tiny, { exact: true })).rejects.toThrow('no option "exact"');
+  await expect(previewModel(undefined, { exakt: true })).rejects.toThrow('no option "exakt"');
+  await expect((await previewModel()).plan({ memroy: 1 })).rejects.toThrow('no option "memroy"');
   using info = await inspectModel(tiny);
   await expect(loadModel(info, { context: 5 })).rejects.toThrow("Give `context` to inspectModel");
   await using model = await loadModel(info);
   await expect(textOf(model.evaluate("pi", { seed: 1 }))).rejects.toThrow(RequestError);
   await expect(model.cursor().logitsAfter([1], { seed: 1 })).rejects.toThrow(RequestError);
+});
+
+test("a lower context lowers the memory that is required", async () => {
+  await expect(loadModel(tiny, { context: 128, memory: "1MB" })).rejects.toThrow("for 128 tokens of context");
 });
 
 test("sizes may be written with their units", async () => {

@@ -61,8 +61,9 @@ export interface Model extends Identities, AsyncDisposable {
  * `ModelInfo` from `inspectModel` may stand for it; that then sets the context and stays the caller's.
  */
 export async function loadModel(source: string | ModelInfo, given: WithSizes<LoadOptions> = {}): Promise<Model> {
-  const options = readLoadOptions("loadModel", given);
-  const info = await openSource(source, options);
+  const checked = readLoadOptions("loadModel", given);
+  const info = await openSource(source, checked);
+  const options = { ...checked, context: info.contextLimit };
   const closed = new AbortController();
   let backend: Backend | undefined;
   let engine: Engine | undefined;

@@ -78,3 +78,9 @@ test("no plan passes its budget, and an explicit cache is honoured", () => {
   });
   fc.assert(property, { seed: 1, numRuns: 300 });
 });
+
+test("tokens beyond one context get memory where there is some, and are not required", () => {
+  const wishes = { totalTokens: 400_000, contextTokens: 1024 };
+  expect(plan(16e9, wishes).totalBytes).toBeLessThanOrEqual(16e9);
+  expect(plan(256e9, wishes)).toEqual(plan(256e9, { totalTokens: 400_000 }));
+});

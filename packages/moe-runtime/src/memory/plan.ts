@@ -17,6 +17,8 @@ export interface Wishes {
   readonly cacheBytes?: number;
   readonly promptTokens: number;
   readonly totalTokens: number;
+  /** No one sequence is longer. Memory for tokens beyond it only lets more run together, and is not required. */
+  readonly contextTokens?: number;
   /** What is free on a GPU that has memory of its own. */
   readonly cardBytes?: number;
   /** A GPU computes in the host's memory. */
@@ -95,17 +97,19 @@ export function makePlan(model: Footprint, wishes: Wishes, expertsElsewhere = 0)
 
   // First the least that can work. Each part then grows from what is free, in order of need.
   const leastLayersBytes = layersBytesWith(layerBytes, layerBytes.length);
+  const leastTokens = Math.min(wishes.totalTokens, wishes.contextTokens ?? Infinity);
   const bytes = {
     process: wishes.processBytes + SLACK_BYTES,
     trunk: outputBytes + Math.min(layersBytes, leastLayersBytes),
-    sequences: sequenceBytes(model, wishes.totalTokens),
+    sequences: sequenceBytes(model, leastTokens),
     pass: rowBytes + 4 * model.logitBytes + Math.min(PACKED_ROWS, wishes.promptTokens) * model.packedRowBytes,
     readBuffers: trunkBuffers + FEWEST_BUFFERED_EXPERTS * bufferBytes,
     cache: Math.min(wishes.cacheBytes ?? 0, cacheable * bufferBytes),
   };
   if (wishes.sharesWithGpu) bytes.pass += temporaryBytes(budgetBytes);
   const free = (): number => budgetBytes - sum(Object.values(bytes));
-  if (free() < 0) throw refusal(bytes, wishes);
+  if (free() < 0) throw refusal(bytes, { ...wishes, totalTokens: leastTokens });
+  bytes.sequences = Math.min(sequenceBytes(model, wishes.totalTokens), bytes.sequences + Math.floor(free() / 2));
 
   const grow = (part: keyof typeof bytes, stepBytes: number, most: number, roomBytes: number): number => {
     const steps = stepBytes && Math.max(0, Math.min(most, Math.floor(roomBytes / stepBytes)));

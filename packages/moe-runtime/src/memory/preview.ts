@@ -1,4 +1,4 @@
-import type { LoadOptions } from "../load-options.ts";
+import { type LoadOptions, readLoadOptions, type WithSizes } from "../load-options.ts";
 import { ModelFiles, type ModelInfo } from "../model-info.ts";
 import { kimi } from "../models/kimi.ts";
 import { configOf } from "../models/kimi-sizes.ts";
@@ -24,14 +24,15 @@ export interface Preview {
     readonly bytesEach: number;
   };
   /** The plan that loading would make now. Throws the `MemoryError` that loading would. */
-  plan(options?: MemoryOptions & { backend?: BackendMemory }): Promise<MemoryPlan>;
+  plan(options?: WithSizes<MemoryOptions> & { backend?: BackendMemory }): Promise<MemoryPlan>;
 }
 
 /** Sizes up a model from its config, taking its weights to be BF16. Without one, it is Kimi K3 as released. */
 export async function previewModel(
   info?: ModelInfo,
-  { exact = false, trunkCopy }: Pick<LoadOptions, "exact" | "trunkCopy"> = {},
+  options: Pick<LoadOptions, "exact" | "trunkCopy"> = {},
 ): Promise<Preview> {
+  const { exact = false, trunkCopy } = readLoadOptions("previewModel", options);
   const architecture = info
     ? ModelFiles.of(info).architecture
     : kimi({ ...configOf({ preset: "release" }), isK3: true });
@@ -45,10 +46,9 @@ export async function previewModel(
     trunkCopyFolder: copyFolderOf(architecture, exact, trunkCopy),
     tokenBytes: footprint.tokenBytes,
     experts: { layers: layers.length, perLayer: count, perToken, bytesEach: footprint.expertBytes },
-    plan: async (options = {}) =>
-      planFor(
-        footprint,
-        await wishesOf(footprint, options, info?.contextLimit ?? architecture.contextLimit, options.backend),
-      ),
+    async plan({ backend, ...more } = {}) {
+      const wanted = { context: info?.contextLimit, ...readLoadOptions("plan", { ...options, ...more }) };
+      return planFor(footprint, await wishesOf(footprint, wanted, architecture.contextLimit, backend));
+    },
   };
 }

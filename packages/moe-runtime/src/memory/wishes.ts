@@ -32,7 +32,7 @@ const DEFAULT_TOKENS = 8192;
 /** What the caller wants, within what the machine has now. */
 export async function wishesOf(
   model: Footprint,
-  options: MemoryOptions,
+  options: MemoryOptions & { readonly context?: number },
   contextLimit: number,
   { card, workingSetBytes, lockableBytes = 0 }: BackendMemory = {},
 ): Promise<Wishes> {
@@ -85,5 +85,6 @@ export async function wishesOf(
     cacheBytes: cache,
     promptTokens: Math.min(prompt, contextLimit),
     totalTokens: Math.min(Math.max(prompt, total), contextLimit),
+    contextTokens: options.context,
   };
 }
