@@ -1,141 +1,153 @@
-// The contract's operations (ops.ts in @k3-engine/kernels) with their operands resolved to pointers.
+// Generated from ops.ts and formats.ts in @k3-engine/kernels, by: vitest run cpu-kernels/src/commands --update
+// clang-format off
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
 #include <variant>
 #include <vector>
 
+#include "operands.h"
+
 namespace k3 {
 
-struct Tensor {
-  float* data;
-  size_t rows, columns, stride;
-  float* row(size_t index) const { return data + index * stride; }
-};
-
-// In the order of FORMATS in encoder.ts.
 enum class Format { kF32, kBf16, kInt8, kMxfp4 };
+constexpr Layout kLayouts[] = {{32, 1, 1, 0}, {16, 1, 1, 0}, {8, 1, 4503599627370496, 4}, {4, 1, 32, 1}};
+constexpr size_t valueBytes(Format format, size_t columns) { return columns * kLayouts[size_t(format)].bits / 8; }
 
-constexpr size_t kBlockColumns = 32;
+// An optional tensor that is absent has no rows.
+struct Write { Tensor out, values; };
+struct Read { Tensor x, into; };
+struct Copy { Tensor x, out; };
+struct Zero { Tensor out; };
+struct Add { Tensor x, y; float scale; Tensor out; };
+struct SigmoidGate { Tensor x, gate, out; };
+struct Activation { float gateCap, upCap; };
+struct Glu { Tensor gate, up; Activation activation; Tensor out; };
+struct RmsNorm { Tensor weight, x; float eps; Tensor out; };
+struct Rotate { Tensor table, x, out; };
+struct Mix { Tensor out, x, norm, projection; float eps; };
+struct Quantize { Weights weights, out; };
+struct Linear { Weights weights; Tensor x; bool exact; Tensor out; };
+enum class Scoring { kSigmoid, kSoftmax };
+struct Route { Tensor ids, weights, logits, bias; Scoring scoring; bool renormalize; float scale; };
+struct Expert { Weights gate, up, down; Tensor x, out; std::vector<size_t> slots; Activation activation; bool exact; };
+struct Combine { Tensor out, weights, slots; };
+struct Convolve { Tensor x, taps, history; size_t commitRows; Tensor out; };
+struct DeltaRule { Tensor beta, q, k, v, forget, forgetBias, aLog; float lowerBound; Tensor state; size_t commitRows; Tensor out; };
+struct AbsorbKeys { size_t heads, keyRows; Weights weights; Tensor x, out; };
+struct ExpandValues { size_t heads, keyRows; Weights weights; Tensor x, out; };
+struct Attend { size_t heads, kvHeads; Tensor q, keys, values; float scale; Tensor out; };
 
-constexpr size_t valueBytes(Format format, size_t columns) {
-  switch (format) {
-    case Format::kF32:
-      return columns * 4;
-    case Format::kBf16:
-      return columns * 2;
-    case Format::kInt8:
-      return columns;
-    default:
-      return columns / 2;
+using Command = std::variant<Write, Read, Copy, Zero, Add, SigmoidGate, Glu, RmsNorm, Rotate, Mix, Quantize, Linear,
+                             Route, Expert, Combine, Convolve, DeltaRule, AbsorbKeys, ExpandValues, Attend>;
+
+// Braces evaluate their members in order.
+template <class Reader>
+Command readCommand(Reader& read) {
+  switch (read.choice(std::variant_size_v<Command>)) {
+    case 0: {
+      const double rows = read.size(), columns = read.size();
+      return Write{read.tensor(rows, columns), read.array(rows, columns)};
+    }
+    case 1: {
+      const double rows = read.size(), columns = read.size();
+      return Read{read.tensor(rows, columns), read.array(rows, columns)};
+    }
+    case 2: {
+      const double rows = read.size(), columns = read.size();
+      return Copy{read.tensor(rows, columns), read.tensor(rows, columns)};
+    }
+    case 3: {
+      const double rows = read.size(), columns = read.size();
+      return Zero{read.tensor(rows, columns)};
+    }
+    case 4: {
+      const double rows = read.size(), columns = read.size();
+      return Add{read.tensor(rows, columns), read.tensor(rows, columns), read.number(), read.tensor(rows, columns)};
+    }
+    case 5: {
+      const double rows = read.size(), columns = read.size();
+      return SigmoidGate{read.tensor(rows, columns), read.tensor(rows, columns), read.tensor(rows, columns)};
+    }
+    case 6: {
+      const double rows = read.size(), columns = read.size();
+      return Glu{read.tensor(rows, columns), read.tensor(rows, columns), Activation{read.number(), read.number()},
+                 read.tensor(rows, columns)};
+    }
+    case 7: {
+      const double width = read.size(), rows = read.size(), runs = read.size();
+      return RmsNorm{read.tensor(1, width), read.tensor(rows, runs * width), read.number(),
+                     read.tensor(rows, runs * width)};
+    }
+    case 8: {
+      const double rows = read.size(), pairs = read.size(), heads = read.size();
+      return Rotate{read.tensor(rows, 2 * pairs), read.tensor(rows, heads * 2 * pairs),
+                    read.tensor(rows, heads * 2 * pairs)};
+    }
+    case 9: {
+      const double rows = read.size(), width = read.size(), vectors = read.size();
+      return Mix{read.tensor(rows, width), read.tensor(rows, vectors * width), read.tensor(1, width),
+                 read.tensor(1, width), read.number()};
+    }
+    case 10: {
+      const double rows = read.size(), columns = read.size();
+      return Quantize{read.weights(rows, columns, {Format::kF32, Format::kBf16}),
+                      read.weights(rows, columns, {Format::kInt8})};
+    }
+    case 11: {
+      const double outputs = read.size(), columns = read.size(), rows = read.size();
+      return Linear{read.weights(outputs, columns), read.tensor(rows, columns), read.flag(),
+                    read.tensor(rows, outputs)};
+    }
+    case 12: {
+      const double rows = read.size(), chosen = read.size(), others = read.size();
+      return Route{read.tensor(rows, chosen), read.tensor(rows, chosen), read.tensor(rows, chosen + others),
+                   read.optional(1, chosen + others), Scoring(read.choice(2)), read.flag(), read.number()};
+    }
+    case 13: {
+      const double inner = read.size(), columns = read.size(), outputs = read.size(), rows = read.size(),
+                   k = read.size();
+      return Expert{read.weights(inner, columns), read.weights(inner, columns), read.weights(outputs, inner),
+                    read.tensor(rows, columns), read.tensor(rows * k, outputs), read.indices(rows * k),
+                    Activation{read.number(), read.number()}, read.flag()};
+    }
+    case 14: {
+      const double rows = read.size(), columns = read.size(), k = read.size();
+      return Combine{read.tensor(rows, columns), read.tensor(rows, k), read.tensor(rows * k, columns)};
+    }
+    case 15: {
+      const double rows = read.size(), columns = read.size(), past = read.size(), commitRows = read.size();
+      return Convolve{read.tensor(rows, columns), read.tensor(columns, past + 1), read.tensor(past, columns),
+                      read.within(commitRows, 0, rows), read.tensor(rows, columns)};
+    }
+    case 16: {
+      const double rows = read.size(), heads = read.size(), d = read.size(), commitRows = read.size();
+      return DeltaRule{read.tensor(rows, heads), read.tensor(rows, heads * d), read.tensor(rows, heads * d),
+                       read.tensor(rows, heads * d), read.tensor(rows, heads * d), read.tensor(1, heads * d),
+                       read.tensor(1, heads), read.number(), read.tensor(heads * d, d),
+                       read.within(commitRows, 0, rows), read.tensor(rows, heads * d)};
+    }
+    case 17: {
+      const double heads = read.size(), keyRows = read.size(), valueRows = read.size(), latent = read.size(),
+                   rows = read.size(), rope = read.size();
+      return AbsorbKeys{read.within(heads, 1), read.within(keyRows, 1),
+                        read.weights(heads * (keyRows + valueRows), latent, {Format::kF32, Format::kBf16, Format::kInt8}),
+                        read.tensor(rows, heads * (keyRows + rope)), read.tensor(rows, heads * (latent + rope))};
+    }
+    case 18: {
+      const double heads = read.size(), keyRows = read.size(), valueRows = read.size(), latent = read.size(),
+                   rows = read.size();
+      return ExpandValues{read.within(heads, 1), read.within(keyRows, 0),
+                          read.weights(heads * (keyRows + valueRows), latent, {Format::kF32, Format::kBf16, Format::kInt8}),
+                          read.tensor(rows, heads * latent), read.tensor(rows, heads * valueRows)};
+    }
+    default: {
+      const double heads = read.size(), kvHeads = read.size(), rows = read.size(), keyWidth = read.size(),
+                   past = read.size(), valueWidth = read.size();
+      return Attend{read.within(heads, 1), read.within(kvHeads, 1, heads), read.tensor(rows, heads * keyWidth),
+                    read.tensor(past + rows, kvHeads * keyWidth), read.tensor(past + rows, kvHeads * valueWidth),
+                    read.number(), read.tensor(rows, heads * valueWidth)};
+    }
   }
 }
-
-struct Weights {
-  Format format;
-  size_t rows, columns;
-  uint8_t* values;
-  uint8_t* scales;
-
-  size_t rowBytes() const { return valueBytes(format, columns); }
-  size_t rowScaleBytes() const {
-    return format == Format::kInt8 ? sizeof(float) : format == Format::kMxfp4 ? columns / kBlockColumns : 0;
-  }
-  Weights slice(size_t firstRow, size_t count) const {
-    return {format, count, columns, values + firstRow * rowBytes(), scales + firstRow * rowScaleBytes()};
-  }
-};
-
-struct Activation {
-  float gateCap, upCap;
-};
-
-// Reads and writes are copies too: the host array is just another buffer.
-struct Copy {
-  Tensor x, out;
-};
-struct Zero {
-  Tensor out;
-};
-struct Add {
-  Tensor x, y, out;
-  float scale;
-};
-struct SigmoidGate {
-  Tensor x, gate, out;
-};
-struct Glu {
-  Tensor gate, up, out;
-  Activation activation;
-};
-struct Rotate {
-  Tensor x, turns, out;
-};
-struct RmsNorm {
-  Tensor x, weight, out;
-  float eps;
-};
-struct Mix {
-  Tensor x, norm, projection, out;
-  float eps;
-};
-struct Quantize {
-  Weights weights, out;
-};
-struct Linear {
-  Tensor x, out;
-  Weights weights;
-  bool exact;
-};
-struct Route {
-  Tensor logits, ids, weights;
-  Tensor bias;  // No rows if there is none.
-  bool softmax, renormalize;
-  float scale;
-};
-struct Expert {
-  Tensor x, out;
-  Weights gate, up, down;
-  Activation activation;
-  bool exact;
-  std::vector<size_t> slots;
-};
-struct Combine {
-  Tensor slots, weights, out;
-};
-struct Convolve {
-  Tensor x, taps, history, out;
-  size_t commitRows;
-};
-struct DeltaRule {
-  Tensor q, k, v, forget, forgetBias, beta, aLog, state, out;
-  float lowerBound;
-  size_t commitRows;
-};
-struct HeadProjection {
-  Tensor x, out;
-  Weights weights;
-  size_t heads, keyRows;
-};
-struct AbsorbKeys : HeadProjection {};
-struct ExpandValues : HeadProjection {};
-struct Attend {
-  Tensor q, keys, values, out;
-  size_t heads, kvHeads;
-  float scale;
-};
-
-// A command's code is its place here, and in CODES in encoder.ts.
-using Command = std::variant<Copy, Zero, Add, SigmoidGate, Glu, RmsNorm, Mix, Quantize, Linear, Route, Expert, Combine,
-                             Convolve, DeltaRule, AbsorbKeys, ExpandValues, Attend, Rotate>;
-
-struct Buffer {
-  uint8_t* data;
-  size_t bytes;
-};
-
-// Reads what encoder.ts wrote. It throws std::range_error unless the commands keep the kernels inside `buffers`.
-std::vector<Command> decode(const double* words, size_t wordCount, const std::vector<Buffer>& buffers);
 
 }  // namespace k3

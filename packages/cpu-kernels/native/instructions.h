@@ -9,7 +9,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "commands.h"
+#include "decode.h"
 #include "context.h"
 #include "fp4.h"
 

@@ -1,16 +1,17 @@
 // The raw addon, without the checks of its TypeScript caller.
-import { checkOp } from "@k3-engine/kernels";
+import { OPERATIONS } from "@k3-engine/kernels";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import * as bad from "../../../tools/bad-arguments.ts";
-import { damagedOps, sampleOps } from "../../../tools/damaged-ops.ts";
+import { allSamples, damagedNumbers } from "../../../tools/damaged-ops.ts";
 import { fuzzing } from "../../../tools/fuzz.ts";
 import { loadAddon } from "./addon.ts";
 import { Encoder } from "./encoder.ts";
 
 const { Engine, allocate, release, supportedInstructions } = loadAddon();
+const KINDS = Object.keys(OPERATIONS);
 /** Zeroes four values of the first operand. */
-const ZERO = Float64Array.of(1, 1, 4, 4, 0, 0);
+const ZERO = Float64Array.of(KINDS.indexOf("zero"), 1, 4, 4, 0, 0);
 /** Node's own, which stands for another addon's. */
 const foreignExternal = new (process.binding("js_stream").JSStream)()._externalStream;
 
@@ -37,7 +38,7 @@ test("refuses bad batches, and all batches once it is closed", async () => {
   const resizable = [new DataView(bad.resizable(16)), new Float32Array(bad.resizable(16))];
   const operands = [...bad.NOT_VIEWS, foreignExternal, new Uint8Array(16), x.subarray(1), ...resizable];
   const lists = [...bad.NOT_LISTS, [], ...operands.map((operand) => [operand])];
-  const words = [...bad.NOT_WORDS, ZERO.subarray(0, 5), Float64Array.of(18)];
+  const words = [...bad.NOT_WORDS, ZERO.subarray(0, 5), Float64Array.of(KINDS.length)];
   bad.expectRefusals(engine.submit.bind(engine), [1, ZERO, [x]], bad.NOT_WHOLE, words, lists);
   expect([await end(), ...x]).toEqual(["", 0, 0, 0, 0]);
   bad.expectRefusals(engine.abort.bind(engine), [7], bad.NOT_WHOLE);
@@ -51,21 +52,22 @@ test("refuses bad batches, and all batches once it is closed", async () => {
 
 test.each(supportedInstructions())("%s refuses a damaged operation, or runs it to its end", async (instructions) => {
   const { engine, end } = open(instructions);
-  const samples = sampleOps((byteLength) => new DataView(new ArrayBuffer(byteLength)));
   const encoder = new Encoder((view) => view);
-  const ran = new Set();
-  const attempt = async (op) => {
+  const samples = allSamples((byteLength) => new DataView(new ArrayBuffer(byteLength))).map((op) => {
     const { words, operands } = encoder.encode([op]);
+    return { kind: op.kind, words: [...words], operands };
+  });
+  const ran = new Set();
+  const attempt = async ({ words, operands }) => {
     try {
-      engine.submit(1, words, operands);
+      engine.submit(1, Float64Array.from(words), operands);
     } catch (error) {
       expect(error.message).toMatch(/^Expected .* in an encoded operation/);
-      expect(() => checkOp(op)).toThrow(RangeError);
       return;
     }
     expect(await end()).toMatch(/^$|^Expected room/);
-    ran.add(op.kind);
+    ran.add(KINDS[words[0]]);
   };
-  await fc.assert(fc.asyncProperty(damagedOps(samples), attempt), fuzzing(4000));
-  expect(ran).toEqual(new Set(samples.map(({ kind }) => kind)));
+  await fc.assert(fc.asyncProperty(damagedNumbers(samples), attempt), fuzzing(6000));
+  expect(ran).toEqual(new Set(KINDS));
 });

@@ -2,12 +2,13 @@ import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
+import { OPERATIONS } from "@k3-engine/kernels";
 import { describe, expect, test } from "vitest";
 import { externalData, repository } from "../../../tools/test-data.ts";
 import { loadAddon } from "./addon.ts";
-import { Encoder } from "./encoder.ts";
 import { createCpuBackend, supportedInstructions } from "./index.ts";
 
+const codeOf = (kind) => Object.keys(OPERATIONS).indexOf(kind);
 const tensor = (memory, rows, columns, byteOffset = 0) => ({ memory, byteOffset, rows, columns, stride: columns });
 
 async function read(backend, x) {
@@ -87,20 +88,23 @@ test("refuses freed, foreign and detached memory", async () => {
   await expect(zero(detached)).rejects.toThrow("inside its memory");
 });
 
-test("native code checks bounds and shapes for itself", () => {
+test("native code checks bounds for itself", () => {
   const addon = loadAddon();
   const allocation = addon.allocate(256);
   const engine = new addon.Engine("portable", 1, () => {});
-  const submit = (op, dropped = 0) => {
-    const { words, operands } = new Encoder(() => allocation).encode([op]);
-    engine.submit(1, words.subarray(0, words.length - dropped), operands);
-  };
-  const x = tensor({}, 2, 32);
-  expect(() => submit({ kind: "zero", out: { ...x, byteOffset: 4 } })).toThrow("inside its memory");
-  expect(() => submit({ kind: "zero", out: { ...x, byteOffset: -4 } })).toThrow("a whole number");
-  expect(() => submit({ kind: "zero", out: { ...x, rows: 2 ** 32 + 1, stride: 2 ** 32 } })).toThrow("fits an address");
-  expect(() => submit({ kind: "copy", x: { ...x, rows: 1 }, out: x })).toThrow("matching shapes");
-  expect(() => submit({ kind: "zero", out: x }, 1)).toThrow("more words");
+  const submit =
+    (kind, ...words) =>
+    () =>
+      engine.submit(1, Float64Array.of(codeOf(kind), ...words), [allocation]);
+  const zero = ({ rows = 2, stride = 32, byteOffset = 0 }) => submit("zero", rows, 32, stride, 0, byteOffset);
+  zero({})();
+  expect(zero({ byteOffset: 4 })).toThrow("inside its memory");
+  expect(zero({ byteOffset: -4 })).toThrow("a whole number");
+  expect(zero({ rows: 2 ** 32 + 1, stride: 2 ** 32 })).toThrow("a whole number");
+  expect(zero({ stride: 31 })).toThrow("a stride that covers");
+  expect(submit("zero", 2, 32, 32, 0)).toThrow("more words");
+  // Three rows to commit, of two.
+  expect(submit("convolve", 2, 4, 1, 3, 4, 0, 0, 2, 0, 0, 4, 0, 0, 4, 0, 0)).toThrow("a number in its range");
   engine.close();
 });
 
@@ -137,7 +141,7 @@ describe("a process", () => {
       const { createRequire } = await import("node:module");
       const addon = createRequire("${import.meta.url}")("../build/Release/cpu.node");
       const x = new Float32Array(1 << 24);
-      const zero = [1, 1, x.length, x.length, 0, 0];
+      const zero = [${codeOf("zero")}, 1, x.length, x.length, 0, 0];
       globalThis.kept = [x, new addon.Engine("portable", 2, () => {})];
       kept[1].keepAlive(true);
       for (let id = 1; id < 1e4; id++) kept[1].submit(id, Float64Array.from(zero), [x]);

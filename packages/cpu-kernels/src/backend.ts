@@ -1,4 +1,4 @@
-import { type Backend, checkOp, type Memory, type Op } from "@k3-engine/kernels";
+import type { Backend, Memory, Op } from "@k3-engine/kernels";
 import type { Addon, Allocation, Engine, Instructions, Operand } from "./addon.ts";
 import { Encoder } from "./encoder.ts";
 
@@ -55,7 +55,6 @@ export class CpuBackend implements Backend {
   async run(ops: readonly Op[], { signal }: { signal?: AbortSignal } = {}): Promise<void> {
     this.#checkOpen();
     signal?.throwIfAborted();
-    for (const op of ops) checkOp(op);
     const { words, operands } = this.#encoder.encode(ops);
     const id = ++this.#lastId;
     this.#engine.submit(id, words, operands);

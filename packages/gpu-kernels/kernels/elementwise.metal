@@ -41,20 +41,20 @@ kernel void glu(constant PairwiseArgs& p [[buffer(0)]], device const float* gate
 
 // Here an output is a pair.
 struct RotateArgs {
-  uint count, rowPairs, headPairs, xStride, turnsStride, outStride;
+  uint count, rowPairs, headPairs, xStride, tableStride, outStride;
 };
 
 [[max_total_threads_per_threadgroup(256)]]
 kernel void rotate_pairs(constant RotateArgs& p [[buffer(0)]], device const float* x [[buffer(1)]],
-                         device const float* turns [[buffer(2)]], device float* out [[buffer(3)]],
+                         device const float* table [[buffer(2)]], device float* out [[buffer(3)]],
                          uint3 group [[threadgroup_position_in_grid]], uint tid [[thread_index_in_threadgroup]]) {
   uint i = group.x * 256 + tid, row = i / p.rowPairs, pair = i % p.headPairs;
   if (i >= p.count) return;
   uint c = 2 * (i % p.rowPairs) - pair;
   x += element_at(row, p.xStride, c);
-  turns += element_at(row, p.turnsStride, pair);
+  table += element_at(row, p.tableStride, pair);
   out += element_at(row, p.outStride, c);
-  float a = x[0], b = x[p.headPairs], cosine = turns[0], sine = turns[p.headPairs];
+  float a = x[0], b = x[p.headPairs], cosine = table[0], sine = table[p.headPairs];
   out[0] = fma(a, cosine, -(b * sine));
   out[p.headPairs] = fma(b, cosine, a * sine);
 }

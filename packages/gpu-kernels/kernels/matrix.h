@@ -7,9 +7,15 @@
 #include <metal_stdlib>
 using namespace metal;
 
-// As in src/lowering/matrices.ts.
+// In the order of FORMATS in @k3-engine/kernels.
 enum { FORMAT_F32, FORMAT_BF16, FORMAT_INT8, FORMAT_MXFP4 };
 enum { MATRIX_WORDS = 6, CHUNK = 32 };
+
+// Runs CALL(format, words of a chunk) with constants, for a matrix whose values may be loaded many at a time.
+#define WITH_PACKED_FORMAT(format, CALL)                \
+  if (format == FORMAT_MXFP4) CALL(FORMAT_MXFP4, 4);    \
+  else if (format == FORMAT_INT8) CALL(FORMAT_INT8, 8); \
+  else CALL(FORMAT_BF16, 16)
 
 struct Matrix {
   device const uchar* values;

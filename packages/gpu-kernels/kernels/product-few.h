@@ -99,12 +99,9 @@ inline void multiplyFew(Product product, RowPair pair, uint group, uint groupOut
           for (uint r = 0; r < xRows; r++) {
             sumPlainChunks(matrix, run, (r == 0 ? pair.x0 : pair.x1) + chunk * CHUNK, own + r * 16 * FEW_PITCH);
           }
-        } else if (matrix.format == FORMAT_MXFP4) {
-          sumPackedChunks<FORMAT_MXFP4, 4, xRows>(matrix, run, x, own);
-        } else if (matrix.format == FORMAT_INT8) {
-          sumPackedChunks<FORMAT_INT8, 8, xRows>(matrix, run, x, own);
         } else {
-          sumPackedChunks<FORMAT_BF16, 16, xRows>(matrix, run, x, own);
+#define SUM_CHUNKS(format, words) sumPackedChunks<format, words, xRows>(matrix, run, x, own)
+          WITH_PACKED_FORMAT(matrix.format, SUM_CHUNKS);
         }
       }
     }

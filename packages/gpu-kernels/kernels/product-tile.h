@@ -35,21 +35,17 @@ inline void stagePackedChunk(thread const uint* words, threadgroup float* to) {
 
 inline void fetchChunk(Matrix matrix, ulong chunk, thread uint* words) {
   if (matrix.loadBytes == 0) return;
-  if (matrix.format == FORMAT_MXFP4) loadWords<4>(matrix.values + chunk * 16, matrix.loadBytes, words);
-  else if (matrix.format == FORMAT_INT8) loadWords<8>(matrix.values + chunk * 32, matrix.loadBytes, words);
-  else loadWords<16>(matrix.values + chunk * 64, matrix.loadBytes, words);
+#define LOAD_CHUNK(format, count) loadWords<count>(matrix.values + chunk * (4 * count), matrix.loadBytes, words)
+  WITH_PACKED_FORMAT(matrix.format, LOAD_CHUNK);
 }
 
 inline void stageChunk(Matrix matrix, ulong chunk, thread const uint* words, threadgroup float* to) {
   if (matrix.loadBytes == 0) {
 #pragma unroll 4
     for (uint c = 0; c < CHUNK; c++) to[c * 128] = weightAt(matrix, chunk * CHUNK + c);
-  } else if (matrix.format == FORMAT_MXFP4) {
-    stagePackedChunk<FORMAT_MXFP4>(words, to);
-  } else if (matrix.format == FORMAT_INT8) {
-    stagePackedChunk<FORMAT_INT8>(words, to);
   } else {
-    stagePackedChunk<FORMAT_BF16>(words, to);
+#define STAGE_CHUNK(format, count) stagePackedChunk<format>(words, to)
+    WITH_PACKED_FORMAT(matrix.format, STAGE_CHUNK);
   }
 }
 

@@ -1,7 +1,7 @@
 import { conformanceCases } from "@k3-engine/kernels/conformance";
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { damagedOps, sampleOps } from "../../../tools/damaged-ops.ts";
+import { allSamples, damagedNumbers } from "../../../tools/damaged-ops.ts";
 import { fuzzing } from "../../../tools/fuzz.ts";
 import { createEmulatedBackend } from "./emulated.test-support.ts";
 import { type GpuBackend, readProgram } from "./index.ts";
@@ -17,14 +17,14 @@ describe("the emulated kernels", () => {
 
   // A host cannot know what a kernel's arguments mean, so this rests on checkOp and the lowering.
   test("stay inside their bindings for any damaged operation that is not refused", async () => {
-    const samples = sampleOps((byteLength) => backend.allocate(byteLength));
+    const samples = allSamples((byteLength) => backend.allocate(byteLength));
     const ran = new Set();
     const attempt = (op) =>
       backend.run([op]).then(
         () => void ran.add(op.kind),
         (error) => void expect(error.message).toMatch(/^(Bad "\w+" operation\. )?Expected /),
       );
-    await fc.assert(fc.asyncProperty(damagedOps(samples), attempt), fuzzing(2000));
+    await fc.assert(fc.asyncProperty(damagedNumbers(samples), attempt), fuzzing(2000));
     expect(ran).toEqual(new Set(samples.map(({ kind }) => kind)));
   });
 });

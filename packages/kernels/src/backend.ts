@@ -1,3 +1,4 @@
+import type { WeightFormat } from "./formats.ts";
 import type { Op } from "./ops.ts";
 
 /** Bytes that a backend can compute on. They may lie on a GPU: only `read` and `write` operations see inside. */
@@ -21,21 +22,13 @@ export interface Tensor extends Address {
   readonly stride: number;
 }
 
-/**
- * - `f32`, `bf16`: one little-endian value per weight, aligned to its own size.
- * - `int8`: a value in -127..127 per weight, times one float32 scale per row.
- * - `mxfp4`: an E2M1 code per weight (an even column in the low nibble), times 2^(scale byte - 127) per 32 columns.
- *   Scale bytes are 0..254, and the smallest may act as zero.
- */
-export type WeightFormat = "f32" | "bf16" | "int8" | "mxfp4";
-
 /** A weight matrix as checkpoints store it: row-major `[out, in]` with no gaps. `columns` is a multiple of 32. */
 export interface Weights {
   readonly format: WeightFormat;
   readonly rows: number;
   readonly columns: number;
   readonly values: Address;
-  /** For `int8` and `mxfp4`. */
+  /** For the formats that have them. */
   readonly scales?: Address;
 }
 

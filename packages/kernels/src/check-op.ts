@@ -1,205 +1,115 @@
-import {
-  checkDivides,
-  checkFinite,
-  checkHostArray,
-  checkTensor,
-  checkWeights,
-  checkWhole,
-  fail,
-} from "./check-operands.ts";
-import type { AbsorbKeys, Activation, Attend, DeltaRule, ExpandValues, Expert, Op, Route } from "./ops.ts";
+// The table of operations, as checks. They run for every operation, so each kind's are prepared once.
+import type { Tensor, Weights } from "./backend.ts";
+import { checkFinite, checkIndices, checkTensor, checkWeights, checkWhole, fail } from "./check-operands.ts";
+import type { Field, Fields } from "./fields.ts";
+import { OPERATIONS, type Op } from "./ops.ts";
+import { compile, namesIn, sizeNames, solve } from "./sizes.ts";
+
+/** Checks a value, and notes the sizes that it brings in. */
+type Check<T = never> = (value: T, sizes: number[]) => void;
+
+const checks = new Map(Object.entries(OPERATIONS).map(([kind, { fields }]) => [kind, checkOf(fields)]));
 
 /**
  * Throws a RangeError unless every operand has the right shape, is aligned and lies inside its memory, so that a
- * native kernel may trust them. Overlap, and whose memory it is, are not checked.
+ * native kernel may trust them. Overlap, and whose memory it is, are not checked. Returns the values of the names in
+ * the operation's sizes, in the order of `sizeNames`.
  */
-export function checkOp(op: Op): void {
+export function checkOp(op: Op): number[] {
   try {
-    checkOperands(op);
+    const sizes: number[] = [];
+    const check = checks.get(op.kind) ?? fail("kind", "one of the contract's operations", op.kind);
+    check(op, sizes);
+    return sizes;
   } catch (error) {
     if (error instanceof RangeError) throw new RangeError(`Bad "${op.kind}" operation. ${error.message}`);
     throw error;
   }
 }
 
-function checkOperands(op: Op): void {
-  switch (op.kind) {
-    case "write":
-      checkTensor("out", op.out);
-      checkHostArray("values", op.values, op.out);
-      break;
-    case "read":
-      checkTensor("x", op.x);
-      checkHostArray("into", op.into, op.x);
-      break;
-    case "copy":
-      checkTensor("x", op.x);
-      checkTensor("out", op.out, op.x.rows, op.x.columns);
-      break;
-    case "zero":
-      checkTensor("out", op.out);
-      break;
-    case "add":
-      checkTensor("x", op.x);
-      checkTensor("y", op.y, op.x.rows, op.x.columns);
-      checkTensor("out", op.out, op.x.rows, op.x.columns);
-      checkFinite("scale", op.scale);
-      break;
-    case "sigmoidGate":
-      checkTensor("x", op.x);
-      checkTensor("gate", op.gate, op.x.rows, op.x.columns);
-      checkTensor("out", op.out, op.x.rows, op.x.columns);
-      break;
-    case "glu":
-      checkTensor("gate", op.gate);
-      checkTensor("up", op.up, op.gate.rows, op.gate.columns);
-      checkTensor("out", op.out, op.gate.rows, op.gate.columns);
-      checkActivation(op.activation);
-      break;
-    case "rmsNorm":
-      checkTensor("x", op.x);
-      checkTensor("weight", op.weight, 1);
-      checkDivides("x.columns", op.x.columns, op.weight.columns);
-      checkTensor("out", op.out, op.x.rows, op.x.columns);
-      checkFinite("eps", op.eps, 0);
-      break;
-    case "rotate":
-      checkTensor("x", op.x);
-      checkTensor("turns", op.turns, op.x.rows);
-      checkDivides("turns.columns", op.turns.columns, 2);
-      checkDivides("x.columns", op.x.columns, op.turns.columns);
-      checkTensor("out", op.out, op.x.rows, op.x.columns);
-      break;
-    case "mix":
-      checkTensor("x", op.x);
-      checkTensor("out", op.out, op.x.rows);
-      checkDivides("x.columns", op.x.columns, op.out.columns);
-      checkTensor("norm", op.norm, 1, op.out.columns);
-      checkTensor("projection", op.projection, 1, op.out.columns);
-      checkFinite("eps", op.eps, 0);
-      break;
-    case "quantize":
-      checkWeights("weights", op.weights);
-      checkWeights("out", op.out, op.weights.rows, op.weights.columns);
-      if (op.weights.format !== "f32" && op.weights.format !== "bf16")
-        fail("weights", "f32 or bf16", op.weights.format);
-      if (op.out.format !== "int8") fail("out", "int8", op.out.format);
-      break;
-    case "linear":
-      checkWeights("weights", op.weights);
-      checkTensor("x", op.x, undefined, op.weights.columns);
-      checkTensor("out", op.out, op.x.rows, op.weights.rows);
-      break;
-    case "route":
-      checkRoute(op);
-      break;
-    case "expert":
-      checkExpert(op);
-      break;
-    case "combine":
-      checkTensor("out", op.out);
-      checkTensor("weights", op.weights, op.out.rows);
-      checkTensor("slots", op.slots, op.out.rows * op.weights.columns, op.out.columns);
-      break;
-    case "convolve":
-      checkTensor("x", op.x);
-      checkTensor("taps", op.taps, op.x.columns);
-      checkTensor("history", op.history, op.taps.columns - 1, op.x.columns);
-      checkTensor("out", op.out, op.x.rows, op.x.columns);
-      checkWhole("commitRows", op.commitRows, 0, op.x.rows);
-      break;
-    case "deltaRule":
-      checkDeltaRule(op);
-      break;
-    case "absorbKeys":
-    case "expandValues":
-      checkHeadProjection(op);
-      break;
-    case "attend":
-      checkAttend(op);
-      break;
-    default:
-      fail("kind", "one of the contract's operations", (op satisfies never as Op).kind);
+function checkOf(fields: Fields, prefix = ""): Check<object> {
+  const origins = sizeNames(fields);
+  const names = [...origins.keys()];
+  const known = new Set<string>();
+
+  /** Gives the size that is expected. If the formula has a new name, that is the size found, if any value leads to it. */
+  function expectation(name: string, text: string): (found: number, sizes: number[]) => number {
+    const formula = compile(text, names);
+    const given = namesIn(text).filter((size) => known.has(size));
+    const fresh = namesIn(text).find((size) => !known.has(size));
+    if (!fresh) return (_, sizes) => formula(sizes);
+    known.add(fresh);
+    const index = names.indexOf(fresh);
+    return (found, sizes) => {
+      sizes[index] = text === fresh ? found : solve(formula, sizes, index, found);
+      if (Number.isInteger(sizes[index]) && sizes[index] >= 0) return found;
+      const facts = given.map((size) => `, where ${origins.get(size)} makes ${size} ${sizes[names.indexOf(size)]}`);
+      return fail(name, text + facts.join(""), found);
+    };
   }
-}
 
-function checkActivation(activation: Activation): void {
-  checkFinite("activation.gateCap", activation?.gateCap, 0);
-  checkFinite("activation.upCap", activation.upCap, 0);
-}
-
-function checkRoute(op: Route): void {
-  checkTensor("logits", op.logits);
-  checkTensor("ids", op.ids, op.logits.rows);
-  checkWhole("ids.columns", op.ids.columns, 1, op.logits.columns);
-  checkTensor("weights", op.weights, op.logits.rows, op.ids.columns);
-  if (op.bias) checkTensor("bias", op.bias, 1, op.logits.columns);
-  if (op.scoring !== "sigmoid" && op.scoring !== "softmax") fail("scoring", "sigmoid or softmax", op.scoring);
-  checkFinite("scale", op.scale);
-}
-
-function checkExpert(op: Expert): void {
-  checkWeights("gate", op.gate);
-  checkWeights("up", op.up, op.gate.rows, op.gate.columns);
-  checkWeights("down", op.down, undefined, op.gate.rows);
-  checkTensor("x", op.x, undefined, op.gate.columns);
-  checkTensor("out", op.out, undefined, op.down.rows);
-  checkDivides("out.rows", op.out.rows, op.x.rows);
-  checkActivation(op.activation);
-  if (!(op.slots instanceof Uint32Array)) fail("slots", "a Uint32Array", Object.prototype.toString.call(op.slots));
-  // Slots usually ascend, which shows that they are distinct without building a set.
-  let ascending = true;
-  let previous = -1;
-  for (const slot of op.slots) {
-    if (slot >= op.out.rows) fail("slots", `below out.rows (${op.out.rows})`, slot);
-    ascending &&= slot > previous;
-    previous = slot;
+  function shapeCheck(name: string, shape: { rows: string; columns: string }): Check<Tensor | Weights> {
+    const [rowsOf, columnsOf] = [
+      expectation(`${name}.rows`, shape.rows),
+      expectation(`${name}.columns`, shape.columns),
+    ];
+    return (operand, sizes) => {
+      const rows = rowsOf(operand.rows, sizes);
+      const columns = columnsOf(operand.columns, sizes);
+      if (operand.rows === rows && operand.columns === columns) return;
+      fail(name, `${rows} x ${columns}`, `${operand.rows} x ${operand.columns}`);
+    };
   }
-  if (!ascending && new Set(op.slots).size !== op.slots.length) {
-    fail("slots", "distinct", `${op.slots.find((slot, i) => op.slots.indexOf(slot) !== i)} twice`);
+
+  function fieldCheck(name: string, field: Field): Check {
+    switch (field.type) {
+      case "tensor": {
+        const checkShape = shapeCheck(name, field);
+        return (tensor: Tensor, sizes) => {
+          if (!tensor && field.optional) return;
+          checkTensor(name, tensor);
+          checkShape(tensor, sizes);
+        };
+      }
+      case "weights": {
+        const checkShape = shapeCheck(name, field);
+        return (weights: Weights, sizes) => {
+          checkWeights(name, weights, field.formats);
+          checkShape(weights, sizes);
+        };
+      }
+      case "array": {
+        const length = compile(`${field.rows} * ${field.columns}`, names);
+        return (array: Float32Array, sizes) => {
+          if (!(array instanceof Float32Array)) fail(name, "a Float32Array", Object.prototype.toString.call(array));
+          if (array.length !== length(sizes)) fail(name, `${length(sizes)} values long`, array.length);
+        };
+      }
+      case "indices": {
+        const below = compile(field.below, names);
+        return (indices: Uint32Array, sizes) => checkIndices(name, indices, below(sizes));
+      }
+      case "size": {
+        const most = field.most === undefined ? undefined : compile(field.most, names);
+        const note = expectation(name, name);
+        return (value: number, sizes) => {
+          checkWhole(name, value, field.least, most?.(sizes));
+          note(value, sizes);
+        };
+      }
+      case "number":
+        return (value: number) => checkFinite(name, value, field.least);
+      case "flag":
+        return () => {};
+      case "choice":
+        return (value: string) => field.choices.includes(value) || fail(name, field.choices.join(" or "), value);
+      case "group":
+        return checkOf(field.fields, `${name}.`);
+    }
   }
-}
 
-function checkDeltaRule(op: DeltaRule): void {
-  checkTensor("q", op.q);
-  const { rows, columns } = op.q;
-  checkTensor("k", op.k, rows, columns);
-  checkTensor("v", op.v, rows, columns);
-  checkTensor("forget", op.forget, rows, columns);
-  checkTensor("forgetBias", op.forgetBias, 1, columns);
-  checkTensor("beta", op.beta, rows);
-  checkTensor("aLog", op.aLog, 1, op.beta.columns);
-  checkTensor("state", op.state, columns, checkDivides("q.columns", columns, op.beta.columns));
-  checkTensor("out", op.out, rows, columns);
-  checkFinite("lowerBound", op.lowerBound);
-  checkWhole("commitRows", op.commitRows, 0, rows);
-}
-
-function checkHeadProjection(op: AbsorbKeys | ExpandValues): void {
-  const { x, weights, heads, keyRows } = op;
-  checkWeights("weights", weights);
-  if (weights.format === "mxfp4") fail("weights", "f32, bf16 or int8", weights.format);
-  checkWhole("heads", heads, 1);
-  const headRows = checkDivides("weights.rows", weights.rows, heads);
-  if (op.kind === "expandValues") {
-    checkWhole("keyRows", keyRows, 0, headRows - 1);
-    checkTensor("x", x, undefined, heads * weights.columns);
-    checkTensor("out", op.out, x.rows, heads * (headRows - keyRows));
-    return;
-  }
-  checkTensor("x", x);
-  const headColumns = checkDivides("x.columns", x.columns, heads);
-  checkWhole("keyRows", keyRows, 1, Math.min(headRows, headColumns));
-  checkTensor("out", op.out, x.rows, heads * (weights.columns + headColumns - keyRows));
-}
-
-function checkAttend(op: Attend): void {
-  checkWhole("heads", op.heads, 1);
-  checkWhole("kvHeads", op.kvHeads, 1, op.heads);
-  checkTensor("q", op.q);
-  checkTensor("keys", op.keys, undefined, op.kvHeads * checkDivides("q.columns", op.q.columns, op.heads));
-  checkWhole("keys.rows", op.keys.rows, op.q.rows);
-  checkTensor("values", op.values, op.keys.rows);
-  checkTensor("out", op.out, op.q.rows, op.heads * checkDivides("values.columns", op.values.columns, op.kvHeads));
-  checkFinite("scale", op.scale);
+  const steps = Object.entries(fields).map(([key, field]) => ({ key, check: fieldCheck(prefix + key, field) }));
+  return (values, sizes) => {
+    for (const { key, check } of steps) check(values?.[key as never], sizes);
+  };
 }

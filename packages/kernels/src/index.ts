@@ -1,5 +1,8 @@
 export type * from "./backend.ts";
 export { checkOp } from "./check-op.ts";
-export type * from "./ops.ts";
+export type { Field, Fields, Operation, Sample } from "./fields.ts";
+export { FORMAT_NAMES, FORMATS, type Format, type WeightFormat, weightBytes, weightRows } from "./formats.ts";
+export * from "./ops.ts";
 export { createReferenceBackend } from "./reference/index.ts";
-export { weightBytes } from "./weight-bytes.ts";
+export { type OperandSource, sampleOps, VARIANTS, type Variant } from "./samples.ts";
+export { sizeNames } from "./sizes.ts";

@@ -61,8 +61,8 @@ void addRows(Addends addends, Strided factors, Strided out, size_t outRows) {
 constexpr size_t kHeadTokens = 32;
 
 // Calls body(head, firstToken, tokens, floats).
-template <class Body>
-void eachHead(const HeadProjection& op, size_t floatsPerToken, Context& context, const Body& body) {
+template <class Op, class Body>
+void eachHead(const Op& op, size_t floatsPerToken, Context& context, const Body& body) {
   const size_t runs = divideUp(op.x.rows, kHeadTokens), tokens = std::min(op.x.rows, size_t{kHeadTokens});
   const size_t work = op.weights.rows / op.heads * op.weights.columns * tokens;
   context.each(op.heads * runs, work, tokens * floatsPerToken, [&](size_t index, float* own) {
@@ -73,21 +73,22 @@ void eachHead(const HeadProjection& op, size_t floatsPerToken, Context& context,
 
 inline void run(const AbsorbKeys& op, Context& context) {
   const size_t latent = op.weights.columns, inWidth = op.x.columns / op.heads, outWidth = op.out.columns / op.heads;
-  const auto add = op.weights.format == Format::kF32    ? addRows<Format::kF32>
-                   : op.weights.format == Format::kBf16 ? addRows<Format::kBf16>
-                                                        : addRows<Format::kInt8>;
+  decltype(&addRows<Format::kF32>) add = nullptr;
+  withFormat(op.weights.format, [&](auto format) {
+    if constexpr (!isScaled(format.value) || format.value == Format::kInt8) add = addRows<format.value>;
+  });
   eachHead(op, op.keyRows, context, [&](size_t head, size_t first, size_t tokens, float* own) {
     const Weights keys = op.weights.slice(head * (op.weights.rows / op.heads), op.keyRows);
     const Strided factors{own, op.keyRows}, out{op.out.row(first) + head * outWidth, op.out.stride};
     // The columns are walked in strips, an order that a hardware prefetcher does not follow.
-    for (size_t at = 0; at < keys.rows * keys.rowBytes(); at += 64) __builtin_prefetch(keys.values + at, 0, 2);
+    for (size_t at = 0; at < keys.rows * keys.rowBytes; at += 64) __builtin_prefetch(keys.values + at, 0, 2);
     for (size_t t = 0; t < tokens; t++) {
       const float* x = op.x.row(first + t) + head * inWidth;
       for (size_t i = 0; i < op.keyRows; i++) factors.row(t)[i] = x[i] * rowScale(keys, i);
       std::memset(out.row(t), 0, latent * sizeof(float));
       std::memmove(out.row(t) + latent, x + op.keyRows, (inWidth - op.keyRows) * sizeof(float));
     }
-    add({keys.values, keys.rowBytes(), keys.rows, latent}, factors, out, tokens);
+    add({keys.values, keys.rowBytes, keys.rows, latent}, factors, out, tokens);
   });
 }
 

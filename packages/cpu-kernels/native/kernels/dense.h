@@ -8,6 +8,15 @@ constexpr size_t kChunkBytes = 4096;
 // How far a stream of weights is requested ahead of its use.
 constexpr size_t kPrefetchBytes = 1024;
 
+constexpr bool isScaled(Format format) { return kLayouts[size_t(format)].scaleBytes > 0; }
+
+// Calls body(format), with the format as a constant.
+template <size_t kCode = 0, class Body>
+K3_INLINE void withFormat(Format format, const Body& body) {
+  if (size_t(format) == kCode) return body(std::integral_constant<Format, Format(kCode)>{});
+  if constexpr (kCode + 1 < std::size(kLayouts)) withFormat<kCode + 1>(format, body);
+}
+
 // Weights at `column` + `offset` of a row as floats, without int8's row scale. `column` starts a block.
 template <Format kFormat>
 K3_INLINE Floats loadWeights(const uint8_t* values, const uint8_t* scales, size_t column, size_t offset) {
@@ -141,7 +150,7 @@ void streamRows(const Weights& weights, size_t begin, size_t end, uint8_t* data,
 template <class A, size_t T>
 void sweepRows(const Weights& weights, size_t begin, size_t end, size_t column, const typename A::Element* x,
                float* const* out) {
-  const size_t nextRowsBytes = A::kRows * weights.rowBytes();
+  const size_t nextRowsBytes = A::kRows * weights.rowBytes;
   size_t row = begin;
   for (; row + A::kRows <= end; row += A::kRows) {
     multiplyChunk<A, A::kRows, T>(weights, row, 1, column, x, nextRowsBytes, out);

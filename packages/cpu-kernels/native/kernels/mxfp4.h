@@ -91,7 +91,7 @@ inline size_t mxfp4PanelFloats(size_t columns) {
 // Sets out[token][begin..end).
 inline void multiplyMxfp4(const Weights& weights, size_t begin, size_t end, const uint8_t* data, size_t tokens,
                           float* const* out, float* panel) {
-  const size_t blocks = weights.columns / kBlockColumns, rowBytes = weights.rowBytes();
+  const size_t blocks = weights.columns / kBlockColumns, rowBytes = weights.rowBytes;
   Floats sums[kMxfp4Tokens];
   for (size_t first = 0; first < tokens; first += kMxfp4Tokens) {
     const size_t run = std::min(tokens - first, size_t{kMxfp4Tokens});

@@ -8,8 +8,8 @@ constexpr size_t kTileRows = 96;
 enum class Packing { kFloats, kShorts, kBlocks };
 
 inline Packing packingFor(const Weights& weights, bool exact) {
-  if (exact || weights.format <= Format::kBf16) return Packing::kFloats;
-  return weights.format == Format::kInt8 ? Packing::kShorts : Packing::kBlocks;
+  if (!exact && weights.format == Format::kInt8) return Packing::kShorts;
+  return !exact && weights.format == Format::kMxfp4 ? Packing::kBlocks : Packing::kFloats;
 }
 
 // Up to kSlabTokens rows of x, in the form that a product reads.
@@ -41,10 +41,9 @@ struct Packed {
 
 inline void multiplyFloats(const Weights& weights, size_t begin, size_t end, uint8_t* data, size_t tokens,
                            float* const* out) {
-  constexpr decltype(&multiplyDense<IntegerArithmetic>) kByFormat[] = {
-      multiplyDense<FloatArithmetic<Format::kF32>>, multiplyDense<FloatArithmetic<Format::kBf16>>,
-      multiplyDense<FloatArithmetic<Format::kInt8>>, multiplyDense<FloatArithmetic<Format::kMxfp4>>};
-  kByFormat[size_t(weights.format)](weights, begin, end, data, nullptr, tokens, out);
+  withFormat(weights.format, [&](auto format) {
+    multiplyDense<FloatArithmetic<format.value>>(weights, begin, end, data, nullptr, tokens, out);
+  });
 }
 
 inline void multiply(const Weights& weights, size_t begin, size_t end, const Packed& x, float* const* out,
@@ -57,7 +56,7 @@ inline void multiply(const Weights& weights, size_t begin, size_t end, const Pac
 // Calls body(begin, end, panel) for tiles of rows: long ones keep the streams going, but every thread needs several.
 template <class Body>
 void eachRowTile(const Weights& weights, size_t tokens, Context& context, const Body& body) {
-  const size_t rowWork = weights.rowBytes() + weights.columns * (tokens - 1) / 2;
+  const size_t rowWork = weights.rowBytes + weights.columns * (tokens - 1) / 2;
   const size_t longest = tokens > kGroup ? kTileRows : roundUp(divideUp(4 * Context::kTileWork, rowWork), kTileRows);
   const size_t fair = roundUp(divideUp(weights.rows, 8 * context.threads()), kLanes > 12 ? 16 : 24);
   context.tiles(weights.rows, std::min(longest, fair), rowWork, mxfp4PanelFloats(weights.columns), body);
@@ -127,7 +126,9 @@ void quantizeRow(const Weights& from, const Weights& to) {
 }
 
 inline void run(const Quantize& op, Context& context) {
-  const auto quantize = op.weights.format == Format::kF32 ? quantizeRow<Format::kF32> : quantizeRow<Format::kBf16>;
-  context.each(op.out.rows, op.out.columns * 4, 0,
-               [&](size_t row, float*) { quantize(op.weights.slice(row, 1), op.out.slice(row, 1)); });
+  context.each(op.out.rows, op.out.columns * 4, 0, [&](size_t row, float*) {
+    withFormat(op.weights.format, [&](auto format) {
+      if constexpr (!isScaled(format.value)) quantizeRow<format.value>(op.weights.slice(row, 1), op.out.slice(row, 1));
+    });
+  });
 }

@@ -35,6 +35,9 @@ inline void run(const Copy& op, Context& context) {
   });
 }
 
+inline void run(const Write& op, Context& context) { run(Copy{op.values, op.out}, context); }
+inline void run(const Read& op, Context& context) { run(Copy{op.x, op.into}, context); }
+
 inline void run(const Zero& op, Context& context) {
   eachPiece(op.out, kPlainWork, context, [&](size_t row, size_t column, size_t count) {
     std::memset(op.out.row(row) + column, 0, count * sizeof(float));
@@ -62,15 +65,15 @@ inline void run(const Glu& op, Context& context) {
 }
 
 inline void run(const Rotate& op, Context& context) {
-  const size_t pairs = op.turns.columns / 2;
+  const size_t pairs = op.table.columns / 2;
   context.each(op.x.rows, op.x.columns * kPlainWork, 0, [&](size_t row, float*) {
-    const float* turns = op.turns.row(row);
+    const float* table = op.table.row(row);
     for (size_t head = 0; head < op.x.columns; head += 2 * pairs) {
       const float* x = op.x.row(row) + head;
       float* out = op.out.row(row) + head;
       eachVector(pairs, [=](size_t c, size_t n) {
         const Floats a = load(x + c, n), b = load(x + pairs + c, n);
-        const Floats cos = load(turns + c, n), sin = load(turns + pairs + c, n);
+        const Floats cos = load(table + c, n), sin = load(table + pairs + c, n);
         store(out + c, a * cos - b * sin, n);
         store(out + pairs + c, b * cos + a * sin, n);
       });
@@ -122,7 +125,7 @@ inline void run(const Route& op, Context& context) {
     size_t* ids = reinterpret_cast<size_t*>(own);
     float *ranks = own + 2 * chosen, *scores = ranks + chosen;
     std::memcpy(scores, op.logits.row(row), experts * sizeof(float));
-    if (op.softmax) {
+    if (op.scoring == Scoring::kSoftmax) {
       softmax(scores, experts);
     } else {
       eachVector(experts, [=](size_t c, size_t n) { store(scores + c, sigmoid(load(scores + c, n)), n); });

@@ -1,5 +1,5 @@
 // What operations are lowered to: runs of the kernels in ../../kernels, the same on every GPU.
-import { type Address, type Tensor, type Weights, weightBytes } from "@k3-engine/kernels";
+import type { Address, Tensor } from "@k3-engine/kernels";
 
 /** All the bytes that a kernel may touch through one of its pointers. A card uploads exactly these. */
 export interface Binding extends Address {
@@ -40,12 +40,4 @@ export function input({ memory, byteOffset, rows, columns, stride }: Tensor): Bi
 
 export function output(tensor: Tensor): Binding {
   return { ...input(tensor), written: true };
-}
-
-/** Formats without scales bind their values twice, so that a kernel's signature need not depend on the format. */
-export function bindingsOf({ format, rows, columns, values, scales }: Weights): [values: Binding, scales: Binding] {
-  const bytes = weightBytes(format, rows, columns);
-  const all = { memory: values.memory, byteOffset: values.byteOffset, byteLength: bytes.values };
-  if (!scales || bytes.scales === 0) return [all, all];
-  return [all, { memory: scales.memory, byteOffset: scales.byteOffset, byteLength: bytes.scales }];
 }

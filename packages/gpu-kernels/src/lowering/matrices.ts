@@ -1,9 +1,7 @@
 // What the lowerings of products share: how a matrix is described to a kernel, and which kernel suits a shape.
-import { type Address, type Tensor, type WeightFormat, type Weights, weightBytes } from "@k3-engine/kernels";
+import { type Address, FORMAT_NAMES, type Tensor, type Weights, weightBytes } from "@k3-engine/kernels";
 import type { Binding } from "./dispatch.ts";
 
-/** As in kernels/matrix.h. */
-const FORMAT_CODES: Record<WeightFormat, number> = { f32: 0, bf16: 1, int8: 2, mxfp4: 3 };
 export const MATRIX_WORDS = 6;
 
 /** Scales that follow their values this closely share their binding. */
@@ -47,7 +45,7 @@ export function bindMatrix(
   const { format, rows, columns, values, scales } = weights;
   const bytes = weightBytes(format, rows, columns);
   const early = values.byteOffset % 4;
-  args[at] = FORMAT_CODES[format];
+  args[at] = FORMAT_NAMES.indexOf(format);
   args[at + 1] = format === "f32" || values.byteOffset % 8 !== 0 ? 0 : 16 - (values.byteOffset % 16);
   if (within) {
     args[at + 2] = values.byteOffset - within.byteOffset;

@@ -43,7 +43,7 @@ export function lowerRows(op: RowOp, r: Recorder): void {
       inRows([op.x, op.out], (piece) => rmsNorm(op, piece, r));
       break;
     case "rotate":
-      inRows([op.x, op.turns, op.out], (piece) => rotate(piece, r));
+      inRows([op.x, op.table, op.out], (piece) => rotate(piece, r));
       break;
     case "mix":
       inRows([op.x, op.out], (piece) => mix(op, piece, r));
@@ -130,12 +130,12 @@ function rmsNorm({ weight, eps }: RmsNorm, [x, out]: Piece, r: Recorder): void {
   });
 }
 
-function rotate([x, turns, out]: Piece, r: Recorder): void {
+function rotate([x, table, out]: Piece, r: Recorder): void {
   const count = (x.rows * x.columns) / 2;
   r.dispatch({
     kernel: "rotate_pairs",
-    args: [count, x.columns / 2, turns.columns / 2, x.stride, turns.stride, out.stride],
-    buffers: [input(x), input(turns), output(out)],
+    args: [count, x.columns / 2, table.columns / 2, x.stride, table.stride, out.stride],
+    buffers: [input(x), input(table), output(out)],
     groups: [Math.ceil(count / 256)],
   });
 }

@@ -35,7 +35,7 @@ afterAll(() => Promise.all([gpu, cpu].map((backend) => backend?.[Symbol.asyncDis
 
 test("the emulated kernels pass, with room for another GPU's rounding", () => {
   expect(results.filter(({ failure }) => failure !== undefined)).toEqual([]);
-  const inFloats = results.filter(({ name }) => !/\((int8|mxfp4)\)/.test(name));
+  const inFloats = results.filter(({ name }) => !/(linear|expert) \((int8|mxfp4)\)/.test(name));
   expect(inFloats.filter(({ error }) => error > 3e-6)).toEqual([]);
 });
 

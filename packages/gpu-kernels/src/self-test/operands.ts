@@ -1,60 +1,53 @@
 import {
   type Address,
   type Backend,
+  FORMATS,
   type Memory,
   type Op,
+  type OperandSource,
   type Tensor,
   type WeightFormat,
   type Weights,
-  weightBytes,
 } from "@k3-engine/kernels";
 
 /** Seeded operands. Two of these that are asked for the same things give two backends the same values. */
-export class Operands implements Disposable {
+export class Operands implements OperandSource, Disposable {
   readonly #memories: Memory[] = [];
   readonly #writes: Op[] = [];
   readonly #results: Tensor[] = [];
+  readonly #afterwards: Op[] = [];
+  #matrices = 0;
   #seed = 0x2545f491;
 
   constructor(private readonly backend: Backend) {}
 
-  /** Values from -1 to 1. */
-  input(rows: number, columns: number): Tensor {
+  /** Values from -1 to 1. One that is written is compared afterwards, and a kernel that writes nothing shows. */
+  tensor(rows: number, columns: number, written = false): Tensor {
     const values = new Float32Array(rows * columns).map(() => this.#random());
-    return { ...this.#allocate(values), rows, columns, stride: columns };
-  }
-
-  /** A tensor that is compared afterwards. It starts as noise, so that a kernel which writes nothing shows. */
-  result(rows: number, columns: number): Tensor {
-    const tensor = this.input(rows, columns);
-    this.#results.push(tensor);
+    const tensor = { ...this.#allocate(values), rows, columns, stride: columns };
+    if (written) this.#results.push(tensor);
     return tensor;
   }
 
-  /** With `wrapped`, they lie in host memory at an odd multiple of 8, as experts do that a drive has read. */
-  weights(format: WeightFormat, rows: number, columns: number, wrapped = false): Weights {
-    const place = (data: ArrayBufferView): Address => (wrapped ? this.#wrap(data) : this.#allocate(data));
-    const bytes = weightBytes(format, rows, columns);
-    const shape = { format, rows, columns };
+  /** Every other matrix lies in host memory at an odd multiple of 8, as experts do that a drive has read. */
+  weights(format: WeightFormat, rows: number, columns: number, written = false): Weights {
+    const isWrapped = this.#matrices++ % 2 === 0 && !written;
+    const place = (data: ArrayBufferView): Address => (isWrapped ? this.#wrap(data) : this.#allocate(data));
     // Products keep a vector at about its size, where an activation is neither linear nor flat.
-    const size = 2 / Math.sqrt(columns);
-    if (format === "f32" || format === "bf16") {
-      const floats = new Float32Array(rows * columns).map(() => size * this.#random());
-      const halves = new Uint16Array(floats.buffer).filter((_, i) => i % 2 === 1);
-      return { ...shape, values: place(format === "f32" ? floats : halves) };
+    const [values, scales] = FORMATS[format].sample(rows, columns, 2 / Math.sqrt(columns), () => this.#random());
+    const weights = { format, rows, columns, values: place(values), scales: scales && place(scales) };
+    if (written) {
+      // Weights make no floats to compare, so a product reads them.
+      const [x, out] = [this.tensor(1, columns), this.tensor(1, rows, true)];
+      this.#afterwards.push({ kind: "linear", x, weights, exact: true, out });
     }
-    const values = new Int8Array(bytes.values).map(() => 127 * this.#random());
-    const scales =
-      format === "int8"
-        ? new Float32Array(rows).map(() => ((2 + this.#random()) * size) / 254)
-        : new Uint8Array(bytes.scales).map(() => 125 + Math.log2(size) + this.#random());
-    return { ...shape, values: place(values), scales: place(scales) };
+    return weights;
   }
 
   /** Every row of every result, after `ops`. */
   async run(ops: readonly Op[]): Promise<Float32Array[]> {
     const reads = this.#results.map((x) => ({ kind: "read", x, into: new Float32Array(x.rows * x.columns) }) as const);
-    await this.backend.run([...this.#writes, ...ops, ...reads]);
+    await this.backend.run([...this.#writes, ...ops, ...this.#afterwards, ...reads]);
     return reads.flatMap(({ x: { rows, columns }, into }) =>
       Array.from({ length: rows }, (_, row) => into.subarray(row * columns, (row + 1) * columns)),
     );

@@ -1,4 +1,5 @@
-import type { Tensor, WeightFormat, Weights } from "../backend.ts";
+import type { Tensor, Weights } from "../backend.ts";
+import type { WeightFormat } from "../formats.ts";
 import type { Attend, Convolve, DeltaRule, Expert, Linear, Op, Zero } from "../ops.ts";
 import { randomWeights } from "./random-weights.ts";
 import type { Rig } from "./rig.ts";
@@ -42,7 +43,8 @@ export function badOps(rig: Rig): BadOp[] {
     bad({ kind: "sigmoidGate", x, gate: row, out }, /\bgate/),
     bad({ kind: "glu", gate: x, up: row, activation, out }, /\bup\b/),
     bad({ kind: "rmsNorm", x, weight: t(1, 5), eps: 1e-5, out }, /columns/),
-    bad({ kind: "rotate", x, turns: row, out }, /turns/),
+    bad({ kind: "rotate", x, table: t(2, 6), out }, /table/),
+    bad({ kind: "rotate", x, table: row, out }, /\bx\b/),
     bad({ kind: "mix", x, norm: t(1, 16), projection: row, eps: 1e-5, out }, /norm/),
     bad({ kind: "quantize", weights: mxfp4, out: int8 }, /mxfp4/),
     spoil<Linear>(

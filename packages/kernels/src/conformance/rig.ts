@@ -1,9 +1,10 @@
 // Makes operands for a backend, runs operations on it and on the reference, and watches for stray writes.
 import assert from "node:assert/strict";
 import type { Address, Backend, Memory, Tensor, Weights } from "../backend.ts";
-import type { Op } from "../ops.ts";
+import type { Operation } from "../fields.ts";
+import { weightBytes } from "../formats.ts";
+import { OPERATIONS, type Op } from "../ops.ts";
 import { createReferenceBackend } from "../reference/index.ts";
-import { weightBytes } from "../weight-bytes.ts";
 
 /** Surrounds every operand. It is NaN as float32 and as BF16, so reading past an edge spoils the result. */
 const GUARD = 0x7fc07fff;
@@ -45,9 +46,8 @@ export class Rig {
 
   /** Successive tensors differ in alignment and in the gap between their rows. */
   tensor(rows: number, columns: number, fill: Fill | null = () => this.noise()): Tensor {
-    const turn = this.#regions.size;
-    const start = GUARD_WORDS + [0, 1, 3, 6][turn % 4];
-    const stride = columns + [0, 3, 16][turn % 3];
+    const start = GUARD_WORDS + [0, 1, 3, 6][this.#regions.size % 4];
+    const stride = columns + [0, 3, 16][this.#regions.size % 3];
     const words = new Uint32Array(start + rows * stride + GUARD_WORDS).fill(GUARD);
     const values = new Float32Array(words.buffer, start * 4);
     for (let r = 0; fill && r < rows; r++) for (let c = 0; c < columns; c++) values[r * stride + c] = fill(r, c);
@@ -159,22 +159,13 @@ function addressesOf(op: Op): Address[] {
 }
 
 function outputsOf(op: Op): Tensor[] {
-  switch (op.kind) {
-    case "read":
-      return [];
-    case "quantize":
-      return wordsOf(op.out);
-    case "route":
-      return [op.ids, op.weights];
-    case "expert":
-      return Array.from(op.slots, (slot) => rowsOf(op.out, slot, 1));
-    case "convolve":
-      return [op.out, op.history];
-    case "deltaRule":
-      return [op.out, op.state];
-    default:
-      return [op.out];
-  }
+  if (op.kind === "expert") return Array.from(op.slots, (slot) => rowsOf(op.out, slot, 1));
+  const { fields }: Operation = OPERATIONS[op.kind];
+  return Object.entries(op).flatMap(([key, operand]) => {
+    const field = fields[key];
+    if (!field || !("written" in field) || !field.written) return [];
+    return field.type === "weights" ? wordsOf(operand as Weights) : (operand as Tensor);
+  });
 }
 
 /** The values and the scales of int8 weights, as tensors whose bits can be read. */

@@ -1,4 +1,5 @@
 // How far a product may stray: float32 sums, and the rounding of inputs that the contract allows.
+import { FORMATS } from "../formats.ts";
 import type { Activation } from "../ops.ts";
 import { activate, dot } from "../reference/math.ts";
 import { type Bound, relative, SUMMED } from "./checks.ts";
@@ -9,7 +10,8 @@ const DEVIATIONS = 7;
 
 /** Rounding to a step leaves an even spread of errors, whose variance is step² / 12. */
 function roundingVariances(x: Float32Array, { weights }: KnownWeights): Float64Array {
-  const [run, levels] = weights.format === "int8" ? [weights.columns, 32767] : [32, 127];
+  const { columns, levels } = FORMATS[weights.format].inputRounding ?? { columns: Infinity, levels: Infinity };
+  const run = Math.min(columns, weights.columns);
   const variances = new Float64Array(x.length);
   for (let start = 0; start < x.length; start += run) {
     const largest = x.subarray(start, start + run).reduce((max, value) => Math.max(max, Math.abs(value)), 0);

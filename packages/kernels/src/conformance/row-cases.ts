@@ -89,10 +89,10 @@ export const rowCases: Cases = {
     for (const [i, rows] of ROW_COUNTS.entries()) {
       const width = [128, 6, 64, 80, 2, 34, 32][i];
       const columns = width * [3, 1, 5][i % 3];
-      const [x, turns] = [rig.tensor(rows, columns), rig.tensor(rows, width)];
-      const op: Rotate = { kind: "rotate", x, turns, out: rig.output(rows, columns) };
+      const [x, table] = [rig.tensor(rows, columns), rig.tensor(rows, width)];
+      const op: Rotate = { kind: "rotate", x, table, out: rig.output(rows, columns) };
       await assertAgrees(rig, op, relative(ELEMENTWISE));
-      await assertRowsIndependent(rig, op, ["x", "turns"], ["out"]);
+      await assertRowsIndependent(rig, op, ["x", "table"], ["out"]);
       await assertWorksInPlace(rig, op, ["x"]);
     }
   },

@@ -1,6 +1,8 @@
 // Operations that read a weight matrix.
-import type { Tensor, WeightFormat, Weights } from "../backend.ts";
-import type { AbsorbKeys, ExpandValues, Expert, Linear } from "../ops.ts";
+import type { Tensor, Weights } from "../backend.ts";
+import { FORMATS, type WeightFormat } from "../formats.ts";
+import type { AbsorbKeys, ExpandValues, Expert, Linear, Op } from "../ops.ts";
+import { VARIANTS } from "../samples.ts";
 import {
   assertAgrees,
   assertClose,
@@ -10,11 +12,9 @@ import {
   relative,
   SUMMED,
 } from "./checks.ts";
-import { FORMATS, floatWeights, type KnownWeights, mxfp4Weights, randomWeights } from "./random-weights.ts";
+import { type KnownWeights, knownWeights, mxfp4Weights, randomWeights } from "./random-weights.ts";
 import { assertSameBits, type Rig, rowsOf, wordsOf } from "./rig.ts";
 import { linearBound, roundedExpertBound } from "./rounding.ts";
-
-const ROUNDED_FORMATS = ["int8", "mxfp4"] as const;
 
 /** Rows of x, rows of the weights, columns. */
 const LINEAR_SHAPES = [
@@ -25,7 +25,7 @@ const LINEAR_SHAPES = [
 ];
 
 function mayRound(format: WeightFormat, exact: boolean): boolean {
-  return !exact && (format === "int8" || format === "mxfp4");
+  return !exact && FORMATS[format].inputRounding !== undefined;
 }
 
 async function checkLinear(rig: Rig, x: Tensor, known: KnownWeights, exact: boolean, rounded: boolean): Promise<void> {
@@ -108,20 +108,25 @@ async function headProjections(rig: Rig, format: WeightFormat): Promise<void> {
   }
 }
 
-function perFormat(
-  formats: readonly WeightFormat[],
+function perVariant(
+  kind: Op["kind"],
   name: string,
-  run: (rig: Rig, format: WeightFormat) => Promise<void>,
+  run: (rig: Rig, format: WeightFormat, exact: boolean) => Promise<void>,
 ): Cases {
-  return Object.fromEntries(formats.map((format) => [`${name}: ${format}`, (rig: Rig) => run(rig, format)]));
+  const cases: Cases = {};
+  for (const { format, exact = false } of VARIANTS.filter((variant) => variant.kind === kind)) {
+    if (format) cases[`${name}${exact ? ", exact" : ""}: ${format}`] = (rig) => run(rig, format, exact);
+  }
+  return cases;
 }
 
 export const weightCases: Cases = {
-  ...perFormat(FORMATS, "linear", (rig, format) => linearShapes(rig, format, false)),
-  ...perFormat(ROUNDED_FORMATS, "linear, exact", (rig, format) => linearShapes(rig, format, true)),
-  ...perFormat(FORMATS, "expert", (rig, format) => expertShapes(rig, format, false)),
-  ...perFormat(ROUNDED_FORMATS, "expert, exact", (rig, format) => expertShapes(rig, format, true)),
-  ...perFormat(["f32", "bf16", "int8"], "absorbKeys and expandValues", headProjections),
+  ...perVariant("linear", "linear", linearShapes),
+  ...perVariant("expert", "expert", expertShapes),
+  ...perVariant("absorbKeys", "absorbKeys and expandValues", headProjections),
+  ...perVariant("quantize", "quantize, byte for byte", async (rig, format) => {
+    for (const [, rows, columns] of LINEAR_SHAPES) await checkQuantize(rig, randomWeights(rig, format, rows, columns));
+  }),
 
   async "linear: mxfp4 is sharp on inputs that are int8 already"(rig) {
     for (const [rows, outs, columns] of LINEAR_SHAPES) {
@@ -153,16 +158,14 @@ export const weightCases: Cases = {
     }
   },
 
-  async "quantize: byte for byte"(rig) {
-    for (const format of ["f32", "bf16"] as const) {
-      for (const [, rows, columns] of LINEAR_SHAPES)
-        await checkQuantize(rig, randomWeights(rig, format, rows, columns));
-      // Zeros, then halves under scales of 1 and 3, then near-halves that multiplying by 1 / scale would misround.
-      const sizes = [0, 1, -3, ...Array.from({ length: 8 }, () => rig.random())];
-      const dense = Float32Array.from({ length: sizes.length * 256 }, (_, i) => {
-        return sizes[i >> 8] * (i % 256 < 254 ? (i % 256) - 126.5 : -127);
-      });
-      await checkQuantize(rig, floatWeights(rig, format, sizes.length, dense));
-    }
+  async "quantize: zeros and ties"(rig) {
+    // Zeros, then halves under scales of 1 and 3, then near-halves that multiplying by 1 / scale would misround.
+    const sizes = [0, 1, -3, ...Array.from({ length: 8 }, () => rig.random())];
+    const dense = Float32Array.from({ length: sizes.length * 256 }, (_, i) => {
+      return sizes[i >> 8] * (i % 256 < 254 ? (i % 256) - 126.5 : -127);
+    });
+    const upperHalves = new Uint16Array(dense.buffer).filter((_, i) => i % 2 === 1);
+    await checkQuantize(rig, knownWeights(rig, "f32", sizes.length, [dense]));
+    await checkQuantize(rig, knownWeights(rig, "bf16", sizes.length, [upperHalves]));
   },
 };

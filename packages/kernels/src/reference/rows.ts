@@ -26,15 +26,16 @@ export function rmsNorm({ x, weight, eps, out }: RmsNorm): void {
   }
 }
 
-export function rotate({ x, turns, out }: Rotate): void {
-  const pairs = turns.columns / 2;
+export function rotate({ x, table, out }: Rotate): void {
+  const pairs = table.columns / 2;
   for (let r = 0; r < x.rows; r++) {
-    const [v, turn, result] = [row(x, r), row(turns, r), row(out, r)];
-    for (let head = 0; head < x.columns; head += turns.columns) {
+    const [v, result] = [row(x, r), row(out, r)];
+    const [cos, sin] = [0, 1].map((half) => part(row(table, r), half, 2));
+    for (let head = 0; head < x.columns; head += table.columns) {
       for (let i = 0; i < pairs; i++) {
         const [a, b] = [v[head + i], v[head + pairs + i]];
-        result[head + i] = a * turn[i] - b * turn[pairs + i];
-        result[head + pairs + i] = b * turn[i] + a * turn[pairs + i];
+        result[head + i] = a * cos[i] - b * sin[i];
+        result[head + pairs + i] = b * cos[i] + a * sin[i];
       }
     }
   }

@@ -1,46 +1,19 @@
-// The weight formats, and the operations that read them.
+// The operations that read a weight matrix.
 import type { Address, Weights } from "../backend.ts";
+import { FORMATS, rowOffsets } from "../formats.ts";
 import type { AbsorbKeys, ExpandValues, Expert, Linear, Quantize } from "../ops.ts";
 import { accumulate, activate, dot, times } from "./math.ts";
 import { bufferOf, part, row } from "./memory.ts";
 
-const E2M1 = Float32Array.of(0, 0.5, 1, 1.5, 2, 3, 4, 6, -0, -0.5, -1, -1.5, -2, -3, -4, -6);
-const E8M0 = Float64Array.from({ length: 256 }, (_, byte) => (byte === 255 ? Number.NaN : 2 ** (byte - 127)));
-
-/** Returns a function that gives one row as float32. Each call may overwrite the result of the one before. */
-function rowDecoder({ format, columns, values, scales }: Weights): (index: number) => Float32Array {
-  const buffer = bufferOf(values);
+/** Returns a function that gives one row as float32. Each call overwrites the result of the one before. */
+function rowDecoder({ format, columns, values, scales = values }: Weights): (index: number) => Float32Array {
   const out = new Float32Array(columns);
-  const outBits = new Uint32Array(out.buffer);
-  const scalesAt = scales as Address;
-  switch (format) {
-    case "f32":
-      return (r) => new Float32Array(buffer, values.byteOffset + r * columns * 4, columns);
-    case "bf16":
-      return (r) => {
-        const halves = new Uint16Array(buffer, values.byteOffset + r * columns * 2, columns);
-        for (let c = 0; c < columns; c++) outBits[c] = halves[c] << 16;
-        return out;
-      };
-    case "int8":
-      return (r) => {
-        const integers = new Int8Array(buffer, values.byteOffset + r * columns, columns);
-        const scale = new Float32Array(bufferOf(scalesAt), scalesAt.byteOffset + r * 4, 1)[0];
-        for (let c = 0; c < columns; c++) out[c] = integers[c] * scale;
-        return out;
-      };
-    case "mxfp4":
-      return (r) => {
-        const pairs = new Uint8Array(buffer, values.byteOffset + (r * columns) / 2, columns / 2);
-        const exponents = new Uint8Array(bufferOf(scalesAt), scalesAt.byteOffset + (r * columns) / 32, columns / 32);
-        for (let i = 0; i < pairs.length; i++) {
-          const scale = E8M0[exponents[i >> 4]];
-          out[2 * i] = E2M1[pairs[i] & 15] * scale;
-          out[2 * i + 1] = E2M1[pairs[i] >> 4] * scale;
-        }
-        return out;
-      };
-  }
+  const from = (at: Address, bytes: number): Uint8Array => new Uint8Array(bufferOf(at), at.byteOffset + bytes);
+  return (index) => {
+    const offsets = rowOffsets(format, index, columns);
+    FORMATS[format].decode(from(values, offsets.values), from(scales, offsets.scales), out);
+    return out;
+  };
 }
 
 /** outs[i] = W · xs[i], where W is as many rows of `weights` as an output is long, from `firstRow` on. */

@@ -30,8 +30,8 @@ export function scaled(x: Value, scale: number): Value {
 }
 
 /** RoPE on each head of x, in place. */
-export function rotate(x: Value, turns: Tensor): void {
-  x.queue.record({ kind: "rotate", x, turns, out: x });
+export function rotate(x: Value, table: Tensor): void {
+  x.queue.record({ kind: "rotate", x, table, out: x });
 }
 
 /** x *= σ(gate) */

@@ -21,7 +21,7 @@ export function decoder(config: DecoderConfig, tensorNames: readonly string[]): 
     pass: Pass,
   ): Promise<Value> {
     const sum = scaled(embedded, config.embedding_multiplier);
-    const turns = sum.queue.write(ropeTable(pass.positions, frequencies), headWidth);
+    const rope = sum.queue.write(ropeTable(pass.positions, frequencies), headWidth);
 
     for await (const layer of pass.through(layers)) {
       const { index, mlp: ffn } = layer;
@@ -29,7 +29,7 @@ export function decoder(config: DecoderConfig, tensorNames: readonly string[]): 
 
       if (ffn.kind === "moe") pass.lookAhead(index, ffnInput, { gate: ffn.gate, ...router });
       const h = rmsNorm(sum, layer.input_layernorm, eps);
-      addTo(sum, attention(h, layer.self_attn, turns, pass), config.residual_multiplier);
+      addTo(sum, attention(h, layer.self_attn, rope, pass), config.residual_multiplier);
       pass.dropValues();
 
       const x = ffnInput();
@@ -42,14 +42,14 @@ export function decoder(config: DecoderConfig, tensorNames: readonly string[]): 
     return linear(scaled(rmsNorm(pass.wantedRows(sum), output.norm, eps), 1 / config.logits_scaling), output.lm_head);
   }
 
-  function attention(x: Value, w: Loaded<AttentionSpec>, turns: Value, pass: Pass): Value {
+  function attention(x: Value, w: Loaded<AttentionSpec>, rope: Value, pass: Pass): Value {
     const width = kvHeads * headWidth;
     const entry = x.queue.value(x.rows, 2 * width);
     const q = linear(x, w.q_proj);
     const k = linear(x, w.k_proj, columnsOf(entry, 0, width));
     linear(x, w.v_proj, columnsOf(entry, width, width));
-    rotate(w.q_norm ? rmsNorm(q, w.q_norm, eps, q) : q, turns);
-    rotate(w.k_norm ? rmsNorm(k, w.k_norm, eps, k) : k, turns);
+    rotate(w.q_norm ? rmsNorm(q, w.q_norm, eps, q) : q, rope);
+    rotate(w.k_norm ? rmsNorm(k, w.k_norm, eps, k) : k, rope);
 
     const scale = config.attention_multiplier ?? 1 / Math.sqrt(headWidth);
     return linear(

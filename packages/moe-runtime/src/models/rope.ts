@@ -47,10 +47,10 @@ export function ropeFrequencies(rope: z.infer<typeof ropeConfig>, headWidth: num
     if (rope.rope_type === "default") return frequency;
     if (rope.rope_type === "linear") return frequency / rope.factor;
     // Llama 3 slows the channels that turn only a few times in its original context, and leaves the fast ones.
-    const turns = (rope.original_max_position_embeddings * frequency) / (2 * Math.PI);
+    const rotations = (rope.original_max_position_embeddings * frequency) / (2 * Math.PI);
     const kept = Math.min(
       1,
-      Math.max(0, (turns - rope.low_freq_factor) / (rope.high_freq_factor - rope.low_freq_factor)),
+      Math.max(0, (rotations - rope.low_freq_factor) / (rope.high_freq_factor - rope.low_freq_factor)),
     );
     return frequency * (kept + (1 - kept) / rope.factor);
   });

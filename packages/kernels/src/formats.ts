@@ -1,0 +1,124 @@
+// The weight formats, as a backend sees them in memory. Sizes, checks, the reference and test weights derive from here.
+import type { Address, Weights } from "./backend.ts";
+
+/** Uniform from -1 to 1. */
+type Random = () => number;
+
+export interface Format {
+  /** Of one value. Values are little-endian, and aligned to their own size. */
+  readonly bits: number;
+  /** One scale of so many bytes for each block of weights, row-major. Blocks at the edges may be partial. */
+  readonly scales?: { readonly rows: number; readonly columns: number; readonly bytes: number };
+  /** Unless it is `exact`, a product may round each run of its input to whole steps from -levels to levels. */
+  readonly inputRounding?: { readonly columns: number; readonly levels: number };
+  /** One row as float32, from its values and its row of scales. Neither need be aligned. */
+  decode(values: Uint8Array, scales: Uint8Array, into: Float32Array): void;
+  /** Says what these bytes have that no sound weights do. */
+  findFault?(values: Uint8Array, scales: Uint8Array): string | undefined;
+  /** Weights of about this size, for tests. */
+  sample(rows: number, columns: number, size: number, random: Random): [ArrayBufferView, ArrayBufferView?];
+}
+
+/** A block that is as wide as its row, whatever the matrix. */
+const WHOLE_ROW = 2 ** 52;
+
+const f32: Format = {
+  bits: 32,
+  decode: (values, _, into) => bytesOf(into).set(values.subarray(0, into.byteLength)),
+  sample: (rows, columns, size, random) => [new Float32Array(rows * columns).map(() => size * random())],
+};
+
+const bf16: Format = {
+  bits: 16,
+  decode(values, _, into) {
+    const words = new Uint32Array(into.buffer, into.byteOffset, into.length);
+    for (let i = 0; i < words.length; i++) words[i] = (values[2 * i] << 16) | (values[2 * i + 1] << 24);
+  },
+  sample: (...args) => [new Uint16Array(f32.sample(...args)[0].buffer).filter((_, i) => i % 2 === 1)],
+};
+
+/** Values from -127 to 127, times a float32 scale. */
+const int8: Format = {
+  bits: 8,
+  scales: { rows: 1, columns: WHOLE_ROW, bytes: 4 },
+  inputRounding: { columns: WHOLE_ROW, levels: 32767 },
+  decode(values, scales, into) {
+    const scale = new DataView(scales.buffer, scales.byteOffset).getFloat32(0, true);
+    for (let i = 0; i < into.length; i++) into[i] = ((values[i] << 24) >> 24) * scale;
+  },
+  sample: (rows, columns, size, random) => [
+    new Int8Array(rows * columns).map(() => Math.round(127 * random())),
+    new Float32Array(rows).map(() => ((2 + random()) * size) / 254),
+  ],
+};
+
+const E2M1 = Float32Array.of(0, 0.5, 1, 1.5, 2, 3, 4, 6, -0, -0.5, -1, -1.5, -2, -3, -4, -6);
+const E8M0 = Float64Array.from({ length: 256 }, (_, byte) => (byte === 255 ? Number.NaN : 2 ** (byte - 127)));
+
+/** E2M1 codes, an even column in the low nibble, times 2^(scale byte - 127). The smallest scale may act as zero. */
+const mxfp4: Format = {
+  bits: 4,
+  scales: { rows: 1, columns: 32, bytes: 1 },
+  inputRounding: { columns: 32, levels: 127 },
+  decode(values, scales, into) {
+    for (let i = 0; i < into.length / 2; i++) {
+      const scale = E8M0[scales[i >> 4]];
+      into[2 * i] = E2M1[values[i] & 15] * scale;
+      into[2 * i + 1] = E2M1[values[i] >> 4] * scale;
+    }
+  },
+  // Buffer's search is many times as fast as a typed array's.
+  findFault: (_, scales) =>
+    Buffer.from(scales.buffer, scales.byteOffset, scales.length).includes(255)
+      ? "the scale byte 255, which is not a number"
+      : undefined,
+  sample: (rows, columns, size, random) => [
+    new Uint8Array((rows * columns) / 2).map(() => 128 + 128 * random()),
+    new Uint8Array((rows * columns) / 32).map(() => 124.5 + Math.log2(size) + 2 * random()),
+  ],
+};
+
+/** A format's code in native kernels is its place here. */
+export const FORMATS = { f32, bf16, int8, mxfp4 } as const;
+
+export type WeightFormat = keyof typeof FORMATS;
+
+export const FORMAT_NAMES = Object.keys(FORMATS) as readonly WeightFormat[];
+
+/** The bytes that a matrix's values and its scales take. */
+export function weightBytes(format: WeightFormat, rows: number, columns: number): { values: number; scales: number } {
+  if (!FORMATS[format]) throw new RangeError(`Expected a weight format (${FORMAT_NAMES.join(", ")}), found ${format}.`);
+  const { bits, scales: block } = FORMATS[format];
+  const scales = block ? Math.ceil(rows / block.rows) * Math.ceil(columns / block.columns) * block.bytes : 0;
+  return { values: (rows * columns * bits) / 8, scales };
+}
+
+/** How far into a matrix's values a row starts, and how far into its scales that row's block does. */
+export function rowOffsets(format: WeightFormat, row: number, columns: number): { values: number; scales: number } {
+  const blockStart = row - (row % (FORMATS[format].scales?.rows ?? 1));
+  return { values: weightBytes(format, row, columns).values, scales: weightBytes(format, blockStart, columns).scales };
+}
+
+/** Some rows of a matrix, as a matrix. They must start a block of scales. */
+export function weightRows(weights: Weights, first: number, rows: number): Weights {
+  const { format, columns, values, scales } = weights;
+  const blockRows = FORMATS[format].scales?.rows ?? 1;
+  if (first % blockRows !== 0)
+    throw new RangeError(`Expected a multiple of ${blockRows} rows to skip, found ${first}.`);
+  const skipped = rowOffsets(format, first, columns);
+  const moved = ({ memory, byteOffset }: Address, bytes: number): Address => ({
+    memory,
+    byteOffset: byteOffset + bytes,
+  });
+  return {
+    format,
+    rows,
+    columns,
+    values: moved(values, skipped.values),
+    scales: scales && moved(scales, skipped.scales),
+  };
+}
+
+export function bytesOf({ buffer, byteOffset, byteLength }: ArrayBufferView): Uint8Array {
+  return new Uint8Array(buffer, byteOffset, byteLength);
+}
