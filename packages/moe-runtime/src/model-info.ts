@@ -7,8 +7,9 @@ import { type Advice, readAdvice } from "./advice.ts";
 import { requestToRender } from "./chat-request.ts";
 import { COUNT, checkOptions } from "./check-options.ts";
 import { ContextOptionError, ModelError, RequestError, shown } from "./errors.ts";
-import { type Architecture, layoutOf } from "./models/architecture.ts";
+import type { Architecture } from "./models/architecture.ts";
 import { architectureOf } from "./models/index.ts";
+import { layoutOf } from "./weights/model-weights.ts";
 
 /** Plain text, in which chat markers are ordinary characters; or a chat; or token ids. */
 export type Prompt = string | ChatRequest | readonly number[];

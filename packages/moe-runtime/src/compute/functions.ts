@@ -16,6 +16,10 @@ export function rmsNorm(x: Value, weight: Tensor, eps: number, out: Value = like
   return out;
 }
 
+export function copyTo(out: Value, x: Tensor): void {
+  out.queue.record({ kind: "copy", x, out });
+}
+
 /** x += scale * y */
 export function addTo(x: Value, y: Tensor, scale = 1): Value {
   x.queue.record({ kind: "add", x, y, scale, out: x });

@@ -15,7 +15,7 @@ export {
 } from "../check-options.ts";
 export type { LoadOptions, MemoryOptions } from "../index.ts";
 export { availableMemory, type Machine } from "../memory/machine.ts";
-export type { Architecture, ExpertsSpec } from "../models/architecture.ts";
+export type { Architecture } from "../models/architecture.ts";
 export { architectureOf } from "../models/index.ts";
 export { k3Config } from "../models/kimi-config.ts";
 export { configOf, RELEASE_SIZES, type Shape, type Sizes } from "../models/kimi-sizes.ts";
@@ -27,6 +27,7 @@ export { Batcher } from "../sharing/batcher.ts";
 export type { Task } from "../sharing/task.ts";
 export { anySignal } from "../signals.ts";
 export type { Sequence } from "../state/sequence.ts";
+export type { ExpertsSpec } from "../weights/model-weights.ts";
 export { PIECE_BYTES } from "../weights/pieces.ts";
 export { Matrix, product, type Vector, weightsIn } from "../weights/spec.ts";
 export type { Store } from "../weights/store.ts";

@@ -3,13 +3,13 @@ import type { Backend, Op } from "@k3-engine/kernels";
 import { Queue } from "../compute/queue.ts";
 import { Scratch } from "../compute/scratch.ts";
 import type { Architecture } from "../models/architecture.ts";
-import { sum } from "../numbers.ts";
 import { Barrier, type Supply } from "../pass/barrier.ts";
+import { forward } from "../pass/forward.ts";
 import { Pass } from "../pass/pass.ts";
 import { Sequence } from "../state/sequence.ts";
 import { GROWTH_ROWS } from "../state/state.ts";
 import type { Parts } from "../weights/part.ts";
-import { product, stateLayoutOf } from "../weights/spec.ts";
+import { type Matrix, stateLayoutOf } from "../weights/spec.ts";
 
 export interface Footprint {
   readonly layerBytes: readonly number[];
@@ -39,11 +39,6 @@ export async function footprintOf(architecture: Architecture, parts: Parts, expe
   const state = stateLayoutOf(layers);
   const logitBytes = 4 * embedding.rows;
   const { peakBytes, widestInput, logBytes } = await dryRun(architecture, parts);
-  const expertParts = experts.layers.length > 0 ? experts.parts(experts.layers[0], 0) : [];
-  const expertPartBytes = expertParts.map(
-    ({ shape, dtypes, slice }) =>
-      (product(shape as number[]) * (dtypes[0] === "U8" ? 1 : 2)) / (slice === undefined ? 1 : experts.count),
-  );
   return {
     layerBytes: parts.layers.map((part) => part.byteLength),
     outputBytes: parts.output.byteLength,
@@ -54,7 +49,7 @@ export async function footprintOf(architecture: Architecture, parts: Parts, expe
     logitBytes,
     rowOverheadBytes: 4 * embedding.columns,
     packedRowBytes: 4 * widestInput,
-    expertBytes: expertBytes ?? sum(expertPartBytes),
+    expertBytes: expertBytes ?? (experts.layers.length > 0 ? experts.assumedBytes : 0),
     expertCount: experts.layers.length * experts.count,
     expertsPerToken: experts.perToken,
   };
@@ -82,10 +77,11 @@ async function dryRun(
   const sequence = new Sequence(backend, stateLayoutOf(architecture.layers));
   const segment = { sequence, tokens: Array(DRY_ROWS).fill(0), logitRows: 1, draftRows: 1 };
   const at = { memory, byteOffset: 0 };
-  await architecture.forward(
-    queue.value(DRY_ROWS, architecture.embedding.columns),
+  const readRows = async ({ columns }: Matrix): Promise<Float32Array> => new Float32Array(DRY_ROWS * columns);
+  await forward(
+    architecture,
     { layers: parts.layers.map((part) => part.bind(at)), output: parts.output.bind(at) },
-    new Pass([segment], queue, new Barrier(architecture.experts, supply)),
+    new Pass([segment], queue, new Barrier(architecture.experts, supply), readRows),
   );
   await queue.finish();
   return { peakBytes: scratch.peakBytes, widestInput, logBytes: sequence.logBytes };

@@ -1,9 +1,9 @@
 // The tensors of the RoPE and grouped-query family, under the checkpoints' own names.
 import { Cache } from "../state/state.ts";
+import type { ModelWeights } from "../weights/model-weights.ts";
 import { Matrix, type Vector } from "../weights/spec.ts";
-import type { Weighted } from "./architecture.ts";
 import type { DecoderConfig } from "./decoder-config.ts";
-import { fusedExperts, plainExperts } from "./experts.ts";
+import { fusedExperts, separateExperts } from "./experts.ts";
 import { type MlpSpec, Names } from "./names.ts";
 
 export interface AttentionSpec
@@ -54,18 +54,21 @@ function embeddingAndHead(config: DecoderConfig, tensorNames: readonly string[])
 }
 
 /** A model's experts lie as it was released, or fused as transformers 5 holds them. `tensorNames` tells which. */
-export function decoderWeights(config: DecoderConfig, tensorNames: readonly string[]): Weighted<LayerSpec, OutputSpec> {
+export function decoderWeights(
+  config: DecoderConfig,
+  tensorNames: readonly string[],
+): ModelWeights<LayerSpec, OutputSpec> {
   const { hidden_size: hidden, num_experts: count } = config;
   const isGranite = config.model_type === "granitemoe";
   const isTransformers5 = tensorNames.some((name) => name.endsWith(".experts.gate_up_proj"));
   const moe = (layer: number): Names => layerNames(layer).in(isGranite ? "block_sparse_moe" : "mlp");
   const router = !isGranite ? "gate.weight" : isTransformers5 ? "router.weight" : "router.layer.weight";
   const shape = { count, width: hidden, innerWidth: config.moe_intermediate_size };
-  const storage = isTransformers5
+  const arrangement = isTransformers5
     ? fusedExperts(moe, { gateUp: "experts.gate_up_proj", down: "experts.down_proj" }, shape)
     : isGranite
       ? fusedExperts(moe, { gateUp: "input_linear.weight", down: "output_linear.weight" }, shape)
-      : plainExperts(
+      : separateExperts(
           (layer) => moe(layer).in("experts"),
           { gate: "gate_proj", up: "up_proj", down: "down_proj" },
           shape,
@@ -98,7 +101,7 @@ export function decoderWeights(config: DecoderConfig, tensorNames: readonly stri
       count,
       perToken: config.num_experts_per_tok,
       activation: { gateCap: 0, upCap: 0 },
-      ...storage,
+      ...arrangement,
     },
   };
 }

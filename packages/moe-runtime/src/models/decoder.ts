@@ -1,45 +1,50 @@
 // The forward pass of Llama, Qwen3, Qwen3-MoE, OLMoE and Granite-MoE: RoPE, grouped-query attention and SwiGLU.
-import { addTo, linear, mlp, rmsNorm, rotate, scaled } from "../compute/functions.ts";
+import { addTo, copyTo, linear, mlp, rmsNorm, rotate, scaled } from "../compute/functions.ts";
 import type { Value } from "../compute/queue.ts";
 import { columnsOf } from "../compute/views.ts";
+import type { Carry } from "../pass/forward.ts";
 import type { Pass } from "../pass/pass.ts";
 import type { Loaded } from "../weights/spec.ts";
-import type { Architecture, Trunk } from "./architecture.ts";
+import type { Architecture } from "./architecture.ts";
 import type { DecoderConfig } from "./decoder-config.ts";
 import { type AttentionSpec, decoderWeights, type LayerSpec, type OutputSpec } from "./decoder-weights.ts";
 import { ropeFrequencies, ropeTable } from "./rope.ts";
 
-export function decoder(config: DecoderConfig, tensorNames: readonly string[]): Architecture<LayerSpec, OutputSpec> {
+/** The residual stream, and the RoPE table. */
+type Carried = "sum" | "rope";
+
+export function decoder(
+  config: DecoderConfig,
+  tensorNames: readonly string[],
+): Architecture<LayerSpec, OutputSpec, Carried> {
   const { rms_norm_eps: eps, num_attention_heads: heads, num_key_value_heads: kvHeads, head_dim: headWidth } = config;
   const weights = decoderWeights(config, tensorNames);
   const frequencies = ropeFrequencies(config.rope_parameters, headWidth);
   const router = { scoring: "softmax", renormalize: config.norm_topk_prob, scale: 1 } as const;
 
-  async function forward(
-    embedded: Value,
-    { layers, output }: Trunk<LayerSpec, OutputSpec>,
-    pass: Pass,
-  ): Promise<Value> {
-    const sum = scaled(embedded, config.embedding_multiplier);
-    const rope = sum.queue.write(ropeTable(pass.positions, frequencies), headWidth);
+  async function embed({ sum, rope }: Carry<Carried>, pass: Pass): Promise<void> {
+    copyTo(sum, scaled(await pass.embed(weights.embedding), config.embedding_multiplier));
+    pass.queue.record({ kind: "write", values: ropeTable(pass.positions, frequencies), out: rope });
+  }
 
-    for await (const layer of pass.through(layers)) {
-      const { index, mlp: ffn } = layer;
-      const ffnInput = (): Value => rmsNorm(sum, layer.post_attention_layernorm, eps);
+  async function layer({ sum, rope }: Carry<Carried>, w: Loaded<LayerSpec>, pass: Pass): Promise<void> {
+    const { index, mlp: ffn } = w;
+    const ffnInput = (): Value => rmsNorm(sum, w.post_attention_layernorm, eps);
 
-      if (ffn.kind === "moe") pass.lookAhead(index, ffnInput, { gate: ffn.gate, ...router });
-      const h = rmsNorm(sum, layer.input_layernorm, eps);
-      addTo(sum, attention(h, layer.self_attn, rope, pass), config.residual_multiplier);
-      pass.dropValues();
+    if (ffn.kind === "moe") pass.lookAhead(index, ffnInput, { gate: ffn.gate, ...router });
+    addTo(sum, attention(rmsNorm(sum, w.input_layernorm, eps), w.self_attn, rope, pass), config.residual_multiplier);
+    pass.dropValues();
 
-      const x = ffnInput();
-      const out =
-        ffn.kind === "dense"
-          ? mlp(x, ffn, weights.experts.activation)
-          : await pass.experts.apply(await pass.experts.route(index, x, { gate: ffn.gate, ...router }), x);
-      addTo(sum, out, config.residual_multiplier);
-    }
-    return linear(scaled(rmsNorm(pass.wantedRows(sum), output.norm, eps), 1 / config.logits_scaling), output.lm_head);
+    const x = ffnInput();
+    const out =
+      ffn.kind === "dense"
+        ? mlp(x, ffn, weights.experts.activation)
+        : await pass.experts.apply(await pass.experts.route(index, x, { gate: ffn.gate, ...router }), x);
+    addTo(sum, out, config.residual_multiplier);
+  }
+
+  function head({ sum }: Carry<Carried>, w: Loaded<OutputSpec>, pass: Pass): Value {
+    return linear(scaled(rmsNorm(pass.wantedRows(sum), w.norm, eps), 1 / config.logits_scaling), w.lm_head);
   }
 
   function attention(x: Value, w: Loaded<AttentionSpec>, rope: Value, pass: Pass): Value {
@@ -58,6 +63,14 @@ export function decoder(config: DecoderConfig, tensorNames: readonly string[]): 
     );
   }
 
-  // As in transformers, these models are greedy unless their generation_config.json advises otherwise.
-  return { contextLimit: config.max_position_embeddings, sampling: { temperature: 0, topP: 1 }, ...weights, forward };
+  return {
+    contextLimit: config.max_position_embeddings,
+    // As in transformers, these models are greedy unless their generation_config.json advises otherwise.
+    sampling: { temperature: 0, topP: 1 },
+    ...weights,
+    carry: { sum: config.hidden_size, rope: headWidth },
+    embed,
+    layer,
+    head,
+  };
 }

@@ -1,11 +1,12 @@
-// The ways in which checkpoints store an expert's three matrices.
+// The ways in which checkpoints arrange an expert's three matrices.
 import type { ExpertPart } from "@k3-engine/expert-store";
-import { FLOAT_TYPES } from "../weights/spec.ts";
-import type { ExpertsSpec, HostWeights } from "./architecture.ts";
+import { weightBytes } from "@k3-engine/kernels";
+import type { ExpertsSpec, HostExpert, HostWeights } from "../weights/model-weights.ts";
+import { FLOATS, type Storage, storedFormat, storedTensors } from "../weights/storage.ts";
 import type { Names } from "./names.ts";
 
-type Storage = Pick<ExpertsSpec, "parts" | "assemble">;
-type Role = "gate" | "up" | "down";
+type Arrangement = Pick<ExpertsSpec, "parts" | "assemble" | "assumedBytes">;
+type Role = keyof HostExpert;
 
 export interface ExpertShape {
   readonly count: number;
@@ -14,69 +15,44 @@ export interface ExpertShape {
   readonly innerWidth: number;
 }
 
-const ROLES = ["gate", "up", "down"] as const;
-
 function dimensions({ width, innerWidth }: ExpertShape, role: Role): { rows: number; columns: number } {
   return role === "down" ? { rows: width, columns: innerWidth } : { rows: innerWidth, columns: width };
 }
 
-function floats(values: Uint8Array, shape: ExpertShape, role: Role): HostWeights {
-  const format = values.length === 2 * shape.width * shape.innerWidth ? "bf16" : "f32";
-  return { format, ...dimensions(shape, role), values };
+function assumedBytes(shape: ExpertShape, storage: Storage): number {
+  const bytes = (["gate", "up", "down"] as const).map((role) => {
+    const { rows, columns } = dimensions(shape, role);
+    return weightBytes(storedFormat(storage), rows, columns);
+  });
+  return bytes.reduce((sum, { values, scales }) => sum + values + scales, 0);
 }
 
-/** `<module>.<expert>.<matrix>.weight_packed` and `.weight_scale`. */
-export function packedExperts(
+/** Each matrix has tensors of its own, under `<module>.<expert>.<matrix>`. The parts are in the order of `matrices`. */
+export function separateExperts(
   module: (layer: number) => Names,
   matrices: Record<Role, string>,
   shape: ExpertShape,
-): Storage {
-  const dtypes = ["U8"];
-  // In the order of K3's shards, which deltafin's files keep.
-  const roles = ["gate", "down", "up"] as const;
-  const parts = roles.flatMap((role) => {
+  storage: Storage = FLOATS,
+): Arrangement {
+  const roles = Object.keys(matrices) as Role[];
+  const tensors = roles.flatMap((role) => {
     const { rows, columns } = dimensions(shape, role);
-    return [
-      { name: `${matrices[role]}.weight_packed`, shape: [rows, columns / 2] },
-      { name: `${matrices[role]}.weight_scale`, shape: [rows, columns / 32] },
-    ];
+    return storedTensors(storage, `${matrices[role]}.${storage.values}`, rows, columns);
   });
   return {
+    assumedBytes: assumedBytes(shape, storage),
     parts(layer, expert) {
       const names = module(layer).in(`${expert}`);
-      return parts.map(({ name, shape }) => ({ name: names.of(name), dtypes, shape }));
+      return tensors.map(({ name, dtypes, shape }) => ({ name: names.of(name), dtypes, shape }));
     },
-    assemble(bytes) {
-      const [gate, down, up] = roles.map(
-        (role, i): HostWeights => ({
-          format: "mxfp4",
-          ...dimensions(shape, role),
-          values: bytes[2 * i],
-          scales: bytes[2 * i + 1],
-        }),
-      );
-      return { gate, up, down };
+    assemble(parts, dtypes) {
+      function matrix(role: Role): HostWeights {
+        const first = roles.indexOf(role) * (storage.scales ? 2 : 1);
+        const [values, scales] = [parts[first], storage.scales && parts[first + 1]];
+        return { format: storedFormat(storage, dtypes[first]), ...dimensions(shape, role), values, scales };
+      }
+      return { gate: matrix("gate"), up: matrix("up"), down: matrix("down") };
     },
-  };
-}
-
-/** `<module>.<expert>.<matrix>.weight`, in BF16 or float32. */
-export function plainExperts(
-  module: (layer: number) => Names,
-  matrices: Record<Role, string>,
-  shape: ExpertShape,
-): Storage {
-  return {
-    parts: (layer, expert) =>
-      ROLES.map((role) => {
-        const { rows, columns } = dimensions(shape, role);
-        return module(layer).matrix(`${expert}.${matrices[role]}`, rows, columns).need;
-      }),
-    assemble: ([gate, up, down]) => ({
-      gate: floats(gate, shape, "gate"),
-      up: floats(up, shape, "up"),
-      down: floats(down, shape, "down"),
-    }),
   };
 }
 
@@ -85,17 +61,22 @@ export function fusedExperts(
   module: (layer: number) => Names,
   tensors: { gateUp: string; down: string },
   shape: ExpertShape,
-): Storage {
+): Arrangement {
   const { count, width, innerWidth } = shape;
+  const dtypes = Object.keys(FLOATS.formats);
+  const matrix = (role: Role, values: Uint8Array, dtype: string): HostWeights => {
+    return { format: storedFormat(FLOATS, dtype), ...dimensions(shape, role), values };
+  };
   return {
+    assumedBytes: assumedBytes(shape, FLOATS),
     parts: (layer, slice): ExpertPart[] => [
-      { name: module(layer).of(tensors.gateUp), dtypes: FLOAT_TYPES, shape: [count, 2 * innerWidth, width], slice },
-      { name: module(layer).of(tensors.down), dtypes: FLOAT_TYPES, shape: [count, width, innerWidth], slice },
+      { name: module(layer).of(tensors.gateUp), dtypes, shape: [count, 2 * innerWidth, width], slice },
+      { name: module(layer).of(tensors.down), dtypes, shape: [count, width, innerWidth], slice },
     ],
-    assemble: ([gateUp, down]) => ({
-      gate: floats(gateUp.subarray(0, gateUp.length / 2), shape, "gate"),
-      up: floats(gateUp.subarray(gateUp.length / 2), shape, "up"),
-      down: floats(down, shape, "down"),
+    assemble: ([gateUp, down], [gateUpType, downType]) => ({
+      gate: matrix("gate", gateUp.subarray(0, gateUp.length / 2), gateUpType),
+      up: matrix("up", gateUp.subarray(gateUp.length / 2), gateUpType),
+      down: matrix("down", down, downType),
     }),
   };
 }

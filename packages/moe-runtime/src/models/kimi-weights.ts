@@ -1,9 +1,10 @@
 // The tensors of a Kimi checkpoint, under its own names, and the state that each layer keeps. Optional ones are those
 // that K3 and Kimi-Linear do not share.
 import { Cache, Recurrent } from "../state/state.ts";
+import type { ModelWeights } from "../weights/model-weights.ts";
 import { Matrix, Vector } from "../weights/spec.ts";
-import type { Weighted } from "./architecture.ts";
-import { packedExperts, plainExperts } from "./experts.ts";
+import { FLOATS, PACKED_MXFP4 } from "../weights/storage.ts";
+import { separateExperts } from "./experts.ts";
 import type { KimiConfig } from "./kimi-config.ts";
 import { type MlpSpec, Names } from "./names.ts";
 
@@ -49,6 +50,8 @@ export interface LayerSpec
   extends Partial<Record<"self_attention_res" | "mlp_res", MixSpec>>,
     Record<"input_layernorm" | "post_attention_layernorm", Vector> {
   readonly index: number;
+  /** Of the attention residuals: how many are finished, and whether this layer finishes another. */
+  readonly blocks: number;
   readonly startsBlock: boolean;
   readonly self_attn: KdaSpec | MlaSpec;
   readonly mlp: MoeSpec | (MlpSpec & { readonly kind: "dense" });
@@ -134,6 +137,7 @@ function layer(names: Names, index: number, config: KimiConfig): LayerSpec {
   const attention = config.linear_attn_config.full_attn_layers.includes(index + 1) ? mla : kda;
   return {
     index,
+    blocks: blockLayers ? Math.ceil(index / blockLayers) : 0,
     startsBlock: blockLayers ? index % blockLayers === 0 : false,
     self_attention_res: mix(names, "self_attention_res", config),
     input_layernorm: names.vector("input_layernorm", hidden),
@@ -147,15 +151,17 @@ function layer(names: Names, index: number, config: KimiConfig): LayerSpec {
   };
 }
 
-export function kimiWeights(config: KimiConfig): Weighted<LayerSpec, OutputSpec> {
+export function kimiWeights(config: KimiConfig): ModelWeights<LayerSpec, OutputSpec> {
   const { hidden_size: hidden, vocab_size: vocabulary, num_experts: count } = config;
   const root = new Names(config.isK3 ? "language_model" : "");
   const layerNames = (index: number): Names => root.in(`model.layers.${index}`);
   const indices = [...Array(config.num_hidden_layers).keys()];
-  const storage = (config.isK3 ? packedExperts : plainExperts)(
+  const arrangement = separateExperts(
     (index) => layerNames(index).in("block_sparse_moe.experts"),
+    // In the order of K3's shards, which deltafin's files keep.
     { gate: "w1", down: "w2", up: "w3" },
     { count, width: config.routed_expert_hidden_size ?? hidden, innerWidth: config.moe_intermediate_size },
+    config.isK3 ? PACKED_MXFP4 : FLOATS,
   );
   return {
     embedding: root.matrix("model.embed_tokens", vocabulary, hidden),
@@ -170,7 +176,7 @@ export function kimiWeights(config: KimiConfig): Weighted<LayerSpec, OutputSpec>
       count,
       perToken: config.num_experts_per_token,
       activation: { gateCap: config.activation_situ_beta ?? 0, upCap: config.activation_situ_linear_beta ?? 0 },
-      ...storage,
+      ...arrangement,
     },
   };
 }

@@ -1,13 +1,14 @@
 // Kimi K3's forward pass. A row is a token; the rows of a pass may belong to several sequences.
 // Kimi-Linear runs here too: it is K3 without the weights that are optional below.
-import { absorbKeys, addTo, expandValues, gateBy, linear, mlp, rmsNorm } from "../compute/functions.ts";
+import { absorbKeys, addTo, copyTo, expandValues, gateBy, linear, mlp, rmsNorm } from "../compute/functions.ts";
 import type { Value } from "../compute/queue.ts";
 import { Residuals } from "../compute/residuals.ts";
 import { columnsOf } from "../compute/views.ts";
 import type { Router } from "../pass/barrier.ts";
+import type { Carry } from "../pass/forward.ts";
 import type { Pass } from "../pass/pass.ts";
 import type { Loaded } from "../weights/spec.ts";
-import type { Architecture, Trunk } from "./architecture.ts";
+import type { Architecture } from "./architecture.ts";
 import type { KimiConfig } from "./kimi-config.ts";
 import {
   type KdaSpec,
@@ -21,34 +22,34 @@ import {
 /** Moonshot's code builds the two norms inside MLA without `rms_norm_eps`, so they keep this default. */
 const MLA_NORM_EPS = 1e-6;
 
-export function kimi(config: KimiConfig): Architecture<LayerSpec, OutputSpec> {
-  const eps = config.rms_norm_eps;
+export function kimi(config: KimiConfig): Architecture<LayerSpec, OutputSpec, "slots"> {
+  const { rms_norm_eps: eps, hidden_size: hidden } = config;
   const weights = kimiWeights(config);
   const situ = weights.experts.activation;
   const blocks = weights.layers.filter((layer) => layer.startsBlock).length;
 
-  async function forward(
-    embedded: Value,
-    { layers, output }: Trunk<LayerSpec, OutputSpec>,
-    pass: Pass,
-  ): Promise<Value> {
-    const residuals = new Residuals(embedded, blocks);
+  async function embed({ slots }: Carry<"slots">, pass: Pass): Promise<void> {
+    copyTo(new Residuals(slots, hidden, 0).sum, await pass.embed(weights.embedding));
+  }
 
-    for await (const layer of pass.through(layers)) {
-      const { self_attn: attention, mlp: ffn } = layer;
-      const ffnInput = (): Value => rmsNorm(residuals.mix(layer.mlp_res, eps), layer.post_attention_layernorm, eps);
+  async function layer({ slots }: Carry<"slots">, w: Loaded<LayerSpec>, pass: Pass): Promise<void> {
+    const { self_attn: attention, mlp: ffn } = w;
+    const residuals = new Residuals(slots, hidden, w.blocks);
+    const ffnInput = (): Value => rmsNorm(residuals.mix(w.mlp_res, eps), w.post_attention_layernorm, eps);
 
-      const h = rmsNorm(residuals.mix(layer.self_attention_res, eps), layer.input_layernorm, eps);
-      if (layer.startsBlock) residuals.startBlock();
-      if (ffn.kind === "moe") pass.lookAhead(layer.index, ffnInput, router(ffn));
-      addTo(residuals.sum, attention.kind === "kda" ? kda(h, attention, pass) : mla(h, attention, pass));
-      pass.dropValues();
+    const h = rmsNorm(residuals.mix(w.self_attention_res, eps), w.input_layernorm, eps);
+    if (w.startsBlock) residuals.startBlock();
+    if (ffn.kind === "moe") pass.lookAhead(w.index, ffnInput, router(ffn));
+    addTo(residuals.sum, attention.kind === "kda" ? kda(h, attention, pass) : mla(h, attention, pass));
+    pass.dropValues();
 
-      const x = ffnInput();
-      addTo(residuals.sum, ffn.kind === "dense" ? mlp(x, ffn, situ) : await latentMoe(x, layer.index, ffn, pass));
-    }
-    const last = pass.wantedRows(residuals.mix(output.output_attn_res, eps));
-    return linear(rmsNorm(last, output.norm, eps), output.lm_head);
+    const x = ffnInput();
+    addTo(residuals.sum, ffn.kind === "dense" ? mlp(x, ffn, situ) : await latentMoe(x, w.index, ffn, pass));
+  }
+
+  function head({ slots }: Carry<"slots">, w: Loaded<OutputSpec>, pass: Pass): Value {
+    const last = pass.wantedRows(new Residuals(slots, hidden, blocks).mix(w.output_attn_res, eps));
+    return linear(rmsNorm(last, w.norm, eps), w.lm_head);
   }
 
   /** Kimi Delta Attention: a gated delta rule whose state has a fixed size, with one decay per key channel. */
@@ -105,6 +106,9 @@ export function kimi(config: KimiConfig): Architecture<LayerSpec, OutputSpec> {
     contextLimit: config.max_position_embeddings,
     sampling: { temperature: 1, topP: 0.95 },
     ...weights,
-    forward,
+    carry: { slots: (blocks + 1) * hidden },
+    embed,
+    layer,
+    head,
   };
 }

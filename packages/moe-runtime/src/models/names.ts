@@ -1,4 +1,5 @@
 import { Matrix, Vector } from "../weights/spec.ts";
+import { FLOATS, type Storage } from "../weights/storage.ts";
 
 export type MlpSpec = Readonly<Record<"gate_proj" | "up_proj" | "down_proj", Matrix>>;
 
@@ -14,8 +15,8 @@ export class Names {
     return new Names(this.of(module));
   }
 
-  matrix(module: string, rows: number, columns: number): Matrix {
-    return new Matrix(this.of(`${module}.weight`), rows, columns);
+  matrix(module: string, rows: number, columns: number, storage: Storage = FLOATS): Matrix {
+    return new Matrix(this.of(`${module}.${storage.values}`), rows, columns, false, storage);
   }
 
   vector(module: string, ...shape: number[]): Vector {

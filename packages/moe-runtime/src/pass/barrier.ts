@@ -2,7 +2,7 @@ import type { Tensor, Weights } from "@k3-engine/kernels";
 import { linear } from "../compute/functions.ts";
 import type { Queue, Value } from "../compute/queue.ts";
 import { rowsOf } from "../compute/views.ts";
-import type { ExpertsSpec } from "../models/architecture.ts";
+import type { ExpertsSpec } from "../weights/model-weights.ts";
 
 export interface Router {
   readonly gate: Weights;

@@ -5,16 +5,18 @@ import { Scratch } from "../compute/scratch.ts";
 import type { Footprint } from "../memory/footprint.ts";
 import { MemoryLedger } from "../memory/ledger.ts";
 import type { MemoryPlan } from "../memory/plan.ts";
-import type { Architecture, ExpertsSpec } from "../models/architecture.ts";
+import type { Architecture } from "../models/architecture.ts";
 import { sum } from "../numbers.ts";
 import type { Sequence } from "../state/sequence.ts";
 import { readEmbeddings } from "../weights/embedding.ts";
+import type { ExpertsSpec } from "../weights/model-weights.ts";
 import { stateLayoutOf } from "../weights/spec.ts";
 import type { Store } from "../weights/store.ts";
 import type { TrunkMemory } from "../weights/trunk.ts";
 import { Barrier } from "./barrier.ts";
+import { forward } from "./forward.ts";
 import { Pass } from "./pass.ts";
-import { commit, isPrompt, type PassOptions, placeEmbedded, type Segment } from "./segment.ts";
+import { commit, isPrompt, type PassOptions, type Segment } from "./segment.ts";
 import type { ExpertSupply } from "./supply.ts";
 
 export interface EngineParts {
@@ -64,25 +66,25 @@ export class Engine implements AsyncDisposable {
 
   async #run(segments: readonly Segment[], { signal, onLayer, ...hooks }: PassOptions): Promise<Float32Array[]> {
     const { architecture, backend, exact, store, footprint, trunk, supply, trace } = this.parts;
-    const { embedding, experts, layers } = architecture;
+    const { experts, layers } = architecture;
     const startMs = performance.now();
-    const tokens = segments.flatMap((segment) => segment.tokens);
+    const rows = sum(segments.map((segment) => segment.tokens.length));
     const logitRows = segments.reduce((sum, segment) => sum + segment.logitRows, 0);
     const promptRows = sum(segments.map((segment) => (isPrompt(segment) ? segment.tokens.length : 0)));
     // A pass is credited with the drafts that were accepted of the one before.
     const generated = sum(segments.map((segment) => (isPrompt(segment) ? 0 : 1 + segment.sequence.keptDrafts)));
     supply.lend(this.ledger.claim(segments));
-    this.#scratch.resize(tokens.length * footprint.rowBytes + logitRows * footprint.logitBytes);
+    this.#scratch.resize(rows * footprint.rowBytes + logitRows * footprint.logitBytes);
 
     using _values = this.#scratch.scope();
     const queue = new Queue(backend, this.#scratch, exact, signal);
     const barrier = new Barrier(experts, supply, hooks);
-    const pass = new Pass(segments, queue, barrier, (done) => onLayer?.(done / layers.length));
+    const pass = new Pass(segments, queue, barrier, (table, ids) =>
+      readEmbeddings(store, table, ids, signal, hooks.onFailure),
+    );
     try {
-      const rows = await readEmbeddings(store, embedding, tokens, signal, hooks.onFailure);
-      placeEmbedded(segments, rows, embedding.columns);
-      const embedded = queue.write(rows, embedding.columns);
-      const logits = await architecture.forward(embedded, { layers: trunk.layers(queue), output: trunk.output }, pass);
+      const weights = { layers: trunk.layers(queue), output: trunk.output };
+      const logits = await forward(architecture, weights, pass, (done) => onLayer?.(done / layers.length));
       const [values] = await Promise.all([queue.read(logits), supply.idle]);
       segments.forEach(commit);
       const width = logits.columns;
@@ -90,7 +92,7 @@ export class Engine implements AsyncDisposable {
     } finally {
       await Promise.allSettled([queue.settle(), barrier.guessing]);
       await supply.endPass();
-      trace?.span("pass", startMs, performance.now(), { rows: tokens.length, promptRows, tokens: generated });
+      trace?.span("pass", startMs, performance.now(), { rows, promptRows, tokens: generated });
     }
   }
 

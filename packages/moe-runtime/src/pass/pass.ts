@@ -3,8 +3,9 @@ import type { Queue, Value } from "../compute/queue.ts";
 import { columnsOf, rowsOf } from "../compute/views.ts";
 import type { Sequence } from "../state/sequence.ts";
 import type { Cache, Recurrent, State } from "../state/state.ts";
+import type { Matrix } from "../weights/spec.ts";
 import type { Barrier, Router } from "./barrier.ts";
-import { type Prefix, type Segment, startOf } from "./segment.ts";
+import { type Prefix, placeEmbedded, type Segment, startOf } from "./segment.ts";
 
 interface AttentionShape {
   readonly heads: number;
@@ -22,13 +23,13 @@ interface AttentionShape {
 export class Pass {
   readonly #segments: (Segment & { start: number; own(x: Tensor): Tensor })[];
   readonly #rows: number;
-  #layerValues?: Disposable;
+  #values?: Disposable;
 
   constructor(
     segments: readonly Segment[],
-    private readonly queue: Queue,
+    readonly queue: Queue,
     readonly experts: Barrier,
-    private readonly onLayer?: (layersDone: number) => void,
+    private readonly readRows: (table: Matrix, ids: readonly number[]) => Promise<Float32Array>,
   ) {
     let rows = 0;
     this.#segments = segments.map((segment) => {
@@ -44,21 +45,27 @@ export class Pass {
     return this.#segments.flatMap(({ start, tokens }) => tokens.map((_, row) => start + row));
   }
 
-  /** Yields each layer's weights. Values made in the loop's body last until its end. */
-  async *through<Layer>(layers: Iterable<Layer> | AsyncIterable<Layer>): AsyncGenerator<Layer> {
-    let done = 0;
-    for await (const layer of layers) {
-      this.queue.signal?.throwIfAborted();
-      this.#layerValues = this.queue.scratch.scope();
-      yield layer;
-      this.dropValues();
-      this.onLayer?.(++done);
-    }
+  get tokens(): number[] {
+    return this.#segments.flatMap(({ tokens }) => tokens);
   }
 
-  /** Ends the values made so far in this layer, which nearly halves the memory of a wide pass. */
+  /** The tokens' rows of a table that stays on disk, or the rows that a prompt has in their place. */
+  async embed(table: Matrix): Promise<Value> {
+    const rows = await this.readRows(table, this.tokens);
+    placeEmbedded(this.#segments, rows, table.columns);
+    return this.queue.write(rows, table.columns);
+  }
+
+  /** Values of these widths, which `dropValues` leaves. */
+  reserve(widths: Readonly<Record<string, number>>): Record<string, Value> {
+    const values = Object.entries(widths).map(([name, columns]) => [name, this.queue.value(this.#rows, columns)]);
+    this.#values = this.queue.scratch.scope();
+    return Object.fromEntries(values);
+  }
+
+  /** Ends every value but the carry. Half way through a layer, that nearly halves the memory of a wide pass. */
   dropValues(): void {
-    this.#layerValues?.[Symbol.dispose]();
+    this.#values?.[Symbol.dispose]();
   }
 
   /**

@@ -1,21 +1,16 @@
 import type { ExpertCache, ExpertLease, ExpertPrefetch } from "@k3-engine/expert-store";
 import type { Trace } from "@k3-engine/io-scheduler/instruments";
-import type { Weights } from "@k3-engine/kernels";
+import { FORMATS, type Weights } from "@k3-engine/kernels";
 import type { HostMemory } from "../compute/host-memory.ts";
 import type { Queue } from "../compute/queue.ts";
 import { forEachLimited } from "../concurrency.ts";
 import { ModelError } from "../errors.ts";
 import { expertBufferBytes, type MemoryPlan } from "../memory/plan.ts";
-import type { ExpertsSpec } from "../models/architecture.ts";
+import type { ExpertsSpec, HostExpert } from "../weights/model-weights.ts";
 import type { Store } from "../weights/store.ts";
 import type { Apply, ExpertWeights, Fail, Supply } from "./barrier.ts";
 import { CardSlots } from "./card-slots.ts";
 import { LookAhead } from "./look-ahead.ts";
-
-/** MXFP4's code for "not a number". No released expert has it. */
-const NAN_SCALE = 255;
-
-type HostExpert = ReturnType<ExpertsSpec["assemble"]>;
 
 interface Held {
   readonly weights: ExpertWeights;
@@ -116,7 +111,7 @@ export class ExpertSupply implements Supply, Disposable {
       let held: Held | undefined;
       let isSound = false;
       try {
-        const matrices = this.spec.assemble(lease.parts);
+        const matrices = this.spec.assemble(lease.parts, lease.dtypes);
         held = this.#hold(lease, matrices, queue);
         apply(held.weights, slots);
         // The scan takes half as long as an upload to a GPU, so it runs beside that.
@@ -203,12 +198,13 @@ export class ExpertSupply implements Supply, Disposable {
   }
 
   #damageOf(matrices: HostExpert, layer: number, expert: number): ModelError | undefined {
-    for (const { scales } of Object.values(matrices)) {
-      if (scales && Buffer.from(scales.buffer, scales.byteOffset, scales.byteLength).includes(NAN_SCALE)) {
+    for (const { format, values, scales = values } of Object.values(matrices)) {
+      const fault = FORMATS[format].findFault?.(values, scales);
+      if (fault) {
         this.store.reopenExpert(layer, expert);
         return new ModelError(
           `Expert ${expert} of layer ${layer} in ${this.store.locateExpert(layer, expert)} is corrupt: ` +
-            `it has the scale byte ${NAN_SCALE}, which is not a number. Download that file again.`,
+            `it has ${fault}. Download that file again.`,
         );
       }
     }

@@ -1,6 +1,6 @@
 import { forEachLimited } from "../concurrency.ts";
-import { decodeFloats } from "./floats.ts";
 import type { Matrix } from "./spec.ts";
+import { decodeFloats } from "./storage.ts";
 import type { Store } from "./store.ts";
 
 /**

@@ -1,8 +1,9 @@
-import { type Address, type Tensor, type WeightFormat, type Weights, weightBytes } from "@k3-engine/kernels";
+import { type Address, FORMATS, type Tensor, type WeightFormat, type Weights, weightBytes } from "@k3-engine/kernels";
 import { aligned } from "../compute/scratch.ts";
 import { advance, tensorAt } from "../compute/views.ts";
-import type { Weighted } from "../models/architecture.ts";
+import type { ModelWeights } from "./model-weights.ts";
 import { type Loaded, Matrix, type Vector, weightsIn, withWeights } from "./spec.ts";
+import { storedFormat } from "./storage.ts";
 
 /** The format that a matrix has in memory. */
 export type FormatOf = (matrix: Matrix) => WeightFormat;
@@ -41,13 +42,8 @@ export class Part {
     const { rows, columns } = spec;
     const format = this.formatOf(spec);
     const values = advance(at, this.offsetOf(spec));
-    return {
-      format,
-      rows,
-      columns,
-      values,
-      scales: format === "int8" ? advance(values, aligned(rows * columns)) : undefined,
-    };
+    const bytes = weightBytes(format, rows, columns);
+    return { format, rows, columns, values, scales: bytes.scales ? advance(values, aligned(bytes.values)) : undefined };
   }
 
   vector(spec: Vector, at: Address): Tensor {
@@ -70,14 +66,14 @@ export interface Parts {
 }
 
 /** `dtypeOf` gives a tensor's type in the checkpoint. */
-export function partsOf({ layers, output }: Weighted, exact: boolean, dtypeOf: (name: string) => string): Parts {
-  const formatOf: FormatOf = (matrix) => (exact || matrix.sensitive ? floatFormat(dtypeOf(matrix.name)) : "int8");
+export function partsOf({ layers, output }: ModelWeights, exact: boolean, dtypeOf: (name: string) => string): Parts {
+  function formatOf(matrix: Matrix): WeightFormat {
+    const stored = storedFormat(matrix.storage, dtypeOf(matrix.name));
+    // What was released in 8 bits or fewer is not rounded again.
+    return exact || matrix.sensitive || FORMATS[stored].bits <= 8 ? stored : "int8";
+  }
   return {
     layers: layers.map((layer, index) => new Part(`layer-${index}`, layer, formatOf)),
     output: new Part("output", output, formatOf),
   };
-}
-
-export function floatFormat(dtype: string): "bf16" | "f32" {
-  return dtype === "BF16" ? "bf16" : "f32";
 }

@@ -1,13 +1,13 @@
 // How a part of the trunk gets from the checkpoint into memory: copied, widened or quantised on the way.
 
-import { type Address, type Tensor, type Weights, weightBytes } from "@k3-engine/kernels";
+import { type Address, type Tensor, type Weights, weightBytes, weightRows } from "@k3-engine/kernels";
 import type { HostMemory } from "../compute/host-memory.ts";
 import type { Queue } from "../compute/queue.ts";
 import { advance, tensorAt } from "../compute/views.ts";
-import { decodeFloats } from "./floats.ts";
-import { floatFormat, type Part } from "./part.ts";
+import type { Part } from "./part.ts";
 import type { Piece } from "./pieces.ts";
 import { Matrix } from "./spec.ts";
+import { decodeFloats, storedFormat } from "./storage.ts";
 import type { Store } from "./store.ts";
 
 export interface Plumbing {
@@ -17,11 +17,12 @@ export interface Plumbing {
 }
 
 export function releasedPieces(part: Part, at: Address, plumbing: Plumbing): Piece[] {
-  return part.specs.flatMap((spec) =>
-    spec instanceof Matrix
-      ? matrixPieces(spec.name, part.matrix(spec, at), plumbing)
-      : vectorPiece(spec.name, part.vector(spec, at), plumbing),
-  );
+  return part.specs.flatMap((spec) => {
+    if (!(spec instanceof Matrix)) return vectorPiece(spec.name, part.vector(spec, at), plumbing);
+    const [out, [, scales]] = [part.matrix(spec, at), spec.needs];
+    const pieces = valuePieces(spec, out, plumbing);
+    return scales ? [...pieces, scalesPiece(scales.name, out.scales as Address, plumbing)] : pieces;
+  });
 }
 
 function vectorPiece(name: string, out: Tensor, { store, queue }: Plumbing): Piece {
@@ -35,15 +36,22 @@ function vectorPiece(name: string, out: Tensor, { store, queue }: Plumbing): Pie
   };
 }
 
-function matrixPieces(name: string, out: Weights, { store, host, queue }: Plumbing): Piece[] {
-  const { columns, format } = out;
-  const stored = floatFormat(store.tensor(name).dtype);
-  const rowBytes = weightBytes(stored, 1, columns).values;
+function scalesPiece(name: string, at: Address, { store, queue }: Plumbing): Piece {
+  return {
+    read: (signal) => store.readTensor(name, undefined, { signal }),
+    place(bytes) {
+      const values = wordsOf(bytes);
+      queue.record({ kind: "write", values, out: tensorAt(at, 1, values.length) });
+    },
+  };
+}
+
+function valuePieces({ name, storage, columns }: Matrix, out: Weights, { store, host, queue }: Plumbing): Piece[] {
+  const format = storedFormat(storage, store.tensor(name).dtype);
+  const rowBytes = weightBytes(format, 1, columns).values;
 
   return store.piecesOf(name).map((range): Piece => {
-    const [first, rows] = [range.offset / rowBytes, range.byteLength / rowBytes];
-    const before = weightBytes(format, first, columns);
-    const values = advance(out.values, before.values);
+    const rows = range.byteLength / rowBytes;
     return {
       read: (signal) => store.readTensor(name, range, { signal }),
       place(bytes) {
@@ -52,15 +60,21 @@ function matrixPieces(name: string, out: Weights, { store, host, queue }: Plumbi
         const x =
           bytes.byteOffset % 4 === 0
             ? tensorAt(host.address(bytes), rows, rowBytes / 4)
-            : queue.write(new Float32Array(new Uint8Array(bytes).buffer), rowBytes / 4);
-        if (!out.scales) return queue.record({ kind: "copy", x, out: tensorAt(values, rows, x.columns) });
-        const weights = { format: stored, rows, columns, values: x };
-        queue.record({
-          kind: "quantize",
-          weights,
-          out: { format, rows, columns, values, scales: advance(out.scales, before.scales) },
-        });
+            : queue.write(wordsOf(bytes), rowBytes / 4);
+        if (format === out.format) {
+          queue.record({ kind: "copy", x, out: tensorAt(advance(out.values, range.offset), rows, x.columns) });
+        } else {
+          const weights = { format, rows, columns, values: x };
+          queue.record({ kind: "quantize", weights, out: weightRows(out, range.offset / rowBytes, rows) });
+        }
       },
     };
   });
+}
+
+/** A copy, padded to the whole words that a backend moves. */
+function wordsOf(bytes: Uint8Array): Float32Array {
+  const words = new Float32Array(Math.ceil(bytes.length / 4));
+  new Uint8Array(words.buffer).set(bytes);
+  return words;
 }

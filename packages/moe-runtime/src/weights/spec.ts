@@ -3,8 +3,7 @@
 import type { TensorNeed } from "@k3-engine/expert-store";
 import type { Tensor, Weights } from "@k3-engine/kernels";
 import { State, StateLayout } from "../state/state.ts";
-
-export const FLOAT_TYPES = ["BF16", "F32"];
+import { FLOATS, type Storage, storedTensors } from "./storage.ts";
 
 /** The weights of a projection. */
 export class Matrix {
@@ -14,10 +13,12 @@ export class Matrix {
     readonly columns: number,
     /** Never rounded to int8: a router's small errors would change which experts run. */
     readonly sensitive = false,
+    readonly storage: Storage = FLOATS,
   ) {}
 
-  get need(): TensorNeed {
-    return { name: this.name, dtypes: FLOAT_TYPES, shape: [this.rows, this.columns] };
+  /** Its values, and then its scales if it has any. */
+  get needs(): TensorNeed[] {
+    return storedTensors(this.storage, this.name, this.rows, this.columns);
   }
 }
 
@@ -34,9 +35,9 @@ export class Vector {
     return product(this.shape);
   }
 
-  get need(): TensorNeed {
+  get needs(): TensorNeed[] {
     const shape = this.padded ? (found: readonly number[]) => product(found) >= this.length : this.shape;
-    return { name: this.name, dtypes: FLOAT_TYPES, shape };
+    return [{ name: this.name, dtypes: Object.keys(FLOATS.formats), shape }];
   }
 }
 

@@ -1,9 +1,9 @@
 // A saved part is named after its checkpoint's identity. This finds one that was saved under an earlier identity.
 import { open, rename } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { decodeFloats } from "./floats.ts";
 import type { Part } from "./part.ts";
 import { Matrix } from "./spec.ts";
+import { decodeFloats } from "./storage.ts";
 import type { Store } from "./store.ts";
 import { readManifest } from "./trunk-manifest.ts";
 

@@ -6,7 +6,7 @@ import { crc32c, UncachedFile } from "@k3-engine/io-scheduler";
 import type { Address } from "@k3-engine/kernels";
 import type { Queue } from "../compute/queue.ts";
 import { advance, tensorAt } from "../compute/views.ts";
-import type { Weighted } from "../models/architecture.ts";
+import type { ModelWeights } from "./model-weights.ts";
 import { type Part, partsOf } from "./part.ts";
 import { PIECE_BYTES, type Piece } from "./pieces.ts";
 import type { Plumbing } from "./released.ts";
@@ -17,13 +17,17 @@ import { readManifest, sourceOf, writeManifest } from "./trunk-manifest.ts";
 const MIN_COPIED_BYTES = 4e9;
 
 /** Where a model's copy belongs, if it is to have one. `chosen` is the user's wish. */
-export function copyFolderOf(model: Weighted, exact: boolean, chosen: string | false | undefined): string | undefined {
+export function copyFolderOf(
+  model: ModelWeights,
+  exact: boolean,
+  chosen: string | false | undefined,
+): string | undefined {
   if (exact || chosen === false) return undefined;
   if (chosen !== undefined) return resolve(chosen);
   return hasLargeTrunk(model) ? join(userFolder("cache"), "trunks") : undefined;
 }
 
-export function hasLargeTrunk(model: Weighted): boolean {
+export function hasLargeTrunk(model: ModelWeights): boolean {
   const { layers, output } = partsOf(model, false, () => "BF16");
   return layers.reduce((sum, part) => sum + part.byteLength, output.byteLength) >= MIN_COPIED_BYTES;
 }

@@ -31,7 +31,8 @@ export async function sourceOf(part: Part, store: Store): Promise<string> {
     return [spec.name, basename(path), offset, dtype, shape, spec instanceof Matrix && part.formatOf(spec)];
   });
   const hash = createHash("sha256").update(JSON.stringify([part.byteLength, layout]));
-  for (const path of new Set(part.specs.map(({ name }) => store.tensor(name).path))) hash.update(await stampOf(path));
+  const tensors = part.specs.flatMap((spec) => spec.needs);
+  for (const path of new Set(tensors.map(({ name }) => store.tensor(name).path))) hash.update(await stampOf(path));
   return hash.digest("hex");
 }
 
