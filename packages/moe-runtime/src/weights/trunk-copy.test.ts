@@ -69,8 +69,8 @@ test("a fine-tune with its base's headers, size and time does not take over the 
 });
 
 test("a streamed layer that is damaged is made again once, and then read from its new file", async () => {
-  const { run, trunkCopy } = setUp();
-  const path = join(trunkCopy, manifestName.replace("output.int8.json", "layer-1.int8"));
+  const { run, trunkCopy, findManifest } = setUp();
+  const path = (await findManifest()).replace("output.int8.json", "layer-1.int8");
   writeFileSync(path, readFileSync(path).fill(7, 300, 304).fill(7, 5000, 5004));
   const warnings = [expect.stringMatching(/layer-1 is unusable/)];
   expect(await run({ trunkCopy, plan: { streamedLayers: [0, 1] } }, 3)).toEqual({ ...(await run({})), warnings });
