@@ -1,5 +1,6 @@
 // How the benchmarks print.
 import type { BenchSummary, Comparison } from "@k3-engine/io-scheduler/instruments";
+import { markdownTable } from "markdown-table";
 
 /** A median with its range, such as `1.50 (1.42-1.61)`. */
 export function withRange({ median, min, max }: BenchSummary, format: (value: number) => string): string {
@@ -16,9 +17,7 @@ export function percent(share: number): string {
 
 /** Markdown that also lines up in a terminal. */
 export function table(heading: readonly string[], rows: readonly (readonly string[])[]): string {
-  const widths = heading.map((_, column) => Math.max(3, ...[heading, ...rows].map((row) => row[column].length)));
-  const line = (row: readonly string[]): string => `| ${row.map((cell, i) => cell.padEnd(widths[i])).join(" | ")} |`;
-  return [heading, widths.map((width) => "-".repeat(width)), ...rows].map(line).join("\n");
+  return markdownTable([heading, ...rows]);
 }
 
 export type Method = Pick<Comparison<never>, "rounds" | "evidence">;

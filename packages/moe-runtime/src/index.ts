@@ -1,6 +1,7 @@
 export { type BackendName, type BackendOptions, openBackend } from "./backends/choose.ts";
 export { isMachineLimit, MemoryError, ModelError, RequestError } from "./errors.ts";
 export type { Constraint, TokenMask, TokenMatcher } from "./generation/constraint.ts";
+export { Conversation, type Turn } from "./generation/conversation.ts";
 export type { Cursor } from "./generation/cursor.ts";
 export type { GenerationState, GenerationStats } from "./generation/decoding.ts";
 export type { Drafter, DraftOutcome, DraftRequest, Drafts } from "./generation/drafter.ts";

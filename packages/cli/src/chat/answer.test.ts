@@ -1,10 +1,9 @@
 import { fileURLToPath } from "node:url";
 import { createCpuBackend } from "@k3-engine/cpu-kernels";
-import { loadModel } from "@k3-engine/moe-runtime";
+import { Conversation, loadModel } from "@k3-engine/moe-runtime";
 import { afterAll, beforeEach, expect, test, vi } from "vitest";
 import { ReplyPrinter } from "../io/reply.ts";
 import { answer } from "./answer.ts";
-import { Conversation } from "./conversation.ts";
 
 const backend = createCpuBackend({ threads: 1 });
 const model = await loadModel(fileURLToPath(new URL("../../demo", import.meta.url)), { backend });
@@ -33,7 +32,7 @@ const send = (conversation, text, flags, stop = new AbortController()) =>
 const computedBy = ({ stats, tokens }) => stats.promptTokens + tokens.length - 1;
 
 test("whole, cut and stopped replies are sent back with their reasoning, and not computed again", async () => {
-  const conversation = new Conversation(tokenizer, { system: "Be brief." });
+  const conversation = new Conversation(tokenizer, { messages: [{ role: "system", content: "Be brief." }] });
   const whole = await send(conversation, "Hello");
   const cut = await send(conversation, "Go on", { maxTokens: 7 });
   const stop = new AbortController();
@@ -48,14 +47,14 @@ test("whole, cut and stopped replies are sent back with their reasoning, and not
   expect([cut, stopped].map(({ stats }) => stats.cachedTokens)).toEqual([whole, cut].map(computedBy));
   // A pass that was under way has gone on to compute the last token too.
   expect([0, 1]).toContain(last.stats.cachedTokens - computedBy(stopped));
-  const { request, ids } = conversation.ask("More");
+  const { request, promptIds: ids } = conversation.ask("More");
   expect(request.messages[2].reasoning_content).toMatch(/\w+ \w+/);
   expect(request.messages[6].reasoning_content).toBe(tokenizer.decode(stopped.tokens));
   expect(ids).toEqual(tokenizer.encodeChat(request));
 });
 
 test("a message that is stopped while it is read leaves the chat and its state as they were", async () => {
-  const conversation = new Conversation(tokenizer, { system: "Be kind." });
+  const conversation = new Conversation(tokenizer, { messages: [{ role: "system", content: "Be kind." }] });
   const first = await send(conversation, "Hello");
   const stop = new AbortController();
   const stopsAtFirstLayer = {
@@ -69,9 +68,9 @@ test("a message that is stopped while it is read leaves the chat and its state a
 });
 
 test("a reply whose ids are not the encoding of its text is reused too", async () => {
-  const conversation = new Conversation(tokenizer, { system: "Be wild." });
+  const conversation = new Conversation(tokenizer, { messages: [{ role: "system", content: "Be wild." }] });
   const wild = await send(conversation, "Hello", { temperature: 4, topP: 1, maxTokens: 40 });
-  const { request, ids } = conversation.ask("Pardon?");
+  const { request, promptIds: ids } = conversation.ask("Pardon?");
   const rendered = tokenizer.encodeChat(request);
   expect(ids).not.toEqual(rendered);
   expect(tokenizer.decode(ids)).toBe(tokenizer.decode(rendered));
@@ -80,16 +79,16 @@ test("a reply whose ids are not the encoding of its text is reused too", async (
 
 test("ids are kept for a reply cut inside a character, and dropped if the format spells the reply otherwise", () => {
   const after = (tokens, reasoning) => {
-    const conversation = new Conversation(tokenizer, {});
+    const conversation = new Conversation(tokenizer);
     const turn = conversation.ask("Hello");
     conversation.record(turn, { tokens, message: { role: "assistant", content: "", reasoning_content: reasoning } });
     const next = conversation.ask("<|sep|>");
-    return { ...next, reply: next.ids.slice(turn.ids.length, turn.ids.length + tokens.length) };
+    return { ...next, reply: next.promptIds.slice(turn.promptIds.length, turn.promptIds.length + tokens.length) };
   };
   const cut = tokenizer.encode("so 漢").slice(0, -1);
   expect(after(cut, "so \uFFFD").reply).toEqual(cut);
   const trimmed = after(tokenizer.encode(" so "), "so");
-  expect(trimmed.ids).toEqual(tokenizer.encodeChat(trimmed.request));
+  expect(trimmed.promptIds).toEqual(tokenizer.encodeChat(trimmed.request));
 });
 
 test("a terminal gets no control character of the model's", () => {

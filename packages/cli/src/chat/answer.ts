@@ -1,9 +1,8 @@
 // One turn of a chat: the reply as it arrives, then what it cost.
-import type { Chat, Model } from "@k3-engine/moe-runtime";
+import type { Chat, Conversation, Model, Turn } from "@k3-engine/moe-runtime";
 import type { SamplingFlags } from "../flags/reply.ts";
 import { describePace, ReplyPrinter, reportCut } from "../io/reply.ts";
 import { note, Progress } from "../io/status.ts";
-import type { Conversation, Turn } from "./conversation.ts";
 
 export interface ReplyFlags extends SamplingFlags {
   readonly maxTokens?: number;
@@ -20,9 +19,9 @@ export async function answer(
 ): Promise<Chat> {
   using progress = new Progress("Reading the prompt");
   const reply = model.chat(turn.request, {
-    ...{ promptIds: turn.ids, maxTokens, temperature, topP, seed, signal },
+    ...{ promptIds: turn.promptIds, maxTokens, temperature, topP, seed, signal },
     onPromptProgress: (share) => progress.update(share),
-    onToken: () => progress[Symbol.dispose](),
+    onToken: () => progress.pause(),
   });
   using printer = new ReplyPrinter();
   try {

@@ -1,20 +1,15 @@
-import { inspectModel, type Model } from "@k3-engine/moe-runtime";
-import { expectTokenizer, load, openBackend } from "../engine/load.ts";
+import { Conversation, type Model, type Turn } from "@k3-engine/moe-runtime";
+import { expectTokenizer, inspect, load } from "../engine/load.ts";
 import type { EngineFlags } from "../flags/engine.ts";
-import type { Effort } from "../flags/reply.ts";
+import { type ChatFlags, chatRequestOf } from "../flags/reply.ts";
 import { endWithReader, interruption } from "../io/process.ts";
 import { note } from "../io/status.ts";
 import { inputLines, MAX_PROMPT_LENGTH } from "../io/text-input.ts";
-import { resolveModel } from "../model-name.ts";
 import { answer, type ReplyFlags, summarize } from "./answer.ts";
-import { Conversation, type Turn } from "./conversation.ts";
 import { Editor } from "./editor.ts";
 import { Keyboard } from "./keyboard.ts";
 
-interface ChatFlags extends EngineFlags, ReplyFlags {
-  readonly system?: string;
-  readonly effort?: Effort;
-}
+type Flags = EngineFlags & ReplyFlags & ChatFlags;
 
 const HELP = `/clear    start a new chat
 /resend   send the last message again
@@ -23,15 +18,13 @@ const HELP = `/clear    start a new chat
 For several lines, end each with \\, put """ around them, or paste them.
 Ctrl-C stops a reply or clears the message. On an empty line it leaves, as does Ctrl-D.`;
 
-export async function chat(source: string, flags: ChatFlags): Promise<void> {
+export async function chat(source: string, flags: Flags): Promise<void> {
   const signal = interruption();
   endWithReader();
-  // Whatever can be refused is refused before the trunk loads, which takes minutes.
-  using info = await inspectModel(await resolveModel(source, { signal }), { context: flags.context });
+  using info = await inspect(source, flags, signal);
   expectTokenizer(info);
-  info.encodePrompt(new Conversation(info.tokenizer, flags).ask("Hi").ids);
-  await using backend = await openBackend(flags, signal);
-  await using model = await load(info, backend, flags, signal);
+  info.encodePrompt(new Conversation(info.tokenizer, chatRequestOf(flags)).ask("Hi").promptIds);
+  await using model = await load(info, flags, signal);
 
   const screen = process.stdin.isTTY ? [process.stderr, process.stdout].find((stream) => stream.isTTY) : undefined;
   await (screen ? chatOnTerminal(model, flags, screen, signal) : chatOnPipe(model, flags, signal));
@@ -39,13 +32,13 @@ export async function chat(source: string, flags: ChatFlags): Promise<void> {
 
 async function chatOnTerminal(
   model: Model,
-  flags: ChatFlags,
+  flags: Flags,
   screen: NodeJS.WriteStream,
   signal: AbortSignal,
 ): Promise<void> {
   using keyboard = new Keyboard(screen, signal);
   using editor = new Editor(keyboard, screen);
-  let conversation = new Conversation(model.info.tokenizer, flags);
+  let conversation = new Conversation(model.info.tokenizer, chatRequestOf(flags));
   let lastMessage: string | undefined;
 
   async function send(message: string): Promise<void> {
@@ -68,15 +61,15 @@ async function chatOnTerminal(
     else if (command === "/help") note(HELP);
     else if (command === "/resend") await (lastMessage ? send(lastMessage) : note("There is no message to send."));
     else if (command === "/clear") {
-      conversation = new Conversation(model.info.tokenizer, flags);
+      conversation = new Conversation(model.info.tokenizer, chatRequestOf(flags));
       note("This is a new chat.");
     } else note(`Expected /clear, /resend, /exit or /help, found ${command}.`);
     screen.write("\n");
   }
 }
 
-async function chatOnPipe(model: Model, flags: ChatFlags, signal: AbortSignal): Promise<void> {
-  const conversation = new Conversation(model.info.tokenizer, flags);
+async function chatOnPipe(model: Model, flags: Flags, signal: AbortSignal): Promise<void> {
+  const conversation = new Conversation(model.info.tokenizer, chatRequestOf(flags));
   let count = 0;
   for await (const { text } of inputLines(MAX_PROMPT_LENGTH, signal)) {
     count++;
@@ -89,7 +82,7 @@ async function chatOnPipe(model: Model, flags: ChatFlags, signal: AbortSignal): 
   }
 }
 
-function overflowOf({ ids }: Turn, { info: { contextLimit } }: Model): string | undefined {
+function overflowOf({ promptIds: ids }: Turn, { info: { contextLimit } }: Model): string | undefined {
   if (ids.length < contextLimit) return undefined;
   return `With this message the chat has ${ids.length} tokens, and the context limit is ${contextLimit} for chat and reply together.`;
 }

@@ -15,15 +15,12 @@ import {
   scoreQuality,
   writeSyntheticCheckpoint,
 } from "@k3-engine/diagnostics";
-import { inspectModel } from "@k3-engine/moe-runtime";
-import { openDrafting } from "../engine/drafting.ts";
-import { openBackend, optionsOf } from "../engine/load.ts";
+import { draftedOptionsOf, inspect, optionsOf } from "../engine/load.ts";
 import type { EngineFlags } from "../flags/engine.ts";
 import { expectDistinctFiles } from "../io/output-file.ts";
 import { endWithReader, interruption, UsageError } from "../io/process.ts";
 import { note, Progress, print, warn } from "../io/status.ts";
 import { MAX_TEXT_LENGTH, readText } from "../io/text-input.ts";
-import { resolveModel } from "../model-name.ts";
 
 interface Json {
   readonly json?: boolean;
@@ -50,14 +47,11 @@ export async function speed(
   name: string,
   flags: EngineFlags & Json & { tokens: number; rounds: number },
 ): Promise<void> {
-  const { tokens, rounds, context } = flags;
+  const { tokens, rounds } = flags;
   const signal = interruption();
-  using info = await inspectModel(await resolveModel(name, { signal }), { context });
-  await using backend = await openBackend(flags, signal);
-  await using drafting = await openDrafting(info, backend, { drafter: "none", ...flags }, signal);
+  using info = await inspect(name, flags, signal);
   using progress = new Progress();
-  const { drafter, memory } = drafting;
-  const options = { ...optionsOf(flags, signal), backend, drafter, memory, tokens, rounds, onStep: progress.onStep };
+  const options = { ...draftedOptionsOf(flags, signal), tokens, rounds, onStep: progress.onStep };
   show(await benchModel(info, phase, options), modelSpeedToText, flags);
 }
 
@@ -65,14 +59,13 @@ export async function quality(
   name: string,
   flags: EngineFlags & Json & { text: string; maxTokens?: number; window?: number },
 ): Promise<void> {
-  const { maxTokens, window, context } = flags;
+  const { maxTokens, window } = flags;
   const signal = interruption();
   expectDistinctFiles({ "the text": flags.text, "--trace": flags.trace });
   const text = await readText(flags.text, MAX_TEXT_LENGTH);
-  using info = await inspectModel(await resolveModel(name, { signal }), { context });
-  await using backend = await openBackend(flags, signal);
+  using info = await inspect(name, flags, signal);
   using progress = new Progress();
-  const options = { ...optionsOf(flags, signal), backend, maxTokens, window, onStep: progress.onStep };
+  const options = { ...optionsOf(flags, signal), maxTokens, window, onStep: progress.onStep };
   show(await scoreQuality(info, text, options), qualityToText, flags);
 }
 

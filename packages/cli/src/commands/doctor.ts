@@ -6,10 +6,9 @@ import { Progress, print } from "../io/status.ts";
 import { resolveModel } from "../model-name.ts";
 
 export async function doctor(name: string | undefined, flags: EngineFlags & { json?: boolean }): Promise<void> {
-  const { backend, context } = flags;
   const signal = interruption();
   const folder = name === undefined ? undefined : await resolveModel(name, { skipWeights: true, signal });
   using _progress = new Progress("Examining");
-  const diagnosis = await diagnose(folder, { ...optionsOf(flags, signal), name, backend, context });
+  const diagnosis = await diagnose(folder, { ...optionsOf(flags, signal), name, context: flags.context });
   print(flags.json ? JSON.stringify(diagnosis) : diagnosisToText(diagnosis));
 }

@@ -1,22 +1,18 @@
-import { type GenerateOptions, type GenerationState, inspectModel, type ReadStats } from "@k3-engine/moe-runtime";
-import type { ChatRequest } from "@k3-engine/tokenizer";
+import type { GenerateOptions, GenerationState, ReadStats } from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
-import { load, openBackend } from "../engine/load.ts";
+import { inspect, load } from "../engine/load.ts";
 import type { EngineFlags } from "../flags/engine.ts";
-import type { Effort, SamplingFlags } from "../flags/reply.ts";
+import { type ChatFlags, chatRequestOf, type SamplingFlags } from "../flags/reply.ts";
 import { expectDistinctFiles, OutputFile } from "../io/output-file.ts";
 import { endWithReader, interruption, UsageError } from "../io/process.ts";
 import { expectNoPipedText, readPrompt } from "../io/prompt.ts";
 import { describePace, ReplyPrinter, reportCut } from "../io/reply.ts";
 import { note, Progress, print } from "../io/status.ts";
-import { resolveModel } from "../model-name.ts";
 
-interface RunFlags extends EngineFlags, SamplingFlags {
+interface RunFlags extends EngineFlags, SamplingFlags, ChatFlags {
   readonly promptFile?: string;
   readonly promptIds?: number[];
   readonly chat?: boolean;
-  readonly system?: string;
-  readonly effort?: Effort;
   readonly maxTokens?: number;
   readonly ignoreEos?: boolean;
   readonly logits?: string;
@@ -35,25 +31,24 @@ export async function run(source: string, argument: string | undefined, flags: R
   }
   expectDistinctFiles({ "the prompt's file": promptFile, "--logits": flags.logits, "--trace": flags.trace });
   const text = promptIds ? "" : await readPrompt(argument, promptFile);
-  const request = flags.chat ? chatRequestOf(text, flags) : undefined;
+  const chat = chatRequestOf(flags);
+  const request = flags.chat && { ...chat, messages: [...chat.messages, { role: "user", content: text } as const] };
   const signal = interruption();
   endWithReader();
-  // Whatever can be refused is refused before the trunk loads, which takes minutes.
-  using info = await inspectModel(await resolveModel(source, { signal }), { context: flags.context });
-  const ids = info.encodePrompt(promptIds ?? request ?? text);
+  using info = await inspect(source, flags, signal);
+  const ids = info.encodePrompt(promptIds ?? (request || text));
   if (promptIds) await expectNoPipedText();
-  await using backend = await openBackend(flags, signal);
   await using logitsFile = flags.logits === undefined ? undefined : await OutputFile.open(flags.logits);
   const { maxTokens = request ? undefined : CONTINUATION_TOKENS } = flags;
   const total = Math.min(ids.length + Math.min(maxTokens ?? Infinity, PLANNED_REPLY_TOKENS), info.contextLimit);
-  await using model = await load(info, backend, flags, signal, { prompt: ids.length, total });
+  await using model = await load(info, flags, signal, { prompt: ids.length, total });
 
   using progress = new Progress(`Reading the prompt's ${ids.length} token${ids.length === 1 ? "" : "s"}`);
   const options: GenerateOptions = {
     ...{ maxTokens, temperature, topP, seed, ignoreEos, signal },
     onPromptProgress: (share) => progress.update(share),
     async onToken({ logits }) {
-      progress[Symbol.dispose]();
+      progress.pause();
       await logitsFile?.write(new Uint8Array(logits.buffer, logits.byteOffset, logits.byteLength));
     },
   };
@@ -78,11 +73,6 @@ export async function run(source: string, argument: string | undefined, flags: R
   if (!request && finishReason === "length" && flags.maxTokens === undefined) {
     note(`The text was cut short at ${tokens.length} tokens. --max-tokens sets how much of it to write.`);
   }
-}
-
-function chatRequestOf(content: string, { system, effort }: RunFlags): ChatRequest {
-  const first = system === undefined ? [] : [{ role: "system", content: system } as const];
-  return { messages: [...first, { role: "user", content }], reasoning_effort: effort };
 }
 
 function summary(generation: GenerationState, { expertBytesRead }: ReadStats): string {

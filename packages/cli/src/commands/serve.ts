@@ -1,11 +1,11 @@
 import { once } from "node:events";
-import { inspectModel, type Model } from "@k3-engine/moe-runtime";
+import type { Model } from "@k3-engine/moe-runtime";
 import { serve as listen } from "@k3-engine/server";
-import { expectTokenizer, load, openBackend, serviceTokens } from "../engine/load.ts";
+import { expectTokenizer, inspect, load, serviceTokens } from "../engine/load.ts";
 import type { EngineFlags } from "../flags/engine.ts";
 import { interruption } from "../io/process.ts";
 import { log, note, warn } from "../io/status.ts";
-import { resolveModel, servedName } from "../model-name.ts";
+import { servedName } from "../model-name.ts";
 
 interface ServeFlags extends EngineFlags {
   readonly port?: number;
@@ -31,10 +31,9 @@ export async function serve(source: string, flags: ServeFlags): Promise<void> {
     onLog: log,
     onWarning: warn,
   });
-  using info = await inspectModel(await resolveModel(source, { signal }), { context: flags.context });
+  using info = await inspect(source, flags, signal);
   expectTokenizer(info);
-  await using backend = await openBackend(flags, signal);
-  await using model = await load(info, backend, flags, signal, serviceTokens(info, maxRequests));
+  await using model = await load(info, flags, signal, serviceTokens(info, maxRequests));
   provide(model);
 
   console.log(`${server.url}/v1`);

@@ -21,10 +21,10 @@ test("a limit of 0 is wrong usage", async () => {
   expect(await k3(["run", "demo", "It", "--gpu-memory", "0"])).toMatchObject({ status: 2, stdout: "" });
 });
 
-test("the plan's line shows the card's share", () => {
+test("the plan's line shows the GPU's share", () => {
   const card = { bytes: { trunk: 20e9, sequences: 1e9, pass: 1e9, cache: 0 }, hostLayers: [1, 2, 3] };
   expect(describePlan({ totalBytes: 50e9, bytes: { trunk: 36e9, cache: 9e9 }, streamedLayers: [], card })).toBe(
     "Memory: up to 50 GB, with 36 GB of trunk and 9 GB of cache. " +
-      "On the card: 22 GB, with 20 GB of trunk and 0 B of cache. 3 layers cross the bus for each token.",
+      "In GPU memory: 22 GB, with 20 GB of trunk and 0 B of cache. 3 layers cross the bus for each token.",
   );
 });

@@ -1,19 +1,18 @@
 // From the engine flags to a loaded model.
-import type { Backend } from "@k3-engine/kernels";
+import { type DraftedLoadOptions, loadWithDrafter } from "@k3-engine/drafter";
 import {
+  inspectModel,
   type LoadOptions,
-  loadModel,
   type MemoryOptions,
   type MemoryPlan,
   type Model,
   type ModelInfo,
-  openBackend as openNamed,
 } from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
 import { type EngineFlags, stateFolderOf, trunkCopyOf } from "../flags/engine.ts";
 import { appender } from "../io/output-file.ts";
 import { note, Progress, warn } from "../io/status.ts";
-import { type Drafting, openDrafting } from "./drafting.ts";
+import { resolveModel } from "../model-name.ts";
 
 /** For requests that are not known yet. Prompts that arrive together share one sweep, up to this many tokens. */
 export function serviceTokens({ contextLimit }: ModelInfo, maxRequests = Infinity): MemoryOptions["expectedTokens"] {
@@ -26,14 +25,19 @@ export function expectTokenizer({ hasTokenizer, folder }: ModelInfo): void {
   if (!hasTokenizer) throw new Error(`Expected a tokenizer in ${folder}, found none. Add the model's tokenizer files.`);
 }
 
-export function openBackend({ backend, threads, gpuMemory }: EngineFlags, signal: AbortSignal): Promise<Backend> {
-  return openNamed(backend, { threads, gpuMemory, signal, onWarning: warn });
+/** Reads a model's small files, so that whatever can be refused is refused before the trunk loads, which takes minutes. */
+export async function inspect(name: string, { context }: EngineFlags, signal: AbortSignal): Promise<ModelInfo> {
+  return inspectModel(await resolveModel(name, { signal }), { context });
 }
 
-/** The flags as the libraries take them, all but the backend and the drafter. */
-export function optionsOf(flags: EngineFlags, signal: AbortSignal): Omit<LoadOptions, "backend"> {
-  const { exact, threads, gpuMemory, memory, cache } = flags;
+/** The flags as the libraries take them, all but the drafter. */
+export function optionsOf(
+  flags: EngineFlags,
+  signal: AbortSignal,
+): Omit<LoadOptions, "drafter"> & Pick<EngineFlags, "backend"> {
+  const { backend, exact, threads, gpuMemory, memory, cache } = flags;
   return {
+    backend,
     exact,
     threads,
     gpuMemory,
@@ -51,42 +55,26 @@ export function optionsOf(flags: EngineFlags, signal: AbortSignal): Omit<LoadOpt
   };
 }
 
+export function draftedOptionsOf(flags: EngineFlags, signal: AbortSignal): DraftedLoadOptions {
+  return {
+    ...optionsOf(flags, signal),
+    drafter: flags.drafter,
+    findModel: (name) => resolveModel(name, { signal }),
+    onDraftPlan: ({ totalBytes, bytes }) => note(`Draft model: up to ${prettyBytes(totalBytes - bytes.process)}.`),
+  };
+}
+
 export async function load(
   info: ModelInfo,
-  backend: Backend,
   flags: EngineFlags,
   signal: AbortSignal,
   expectedTokens?: MemoryOptions["expectedTokens"],
 ): Promise<Model> {
-  const drafting = await openDrafting(info, backend, flags, signal);
-  try {
-    const model = await loadTrunk(info, backend, flags, signal, drafting, expectedTokens);
-    const dispose = async (): Promise<void> => {
-      await using _drafting = drafting;
-      await model[Symbol.asyncDispose]();
-    };
-    return { ...model, [Symbol.asyncDispose]: dispose };
-  } catch (error) {
-    await drafting[Symbol.asyncDispose]();
-    throw error;
-  }
-}
-
-async function loadTrunk(
-  info: ModelInfo,
-  backend: Backend,
-  flags: EngineFlags,
-  signal: AbortSignal,
-  { drafter, memory }: Drafting,
-  expectedTokens: MemoryOptions["expectedTokens"],
-): Promise<Model> {
-  using progress = new Progress(`Loading the ${flags.exact ? "exact" : "int8"} trunk on ${backend.name}`);
-  return await loadModel(info, {
-    ...optionsOf(flags, signal),
-    backend,
-    drafter,
-    memory,
+  using progress = new Progress();
+  return await loadWithDrafter(info, {
+    ...draftedOptionsOf(flags, signal),
     expectedTokens,
+    onStep: progress.onStep,
     onProgress: ({ bytesRead, totalBytes }) => progress.updateBytes(bytesRead, totalBytes),
   });
 }
@@ -97,7 +85,7 @@ export function describePlan({ totalBytes, bytes, streamedLayers, streamedBytes,
   const sentences = [`Memory: up to ${prettyBytes(totalBytes)}, ${shares(bytes)}`];
   if (card) {
     const usedBytes = Object.values(card.bytes).reduce((sum, size) => sum + size);
-    sentences.push(`On the card: ${prettyBytes(usedBytes)}, ${shares(card.bytes)}`);
+    sentences.push(`In GPU memory: ${prettyBytes(usedBytes)}, ${shares(card.bytes)}`);
     if (card.hostLayers.length > 0) sentences.push(`${card.hostLayers.length} layers cross the bus for each token.`);
   }
   if (streamedLayers.length > 0) {

@@ -49,7 +49,7 @@ function engineOptions(): Record<keyof EngineFlags, Option> {
     ).argParser(size),
     gpuMemory: new Option(
       "--gpu-memory <size>",
-      "the most of an NVIDIA card's memory to use (default: what is free)",
+      "the most of an NVIDIA GPU's memory to use (default: what is free)",
     ).argParser(gpuSize),
     cache: new Option("--cache <size>", "memory for experts, or 0 (default: what is left)").argParser(size),
     wire: new Option("--no-wire", "wire and lock no memory, so that the system can page all of it; slower on a Mac"),

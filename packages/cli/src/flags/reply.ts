@@ -1,4 +1,5 @@
 // The flags that shape a reply, for run and chat.
+import type { ChatRequest } from "@k3-engine/tokenizer";
 import { type Command, Option } from "commander";
 import { numberIn, wholeNumber } from "./values.ts";
 
@@ -20,7 +21,16 @@ export function samplingFlags(command: Command): Command {
 }
 
 const EFFORTS = ["none", "low", "high", "max"] as const;
-export type Effort = (typeof EFFORTS)[number];
+
+export interface ChatFlags {
+  readonly system?: string;
+  readonly effort?: (typeof EFFORTS)[number];
+}
+
+/** A chat before its first question. */
+export function chatRequestOf({ system, effort }: ChatFlags): ChatRequest {
+  return { messages: system === undefined ? [] : [{ role: "system", content: system }], reasoning_effort: effort };
+}
 
 export function effortFlag(description: string): Option {
   return new Option("--effort <level>", description).choices(EFFORTS);

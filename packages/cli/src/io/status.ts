@@ -1,15 +1,17 @@
 // Progress and warnings, on standard error.
+import { createLogUpdate } from "log-update";
 import prettyBytes from "pretty-bytes";
 import prettyMs from "pretty-ms";
 import { withFlags } from "./messages.ts";
 
 /** A terminal's line is redrawn; a log gets a new line now and then. */
 const INTERVAL_MS = process.stderr.isTTY ? 100 : 5000;
-let lineIsShown = false;
+// A terminal that was given no size reports 0, in which nothing would fit.
+if (process.stderr.columns === 0) Object.assign(process.stderr, { columns: 80, rows: 24 });
+const statusLine = createLogUpdate(process.stderr, { showCursor: true });
 
 function clearLine(): void {
-  if (lineIsShown) process.stderr.write("\r\x1b[K");
-  lineIsShown = false;
+  if (process.stderr.isTTY) statusLine.clear();
 }
 
 /** A result, on standard output. */
@@ -36,50 +38,48 @@ export function duration(seconds: number): string {
   return prettyMs(seconds * 1000, { unitCount: 2 });
 }
 
-/** One long step. It keeps speaking when nothing has changed, because a long silence looks like a hang. */
+/** Long work, one step at a time. It keeps speaking when nothing has changed, because a long silence looks like a hang. */
 export class Progress implements Disposable {
-  #startMs = performance.now();
   readonly #timer = setInterval(() => this.#show(), INTERVAL_MS).unref();
-  #share = 0;
-  #detail = "";
+  #step?: { readonly label: string; readonly startMs: number; share: number; detail: string };
 
-  constructor(private label = "") {
-    this.#show();
+  constructor(label?: string) {
+    if (label) this.onStep(label);
   }
 
-  /** For work of several steps. A new label starts the next. */
-  readonly onStep = (label: string, share: number): void => {
+  /** A new label starts the next step. */
+  readonly onStep = (label: string, share = 0): void => {
+    const isNew = label !== this.#step?.label;
+    if (isNew) this.#step = { label, startMs: performance.now(), share, detail: "" };
     this.update(share);
-    if (label === this.label) return;
-    [this.label, this.#startMs] = [label, performance.now()];
-    this.#show();
+    if (isNew) this.#show();
   };
 
   update(share: number, detail = ""): void {
-    this.#share = share;
-    this.#detail = detail;
+    if (this.#step) Object.assign(this.#step, { share, detail });
   }
 
   updateBytes(doneBytes: number, totalBytes: number): void {
     this.update(doneBytes / totalBytes, `${prettyBytes(doneBytes)} of ${prettyBytes(totalBytes)}`);
   }
 
+  /** Shows nothing until the next step. */
+  pause(): void {
+    if (this.#step) clearLine();
+    this.#step = undefined;
+  }
+
   #show(): void {
-    if (this.label === "") return;
-    const seconds = (performance.now() - this.#startMs) / 1000;
-    const left = this.#share > 0 && seconds > 1 ? `${duration(Math.ceil(seconds / this.#share - seconds))} left` : "";
-    const facts = [this.#share > 0 ? `${Math.floor(this.#share * 100)}%` : "", this.#detail, left].filter(Boolean);
-    const line = facts.length > 0 ? `${this.label}: ${facts.join(", ")}` : `${this.label}...`;
-    if (process.stderr.isTTY) {
-      process.stderr.write(`\r${line.slice(0, (process.stderr.columns || 80) - 1)}\x1b[K`);
-      lineIsShown = true;
-    } else {
-      note(line);
-    }
+    if (!this.#step) return;
+    const { label, startMs, share, detail } = this.#step;
+    const seconds = (performance.now() - startMs) / 1000;
+    const left = share > 0 && seconds > 1 ? `${duration(Math.ceil(seconds / share - seconds))} left` : "";
+    const facts = [share > 0 ? `${Math.floor(share * 100)}%` : "", detail, left].filter(Boolean);
+    (process.stderr.isTTY ? statusLine : note)(facts.length > 0 ? `${label}: ${facts.join(", ")}` : `${label}...`);
   }
 
   [Symbol.dispose](): void {
     clearInterval(this.#timer);
-    clearLine();
+    this.pause();
   }
 }

@@ -1,6 +1,6 @@
 import { identifyModel, inspectModel, type ModelInfo } from "@k3-engine/moe-runtime";
 import { type BatchSummary, type JobRunner, localRunner, runBatch, type Workload } from "@k3-engine/server";
-import { load, openBackend } from "../engine/load.ts";
+import { load } from "../engine/load.ts";
 import type { EngineFlags } from "../flags/engine.ts";
 import { interruption, UsageError } from "../io/process.ts";
 import { note, Progress, warn } from "../io/status.ts";
@@ -30,7 +30,7 @@ export async function batch(source: string, input: string, flags: BatchFlags): P
   using info = await inspectModel(folder, { context: flags.context });
   // Weights that cannot be read are reported by the runner, if it needs them.
   const model = await identifyModel(info, { exact: flags.exact, drives: flags.drive }).catch(() => undefined);
-  let progress: Progress | undefined = new Progress(`Checking ${input}`);
+  using progress = new Progress(`Checking ${input}`);
   let awake: Disposable | undefined;
   let summary: BatchSummary;
   try {
@@ -45,14 +45,13 @@ export async function batch(source: string, input: string, flags: BatchFlags): P
       signal,
       onWarning: warn,
       openRunner(workload) {
-        progress?.[Symbol.dispose]();
-        progress = undefined;
+        progress.pause();
         awake = keepAwake();
         if (queue) return queue.open(info, signal);
         return openLocal(info, workload, flags, signal);
       },
       onProgress({ share, finished, jobs, tokens }) {
-        progress ??= new Progress("Answering");
+        progress.onStep("Answering");
         progress.update(share, `${finished} of ${jobs} jobs done${queue ? "" : `, ${tokens} tokens`}`);
       },
     });
@@ -60,7 +59,7 @@ export async function batch(source: string, input: string, flags: BatchFlags): P
     if (signal.aborted) note("Run the same command to go on.");
     throw error;
   } finally {
-    progress?.[Symbol.dispose]();
+    progress.pause();
     awake?.[Symbol.dispose]();
   }
 
@@ -89,18 +88,8 @@ async function openLocal(
   flags: EngineFlags,
   signal: AbortSignal,
 ): Promise<JobRunner> {
-  const backend = await openBackend(flags, signal);
   const { promptTokens, longestTokens: total } = workload;
   const expectedTokens = { prompt: Math.min(promptTokens, Math.max(total, SHARED_PROMPT_TOKENS)), total };
-  const model = await load(info, backend, flags, signal, expectedTokens).catch(async (error) => {
-    await using _backend = backend;
-    throw error;
-  });
-  return {
-    ...localRunner(model, workload),
-    async [Symbol.asyncDispose]() {
-      await using _backend = backend;
-      await model[Symbol.asyncDispose]();
-    },
-  };
+  const model = await load(info, flags, signal, expectedTokens);
+  return { ...localRunner(model, workload), [Symbol.asyncDispose]: model[Symbol.asyncDispose] };
 }

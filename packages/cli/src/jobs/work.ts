@@ -1,10 +1,9 @@
-import { inspectModel, type Model } from "@k3-engine/moe-runtime";
+import type { Model } from "@k3-engine/moe-runtime";
 import { work as takeJobs } from "@k3-engine/queue";
-import { expectTokenizer, load, openBackend, serviceTokens } from "../engine/load.ts";
+import { expectTokenizer, inspect, load, serviceTokens } from "../engine/load.ts";
 import type { EngineFlags } from "../flags/engine.ts";
 import { interruption } from "../io/process.ts";
 import { log, warn } from "../io/status.ts";
-import { resolveModel } from "../model-name.ts";
 import { keepAwake } from "./keep-awake.ts";
 import { queueUrlOf } from "./queue.ts";
 
@@ -15,9 +14,8 @@ interface WorkFlags extends EngineFlags {
 export async function work(source: string, flags: WorkFlags): Promise<void> {
   const queue = queueUrlOf(flags.queue);
   const signal = interruption();
-  using info = await inspectModel(await resolveModel(source, { signal }), { context: flags.context });
+  using info = await inspect(source, flags, signal);
   expectTokenizer(info);
-  await using backend = await openBackend(flags, signal);
   let awake: Disposable | undefined;
   try {
     await takeJobs(queue, info, {
@@ -26,7 +24,7 @@ export async function work(source: string, flags: WorkFlags): Promise<void> {
       signal,
       load(): Promise<Model> {
         awake = keepAwake();
-        return load(info, backend, flags, signal, serviceTokens(info));
+        return load(info, flags, signal, serviceTokens(info));
       },
       onLog: log,
       onWarning: warn,

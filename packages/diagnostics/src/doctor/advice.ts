@@ -9,7 +9,7 @@ export interface Change {
   readonly gain?: number;
 }
 
-export interface Means {
+export interface Resources {
   readonly budgetBytes: number;
   /** What the machine could give beyond the budget, and what the plan leaves unused of it. */
   readonly spareBytes: number;
@@ -46,8 +46,8 @@ function withCores(setup: Setup, factor: number): Setup {
 }
 
 /** Best first. Each kind is one step: twice the memory, twice the cores, or one more drive. */
-export function rankChanges(setup: Setup, means: Means): Change[] {
-  const { budgetBytes, spareBytes, isOnGpu, threads, cores, emptyDrives } = means;
+export function rankChanges(setup: Setup, resources: Resources): Change[] {
+  const { budgetBytes, spareBytes, isOnGpu, threads, cores, emptyDrives } = resources;
   const { experts } = setup;
   const allExpertBytes = experts.layers * experts.perLayer * experts.bytesEach;
   const fastest = Math.max(...setup.drives.map((drive) => drive.bytesPerSecond));

@@ -15,7 +15,7 @@ export interface BackendFacts {
   readonly selfTest: { readonly cases: number; readonly failures: readonly string[] };
   readonly formats: Formats;
   readonly kernels: Setup["kernels"];
-  /** How fast a card gets through weights that lie in the host's memory. */
+  /** How fast a discrete GPU gets through weights that lie in the host's memory. */
   readonly busBytesPerSecond?: number;
 }
 
@@ -103,9 +103,9 @@ async function rateOf(
   const inputs = Float32Array.from({ length: rows * COLUMNS }, (_, i) => Math.sin(i));
   await backend.run([{ kind: "write", values: inputs, out: x }]);
 
-  let turn = 0;
+  let count = 0;
   const next = (): Op => {
-    const byteOffset = SCALE_BYTES + (turn++ % matrices) * values;
+    const byteOffset = SCALE_BYTES + (count++ % matrices) * values;
     const scalesAt = scales === 0 ? undefined : { memory, byteOffset: format === "mxfp4" ? 0 : SCALE_BYTES };
     const weights = { format, rows: MATRIX_ROWS, columns: COLUMNS, values: { memory, byteOffset }, scales: scalesAt };
     return { kind: "linear", x, weights, exact, out };

@@ -56,13 +56,13 @@ test("a download is divided evenly, as far as there is room", () => {
   expect(downloadShares(100, [30, 10])).toEqual([0.75, 0.25]);
 });
 
-test("what is not on a card crosses the bus", () => {
-  const bus = { bytesPerSecond: 20e9, hostTrunkBytes: 0, expertsOnCard: 0 };
+test("what is not in GPU memory crosses the bus", () => {
+  const bus = { bytesPerSecond: 20e9, hostTrunkBytes: 0, expertsOnGpu: 0 };
   const secondsOf = (changes) => 1 / estimate(k3Setup(changes)).tokensPerSecond;
   // Uploads of experts hide behind slower reads, and the trunk's do not.
   expect(secondsOf({ bus })).toBeCloseTo(ROUTED_BYTES / 10e9);
   expect(secondsOf({ bus: { ...bus, hostTrunkBytes: 40e9 } })).toBeCloseTo(ROUTED_BYTES / 10e9 + 2);
   expect(secondsOf({ bus, cachedExperts: 82_432 })).toBeCloseTo(ROUTED_BYTES / 20e9);
-  const some = { bus: { ...bus, expertsOnCard: 2300 }, cachedExperts: 82_432 };
+  const some = { bus: { ...bus, expertsOnGpu: 2300 }, cachedExperts: 82_432 };
   expect(secondsOf(some)).toBeCloseTo((ROUTED_BYTES * (1 - 0.432)) / 20e9);
 });

@@ -29,8 +29,8 @@ export interface Setup {
   /** Where streamed layers come from. The checkpoint's are twice the size of int8 ones. */
   readonly trunkSource: { readonly bytesPerSecond: number; readonly inflation: 1 | 2; readonly holdsExperts: boolean };
   readonly kernels: { readonly trunk: KernelRate; readonly experts: KernelRate };
-  /** With a card, whatever is not on it crosses the bus for each pass. */
-  readonly bus?: { readonly bytesPerSecond: number; readonly hostTrunkBytes: number; readonly expertsOnCard: number };
+  /** With a discrete GPU, whatever is not in its memory crosses the bus for each pass. */
+  readonly bus?: { readonly bytesPerSecond: number; readonly hostTrunkBytes: number; readonly expertsOnGpu: number };
 }
 
 export interface Estimate {
@@ -143,15 +143,15 @@ export function estimate(setup: Setup): Estimate {
   }
 
   const hits = hitRate(experts, setup.cachedExperts);
-  const cardHits = hitRate(experts, bus?.expertsOnCard ?? 0);
-  const { total, ...seconds } = pass(1, routedBytes * (1 - hits), routedBytes * (1 - cardHits));
+  const gpuHits = hitRate(experts, bus?.expertsOnGpu ?? 0);
+  const { total, ...seconds } = pass(1, routedBytes * (1 - hits), routedBytes * (1 - gpuHits));
   const sweeps = Math.ceil(PROMPT_TOKENS / setup.passRows);
   const rows = PROMPT_TOKENS / sweeps;
   const needed = expertsNeeded(experts, rows);
   // The first sweep finds the cache empty.
   const bytesBeyond = (cached = 0): number => Math.max(0, needed - cached) * experts.bytesEach;
   const first = pass(rows, bytesBeyond(), bytesBeyond()).total;
-  const later = pass(rows, bytesBeyond(setup.cachedExperts), bytesBeyond(bus?.expertsOnCard)).total;
+  const later = pass(rows, bytesBeyond(setup.cachedExperts), bytesBeyond(bus?.expertsOnGpu)).total;
   return {
     tokensPerSecond: 1 / total,
     firstTokenSeconds: first + (sweeps - 1) * later,

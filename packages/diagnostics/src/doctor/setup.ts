@@ -12,7 +12,7 @@ export function busOf(
 ): Setup["bus"] {
   if (!card || busBytesPerSecond === undefined) return undefined;
   const hostTrunkBytes = Math.max(0, trunkBytes - card.bytes.trunk);
-  return { bytesPerSecond: busBytesPerSecond, hostTrunkBytes, expertsOnCard: card.cachedExperts };
+  return { bytesPerSecond: busBytesPerSecond, hostTrunkBytes, expertsOnGpu: card.cachedExperts };
 }
 
 export function holdersOf(drives: readonly DriveFacts[], downloadBytes: number): Holder[] | undefined {

@@ -85,7 +85,7 @@ function backendLines({ backend, model }: Diagnosis): string[] {
     ...selfTest.failures.map((failure) => `! ${failure}`),
     rate("trunk"),
     ...(model.experts.layers > 0 ? [rate("experts")] : []),
-    ...(busBytesPerSecond ? [`Weights in the host's memory reach the card at ${bytes(busBytesPerSecond)}/s`] : []),
+    ...(busBytesPerSecond ? [`Weights in the host's memory reach the GPU at ${bytes(busBytesPerSecond)}/s`] : []),
   ];
 }
 
@@ -116,11 +116,11 @@ function planLines({ memory: { plan, refusal } }: Diagnosis): string[] {
   if (plan.card) {
     const { budgetBytes, bytes: on, cachedExperts, hostLayers } = plan.card;
     lines.push(
-      `On the card, of ${bytes(budgetBytes)}: trunk ${bytes(on.trunk)}, sequence ${bytes(on.sequences)}, ` +
+      `In GPU memory, of ${bytes(budgetBytes)}: trunk ${bytes(on.trunk)}, sequence ${bytes(on.sequences)}, ` +
         `pass ${bytes(on.pass)}, cache ${bytes(on.cache)} for ${cachedExperts} experts`,
     );
     if (hostLayers.length > 0) {
-      lines.push(`! ${hostLayers.length} layers do not fit on the card, and cross the bus for each token.`);
+      lines.push(`! ${hostLayers.length} layers do not fit in GPU memory, and cross the bus for each token.`);
     }
   }
   if (plan.streamedLayers.length > 0) {

@@ -1,14 +1,20 @@
-import { type LoadOptions, loadModel, type Model, type ModelInfo } from "@k3-engine/moe-runtime";
-import { beginStep, type TaskOptions } from "../options.ts";
+import { type DraftedLoadOptions, loadWithDrafter } from "@k3-engine/drafter";
+import type { Model, ModelInfo } from "@k3-engine/moe-runtime";
+import type { TaskOptions } from "../options.ts";
 
-export type ModelOptions = Omit<LoadOptions, "onProgress" | "reuseState"> & TaskOptions;
+export type ModelOptions = Omit<DraftedLoadOptions, "onStep" | "onProgress" | "reuseState"> & TaskOptions;
 
-/** Measurements repeat one text, so no state is reused. */
+/** Measurements repeat one text, so no state is reused, and nothing is drafted unless `drafter` asks for it. */
 export function loadForMeasuring(info: ModelInfo, options: ModelOptions): Promise<Model> {
-  const report = beginStep(options, `Loading the ${options.exact ? "exact" : "int8"} trunk`);
-  return loadModel(info, {
+  let step = "";
+  return loadWithDrafter(info, {
     ...options,
+    drafter: options.drafter ?? "none",
     reuseState: false,
-    onProgress: ({ bytesRead, totalBytes }) => report(bytesRead / totalBytes),
+    onStep(next) {
+      step = next;
+      options.onStep?.(step, 0);
+    },
+    onProgress: ({ bytesRead, totalBytes }) => options.onStep?.(step, bytesRead / totalBytes),
   });
 }

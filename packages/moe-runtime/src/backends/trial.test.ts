@@ -55,6 +55,6 @@ test.each([
 
 test("a hang is a failure, and an abort rejects", async () => {
   const hang = "setInterval(() => {}, 1000);";
-  expect((await tryChild(hang, { patienceMs: 300 })).failure).toMatch(/no answer for 0.3 s/);
+  expect((await tryChild(hang, { timeoutMs: 300 })).failure).toMatch(/no answer for 0.3 s/);
   await expect(tryChild(hang, { signal: AbortSignal.timeout(100) })).rejects.toThrow(/timeout/);
 });

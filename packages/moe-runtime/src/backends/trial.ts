@@ -36,14 +36,14 @@ export interface TrialOptions {
   /** The child's program. */
   readonly program?: URL;
   /** How long the child may be silent. Compiling the kernels for the first time is its longest step. */
-  readonly patienceMs?: number;
+  readonly timeoutMs?: number;
 }
 
 const KEPT_OUTPUT_CHARACTERS = 4000;
 
 /** Rejects only when `signal` aborts. */
 export async function tryGpu(kind: GpuKind, options: TrialOptions = {}): Promise<Trial> {
-  const { memoryLimitBytes, signal, patienceMs = 120_000 } = options;
+  const { memoryLimitBytes, signal, timeoutMs = 120_000 } = options;
   // The build puts every module directly in dist/.
   const { program = new URL("./gpu-trial.js", import.meta.url) } = options;
   const child = fork(program, memoryLimitBytes === undefined ? [kind] : [kind, String(memoryLimitBytes)], {
@@ -63,9 +63,9 @@ export async function tryGpu(kind: GpuKind, options: TrialOptions = {}): Promise
   });
 
   let timer: NodeJS.Timeout | undefined;
-  const mishap = await new Promise<string | undefined>((resolve) => {
+  const problem = await new Promise<string | undefined>((resolve) => {
     // A process that is stuck in a driver may outlast the signal, so nothing waits for its end.
-    timer = setTimeout(() => resolve(`gave no answer for ${patienceMs / 1000} s`), patienceMs);
+    timer = setTimeout(() => resolve(`gave no answer for ${timeoutMs / 1000} s`), timeoutMs);
     child.on("error", ({ message }) => resolve(`failed (${message})`));
     child.on("close", (status, cause) =>
       resolve(isDone && status === 0 ? undefined : `crashed (${cause ?? `exit status ${status}`})`),
@@ -83,7 +83,7 @@ export async function tryGpu(kind: GpuKind, options: TrialOptions = {}): Promise
   child.kill("SIGKILL");
   signal?.throwIfAborted();
 
-  const crash = mishap && `The self-test ${mishap} while ${step}.\n${output}`.trim();
+  const crash = problem && `The self-test ${problem} while ${step}.\n${output}`.trim();
   return { kind, device, checks, failure: error ?? crash ?? describeFailures(checks) };
 }
 

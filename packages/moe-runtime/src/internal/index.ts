@@ -14,6 +14,7 @@ export {
   TEXTS,
 } from "../check-options.ts";
 export type { LoadOptions, MemoryOptions } from "../index.ts";
+export { readLoadOptions } from "../load-options.ts";
 export { availableMemory, type Machine } from "../memory/machine.ts";
 export type { Architecture } from "../models/architecture.ts";
 export { architectureOf } from "../models/index.ts";

@@ -1,43 +1,42 @@
 // The turns so far, both as messages and as the ids that the model has computed.
 
-import type { Chat } from "@k3-engine/moe-runtime";
-import type { ChatMessage, ChatRequest, Tokenizer } from "@k3-engine/tokenizer";
-import type { Effort } from "../flags/reply.ts";
+import type { ChatRequest, Tokenizer } from "@k3-engine/tokenizer";
+import { requestToRender } from "../chat-request.ts";
+import type { Chat } from "./generation.ts";
 
+/** What to give to `model.chat(request, { promptIds })`. */
 export interface Turn {
   readonly request: ChatRequest;
-  readonly ids: readonly number[];
+  readonly promptIds: readonly number[];
 }
 
+/** A chat of several turns, none of which is computed twice. */
 export class Conversation {
-  #messages: readonly ChatMessage[];
   /** The last prompt with its reply, and without it for a template that rewrites replies. */
   #computed: (readonly number[])[] = [];
 
+  /** `request` has what holds for every turn: any first messages, tools, the reasoning effort. */
   constructor(
     private readonly tokenizer: Tokenizer,
-    private readonly settings: { readonly system?: string; readonly effort?: Effort },
-  ) {
-    this.#messages = settings.system === undefined ? [] : [{ role: "system", content: settings.system }];
-  }
+    private request: ChatRequest = { messages: [] },
+  ) {}
 
   /** The prompt for one more message. Nothing changes until `record`. */
   ask(content: string): Turn {
-    const messages = [...this.#messages, { role: "user", content } as const];
-    const request = { messages, reasoning_effort: this.settings.effort };
-    const rendered = this.tokenizer.encodeChat(request);
+    const request = { ...this.request, messages: [...this.request.messages, { role: "user", content } as const] };
+    const rendered = this.tokenizer.encodeChat(requestToRender(request));
     for (const start of this.#computed) {
-      const ids = this.#respell(rendered, start);
-      if (ids) return { request, ids };
+      const promptIds = this.#respell(rendered, start);
+      if (promptIds) return { request, promptIds };
     }
-    return { request, ids: rendered };
+    return { request, promptIds: rendered };
   }
 
   record(
-    { request, ids }: Turn,
+    { request, promptIds: ids }: Turn,
     { message, tokens, finishReason }: Pick<Chat, "message" | "tokens" | "finishReason">,
   ): void {
-    this.#messages = [...request.messages, message];
+    this.request = { ...request, messages: [...request.messages, message] };
     this.#computed = [[...ids, ...(finishReason === "stop" ? tokens.slice(0, -1) : tokens)], ids];
   }
 
