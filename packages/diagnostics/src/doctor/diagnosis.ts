@@ -4,6 +4,7 @@ import { readdir } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { CheckpointError } from "@k3-engine/expert-store";
 import { downloadFolder, type Examination, examine, metadataFolder } from "@k3-engine/expert-store/internal";
+import { rosettaWarning } from "@k3-engine/io-scheduler/internal";
 import type { Backend } from "@k3-engine/kernels";
 import {
   type BackendName,
@@ -83,7 +84,7 @@ async function holdsWeights(folder: string): Promise<boolean> {
 async function examineAll(subject: Subject, options: DiagnoseOptions): Promise<Diagnosis> {
   const { info } = subject;
   const { exact = false, trunkCopy, signal } = options;
-  const warnings: string[] = [];
+  const warnings = [rosettaWarning() ?? []].flat();
   const obstacles: Change[] = [];
 
   // The plan counts what this process holds, so it comes before the measurements and their buffers.
@@ -93,7 +94,7 @@ async function examineAll(subject: Subject, options: DiagnoseOptions): Promise<D
   const preview = await previewModel(info, { exact, trunkCopy });
   const tokens = options.context ?? Math.min(PROMPT_TOKENS + REPLY_TOKENS, info?.contextLimit ?? Infinity);
   const memory = { tokens, ...(await planOf(preview, options, tokens, chosen.backend)) };
-  if (options.memory !== undefined && options.memory > machine.availableBytes) {
+  if (options.memory !== undefined && options.memory > machine.mostBytes) {
     warnings.push("--memory is more than the machine can give, so the plan uses what there is.");
   }
 

@@ -12,6 +12,8 @@ export interface MachineFacts {
   readonly cores: number;
   readonly totalBytes: number;
   readonly availableBytes: number;
+  /** The most that `memory` can ask for. On macOS that is more than is taken by default. */
+  readonly mostBytes: number;
   readonly limitedBy: string;
   readonly otherEngines: readonly { readonly pid: number; readonly plannedBytes: number }[];
   readonly swap?: { readonly totalBytes: number; readonly usedBytes: number };
@@ -33,13 +35,14 @@ export async function systemProgram(path: string, args: readonly string[]): Prom
 }
 
 export async function examineMachine(): Promise<MachineFacts> {
-  const { bytes, source, otherEngines } = await availableMemory();
+  const { bytes, mostBytes, source, otherEngines } = await availableMemory();
   return {
     system: `${await operatingSystem()}, ${process.arch}, Node ${process.versions.node}`,
     processor: cpus()[0]?.model.trim() || process.arch,
     cores: availableParallelism(),
     totalBytes: totalmem(),
     availableBytes: bytes,
+    mostBytes,
     limitedBy: source,
     otherEngines: otherEngines.map(({ pid, plannedBytes }) => ({ pid, plannedBytes })),
     swap: await swap(),

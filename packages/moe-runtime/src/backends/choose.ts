@@ -1,5 +1,6 @@
 // From a backend's name to an open backend.
 import { createCpuBackend } from "@k3-engine/cpu-kernels";
+import { rosettaWarning } from "@k3-engine/io-scheduler/internal";
 import type { Backend } from "@k3-engine/kernels";
 import { type GpuKind, likelyGpu, openGpu } from "./gpu.ts";
 import { type Trial, tryGpu } from "./trial.ts";
@@ -28,6 +29,8 @@ const messageOf = (error: unknown): string => (error instanceof Error ? error.me
 
 /** `auto` takes a GPU only after its self-test. One that is named is opened without. */
 export function openBackend(name: BackendName, options: BackendOptions = {}): Promise<Backend> {
+  const rosetta = rosettaWarning();
+  if (rosetta) options.onWarning?.(rosetta);
   return chooseBackend(name, options, THIS_MACHINE);
 }
 
