@@ -87,7 +87,7 @@ function describe(plan: Plan): string {
     else if (!bytesPerSecond)
       lines.push(`${path} was not measured. The gain assumes that it is as fast as the checkpoint's drive.`);
   }
-  if (plan.drives.some(({ isMirror, bytes }) => !isMirror && bytes > 0)) {
+  if (plan.drives.some(({ experts }) => experts > 0 && experts < plan.experts)) {
     lines.push(
       plan.recordedReads > 0
         ? `The hot experts were chosen from ${plan.recordedReads} recorded reads.`

@@ -5,7 +5,7 @@ import { choose, expectedRate } from "./allocation.ts";
 const runs = (layer, expert) => [{ path: "shard", offset: (layer * 10 + expert) * 4096, byteLength: 4096 }];
 const inventory = new Inventory({ tensors: new Map(), experts: { runs } }, { experts: { layers: [0, 1], count: 10 } });
 const demand = (rates) => ({ rates, use: Array(20).fill(0), homes: Array(20).fill([0]) });
-const holder = (device, slots) => ({ device, slots, held: new Set() });
+const holder = (device, slots) => ({ device, maxBytes: slots, bytesFor: (units) => units.length, held: new Set() });
 
 function rateWith(rates, ...slots) {
   const chosen = choose(

@@ -1,13 +1,14 @@
 // Which experts go where, and what that should gain. Pure arithmetic.
-import type { Inventory } from "../survey/inventory.ts";
+import type { Inventory, Unit } from "../survey/inventory.ts";
 
 export interface Candidate {
   /** Equal for folders on one device. The checkpoint's devices are numbered too. */
   readonly device: number;
   /** The units that it holds now. */
   readonly held: ReadonlySet<number>;
-  /** How many it may hold. Undefined for a holder that stays as it is. */
-  readonly slots?: number;
+  /** How much it may hold. Undefined if it stays as it is. */
+  readonly maxBytes?: number;
+  bytesFor(units: number[]): number;
   /** It keeps all that it holds, and only fills up. */
   readonly isSettled?: boolean;
 }
@@ -27,7 +28,7 @@ const STAYING_BONUS = 1.2;
 const MAX_TAKEN = 0.9;
 const MAX_BOTTLENECKS = 4096;
 
-/** The units for each holder. A drive that cannot hold all takes the hottest reads that earlier ones leave over. */
+/** The units for each candidate. A drive that cannot hold all takes the hottest reads that earlier ones leave over. */
 export function choose(
   inventory: Inventory,
   candidates: readonly Candidate[],
@@ -37,12 +38,13 @@ export function choose(
   const leftOver = [...shares];
   const totalRate = rates.reduce((sum, rate) => sum + rate, 0);
   const chosen = candidates.map(({ held }) => new Set(held));
-  const room = ({ slots }: Candidate): number => slots ?? Number.MAX_SAFE_INTEGER;
+  const room = ({ maxBytes }: Candidate): number => maxBytes ?? Number.MAX_SAFE_INTEGER;
   for (const candidate of [...candidates].sort((a, b) => room(b) - room(a))) {
     const rank = candidates.indexOf(candidate);
-    if (candidate.slots !== undefined) chosen[rank] = fill(inventory, candidate.slots, candidate, leftOver);
-    if (chosen[rank].size === inventory.mirroredCount) continue;
-    const gained = expertsIn(inventory, chosen[rank]).filter((expert) => !homes[expert].includes(candidate.device));
+    if (candidate.maxBytes !== undefined) chosen[rank] = fill(inventory, candidate, leftOver);
+    const experts = expertsIn(inventory, chosen[rank]);
+    if (experts.length === inventory.expertCount) continue;
+    const gained = experts.filter((expert) => !homes[expert].includes(candidate.device));
     const mass = gained.reduce((sum, expert) => sum + shares[expert], 0);
     const taken = Math.min(MAX_TAKEN, rates[candidate.device] / totalRate / mass);
     for (const expert of gained) leftOver[expert] *= 1 - taken;
@@ -50,15 +52,13 @@ export function choose(
   return chosen;
 }
 
-/** Every layer is a barrier of its own, so the layers take turns. */
+/** Every layer is a barrier of its own, so the layers take turns. After all experts come the tables that fit whole. */
 function fill(
   inventory: Inventory,
-  slots: number,
-  { held, isSettled }: Candidate,
+  { held, isSettled, maxBytes = 0, bytesFor }: Candidate,
   heat: readonly number[],
 ): Set<number> {
-  const { mirroredCount, layers, expertsPerLayer } = inventory;
-  if (slots >= mirroredCount) return new Set(Array.from({ length: mirroredCount }, (_, unit) => unit));
+  const { layers, expertsPerLayer, tables } = inventory;
   // No heat exceeds 1.
   const favour = (value: number): number => (isSettled ? value + 1 : value * STAYING_BONUS);
   const scores = heat.map((value, i) => (held.has(inventory.unitsOfExpert(i)[0].index) ? favour(value) : value));
@@ -66,13 +66,18 @@ function fill(
     Array.from({ length: expertsPerLayer }, (_, i) => rank * expertsPerLayer + i).sort((a, b) => scores[b] - scores[a]),
   );
   const units = new Set<number>();
+  let freeBytes = maxBytes;
+  const take = (group: readonly Unit[]): boolean => {
+    const indices = group.map(({ index }) => index);
+    if (bytesFor(indices) > freeBytes) return false;
+    freeBytes -= bytesFor(indices);
+    for (const index of indices) units.add(index);
+    return true;
+  };
   for (let place = 0; place < expertsPerLayer; place++) {
-    for (const experts of ranked) {
-      const runs = inventory.unitsOfExpert(experts[place]);
-      if (units.size + runs.length > slots) return units;
-      for (const { index } of runs) units.add(index);
-    }
+    for (const experts of ranked) if (!take(inventory.unitsOfExpert(experts[place]))) return units;
   }
+  for (const table of tables.values()) take(table.units);
   return units;
 }
 

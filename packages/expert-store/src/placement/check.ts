@@ -87,13 +87,13 @@ export async function checkCopies(
 
 /** Whether the slot now reads back right. It was bad before, so a crash in the middle loses nothing. */
 async function repair(session: Session, copySet: CopySet, unit: Unit, good: UnitBuffer): Promise<boolean> {
-  const { inventory, checksums, devices } = session.survey;
+  const { checksums, devices } = session.survey;
   await session.expectOutsideCheckpoint(copySet.folder);
   await session.lockDrive(copySet.driveFolder);
   const slot = copySet.slotExtent(copySet.slotOf(unit));
   await writing(copySet.driveFolder, async () => {
     await using writer = new BlockWriter();
-    await writer.write(slot, good.blocks.subarray(0, inventory.slotBytes));
+    await writer.write(slot, good.blocks.subarray(0, slot.byteLength));
     await writer.sync();
     await syncFolder(copySet.folder);
   });

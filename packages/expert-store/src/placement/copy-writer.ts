@@ -3,8 +3,8 @@
 import { lstat, mkdir, readdir, rm, truncate } from "node:fs/promises";
 import { join } from "node:path";
 import type { CheckpointError } from "../checkpoint-error.ts";
-import { type CopySet, EMPTY, manifestFile } from "../survey/copy-set.ts";
-import type { Unit } from "../survey/inventory.ts";
+import { type CopySet, EMPTY, manifestFile, type Slot } from "../survey/copy-set.ts";
+import { ALIGNMENT, type Unit } from "../survey/inventory.ts";
 import type { Survey } from "../survey/survey.ts";
 import { isFull } from "../system/errors.ts";
 import { removeDrafts, syncFolder } from "../system/stored.ts";
@@ -19,13 +19,23 @@ export async function dataFiles({ folder }: CopySet): Promise<Map<string, number
   return sizes;
 }
 
-/** The slots that can stay: those that hold a wanted unit, inside both their file and the new number of slots. */
-export function keptSlots(copySet: CopySet, files: ReadonlyMap<string, number>, wanted: ReadonlySet<number>): number[] {
-  return Array.from({ length: wanted.size }, (_, slot) => {
+/** The first slots, as long as wanted units have their size. Each keeps a wanted unit that lies whole in its file. */
+export function keptSlots(copySet: CopySet, files: ReadonlyMap<string, number>, wanted: ReadonlySet<number>): Slot[] {
+  const needed = new Map<number, number>();
+  for (const unit of wanted) {
+    const byteLength = copySet.bytesFor([unit]);
+    needed.set(byteLength, (needed.get(byteLength) ?? 0) + 1);
+  }
+  const kept: Slot[] = [];
+  for (const [slot, { unit, byteLength }] of copySet.slots.entries()) {
+    const count = needed.get(byteLength);
+    if (!count) break;
+    needed.set(byteLength, count - 1);
     const { path, offset } = copySet.slotExtent(slot);
-    const isWhole = offset + copySet.inventory.slotBytes <= (files.get(path) ?? 0);
-    return isWhole && wanted.has(copySet.slots[slot]) ? copySet.slots[slot] : EMPTY;
-  });
+    const isWhole = offset + byteLength <= (files.get(path) ?? 0);
+    kept.push({ unit: isWhole && wanted.has(unit) ? unit : EMPTY, byteLength });
+  }
+  return kept;
 }
 
 export class CopyWriter implements AsyncDisposable {
@@ -33,27 +43,35 @@ export class CopyWriter implements AsyncDisposable {
   failure: CheckpointError | undefined;
   readonly #writer = new BlockWriter();
   /** Includes what is written but not yet committed. */
-  readonly #slots: number[];
-  readonly #missing: Set<number>;
-  #nextSlot = 0;
+  readonly #slots: Slot[];
+  readonly #keptCount: number;
+  /** The slot for each unit that is missing. */
+  readonly #destinations = new Map<number, number>();
   #isDirty: boolean;
 
   constructor(
     private readonly survey: Survey,
     readonly copySet: CopySet,
-    kept: readonly number[],
+    kept: readonly Slot[],
     wanted: ReadonlySet<number>,
   ) {
     this.#slots = [...kept];
-    const held = new Set(kept);
-    this.#missing = new Set([...wanted].filter((unit) => !held.has(unit)));
-    this.#isDirty = kept.length !== copySet.slots.length || kept.some((unit, slot) => unit !== copySet.slots[slot]);
-    // A slot that the survey disowned is still listed on the drive.
-    this.#isDirty ||= this.#missing.size > 0 || copySet.isOutdated;
+    this.#keptCount = kept.length;
+    const free = new Map<number, number[]>();
+    for (const [slot, { unit, byteLength }] of [...kept.entries()].reverse()) {
+      if (unit === EMPTY && !free.get(byteLength)?.push(slot)) free.set(byteLength, [slot]);
+    }
+    // Slots fill from the front, in the order of the copying, so a file has no hole, which exFAT would have to write out.
+    const held = new Set(kept.map(({ unit }) => unit));
+    for (const unit of [...wanted].filter((unit) => !held.has(unit)).sort((a, b) => a - b)) {
+      const byteLength = copySet.bytesFor([unit]);
+      this.#destinations.set(unit, free.get(byteLength)?.pop() ?? this.#slots.push({ unit: EMPTY, byteLength }) - 1);
+    }
+    this.#isDirty = this.#destinations.size > 0 || kept.length !== copySet.slots.length || copySet.isOutdated;
   }
 
   wants(unit: Unit): boolean {
-    return !this.failure && this.#missing.has(unit.index);
+    return !this.failure && this.#destinations.has(unit.index);
   }
 
   /** Disowns the slots that will be overwritten, and gives back the space that is no longer needed. */
@@ -65,27 +83,26 @@ export class CopyWriter implements AsyncDisposable {
       await this.#commit().catch(async (error) => {
         if (!isFull(error)) throw error;
         // Only now is a listed slot cut off. It can then not be read, so it cannot be wrong.
-        await this.#cutTo(this.#slots.length);
+        await this.#cutTo(this.#keptCount);
         await this.#commit();
       });
-      await this.#cutTo(this.#slots.length);
+      await this.#cutTo(this.#keptCount);
     } catch (error) {
       this.failure = cannotWrite(this.copySet.driveFolder, error);
     }
   }
 
   async write(unit: Unit, blocks: Uint8Array): Promise<void> {
-    // Slots fill from the front, so a file never has a hole, which exFAT would have to write out.
-    const slot = this.#slots.indexOf(EMPTY, this.#nextSlot);
+    const slot = this.#destinations.get(unit.index) as number;
+    const extent = this.copySet.slotExtent(slot);
     try {
-      await this.#writer.write(this.copySet.slotExtent(slot), blocks.subarray(0, this.copySet.inventory.slotBytes));
+      await this.#writer.write(extent, blocks.subarray(0, extent.byteLength));
     } catch (error) {
       if (isFull(error)) await this.#rollBack().catch(() => {});
       this.failure = cannotWrite(this.copySet.driveFolder, error);
       return;
     }
-    this.#slots[slot] = unit.index;
-    this.#nextSlot = slot + 1;
+    this.#slots[slot] = { unit: unit.index, byteLength: extent.byteLength };
     this.#isDirty = true;
   }
 
@@ -111,23 +128,27 @@ export class CopyWriter implements AsyncDisposable {
     await this.#writer.sync();
     // First the checksums: a listed slot without one would be lost.
     await survey.checksums.write(copySet.folder);
-    const { slotsPerFile } = copySet;
-    await manifestFile.write(copySet.folder, { ...survey.record.marks, slotsPerFile, slots: this.#slots });
+    await manifestFile.write(copySet.folder, {
+      ...survey.record.marks,
+      slotsPerFile: copySet.slotsPerFile,
+      slots: this.#slots.map(({ unit }) => unit),
+      slotSizes: copySet.hasEqualSlots ? undefined : this.#slots.map(({ byteLength }) => byteLength / ALIGNMENT),
+    });
     copySet.slots = [...this.#slots];
     this.#isDirty = false;
   }
 
   /** Falls back to the last manifest, and frees what it does not list, so that the drive is not left without a byte. */
   async #rollBack(): Promise<void> {
-    await this.#cutTo(this.copySet.slots.findLastIndex((unit) => unit !== EMPTY) + 1);
+    await this.#cutTo(this.copySet.slots.findLastIndex(({ unit }) => unit !== EMPTY) + 1);
   }
 
   async #cutTo(slotCount: number): Promise<void> {
     const { copySet } = this;
     const ends = new Map<string, number>();
     for (let first = 0; first < slotCount; first += copySet.slotsPerFile) {
-      const { path, offset } = copySet.slotExtent(Math.min(first + copySet.slotsPerFile, slotCount) - 1);
-      ends.set(path, offset + copySet.inventory.slotBytes);
+      const { path, offset, byteLength } = copySet.slotExtent(Math.min(first + copySet.slotsPerFile, slotCount) - 1);
+      ends.set(path, offset + byteLength);
     }
     for (const [path, size] of await dataFiles(copySet)) {
       const end = ends.get(path);

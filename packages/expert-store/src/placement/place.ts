@@ -56,7 +56,7 @@ export async function place(folder: string, layout: StoreLayout, options: PlaceO
   const writers: CopyWriter[] = [];
   try {
     for (const [rank, target] of targets.entries()) {
-      if (target.slots === 0) await deleteCopies(session, target);
+      if (target.bytes === 0) await deleteCopies(session, target);
       else {
         const { copySet, files, maxBytes } = target;
         await session.remember(copySet.driveFolder, {

@@ -1,6 +1,5 @@
 // Gathers what the plan needs (rates, use, holdings), and describes the result.
 import type { Drive } from "@k3-engine/io-scheduler";
-import type { Span } from "../checkpoint/tensor.ts";
 import { type CopySet, EMPTY } from "../survey/copy-set.ts";
 import { bytesIn } from "../survey/inventory.ts";
 import { readUse } from "../survey/use.ts";
@@ -77,14 +76,15 @@ export async function makePlan(
   };
   const recordedReads = workload.use.reduce((sum, count) => sum + count, 0);
   // With nothing new but the noise of a measurement, a drive keeps what it has.
-  const isSettled = targets.every(
-    ({ copySet, slots }) =>
-      session.rememberedAt(copySet.driveFolder)?.plannedReads === recordedReads && copySet.slots.length === slots,
-  );
+  const isSettled = targets.every(({ copySet, maxBytes }) => {
+    const before = session.rememberedAt(copySet.driveFolder);
+    return before?.plannedReads === recordedReads && before.maxBytes === maxBytes;
+  });
   const candidates = all.map((copySet, rank) => ({
     device: drives.indexOf(driveOf(copySet)),
-    held: new Set(copySet.slots.filter((unit) => unit !== EMPTY)),
-    slots: targets[rank]?.slots,
+    held: new Set(copySet.held),
+    maxBytes: targets[rank]?.bytes,
+    bytesFor: (units: number[]) => copySet.bytesFor(units),
     isSettled,
   }));
   const wanted = choose(inventory, candidates, workload);
@@ -93,7 +93,8 @@ export async function makePlan(
   const planned = all.map((copySet, rank): PlannedDrive => {
     const target = targets[rank] as Target | undefined;
     const slots = target ? keptSlots(copySet, target.files, wanted[rank]) : copySet.slots;
-    const kept = slots.filter((unit) => unit !== EMPTY).length;
+    const keptBytes = copySet.bytesFor(slots.map(({ unit }) => unit).filter((unit) => unit !== EMPTY));
+    const bytes = copySet.bytesFor(wanted[rank]);
     const held = expertsIn(inventory, wanted[rank]);
     const drive = driveOf(copySet);
     const earlier = all.slice(0, rank).find((other) => driveOf(other) === drive);
@@ -104,9 +105,9 @@ export async function makePlan(
       isMirror: wanted[rank].size === inventory.mirroredCount,
       experts: held.length,
       shareOfReads: held.reduce((sum, expert) => sum + shares[expert], 0),
-      bytes: wanted[rank].size * inventory.slotBytes,
-      bytesToCopy: (wanted[rank].size - kept) * inventory.slotBytes,
-      bytesToDrop: (candidates[rank].held.size - kept) * inventory.slotBytes,
+      bytes,
+      bytesToCopy: bytes - keptBytes,
+      bytesToDrop: copySet.bytesFor(copySet.held) - keptBytes,
     };
   });
   const holdings = candidates.map(({ device }, rank) => ({ device, units: wanted[rank] }));
@@ -128,8 +129,11 @@ async function rateOf(session: Session, copySet: CopySet, writable: Target | und
   const { inventory, devices } = session.survey;
   const { slotBytes } = inventory;
   const spans = copySet.slots
-    .flatMap((unit, slot): Span[] => (unit === EMPTY ? [] : [{ ...copySet.slotExtent(slot), byteLength: slotBytes }]))
+    .flatMap(({ unit }, slot) => (unit === EMPTY ? [] : [copySet.slotExtent(slot)]))
     .slice(0, 64);
   if (spans.length > 0) return measure(devices.of(copySet.folder), spans, session.reader);
-  return writable && measureEmpty(writable.path, { slots: writable.slots, slotBytes }, session.reader);
+  return (
+    writable &&
+    measureEmpty(writable.path, { slots: Math.floor(writable.bytes / slotBytes), slotBytes }, session.reader)
+  );
 }

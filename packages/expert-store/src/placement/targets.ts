@@ -1,4 +1,4 @@
-// The folders that `place` was given: whether they can be used, and how many slots each may have.
+// The folders that `place` was given: whether they can be used, and how much each may hold.
 import { mkdir, realpath, stat, statfs } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { deviceOf } from "@k3-engine/io-scheduler";
@@ -21,7 +21,8 @@ export interface Target extends DriveRequest {
   copySet: CopySet;
   /** The sizes of its data files. */
   files: Map<string, number>;
-  slots: number;
+  /** The most that its slots may take. */
+  bytes: number;
 }
 
 const MAX_RESERVE_BYTES = 10e9;
@@ -56,7 +57,7 @@ export async function openTargets(session: Session, requests: DriveRequest[], dr
   const { inventory, record } = survey;
   const realPaths = await Promise.all(survey.copySets.map(({ driveFolder }) => realpath(driveFolder)));
   const manifestBytes =
-    JSON.stringify(record.marks).length + Checksums.fileBytes(inventory) + 14 * inventory.mirroredCount + 1024;
+    JSON.stringify(record.marks).length + Checksums.fileBytes(inventory) + 16 * inventory.mirroredCount + 1024;
   const promised = new Map<string, number>();
   const targets: Target[] = [];
   for (const [real, request] of usable) {
@@ -75,22 +76,23 @@ export async function openTargets(session: Session, requests: DriveRequest[], dr
     // The old manifest stays until the new one is complete.
     const reserveBytes = Math.min(MAX_RESERVE_BYTES, blocks * bsize * RESERVE_SHARE) + 2 * manifestBytes;
     const spareBytes = bavail * bsize - reserveBytes - (promised.get(device) ?? 0);
+    const mirrorBytes = copySet.bytesFor(Array(inventory.mirroredCount).keys());
+    const expertBytes = copySet.bytesFor(inventory.unitsOfExpert(0).map(({ index }) => index));
     const mayGrow =
-      heldBytes + spareBytes >= inventory.mirroredCount * inventory.slotBytes ||
-      spareBytes > Math.max(heldBytes * SLACK_SHARE, manifestBytes);
-    const bytes = Math.min(heldBytes + (mayGrow ? Math.max(0, spareBytes) : 0), maxBytes - manifestBytes);
-    const slots = Math.max(0, Math.min(inventory.mirroredCount, Math.floor(bytes / inventory.slotBytes)));
-    if (slots === 0 && maxBytes > 0) {
+      heldBytes + spareBytes >= mirrorBytes || spareBytes > Math.max(heldBytes * SLACK_SHARE, manifestBytes);
+    const roomBytes = heldBytes + (mayGrow ? Math.max(0, spareBytes) : 0);
+    const bytes = Math.max(0, Math.min(roomBytes, maxBytes - manifestBytes, mirrorBytes));
+    if (bytes < expertBytes && maxBytes > 0) {
       const found = maxBytes < spareBytes ? `a size of ${maxBytes}` : `${Math.max(0, Math.floor(spareBytes))} to spare`;
       throw new CheckpointError(
-        `Expected space for at least one expert (${inventory.slotBytes + manifestBytes} bytes) in ${path}, found ` +
+        `Expected space for at least one expert (${expertBytes + manifestBytes} bytes) in ${path}, found ` +
           `${found}. Free some space there, give it a larger size, or leave it out.`,
       );
     }
-    promised.set(device, (promised.get(device) ?? 0) + Math.max(0, slots * inventory.slotBytes - heldBytes));
-    targets.push({ ...request, device, copySet, files, slots });
+    promised.set(device, (promised.get(device) ?? 0) + Math.max(0, bytes - heldBytes));
+    targets.push({ ...request, device, copySet, files, bytes });
 
-    for (const id of (await idsOn(path)).filter((id) => id !== copySet.id && slots < inventory.mirroredCount)) {
+    for (const id of (await idsOn(path)).filter((id) => id !== copySet.id && bytes < mirrorBytes)) {
       session.warn(`${copySetFolder(path, id)} holds copies of other weights. Delete it if you no longer use them.`);
     }
   }

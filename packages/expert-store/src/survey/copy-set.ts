@@ -1,13 +1,14 @@
-// One checkpoint's copies in a drive's folder: equal slots in a few large files, and a manifest that vouches for them.
+// One checkpoint's copies in a drive's folder: slots in a few large files, and a manifest that vouches for them.
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import type { Extent } from "@k3-engine/io-scheduler";
 import { z } from "zod";
+import type { Span } from "../checkpoint/tensor.ts";
 import { StoredFile } from "../system/stored.ts";
 import { Checksums } from "./checksums.ts";
 import { ALIGNMENT, type Inventory, type Unit } from "./inventory.ts";
 import { CheckpointRecord, type Marks, marksShape } from "./record.ts";
-import { convertChecksums, formerChecksums } from "./version-1.ts";
+import { convertChecksums, formerChecksums, unitsWithStructure } from "./version-1.ts";
 
 export const EMPTY = -1;
 const MAX_FILE_BYTES = 64 * 2 ** 30;
@@ -18,12 +19,20 @@ export const markerFile: StoredFile<{ id: string }> = new StoredFile(
   "Run `k3 place` with this drive again.",
 );
 
+export interface Slot {
+  /** Its index, or `EMPTY`. */
+  readonly unit: number;
+  readonly byteLength: number;
+}
+
 export interface Manifest extends Marks {
   /** Only in version 1. They now have a file of their own beside it. */
   checksums?: { crc32c: string };
   slotsPerFile: number;
   /** The unit in each slot, or -1. */
   slots: number[];
+  /** The size of each, in units of the alignment. Without them all fit the largest unit, as in version 1. */
+  slotSizes?: number[];
 }
 
 export const manifestFile: StoredFile<Manifest> = new StoredFile(
@@ -33,6 +42,7 @@ export const manifestFile: StoredFile<Manifest> = new StoredFile(
     checksums: formerChecksums.optional(),
     slotsPerFile: z.int().min(1),
     slots: z.array(z.int().min(EMPTY)),
+    slotSizes: z.array(z.int().min(1)).optional(),
   }),
   "Its copies are not used. Run `k3 place` with this drive to make them again.",
   2,
@@ -79,8 +89,10 @@ export class CopySet {
   checksums: Checksums;
   /** Of version 1. Another computer has to read much to recognise it. */
   readonly isOutdated: boolean;
-  readonly structure: string | undefined;
-  #slots: readonly number[] = [];
+  readonly hasEqualSlots: boolean;
+  #slots: readonly Slot[] = [];
+  /** Each slot's, in its file. */
+  #offsets: number[] = [];
   readonly #slotOf: Int32Array;
 
   constructor(
@@ -94,9 +106,12 @@ export class CopySet {
     this.slotsPerFile = manifest?.slotsPerFile ?? Math.ceil(MAX_FILE_BYTES / inventory.slotBytes);
     this.checksums = new Checksums(inventory);
     this.isOutdated = manifest?.checksums !== undefined;
-    this.structure = (manifest?.samples ?? manifest?.fingerprint)?.structure;
+    this.hasEqualSlots = manifest !== undefined && !manifest.slotSizes;
     this.#slotOf = new Int32Array(inventory.mirroredCount);
-    this.slots = manifest?.slots ?? [];
+    this.slots = (manifest?.slots ?? []).map((unit, slot) => ({
+      unit,
+      byteLength: manifest?.slotSizes ? manifest.slotSizes[slot] * ALIGNMENT : inventory.slotBytes,
+    }));
   }
 
   /** Undefined if the drive has no manifest under this id. */
@@ -107,27 +122,49 @@ export class CopySet {
     const checksums = manifest.checksums
       ? convertChecksums(manifest.checksums, inventory)
       : await Checksums.read(folder, inventory);
-    if (!checksums || manifest.slots.some((unit) => unit >= inventory.mirroredCount)) {
+    const copySet = new CopySet(driveFolder, id, inventory, manifest);
+    const fits = ({ unit, byteLength }: Slot): boolean =>
+      unit === EMPTY || (unit < inventory.mirroredCount && byteLength === copySet.slotBytesOf(inventory.units[unit]));
+    const { structure } = manifest.samples ?? manifest.fingerprint ?? {};
+    if (!checksums || !unitsWithStructure(inventory, structure) || !copySet.slots.every(fits)) {
       throw manifestFile.damaged(folder, "it lacks its checksums, or lists other experts than the model has");
     }
-    return Object.assign(new CopySet(driveFolder, id, inventory, manifest), { checksums });
+    return Object.assign(copySet, { checksums });
   }
 
-  get slots(): readonly number[] {
+  get slots(): readonly Slot[] {
     return this.#slots;
   }
 
-  set slots(slots: readonly number[]) {
+  set slots(slots: readonly Slot[]) {
     this.#slots = slots;
     this.#slotOf.fill(EMPTY);
-    for (const [slot, unit] of slots.entries()) if (unit !== EMPTY) this.#slotOf[unit] = slot;
+    this.#offsets = [];
+    for (const [slot, { unit }] of slots.entries()) {
+      this.#offsets.push(slot % this.slotsPerFile ? this.#offsets[slot - 1] + slots[slot - 1].byteLength : 0);
+      if (unit !== EMPTY) this.#slotOf[unit] = slot;
+    }
+  }
+
+  /** The units that it holds. */
+  get held(): number[] {
+    return this.slots.map(({ unit }) => unit).filter((unit) => unit !== EMPTY);
+  }
+
+  slotBytesOf(unit: Unit): number {
+    return this.hasEqualSlots ? this.inventory.slotBytes : this.inventory.slotBytesOf(unit);
+  }
+
+  /** The room that these units take here. */
+  bytesFor(units: Iterable<number>): number {
+    return [...units].reduce((sum, unit) => sum + this.slotBytesOf(this.inventory.units[unit]), 0);
   }
 
   /** Disowns the copies that were made from other bytes than `checksums` describe. */
   keepMatching(checksums: Checksums): void {
     const { units } = this.inventory;
-    this.slots = this.slots.map((unit) =>
-      unit !== EMPTY && checksums.agree(this.checksums, units[unit]) ? unit : EMPTY,
+    this.slots = this.slots.map((slot) =>
+      slot.unit !== EMPTY && checksums.agree(this.checksums, units[slot.unit]) ? slot : { ...slot, unit: EMPTY },
     );
   }
 
@@ -135,9 +172,9 @@ export class CopySet {
     return this.#slotOf[unit.index] ?? EMPTY;
   }
 
-  slotExtent(slot: number): Extent {
+  slotExtent(slot: number): Span {
     const path = join(this.folder, `copies-${Math.floor(slot / this.slotsPerFile)}.bin`);
-    return { path, offset: (slot % this.slotsPerFile) * this.inventory.slotBytes };
+    return { path, offset: this.#offsets[slot], byteLength: this.#slots[slot].byteLength };
   }
 
   /** A copy keeps its source's offset within a block, so that a read split over both needs no bounce buffer. */

@@ -6,9 +6,9 @@ import { realPathOf } from "../system/paths.ts";
 import type { Checksums } from "./checksums.ts";
 import { CopySet, idsOn, markerFile } from "./copy-set.ts";
 import { ANSWER_MS, findMoved, probeFolders } from "./find-drives.ts";
-import type { Inventory } from "./inventory.ts";
+import type { Inventory, Unit } from "./inventory.ts";
 import type { CheckpointRecord, RememberedDrive } from "./record.ts";
-import { unitsWithStructure } from "./version-1.ts";
+import { TIED_HEAD } from "./version-1.ts";
 
 /** The part of a survey that the search reads. It updates the last three. */
 interface Known {
@@ -97,10 +97,11 @@ export class DriveSearch {
     const { record, inventory, checksums } = this.known;
     const own = await CopySet.read(folder, record.id, inventory);
     if (own) return own;
+    const isVouchedFor = (unit: Unit, other: CopySet): boolean =>
+      other.checksums.agree(checksums, unit) || (other.isOutdated && unit.owner === TIED_HEAD);
     for (const id of await idsOn(folder)) {
       const other = await CopySet.read(folder, id, inventory).catch(() => undefined);
-      const units = other && unitsWithStructure(inventory, other.structure);
-      if (units?.every((unit) => other?.checksums.agree(checksums, unit))) return other;
+      if (other && inventory.units.every((unit) => isVouchedFor(unit, other))) return other;
     }
     return undefined;
   }

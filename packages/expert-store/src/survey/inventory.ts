@@ -36,10 +36,12 @@ export class Inventory {
   readonly expertsPerLayer: number;
   /** The first units, which a full mirror holds. */
   readonly mirroredCount: number;
-  /** The room for one unit in a copy set, at its own offset modulo the alignment. */
-  readonly slotBytes: number;
+  /** The largest of `slotBytesOf`. */
+  readonly slotBytes: number = ALIGNMENT;
   blockCount = 0;
   readonly #firstUnits = [0];
+  /** By the units' length. */
+  readonly #slotSizes = new Map<number, number>();
   readonly #layerRanks: Map<number, number>;
 
   constructor(source: Source, { experts, tables = [] }: StoreLayout) {
@@ -65,7 +67,10 @@ export class Inventory {
       });
     }
     this.mirroredCount = this.units.length;
-    this.slotBytes = this.units.reduce((most, unit) => Math.max(most, paddedBytes(unit)), ALIGNMENT);
+    for (const unit of this.units) {
+      this.#slotSizes.set(unit.byteLength, Math.max(this.#slotSizes.get(unit.byteLength) ?? 0, paddedBytes(unit)));
+      this.slotBytes = Math.max(this.slotBytes, paddedBytes(unit));
+    }
     this.trunk = [...source.tensors.values()]
       .filter(({ name }) => !this.tables.has(name))
       .sort((a, b) => (a.name < b.name ? -1 : 1));
@@ -86,6 +91,11 @@ export class Inventory {
 
   unitsOfExpert(index: number): Unit[] {
     return this.units.slice(this.#firstUnits[index], this.#firstUnits[index + 1]);
+  }
+
+  /** The room for a copy of this unit, or of any other of its length, at its own offset modulo the alignment. */
+  slotBytesOf({ byteLength }: Unit): number {
+    return this.#slotSizes.get(byteLength) as number;
   }
 
   describe({ owner }: Unit): string {

@@ -19,7 +19,7 @@ import {
 } from "./samples.ts";
 
 /** Version 1 passed over this tensor where the config ties it to the embedding. */
-const TIED_HEAD = "lm_head.weight";
+export const TIED_HEAD = "lm_head.weight";
 const SAMPLES_PER_GROUP = 5;
 const MAX_PROBED_EXPERT_BYTES = 2 ** 30;
 const MAX_PROBED_ROWS = 1024;
