@@ -1,4 +1,5 @@
 export { type BackendName, type BackendOptions, openBackend } from "./backends/choose.ts";
+export { type DownloadOptions, findModel, pullModel } from "./download.ts";
 export { isMachineLimit, MemoryError, ModelError, RequestError } from "./errors.ts";
 export type { Constraint, TokenMask, TokenMatcher } from "./generation/constraint.ts";
 export { Conversation, type Turn } from "./generation/conversation.ts";

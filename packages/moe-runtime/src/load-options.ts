@@ -1,4 +1,3 @@
-import type { PullOptions } from "@k3-engine/expert-store";
 import type { Backend } from "@k3-engine/kernels";
 import type { BackendName, BackendOptions } from "./backends/choose.ts";
 import {
@@ -13,6 +12,7 @@ import {
   SIGNAL,
   TEXTS,
 } from "./check-options.ts";
+import type { DownloadOptions } from "./download.ts";
 import type { Drafter } from "./generation/drafter.ts";
 import type { MemoryPlan } from "./memory/plan.ts";
 import type { MemoryOptions } from "./memory/wishes.ts";
@@ -53,7 +53,7 @@ export interface LoadOptions extends InspectOptions, MemoryOptions, Pick<Backend
   /** Gets a trace of every read, pass and barrier, as JSON Lines. */
   trace?(text: string): void;
   /** Called while a model that was given by its hub name is downloaded. */
-  onDownload?: PullOptions["onProgress"];
+  onDownload?: DownloadOptions["onProgress"];
   /** Called before the trunk loads. */
   onPlan?(plan: MemoryPlan): void;
   /** Called while the trunk loads. Bytes are counted as they lie in memory. */

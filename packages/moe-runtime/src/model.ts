@@ -1,8 +1,8 @@
-import { resolveModel } from "@k3-engine/expert-store";
 import type { Backend } from "@k3-engine/kernels";
 import type { ChatMessage, ChatRequest } from "@k3-engine/tokenizer";
 import { openBackend } from "./backends/choose.ts";
 import { checkOptions, SIGNAL } from "./check-options.ts";
+import { findModel } from "./download.ts";
 import { RequestError } from "./errors.ts";
 import { type Cursor, createCursor } from "./generation/cursor.ts";
 import { type Chat, chat, type Generation, generate } from "./generation/generation.ts";
@@ -127,13 +127,7 @@ export async function loadModel(source: string | ModelInfo, given: WithSizes<Loa
 async function openSource(source: string | ModelInfo, options: LoadOptions): Promise<ModelFiles> {
   const { context, signal, onDownload, onWarning } = options;
   if (typeof source === "string") {
-    // A model that cannot run is refused before its weights are fetched.
-    const onMetadata = async (folder: string): Promise<void> =>
-      (await ModelFiles.open(folder, options))[Symbol.dispose]();
-    return ModelFiles.open(
-      await resolveModel(source, { signal, onMetadata, onProgress: onDownload, onWarning }),
-      options,
-    );
+    return ModelFiles.open(await findModel(source, { signal, onProgress: onDownload, onWarning }), options);
   }
   const info = ModelFiles.of(source);
   if (context === undefined || context === info.contextLimit) return info;

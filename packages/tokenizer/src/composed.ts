@@ -15,8 +15,8 @@ export interface Codec {
   /** Whether encoding puts a space before a text, which decoding takes away. */
   readonly dropsLeadingSpace: boolean;
   encode(text: string, allowSpecial: boolean): number[];
-  /** Adds no BOS. Markers become their ids, and the text between them passes through `reveal` first. */
-  encodePrompt(prompt: string, reveal: (text: string) => string): number[];
+  /** Adds no BOS. Markers become their ids, and the text between them passes through `restore` first. */
+  encodePrompt(prompt: string, restore: (text: string) => string): number[];
 }
 
 /** Takes requests that have been checked. */

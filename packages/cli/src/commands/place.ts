@@ -1,10 +1,10 @@
 import type { DriveRequest, Plan, PlannedDrive } from "@k3-engine/expert-store";
 import { forgetModelDrives, placeModel } from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
+import { keepAwake } from "../io/keep-awake.ts";
 import { interruption } from "../io/process.ts";
 import { canAsk, confirm } from "../io/question.ts";
 import { note, warn } from "../io/status.ts";
-import { keepAwake } from "../jobs/keep-awake.ts";
 import { resolveModel } from "../model-name.ts";
 import { PhaseProgress } from "./phase-progress.ts";
 

@@ -1,9 +1,9 @@
 import type { DamagedFile, Verification } from "@k3-engine/expert-store";
 import { verifyModel } from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
+import { keepAwake } from "../io/keep-awake.ts";
 import { interruption } from "../io/process.ts";
 import { warn } from "../io/status.ts";
-import { keepAwake } from "../jobs/keep-awake.ts";
 import { resolveModel } from "../model-name.ts";
 import { PhaseProgress } from "./phase-progress.ts";
 

@@ -2,10 +2,10 @@ import { identifyModel, inspectModel, type ModelInfo } from "@k3-engine/moe-runt
 import { type BatchSummary, type JobRunner, localRunner, runBatch, type Workload } from "@k3-engine/server";
 import { load } from "../engine/load.ts";
 import type { EngineFlags } from "../flags/engine.ts";
+import { keepAwake } from "../io/keep-awake.ts";
 import { interruption, UsageError } from "../io/process.ts";
 import { note, Progress, warn } from "../io/status.ts";
 import { resolveModel, servedName } from "../model-name.ts";
-import { keepAwake } from "./keep-awake.ts";
 
 interface BatchFlags extends EngineFlags {
   readonly out: string;

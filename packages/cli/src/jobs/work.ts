@@ -2,9 +2,9 @@ import type { Model } from "@k3-engine/moe-runtime";
 import { work as takeJobs } from "@k3-engine/queue";
 import { expectTokenizer, inspect, load, serviceTokens } from "../engine/load.ts";
 import type { EngineFlags } from "../flags/engine.ts";
+import { keepAwake } from "../io/keep-awake.ts";
 import { interruption } from "../io/process.ts";
 import { log, warn } from "../io/status.ts";
-import { keepAwake } from "./keep-awake.ts";
 import { queueUrlOf } from "./queue.ts";
 
 interface WorkFlags extends EngineFlags {

@@ -1,11 +1,11 @@
 // Where a repository's files go: a plain folder, or the cache that is shared with the hub's other clients.
-import { mkdir, readFile, rename, rm, symlink, writeFile } from "node:fs/promises";
+import { mkdir, readFile, rm, symlink } from "node:fs/promises";
 import { dirname, join, relative, resolve } from "node:path";
 import { z } from "zod";
 import { fileSize } from "../checkpoint/files.ts";
 import { codeOf } from "../system/errors.ts";
 import { isInside } from "../system/paths.ts";
-import { StoredFile } from "../system/stored.ts";
+import { StoredFile, writeAtomically } from "../system/stored.ts";
 import { type HubFile, hubFile } from "./listing.ts";
 import { isCommit } from "./name.ts";
 
@@ -117,9 +117,8 @@ export class Destination {
 
   async writeRef(revision: string, commit: string): Promise<void> {
     if (!this.isCache || isCommit(revision) || (await this.#readRef(revision)) === commit) return;
-    const [path, temporary] = [join(this.root, "refs", revision), join(this.root, ".k3-ref")];
+    const path = join(this.root, "refs", revision);
     await mkdir(dirname(path), { recursive: true });
-    await writeFile(temporary, commit);
-    await rename(temporary, path);
+    await writeAtomically(path, Buffer.from(commit));
   }
 }

@@ -11,7 +11,7 @@ import type { HubClient } from "./client.ts";
 import { type Destination, type PullRecord, recordFile } from "./destination.ts";
 import { type HubFile, isWeights } from "./listing.ts";
 import type { PullOptions } from "./options.ts";
-import { missingBytes, type Task } from "./plan.ts";
+import { missingBytes, type PlannedFile } from "./plan.ts";
 import { copy, download, matches, partialPath, type Watcher } from "./transfer.ts";
 
 const FILES_AT_ONCE = 4;
@@ -45,12 +45,12 @@ export class Fetcher {
     return damaged;
   }
 
-  async run(commit: string, tasks: readonly Task[], record: PullRecord): Promise<Fetched> {
+  async run(commit: string, tasks: readonly PlannedFile[], record: PullRecord): Promise<Fetched> {
     const { destination, options } = this;
     const folder = destination.folder(commit);
     // Files with equal contents share a blob.
     const missing = [...new Map(tasks.filter((task) => !task.isPresent).map((task) => [task.data, task])).values()];
-    const bytesOf = (some: readonly Task[]): number => some.reduce((sum, task) => sum + missingBytes(task), 0);
+    const bytesOf = (some: readonly PlannedFile[]): number => some.reduce((sum, task) => sum + missingBytes(task), 0);
     const remote = missing.filter(({ source }) => !source);
     await options.onPlan?.({ commit, folder, filesToFetch: remote.length, bytesToFetch: bytesOf(remote) });
 
@@ -58,15 +58,15 @@ export class Fetcher {
     const saves = new PQueue({ concurrency: 1 });
     const save = (): Promise<void> =>
       saves.add(() => recordFile.write(destination.root, { ...record, checked: [...checked] }));
-    const accept = async (task: Task): Promise<void> => {
+    const accept = async (task: PlannedFile): Promise<void> => {
       checked.add(await stampOf(task.file, task.data));
       await save();
     };
-    const linkAll = async (some: readonly Task[]): Promise<void> => {
+    const linkAll = async (some: readonly PlannedFile[]): Promise<void> => {
       for (const { path, data } of some) await destination.link(path, data);
     };
 
-    const unchecked: Task[] = [];
+    const unchecked: PlannedFile[] = [];
     for (const task of tasks) {
       if (!task.isPresent) continue;
       const isKnown = task.heldBytes === task.file.byteLength && checked.has(await stampOf(task.file, task.data));
@@ -78,7 +78,7 @@ export class Fetcher {
     await linkAll(tasks.filter(({ isPresent }) => isPresent));
 
     const watch = this.#watcher("fetch", bytesOf(missing));
-    const fetchOne = async (task: Task): Promise<void> => {
+    const fetchOne = async (task: PlannedFile): Promise<void> => {
       const { file, data, source } = task;
       const watcher = watch(task.heldBytes);
       if (!(source && (await copy(source, file, data, watcher)))) await download(this.hub, commit, file, data, watcher);
@@ -103,7 +103,7 @@ export class Fetcher {
     return { checked: [...checked], hasNewWeights: [...shards, ...unchecked].some(({ file }) => isWeights(file)) };
   }
 
-  async #check(tasks: readonly Task[], accept: (task: Task) => Promise<void>): Promise<void> {
+  async #check(tasks: readonly PlannedFile[], accept: (task: PlannedFile) => Promise<void>): Promise<void> {
     const totalBytes = tasks.reduce((sum, { heldBytes }) => sum + heldBytes, 0);
     const watch = this.#watcher("check", totalBytes);
     const differing: string[] = [];
@@ -136,8 +136,8 @@ export class Fetcher {
   }
 
   /** Ends only when no task is running, since the locks go next. */
-  async #each(tasks: readonly Task[], work: (task: Task) => Promise<void>): Promise<void> {
-    const run = async (task: Task): Promise<void> => {
+  async #each(tasks: readonly PlannedFile[], work: (task: PlannedFile) => Promise<void>): Promise<void> {
+    const run = async (task: PlannedFile): Promise<void> => {
       if (!this.signal.aborted) await work(task).catch((error) => this.stop.abort(explained(error, task.data)));
     };
     await new PQueue({ concurrency: FILES_AT_ONCE }).addAll(tasks.map((task) => () => run(task)));

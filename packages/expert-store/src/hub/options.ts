@@ -15,6 +15,8 @@ export interface PullOptions extends Omit<WorkOptions, "onProgress"> {
   onPlan?(plan: { commit: string; folder: string; filesToFetch: number; bytesToFetch: number }): Promise<void> | void;
   /** Comes when the small files are there and weights are still to be fetched. Throw to stop. */
   onMetadata?(folder: string): Promise<void> | void;
+  /** Comes at the end if any shard was fetched, or checked for the first time. */
+  onWeights?(folder: string): Promise<void> | void;
   /** Files that were already there are checked first, and then the others are fetched. */
   onProgress?(progress: { phase: "check" | "fetch"; bytesDone: number; totalBytes: number }): void;
 }

@@ -12,7 +12,7 @@ import { partialPath } from "./transfer.ts";
 const RESERVE_SHARE = 0.01;
 const MAX_RESERVE_BYTES = 1e9;
 
-export interface Task {
+export interface PlannedFile {
   readonly file: HubFile;
   /** In the model's folder. */
   readonly path: string;
@@ -34,7 +34,7 @@ export async function planFiles(
   files: readonly HubFile[],
   roots: readonly string[],
   damaged: ReadonlySet<HubFile>,
-): Promise<Task[]> {
+): Promise<PlannedFile[]> {
   const canLink = await destination.canLink();
   if (!canLink && roots.length > 1) {
     throw new CheckpointError(
@@ -42,7 +42,7 @@ export async function planFiles(
         "Give a folder on another drive, and this one with --drive.",
     );
   }
-  const choices = new Map<Task, string[]>();
+  const choices = new Map<PlannedFile, string[]>();
   for (const file of files) {
     const path = join(destination.folder(commit), file.name);
     const homes = canLink ? roots.map((root) => destination.dataPath(root, file)) : [path];
@@ -55,7 +55,7 @@ export async function planFiles(
   return [...choices.keys()];
 }
 
-async function replacement(file: HubFile, path: string, homes: readonly string[]): Promise<Task> {
+async function replacement(file: HubFile, path: string, homes: readonly string[]): Promise<PlannedFile> {
   const [real, ...realHomes] = await Promise.all([path, ...homes].map(realPathOf));
   // The last match, since a plain folder's own path may be the link to a further drive.
   const data = homes[realHomes.lastIndexOf(real)] ?? homes[0];
@@ -63,7 +63,7 @@ async function replacement(file: HubFile, path: string, homes: readonly string[]
   return { file, path, data, isPresent: false, heldBytes, replaces: true };
 }
 
-async function locate(file: HubFile, path: string, homes: readonly string[]): Promise<Task> {
+async function locate(file: HubFile, path: string, homes: readonly string[]): Promise<PlannedFile> {
   for (const data of [path, ...homes]) {
     const heldBytes = await fileSize(data);
     if (heldBytes !== undefined) return { file, path, data, isPresent: true, heldBytes };
@@ -83,7 +83,7 @@ async function locate(file: HubFile, path: string, homes: readonly string[]): Pr
   return { file, path, data: homes[0], isPresent: false, heldBytes: 0 };
 }
 
-interface Room {
+interface DriveSpace {
   readonly root: string;
   /** Shared by the folders on one file system. */
   readonly volume: { readonly freeBytes: number; leftBytes: number };
@@ -92,43 +92,43 @@ interface Room {
 }
 
 /** Gives each task one of its choices, so that the drives hold equal shares as far as they have room. */
-async function spread(choices: ReadonlyMap<Task, readonly string[]>, roots: readonly string[]): Promise<void> {
-  const rooms = await roomsOf(roots);
-  const roomOf = (data: string): Room =>
-    rooms.filter(({ root }) => data.startsWith(join(root, "/"))).sort((a, b) => b.root.length - a.root.length)[0];
+async function spread(choices: ReadonlyMap<PlannedFile, readonly string[]>, roots: readonly string[]): Promise<void> {
+  const spaces = await spacesOf(roots);
+  const spaceOf = (data: string): DriveSpace =>
+    spaces.filter(({ root }) => data.startsWith(join(root, "/"))).sort((a, b) => b.root.length - a.root.length)[0];
   const order = [...choices].sort(
     ([a, aHomes], [b, bHomes]) => aHomes.length - bHomes.length || b.file.byteLength - a.file.byteLength,
   );
   for (const [task, homes] of order) {
     const bytes = missingBytes(task);
     const [data] = homes
-      .filter((home) => bytes === 0 || roomOf(home).volume.leftBytes >= bytes)
-      .sort((a, b) => roomOf(a).bytes - roomOf(b).bytes);
-    if (data === undefined) throw noRoom([...choices.keys()], rooms);
+      .filter((home) => bytes === 0 || spaceOf(home).volume.leftBytes >= bytes)
+      .sort((a, b) => spaceOf(a).bytes - spaceOf(b).bytes);
+    if (data === undefined) throw noSpaceError([...choices.keys()], spaces);
     task.data = data;
-    roomOf(data).volume.leftBytes -= bytes;
-    const holder = task.isPresent ? roomOf(await realpath(data)) : undefined;
-    (holder ?? roomOf(data)).bytes += task.file.byteLength;
+    spaceOf(data).volume.leftBytes -= bytes;
+    const holder = task.isPresent ? spaceOf(await realpath(data)) : undefined;
+    (holder ?? spaceOf(data)).bytes += task.file.byteLength;
   }
 }
 
-async function roomsOf(roots: readonly string[]): Promise<Room[]> {
-  const volumes = new Map<number, Room["volume"]>();
-  const rooms: Room[] = [];
+async function spacesOf(roots: readonly string[]): Promise<DriveSpace[]> {
+  const volumes = new Map<number, DriveSpace["volume"]>();
+  const spaces: DriveSpace[] = [];
   for (const root of roots) {
     const [{ dev }, { bavail, blocks, bsize }] = await Promise.all([stat(root), statfs(root)]);
     const freeBytes = Math.max(0, bavail * bsize - Math.min(MAX_RESERVE_BYTES, blocks * bsize * RESERVE_SHARE));
     const volume = volumes.get(dev) ?? { freeBytes, leftBytes: freeBytes };
     volumes.set(dev, volume);
-    rooms.push({ root, volume, bytes: 0 });
+    spaces.push({ root, volume, bytes: 0 });
   }
-  return rooms;
+  return spaces;
 }
 
-function noRoom(tasks: readonly Task[], rooms: readonly Room[]): CheckpointError {
+function noSpaceError(tasks: readonly PlannedFile[], spaces: readonly DriveSpace[]): CheckpointError {
   const sizes = tasks.map(missingBytes);
-  const free = rooms
-    .filter(({ volume }, index) => rooms.findIndex((room) => room.volume === volume) === index)
+  const free = spaces
+    .filter(({ volume }, index) => spaces.findIndex((space) => space.volume === volume) === index)
     .map(({ root, volume }) => `${prettyBytes(volume.freeBytes)} in ${root}`);
   return new CheckpointError(
     `Not enough free space: the download needs ${prettyBytes(sizes.reduce((sum, size) => sum + size))}, in files of ` +
@@ -137,6 +137,6 @@ function noRoom(tasks: readonly Task[], rooms: readonly Room[]): CheckpointError
   );
 }
 
-export function missingBytes({ file, isPresent, heldBytes }: Task): number {
+export function missingBytes({ file, isPresent, heldBytes }: PlannedFile): number {
   return isPresent ? 0 : file.byteLength - heldBytes;
 }

@@ -5,7 +5,7 @@ import { LONE_FILE, readShardIndex } from "../checkpoint/shard-index.ts";
 import { CheckpointError, quote } from "../checkpoint-error.ts";
 import { messageOf } from "../system/errors.ts";
 import { Destination, recordFile } from "./destination.ts";
-import { Job } from "./job.ts";
+import { Download } from "./download.ts";
 import { isWeights } from "./listing.ts";
 import { isPlainPath, parseHubName } from "./name.ts";
 import type { Pulled, PullOptions } from "./options.ts";
@@ -22,25 +22,25 @@ export async function pullWith(settings: HubSettings, repo: string, options: Pul
     throw new CheckpointError(`Expected a name such as owner/name@main, got ${quote(`${repo}@${revision}`)}.`);
   }
   const destination = new Destination(repo, settings.cache, options.folder);
-  const job = new Job(settings, repo, destination, options);
+  const download = new Download(settings, repo, destination, options);
   const prefersCache = destination.isCache && (options.preferCache || settings.isOffline);
   const record = prefersCache ? await recordFile.read(destination.root) : undefined;
   const commit = prefersCache ? await destination.pinned(revision, record) : undefined;
-  if (commit === undefined || !options.preferCache) return job.run(commit);
+  if (commit === undefined || !options.preferCache) return download.run(commit);
 
   const cached = { folder: destination.folder(commit), commit, hasNewWeights: false };
   const known = record?.commits[commit];
   if (known) {
     const names = known.filter((file) => !(skipWeights && isWeights(file))).map(({ name }) => name);
     const isReady = (skipWeights || known.some(isWeights)) && (await holds(cached.folder, names));
-    return isReady ? cached : job.run(commit);
+    return isReady ? cached : download.run(commit);
   }
   // Another client's snapshot. Only the hub knows whether it lacks a file that is optional, such as a chat template.
-  if (!(await looksComplete(cached.folder, skipWeights))) return job.run(commit);
+  if (!(await looksComplete(cached.folder, skipWeights))) return download.run(commit);
   if (settings.isOffline) return cached;
-  return job.run(commit).catch((error) => {
+  return download.run(commit).catch((error) => {
     signal?.throwIfAborted();
-    if (job.hasPlanned) throw error;
+    if (download.hasPlanned) throw error;
     onWarning?.(`Using ${cached.folder} without comparing it with the hub. ${messageOf(error)}`);
     return cached;
   });

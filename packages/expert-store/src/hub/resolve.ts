@@ -17,7 +17,7 @@ export async function resolveModel(model: string, options: ResolveOptions = {}):
   if ((await kindOf(model)) !== "absent") return model;
   const name = parseHubName(model);
   const absence = `The folder ${model} does not exist. Check the path, and that its drive is mounted.`;
-  if (!name) throw new CheckpointError(model.includes("/") ? absence : `${absence} A model may also be owner/name.`);
+  if (!name) throw new CheckpointError(model.includes("/") ? absence : `${absence} A hub name looks like owner/name.`);
   if (name.revision === undefined && (await kindOf(model.split("/")[0])) === "folder") {
     throw new CheckpointError(`${absence} For the hub's model of that name, write ${model}@main.`);
   }

@@ -68,14 +68,14 @@ function hubCodec(file: z.infer<typeof fileSchema>, settings: Settings): Codec {
   });
 
   /** Finds `tokens`: some in the text as it is, the others once it is normalised. */
-  function encoder(tokens: AddedToken[]): (text: string, reveal?: (text: string) => string) => number[] {
+  function encoder(tokens: AddedToken[]): (text: string, restore?: (text: string) => string) => number[] {
     // Markers are always found first, so that normalising a user's text cannot make one.
     const isLate = (token: AddedToken): boolean => token.normalized && !markers.includes(token);
     const early = splitter(tokens.filter((token) => !isLate(token)));
     const late = splitter(tokens.filter(isLate).map((token) => ({ ...token, content: normalize(token.content) })));
-    return (text, reveal = (stretch) => stretch) =>
+    return (text, restore = (stretch) => stretch) =>
       early(wellFormed(text))
-        .flatMap((part) => (typeof part === "number" ? part : late(normalize(reveal(part)))))
+        .flatMap((part) => (typeof part === "number" ? part : late(normalize(restore(part)))))
         .flatMap((part, section_index) => {
           if (typeof part === "number") return part;
           const pieces = pipeline.pre_tokenizer(part, { section_index });

@@ -1,5 +1,6 @@
 // Byte-pair merging. tiktoken rescans a piece after every merge, which takes seconds on one long run of a letter or
 // of spaces. A heap of the candidate pairs gives the same ids in O(n log n).
+import TinyQueue from "tinyqueue";
 
 const NO_PAIR = -1;
 /** A heap entry is rank * POSITIONS + start, so the lowest rank comes first, and the leftmost on a tie. */
@@ -18,13 +19,13 @@ export function mergeBytes(bytes: string, ranks: ReadonlyMap<string, number>, id
   const next: number[] = [];
   const previous: number[] = [];
   const pairRank: number[] = [];
-  const heap: number[] = [];
+  const heap = new TinyQueue<number>();
   const after = (start: number): number => next[start] ?? length;
   const offerPair = (start: number): void => {
     const second = after(start);
     const rank = second < length ? ranks.get(bytes.slice(start, after(second))) : undefined;
     pairRank[start] = rank ?? NO_PAIR;
-    if (rank !== undefined) push(heap, rank * POSITIONS + start);
+    if (rank !== undefined) heap.push(rank * POSITIONS + start);
   };
   for (let at = 0; at < length; at++) {
     next.push(at + 1);
@@ -33,7 +34,7 @@ export function mergeBytes(bytes: string, ranks: ReadonlyMap<string, number>, id
   for (let at = 0; at < length; at++) offerPair(at);
 
   while (heap.length > 0) {
-    const entry = popLowest(heap);
+    const entry = heap.pop() as number;
     const start = entry % POSITIONS;
     // An entry goes stale when either of its parts merges with something else.
     if (pairRank[start] !== (entry - start) / POSITIONS) continue;
@@ -45,29 +46,4 @@ export function mergeBytes(bytes: string, ranks: ReadonlyMap<string, number>, id
     if (start > 0) offerPair(previous[start] as number);
   }
   for (let at = 0; at < length; at = after(at)) ids.push(ranks.get(bytes.slice(at, after(at))) as number);
-}
-
-function push(heap: number[], entry: number): void {
-  let at = heap.length;
-  while (at > 0) {
-    const parent = (at - 1) >> 1;
-    if ((heap[parent] as number) <= entry) break;
-    heap[at] = heap[parent] as number;
-    at = parent;
-  }
-  heap[at] = entry;
-}
-
-function popLowest(heap: number[]): number {
-  const lowest = heap[0] as number;
-  const last = heap.pop() as number;
-  let at = 0;
-  for (let child = 1; child < heap.length; child = 2 * at + 1) {
-    if (child + 1 < heap.length && (heap[child + 1] as number) < (heap[child] as number)) child++;
-    if (last <= (heap[child] as number)) break;
-    heap[at] = heap[child] as number;
-    at = child;
-  }
-  if (heap.length > 0) heap[at] = last;
-  return lowest;
 }

@@ -12,13 +12,13 @@ import { cutLongText, splitPieces } from "./split.ts";
 export function kimiCodec({ ranks, specials }: Vocabulary): Codec {
   const specialName = new RegExp(`(${anyOf(specials.keys())})`);
 
-  function encode(text: string, allowSpecial: boolean, reveal = (stretch: string): string => stretch): number[] {
+  function encode(text: string, allowSpecial: boolean, restore = (stretch: string): string => stretch): number[] {
     const ids: number[] = [];
     for (const part of cutLongText(text)) {
       // Splitting on a capturing group leaves the names at the odd positions.
       for (const [at, stretch] of (allowSpecial ? part.split(specialName) : [part]).entries()) {
         if (at % 2 === 1) ids.push(specials.get(stretch) as number);
-        else for (const piece of splitPieces(reveal(stretch))) mergeBytes(utf8Bytes(piece), ranks, ids);
+        else for (const piece of splitPieces(restore(stretch))) mergeBytes(utf8Bytes(piece), ranks, ids);
       }
     }
     return ids;
@@ -29,7 +29,7 @@ export function kimiCodec({ ranks, specials }: Vocabulary): Codec {
     markers: specials,
     dropsLeadingSpace: false,
     encode,
-    encodePrompt: (prompt, reveal) => encode(prompt, true, reveal),
+    encodePrompt: (prompt, restore) => encode(prompt, true, restore),
   };
 }
 

@@ -119,6 +119,6 @@ export function dumps(root: Value, { ensureAscii, indent, separators, sortKeys }
   const text = write(root, indent === undefined ? "" : "\n");
   if (!ensureAscii) return text;
   const escaped = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  // Not the two private-use planes, where disguised markers lie.
+  // Not the two private-use planes, where the stand-ins for typed markers lie.
   return text.replace(/[\x7f-\u{effff}]/gu, (character) => character.replace(/./gs, escaped));
 }

@@ -87,7 +87,7 @@ export function repr(value: Value): string {
 
 const ESCAPES: Record<string, string> = { "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t", "'": "\\'" };
 
-/** The two private-use planes are not escaped, since disguised markers lie there. */
+/** The two private-use planes are not escaped, since the stand-ins for typed markers lie there. */
 function quoted(text: string): string {
   const mark = text.includes("'") && !text.includes('"') ? '"' : "'";
   const escaped = text.replace(/(?![ \u{f0000}-\u{10ffff}])[\\'\p{C}\p{Z}]/gu, (character) => {

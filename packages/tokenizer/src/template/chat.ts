@@ -4,7 +4,7 @@ import type { ChatFormat, Codec } from "../composed.ts";
 import type { Settings } from "../hub/settings.ts";
 import { checkLength } from "../length.ts";
 import { localTime } from "../time.ts";
-import { Disguiser } from "./disguise.ts";
+import { MarkerEscaper } from "./escape.ts";
 import { endOfTurn } from "./probes.ts";
 import { type Tag, TaggedReplyParser } from "./reply-parser.ts";
 import { ChatTemplate } from "./template.ts";
@@ -15,12 +15,12 @@ export function templateChat(codec: Codec, settings: Settings): ChatFormat {
   const { templates, namedTokens } = settings;
   const plain = templates.default && new ChatTemplate(templates.default, namedTokens);
   const withTools = templates.toolUse ? new ChatTemplate(templates.toolUse, namedTokens) : plain;
-  const disguiser = new Disguiser(markers.keys());
+  const escaper = new MarkerEscaper(markers.keys());
   const turnEnds = [...new Set([plain, withTools])].flatMap((each) => (each && endOfTurn(each, markers.keys())) ?? []);
   const namedStops = [...settings.stopNames, ...turnEnds].flatMap((name) => markers.get(name) ?? []);
   const stopTokens = [...new Set([...namedStops, ...settings.stopIds])];
 
-  function prepare(request: ChatRequest): { template: ChatTemplate; prompt: string; reveal(text: string): string } {
+  function prepare(request: ChatRequest): { template: ChatTemplate; prompt: string; restore(text: string): string } {
     const template = request.tools?.length ? withTools : plain;
     if (!template) {
       throw new TypeError(
@@ -31,17 +31,17 @@ export function templateChat(codec: Codec, settings: Settings): ChatFormat {
     const now = request.now ?? localTime();
     const render = (variables: Variables): string => template.render(variables, now);
     const variables = variablesOf(request, template);
-    const { hidden, reveal } = disguiser.hide(variables, template.source.text);
-    const prompt = render(hidden);
+    const { escaped, restore } = escaper.escape(variables, template.source.text);
+    const prompt = render(escaped);
     checkNothingIsDropped(template, variables, render);
-    return { template, prompt, reveal };
+    return { template, prompt, restore };
   }
 
   return {
     stopTokens,
     encode(request, maxTokens) {
-      const { prompt, reveal } = prepare(request);
-      const encode = (text: string): number[] => codec.encodePrompt(text, reveal);
+      const { prompt, restore } = prepare(request);
+      const encode = (text: string): number[] => codec.encodePrompt(text, restore);
       checkLength(prompt, maxTokens, encode);
       return encode(prompt);
     },

@@ -15,7 +15,7 @@ import { planFiles } from "./plan.ts";
 import { chooseRelease } from "./release.ts";
 import type { HubSettings } from "./settings.ts";
 
-export class Job {
+export class Download {
   hasPlanned = false;
   /** One file's failure stops the others. */
   readonly #stop = new AbortController();
@@ -39,7 +39,7 @@ export class Job {
     const { root, isCache } = destination;
     using hub = this.#hub;
     try {
-      await this.#claim(root);
+      await this.#lock(root);
       await removeDrafts(root);
       const earlier = await recordFile.read(root);
       const revision = this.options.revision ?? ((!isCache && earlier?.revision) || "main");
@@ -53,10 +53,11 @@ export class Job {
         drives: await this.#chooseDrives(earlier?.drives ?? []),
         checked: earlier?.checked ?? [],
       };
-      const { checked, hasNewWeights } = await this.#bring(commit, files, record);
+      const { checked, hasNewWeights } = await this.#fetch(commit, files, record);
       // Last, so that the name goes on meaning the older commit until this one is whole.
       await recordFile.write(root, { ...record, checked, refs: record.refs && { ...record.refs, [revision]: commit } });
       if (isLatest) await destination.writeRef(revision, commit);
+      if (hasNewWeights) await this.options.onWeights?.(destination.folder(commit));
       return { folder: destination.folder(commit), commit, hasNewWeights };
     } catch (error) {
       throw explained(error, root);
@@ -66,7 +67,7 @@ export class Job {
   }
 
   /** Makes and locks a folder. If nothing is put in it, it goes again. */
-  async #claim(folder: string): Promise<void> {
+  async #lock(folder: string): Promise<void> {
     if (await mkdir(folder, { recursive: true })) this.#releases.push(() => rmdir(folder).catch(() => {}));
     const held = await lock(folder, "pull").catch((error) => {
       if (!(error instanceof CheckpointError)) throw error;
@@ -95,7 +96,7 @@ export class Job {
     return [...new Set([...remembered, ...(await Promise.all(given.map((drive) => realpath(drive))))])];
   }
 
-  async #bring(commit: string, files: readonly HubFile[], record: PullRecord): Promise<Fetched> {
+  async #fetch(commit: string, files: readonly HubFile[], record: PullRecord): Promise<Fetched> {
     const { destination, options } = this;
     if (!options.skipWeights && !files.some(isWeights)) {
       throw new CheckpointError(
@@ -109,7 +110,7 @@ export class Job {
       const isGiven = (await Promise.all((options.drives ?? []).map((path) => realpath(path)))).includes(drive);
       // An empty mount point is not the remembered drive.
       if (roots.includes(root) || !(isGiven || (await exists(root)))) continue;
-      await this.#claim(root);
+      await this.#lock(root);
       roots.push(root);
     }
     const wanted = files.filter((file) => !(options.skipWeights && isWeights(file)));

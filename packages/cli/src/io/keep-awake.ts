@@ -1,11 +1,11 @@
 // Keeps the machine from sleeping through unattended work.
 import { spawn } from "node:child_process";
-import { warn } from "../io/status.ts";
+import { warn } from "./status.ts";
 
 /** Each holds off sleep for as long as the program that it is given runs. */
 const INHIBITORS: Partial<Record<NodeJS.Platform, string[]>> = {
   darwin: ["caffeinate", "-i", "-s"],
-  linux: ["systemd-inhibit", "--what=sleep:idle", "--who=k3", "--why=Answering jobs"],
+  linux: ["systemd-inhibit", "--what=sleep:idle", "--who=k3", "--why=Working"],
 };
 
 /** That program is `cat` on a pipe from this process, so it ends with us even after SIGKILL. */

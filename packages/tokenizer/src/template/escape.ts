@@ -5,7 +5,7 @@ import { anyOf } from "../text.ts";
 
 const PRIVATE_USE = /[\u{f0000}-\u{10ffff}]/gu;
 
-export class Disguiser {
+export class MarkerEscaper {
   readonly #markerStart: RegExp;
 
   constructor(markers: Iterable<string>) {
@@ -16,8 +16,8 @@ export class Disguiser {
     this.#markerStart = new RegExp(`(?=${anyOf(names)}|(?:${unfinished})\\s*$)[^]`, "gu");
   }
 
-  /** Disguises every string and key in `value`. Uses no character that it or `template` holds. */
-  hide<T>(value: T, template: string): { hidden: T; reveal(text: string): string } {
+  /** Escapes every string and key in `value`. Uses no character that it or `template` holds. */
+  escape<T>(value: T, template: string): { escaped: T; restore(text: string): string } {
     const taken = new Set(template.match(PRIVATE_USE));
     mapTexts(value, (text) => {
       for (const [character] of text.matchAll(PRIVATE_USE)) taken.add(character);
@@ -41,8 +41,8 @@ export class Disguiser {
       return standIns.get(character) as string;
     };
     return {
-      hidden: mapTexts(value, (text) => text.replace(this.#markerStart, swap)) as T,
-      reveal: (text) => text.replace(PRIVATE_USE, (character) => originals.get(character) ?? character),
+      escaped: mapTexts(value, (text) => text.replace(this.#markerStart, swap)) as T,
+      restore: (text) => text.replace(PRIVATE_USE, (character) => originals.get(character) ?? character),
     };
   }
 }
