@@ -1,4 +1,5 @@
 import { spawnSync } from "node:child_process";
+import { createHash } from "node:crypto";
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { FsDrive, Scheduler } from "@k3-engine/io-scheduler";
@@ -61,4 +62,16 @@ test("the checksums keep a mirror of zeros out of the answer", async () => {
   }
   scheduler.close();
   expect([...blamed]).toEqual([mirrors[0].path]);
+});
+
+test("two workers read a mirrored file into one buffer", () => {
+  const paths = ["a", "b"].map((name) => join(scratchFolder(), name));
+  const content = bytes.subarray(0, 5_000_001);
+  for (const path of paths) writeFileSync(path, content);
+  const script = join(repository, "examples/embed-scheduler/two-workers.mjs");
+  expect(spawnSync(process.execPath, [script, ...paths], { encoding: "utf8" })).toMatchObject({
+    status: 0,
+    stdout: `${createHash("sha256").update(content).digest("hex")}\n`,
+    stderr: expect.stringMatching(/^(A worker's bytes by drive: [1-9]\d*, [1-9]\d*\n){2}$/),
+  });
 });

@@ -2,12 +2,12 @@
 import { mkdtemp, rm, truncate, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { parseArgs } from "node:util";
-import { FsDrive, hasAddon, NativeDrive, Scheduler } from "@k3-engine/io-scheduler";
+import { NativeDrive, Scheduler } from "@k3-engine/io-scheduler";
 import { forward } from "./engine.ts";
 import { buildFile, VOCABULARY } from "./toy-model.ts";
 
 const TOKENS = 16;
-const mirrors: { drive: NativeDrive | FsDrive; path: string }[] = [];
+const mirrors: { drive: NativeDrive; path: string }[] = [];
 
 async function main(): Promise<void> {
   const options = { "lose-mirror": { type: "boolean" } } as const;
@@ -17,7 +17,7 @@ async function main(): Promise<void> {
   const { bytes, checksums } = buildFile();
   for (const name of folders) {
     const path = join(await mkdtemp(join(name, "toy-moe-")), "experts.bin");
-    mirrors.push({ path, drive: hasAddon() ? new NativeDrive({ name, threads: 32 }) : new FsDrive({ name }) });
+    mirrors.push({ path, drive: new NativeDrive({ name, threads: 32 }) });
     await writeFile(path, bytes);
   }
 

@@ -34,20 +34,18 @@ interface Addon {
 }
 
 let loaded: Addon | undefined;
-let loads: boolean | undefined;
-
-/** Whether `NativeDrive` and `BufferPool` can be used here. */
-export function hasAddon(): boolean {
-  try {
-    loads ??= addon() !== undefined;
-  } catch {
-    loads = false;
-  }
-  return loads;
-}
 
 /** Loads the addon on first use, so that the package can be imported without it. */
 export function addon(): Addon {
   loaded ??= loadNative<Addon>("io", new URL("..", import.meta.url));
   return loaded;
+}
+
+/** Whether the addon loads here. Without it, whatever needs it throws an error that gives the remedy. */
+export function hasAddon(): boolean {
+  try {
+    return addon() !== undefined;
+  } catch {
+    return false;
+  }
 }

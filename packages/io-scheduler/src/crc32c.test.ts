@@ -5,10 +5,15 @@ import { fileURLToPath } from "node:url";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { scratchFolder } from "../../../tools/test-data.ts";
-import { hasAddon } from "./addon.ts";
-import { crc32c, crc32cByTable, crc32cCombine } from "./crc32c.ts";
+import { crc32c, crc32cCombine } from "./crc32c.ts";
 
 const content = createCipheriv("aes-128-ctr", Buffer.alloc(16), Buffer.alloc(16)).update(Buffer.alloc(17_547_264));
+
+const TABLE = Int32Array.from({ length: 256 }, (_, value) => {
+  for (let bit = 0; bit < 8; bit++) value = (value >>> 1) ^ (value & 1 ? 0x82f63b78 : 0);
+  return value;
+});
+const crc32cByTable = (bytes) => ~bytes.reduce((state, byte) => (state >>> 8) ^ TABLE[(state ^ byte) & 0xff], ~0) >>> 0;
 
 test.each([crc32c, crc32cByTable])("gives the check values of RFC 3720 (%#)", (checksum) => {
   expect(checksum(new Uint8Array(0))).toBe(0);
@@ -19,7 +24,6 @@ test.each([crc32c, crc32cByTable])("gives the check values of RFC 3720 (%#)", (c
 });
 
 test("the addon and the table agree at any length and alignment", () => {
-  expect(hasAddon()).toBe(true);
   const lengths = fc.oneof(fc.nat(40), fc.integer({ min: 8150, max: 8250 }), fc.nat(200_000));
   const agree = (start, length) => {
     const bytes = content.subarray(start, start + length);

@@ -1,36 +1,12 @@
 // CRC-32C (Castagnoli). Polynomials are reflected: the top bit is x^0.
-import { addon, hasAddon } from "./addon.ts";
+import { addon } from "./addon.ts";
 
 const POLYNOMIAL = 0x82f63b78 | 0;
 const ONE = 1 << 31;
 
-/** The CRC-32C of `bytes`, unsigned. Uses the processor's instruction if the addon loads. */
+/** The CRC-32C of `bytes`, unsigned. */
 export function crc32c(bytes: Uint8Array): number {
-  if (!(bytes instanceof Uint8Array)) throw new TypeError(`Expected a Uint8Array to checksum, got ${typeof bytes}.`);
-  return hasAddon() ? addon().crc32c(bytes) : crc32cByTable(bytes);
-}
-
-/** Row k holds what a byte adds to the state when k more bytes follow it. */
-const BYTE_TABLE = Int32Array.from({ length: 4 * 256 }, (_, index) => {
-  let value = index & 0xff;
-  for (let bit = 0; bit < 8 * (1 + (index >> 8)); bit++) value = timesX(value);
-  return value;
-});
-
-export function crc32cByTable(bytes: Uint8Array): number {
-  const words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-  let state = ~0;
-  let i = 0;
-  for (; i + 4 <= bytes.length; i += 4) {
-    state ^= words.getInt32(i, true);
-    state =
-      BYTE_TABLE[768 + (state & 0xff)] ^
-      BYTE_TABLE[512 + ((state >>> 8) & 0xff)] ^
-      BYTE_TABLE[256 + ((state >>> 16) & 0xff)] ^
-      BYTE_TABLE[state >>> 24];
-  }
-  for (; i < bytes.length; i++) state = (state >>> 8) ^ BYTE_TABLE[(state ^ bytes[i]) & 0xff];
-  return ~state >>> 0;
+  return addon().crc32c(bytes);
 }
 
 /** Row k holds x^(8 n 256^k) for each n below 256. Seven rows cover every safe integer. */

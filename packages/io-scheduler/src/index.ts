@@ -1,12 +1,12 @@
 export { hasAddon } from "./addon.ts";
 export { crc32c, crc32cCombine } from "./crc32c.ts";
 export { deviceOf } from "./drives/device.ts";
-export type { Drive, DriveReadOptions, Extent } from "./drives/drive.ts";
+export type { Drive, DriveReadOptions, Extent, Offset } from "./drives/drive.ts";
 export { FsDrive } from "./drives/fs-drive.ts";
 export { NativeDrive, type NativeDriveOptions } from "./drives/native-drive.ts";
 export { evictFromCache, readUncached, UncachedFile } from "./drives/uncached.ts";
-export { BufferPool, type Lease } from "./memory/buffer-pool.ts";
-export type { Pool } from "./memory/plain-pool.ts";
+export { BufferPool } from "./memory/buffer-pool.ts";
+export type { Lease, Pool } from "./memory/lease.ts";
 export type { Clock } from "./scheduling/clock.ts";
 export {
   type DriveStats,
@@ -15,6 +15,7 @@ export {
   type Priority,
   ReadError,
   type ReadEvent,
+  type ReadOptions,
   type ReadRequest,
   type Replica,
   type SchedulerEvents,

@@ -1,6 +1,7 @@
 import type { ExpertLease, ExpertPrefetch, ExpertStoreStats, TensorInfo } from "@k3-engine/expert-store";
 import { RankedCache } from "@k3-engine/expert-store/internal";
 import { BufferPool, type Lease, type ReadRequest, Scheduler, type Tag } from "@k3-engine/io-scheduler";
+import { leaseOf } from "@k3-engine/io-scheduler/internal";
 import type { Store } from "@k3-engine/moe-runtime/internal";
 import type { Mirror } from "./contract.ts";
 import type { Sample, Span, SyntheticPool } from "./pool.ts";
@@ -57,7 +58,7 @@ export class PoolStore implements Store {
       this.#samples.set(sample, lease);
     }
     const shift = this.pool.shiftOf(name, range.offset);
-    return { bytes: lease.bytes.subarray(shift, shift + range.byteLength), release: (): void => {} };
+    return leaseOf(lease.bytes.subarray(shift, shift + range.byteLength), () => {});
   }
 
   /** From now on streamed layers and embedding rows are read from the drives. */

@@ -71,7 +71,7 @@ type Fault = (extent: Extent, into: Uint8Array) => Promise<undefined>;
 export function breakReads(folder: string, instead: Fault): void {
   const { read } = NativeDrive.prototype;
   vi.spyOn(NativeDrive.prototype, "read").mockImplementation(function (this: NativeDrive, extent, into, options) {
-    return extent.path.startsWith(folder) ? instead(extent, into) : read.call(this, extent, into, options);
+    return extent.path.startsWith(folder) ? instead(extent as Extent, into) : read.call(this, extent, into, options);
   });
 }
 

@@ -9,6 +9,7 @@ import {
   Scheduler,
   type Tag,
 } from "@k3-engine/io-scheduler";
+import { leaseOf } from "@k3-engine/io-scheduler/internal";
 import type { Run } from "../checkpoint/expert-table.ts";
 import type { TensorInfo } from "../checkpoint/tensor.ts";
 import { CheckpointError, ExpertReadError } from "../checkpoint-error.ts";
@@ -263,7 +264,7 @@ export class EngineStore implements ExpertStore {
       const what = `row ${Math.floor(position / unit.rowBytes)} of ${name}`;
       reads.push(async () => {
         const { bytes, release } = await this.#explain(this.scheduler.read(request, { signal }), what);
-        return { bytes: bytes.subarray(start, start + length), release };
+        return leaseOf(bytes.subarray(start, start + length), release);
       });
       position += length;
     }

@@ -1,7 +1,14 @@
 /** Where a byte range starts. Its length is that of the buffer that it is read into. */
-export interface Extent {
+export interface Extent<Position extends Offset = number> {
   path: string;
-  offset: number;
+  offset: Position;
+}
+
+/** Below 2^53 either way. File formats often give 64-bit offsets, which JavaScript reads as a `bigint`. */
+export type Offset = number | bigint;
+
+export function offsetOf(offset: Offset): number {
+  return typeof offset === "bigint" ? Number(offset) : offset;
 }
 
 export interface DriveReadOptions {

@@ -5,7 +5,7 @@ import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { scratchFolder } from "../../../../tools/test-data.ts";
-import { crc32cByTable } from "../crc32c.ts";
+import { crc32c } from "../crc32c.ts";
 import { FsDrive } from "./fs-drive.ts";
 import { NativeDrive } from "./native-drive.ts";
 
@@ -81,7 +81,7 @@ test("only a native drive that is asked resolves with the checksum", async () =>
   const { path, drive } = setUp(NativeDrive);
   for (const length of [0, 7, 100_000]) {
     const [extent, into] = [{ path, offset: 99 }, new Uint8Array(length)];
-    expect(await drive.read(extent, into, { checksum: true })).toBe(crc32cByTable(content.subarray(99, 99 + length)));
+    expect(await drive.read(extent, into, { checksum: true })).toBe(crc32c(content.subarray(99, 99 + length)));
     expect(await drive.read(extent, into)).toBeUndefined();
     expect(await setUp().drive.read(extent, into, { checksum: true })).toBeUndefined();
   }

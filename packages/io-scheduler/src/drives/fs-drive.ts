@@ -1,13 +1,13 @@
 import { open } from "node:fs/promises";
 import { constants } from "node:os";
 import { END_OF_FILE } from "../addon.ts";
-import type { Drive, DriveReadOptions, Extent } from "./drive.ts";
+import type { Drive, DriveReadOptions, Extent, Offset } from "./drive.ts";
 import { type PendingRead, PendingReads } from "./pending-reads.ts";
 
 /** One call to the system must stay below 2^31 bytes. */
 const MAX_TRANSFER_BYTES = 2 ** 30;
 
-/** Reads with `node:fs`, through the page cache. Needs no addon. */
+/** Reads with `node:fs`, through the page cache, which suits files that fit in memory. */
 export class FsDrive implements Drive {
   readonly name: string;
   readonly #pending: PendingReads;
@@ -27,7 +27,7 @@ export class FsDrive implements Drive {
   }
 
   /** Resolves with no checksum, since it could only compute one on the event loop. */
-  read(extent: Extent, into: Uint8Array, { signal }: DriveReadOptions = {}): Promise<number | undefined> {
+  read(extent: Extent<Offset>, into: Uint8Array, { signal }: DriveReadOptions = {}): Promise<number | undefined> {
     return this.#pending.add(extent, into, signal);
   }
 

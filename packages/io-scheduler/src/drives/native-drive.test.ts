@@ -59,7 +59,7 @@ test("reads any range into memory at any address, and writes nothing around it",
 test("reads into ordinary and shared arrays", async () => {
   const { path, drive } = setUp();
   for (const into of [new Uint8Array(5), Buffer.alloc(70_000), new Uint8Array(new SharedArrayBuffer(70_000))]) {
-    await drive.read({ path, offset: 77 }, into);
+    await drive.read({ path, offset: 77n }, into);
     expect(content.subarray(77, 77 + into.length).equals(into)).toBe(true);
   }
 });

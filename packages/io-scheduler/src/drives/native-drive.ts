@@ -1,6 +1,6 @@
 import { addon, type Reader } from "../addon.ts";
 import { expectInteger } from "../expect-integer.ts";
-import type { Drive, DriveReadOptions, Extent } from "./drive.ts";
+import type { Drive, DriveReadOptions, Extent, Offset } from "./drive.ts";
 import { PendingReads } from "./pending-reads.ts";
 
 export interface NativeDriveOptions {
@@ -51,7 +51,11 @@ export class NativeDrive implements Drive {
   }
 
   /** With `checksum`, resolves with the CRC-32C of the bytes, computed on the thread that read them. */
-  read(extent: Extent, into: Uint8Array, { signal, checksum }: DriveReadOptions = {}): Promise<number | undefined> {
+  read(
+    extent: Extent<Offset>,
+    into: Uint8Array,
+    { signal, checksum }: DriveReadOptions = {},
+  ): Promise<number | undefined> {
     return this.#pending.add(extent, into, signal, checksum);
   }
 

@@ -1,8 +1,9 @@
 // What every drive on real files does alike: checking a read, dropping it before it starts, and wording its failure.
 import { getSystemErrorMap } from "node:util";
+import { AbortGroups } from "../abort-groups.ts";
 import { END_OF_FILE } from "../addon.ts";
 import { expectInteger } from "../expect-integer.ts";
-import type { Extent } from "./drive.ts";
+import { type Extent, type Offset, offsetOf } from "./drive.ts";
 
 export interface PendingRead extends Extent {
   /** Held here so that it cannot be collected while a thread writes to it. */
@@ -23,8 +24,7 @@ export class PendingReads {
   readonly #driveName: string;
   readonly #queue: Queue;
   readonly #reads = new Map<number, PendingRead>();
-  /** One listener serves all the reads of a signal: Node warns about more than ten. */
-  readonly #idsBySignal = new Map<AbortSignal, Set<number>>();
+  readonly #aborts = new AbortGroups<number>((id, reason) => this.#queue.cancel(id) && this.#remove(id).reject(reason));
   #nextId = 0;
   #closed = false;
 
@@ -41,8 +41,9 @@ export class PendingReads {
     return this.#closed;
   }
 
-  add({ path, offset }: Extent, into: Uint8Array, signal?: AbortSignal, checksum = false): Promise<number | undefined> {
+  add(extent: Extent<Offset>, into: Uint8Array, signal?: AbortSignal, checksum = false): Promise<number | undefined> {
     return new Promise((resolve, reject) => {
+      const [path, offset] = [extent.path, offsetOf(extent.offset)];
       if (!(into instanceof Uint8Array)) throw new TypeError(`Expected a Uint8Array to read ${path} into.`);
       if (path.includes("\0")) throw new TypeError(`Expected a path without NUL, got ${JSON.stringify(path)}.`);
       expectInteger("offset", offset, 0, Number.MAX_SAFE_INTEGER - into.length);
@@ -53,10 +54,7 @@ export class PendingReads {
       const read = { path, offset, into, signal, resolve, reject };
       this.#queue.submit(id, read, checksum);
       this.#reads.set(id, read);
-      if (signal) {
-        this.#idsBySignal.set(signal, (this.#idsBySignal.get(signal) ?? new Set<number>()).add(id));
-        signal.addEventListener("abort", this.#onAbort);
-      }
+      this.#aborts.add(signal, id);
     });
   }
 
@@ -76,25 +74,11 @@ export class PendingReads {
     }
   }
 
-  readonly #onAbort = (event: Event): void => {
-    const signal = event.target as AbortSignal;
-    for (const id of this.#idsBySignal.get(signal) ?? []) {
-      if (this.#queue.cancel(id)) this.#remove(id).reject(signal.reason);
-    }
-  };
-
   #remove(id: number): PendingRead {
     const read = this.#reads.get(id) as PendingRead;
     this.#reads.delete(id);
     if (this.#reads.size === 0) this.#queue.onIdle?.();
-    if (read.signal) {
-      const ids = this.#idsBySignal.get(read.signal) as Set<number>;
-      ids.delete(id);
-      if (ids.size === 0) {
-        this.#idsBySignal.delete(read.signal);
-        read.signal.removeEventListener("abort", this.#onAbort);
-      }
-    }
+    this.#aborts.delete(read.signal, id);
     return read;
   }
 

@@ -5,11 +5,13 @@ export type {
   DriveStats,
   Extent,
   Lease,
+  Offset,
   PieceEvent,
   Pool,
   Prefetch,
   Priority,
   ReadEvent,
+  ReadOptions,
   ReadRequest,
   Replica,
   Scheduler,
@@ -27,12 +29,12 @@ export {
   RefusedRunError,
 } from "./harness.ts";
 export { type DriveSample, Monitor, type MonitorSample } from "./monitor.ts";
-export type { TraceSource } from "./read-trace.ts";
 export type { BarrierSummary, PlottedBarrier } from "./report/barriers.ts";
 export { summaryToHtml } from "./report/html.ts";
 export { traceToPerfetto } from "./report/perfetto.ts";
+export type { TraceSource } from "./report/read-trace.ts";
 export { summarizeTrace } from "./report/summarize.ts";
 export type { DriveSummary, PassTime, PassTotals, TraceSummary } from "./report/summary.ts";
+export type { FaultRecord, Interval, PieceRecord } from "./report/trace-format.ts";
 export { summaryToText } from "./report/wording.ts";
 export { Trace } from "./trace.ts";
-export type { FaultRecord, Interval, PieceRecord } from "./trace-format.ts";

@@ -72,7 +72,7 @@ class Meter {
 export class Monitor extends EventEmitter<{ sample: [MonitorSample] }> {
   readonly intervalMs: number;
   readonly #scheduler: Scheduler;
-  readonly #meters: Map<Drive, Meter>;
+  readonly #meters = new Map<Drive, Meter>();
   #startMs: number;
   #cancelTimer: (() => void) | undefined;
 
@@ -83,7 +83,6 @@ export class Monitor extends EventEmitter<{ sample: [MonitorSample] }> {
     }
     this.intervalMs = intervalMs;
     this.#scheduler = scheduler;
-    this.#meters = new Map(scheduler.drives.map((drive) => [drive, new Meter()]));
     this.#startMs = scheduler.clock.nowMs();
     this.#cancelTimer = scheduler.clock.after(intervalMs, this.#tick);
     scheduler.on("piece", this.#onPiece);
@@ -98,7 +97,11 @@ export class Monitor extends EventEmitter<{ sample: [MonitorSample] }> {
     this.#sample();
   }
 
-  readonly #onPiece = (piece: PieceEvent): void => this.#meters.get(piece.drive)?.add(piece);
+  readonly #onPiece = (piece: PieceEvent): void => this.#meterOf(piece.drive).add(piece);
+
+  #meterOf(drive: Drive): Meter {
+    return this.#meters.get(drive) ?? (this.#meters.set(drive, new Meter()).get(drive) as Meter);
+  }
 
   readonly #tick = (): void => {
     // Armed first, so that a listener may close the monitor.
@@ -110,7 +113,7 @@ export class Monitor extends EventEmitter<{ sample: [MonitorSample] }> {
     const startMs = this.#startMs;
     const endMs = this.#scheduler.clock.nowMs();
     this.#startMs = endMs;
-    const drives = this.#scheduler.stats().map((stats) => (this.#meters.get(stats.drive) as Meter).take(stats, endMs));
+    const drives = this.#scheduler.stats().map((stats) => this.#meterOf(stats.drive).take(stats, endMs));
     this.emit("sample", { startMs, endMs, drives });
   }
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { readTrace, type TraceSource } from "./read-trace.ts";
+import { readTrace, type TraceSource } from "./report/read-trace.ts";
 import { Trace } from "./trace.ts";
 import { linesOf, traced } from "./traced.test-support.ts";
 

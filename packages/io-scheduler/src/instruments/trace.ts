@@ -3,7 +3,7 @@ import type { Drive } from "../drives/drive.ts";
 import type { SchedulerEvents, Tag } from "../scheduling/request.ts";
 import type { Scheduler } from "../scheduling/scheduler.ts";
 import { Monitor, type MonitorSample } from "./monitor.ts";
-import { type FaultRecord, TRACE_FORMAT, TRACE_VERSION, type TraceRecord } from "./trace-format.ts";
+import { type FaultRecord, TRACE_FORMAT, TRACE_VERSION, type TraceRecord } from "./report/trace-format.ts";
 
 const FLUSH_MS = 1000;
 const FLUSH_CHARACTERS = 1 << 18;
@@ -20,6 +20,7 @@ export class Trace {
   readonly #write: (text: string) => void;
   readonly #monitor: Monitor;
   readonly #unsubscribe: (() => void)[] = [];
+  readonly #driveCount: number;
   #text = "";
   #flushedMs: number;
   #lastLoad = "";
@@ -28,12 +29,13 @@ export class Trace {
 
   /**
    * `write` gets whole lines: the header at once, the rest about every second. If it throws later than that, the
-   * trace stops, the reads go on, and `close` throws its error.
+   * trace stops, the reads go on, and `close` throws its error. It ends in the same way when a drive is added.
    */
   constructor(scheduler: Scheduler, write: (text: string) => void) {
     this.#scheduler = scheduler;
     this.#write = write;
     this.#flushedMs = scheduler.clock.nowMs();
+    this.#driveCount = scheduler.drives.length;
     const drives = scheduler.drives.map(({ name }) => name);
     this.#add({ type: TRACE_FORMAT, version: TRACE_VERSION, startMs: rounded(this.#flushedMs), drives });
     write(this.#text);
@@ -132,6 +134,11 @@ export class Trace {
   }
 
   #add(record: TraceRecord): void {
+    if (this.#scheduler.drives.length > this.#driveCount) {
+      this.#failure ??= {
+        cause: new Error("The trace ends where a drive was added. Start a new one after `addDrive`."),
+      };
+    }
     if (this.#closed || this.#failure) return;
     this.#text += `${JSON.stringify(record)}\n`;
     if (this.#text.length >= FLUSH_CHARACTERS) this.#flush();

@@ -2,6 +2,8 @@
 import * as loader from "../../../../tools/addon/load.ts";
 import { addon } from "../addon.ts";
 
+export { leaseOf } from "../memory/lease.ts";
+
 /** In bytes; undefined on other systems. `pageable` is all that is neither wired nor compressed. */
 export function macMemory(): Record<"free" | "fileBacked" | "purgeable" | "pageable", number> | undefined {
   return addon().macMemory();

@@ -1,13 +1,6 @@
 import { addon } from "../addon.ts";
 import { expectInteger } from "../expect-integer.ts";
-
-/** Memory on loan from a pool. */
-export interface Lease {
-  /** Holds whatever its last user left in it. */
-  readonly bytes: Uint8Array;
-  /** Gives the memory back. Nothing may use `bytes` afterwards, and a second call throws. */
-  release(): void;
-}
+import { type Lease, leaseOf } from "./lease.ts";
 
 interface Slab {
   readonly buffer: ArrayBuffer;
@@ -81,15 +74,8 @@ export class BufferPool {
     slab.leases++;
     this.#idle.delete(slab);
 
-    let released = false;
-    return {
-      bytes: new Uint8Array(slab.buffer, slotOffset + (fileOffset % BLOCK_BYTES), byteLength),
-      release: (): void => {
-        if (released) throw new Error(`This lease of ${byteLength} bytes was already released.`);
-        released = true;
-        this.#giveBack(slab, slotOffset);
-      },
-    };
+    const bytes = new Uint8Array(slab.buffer, slotOffset + (fileOffset % BLOCK_BYTES), byteLength);
+    return leaseOf(bytes, () => this.#giveBack(slab, slotOffset));
   }
 
   /**

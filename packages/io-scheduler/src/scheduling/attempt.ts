@@ -1,19 +1,20 @@
 import { crc32c, crc32cCombine } from "../crc32c.ts";
-import type { Lease } from "../memory/buffer-pool.ts";
+import type { Pool } from "../memory/lease.ts";
 import type { Flight, Lane } from "./lane.ts";
-import { MIN_PIECE_BYTES } from "./pour.ts";
 import type { Replica } from "./request.ts";
+import { MIN_PIECE_BYTES } from "./split.ts";
 
 /** A replica, and what one read has learned of it. */
-export interface Home {
+export interface Copy {
   readonly replica: Replica;
   readonly lane: Lane;
+  /** Counts its failures in this read. */
   strikes: number;
   error?: Error;
 }
 
 export interface Piece extends Flight {
-  readonly home: Home;
+  readonly copy: Copy;
   /** From the start of the read. */
   readonly start: number;
   crc?: number;
@@ -33,7 +34,7 @@ export class Attempt {
   readonly #uncut: { start: number; end: number }[];
   #isAbandoned = false;
 
-  constructor(readonly lease: Lease) {
+  constructor(readonly lease: ReturnType<Pool["take"]>) {
     this.uncutBytes = lease.bytes.length;
     this.#uncut = [{ start: 0, end: this.uncutBytes }];
   }

@@ -1,10 +1,10 @@
-import type { Pool } from "../memory/plain-pool.ts";
-import { Attempt, type Home, type Piece } from "./attempt.ts";
+import type { Pool } from "../memory/lease.ts";
+import { Attempt, type Copy, type Piece } from "./attempt.ts";
 import type { Clock } from "./clock.ts";
 import { type Lane, SIZE_CLASSES, type SizeClass, sizeClassOf, TICK_MS } from "./lane.ts";
-import { MIN_PIECE_BYTES, pour } from "./pour.ts";
 import type { Outcome, Read } from "./read.ts";
 import type { PieceEvent, Priority } from "./request.ts";
+import { MIN_PIECE_BYTES, splitBytes } from "./split.ts";
 
 /** How many waiting reads a plan looks at, which bounds its cost. */
 const HORIZON = 128;
@@ -52,7 +52,7 @@ export class Dispatcher {
 
   close(error: Error): void {
     for (const read of this.#reads()) this.end(read, { error });
-    for (const lane of this.lanes) lane.writeOff();
+    for (const lane of this.lanes) lane.markFlightsLost();
     this.#cancelTick?.();
   }
 
@@ -73,9 +73,9 @@ export class Dispatcher {
     this.#isPlanDue = false;
     const nowMs = this.clock.nowMs();
     if (this.#arrivals.size > 0) {
-      // Reads with the fewest homes go first, so that those with a choice can level the drives afterwards.
-      const ranked = [...this.#arrivals].map((read) => ({ read, homes: read.homes(nowMs).length }));
-      for (const { read } of ranked.sort((a, b) => a.homes - b.homes)) this.#queues[read.priority].add(read);
+      // Reads with the fewest copies go first, so that those with a choice can level the drives afterwards.
+      const ranked = [...this.#arrivals].map((read) => ({ read, copies: read.copies(nowMs).length }));
+      for (const { read } of ranked.sort((a, b) => a.copies - b.copies)) this.#queues[read.priority].add(read);
       this.#arrivals.clear();
       this.#cancelTick ??= this.clock.after(TICK_MS, () => this.#tick());
     }
@@ -97,42 +97,42 @@ export class Dispatcher {
   /** A drive that has not been measured is taken to be as fast as the best, so that it gets its chance. */
   #setRates(size: SizeClass): void {
     let best = 0;
-    for (const { gauges } of this.lanes) best = Math.max(best, gauges[size].rate.bytesPerMs);
-    for (const { gauges } of this.lanes) {
-      gauges[size].bytesPerMs = gauges[size].rate.bytesPerMs || best || FIRST_GUESS_BYTES_PER_MS;
+    for (const { rates } of this.lanes) best = Math.max(best, rates[size].rate.bytesPerMs);
+    for (const { rates } of this.lanes) {
+      rates[size].bytesPerMs = rates[size].rate.bytesPerMs || best || FIRST_GUESS_BYTES_PER_MS;
     }
   }
 
   #place(read: Read, readsBehind: number, nowMs: number): boolean {
-    const homes = read.homes(nowMs);
-    if (homes.length === 0) {
-      const error = read.defeat();
+    const copies = read.copies(nowMs);
+    if (copies.length === 0) {
+      const error = read.finalError();
       if (error) this.end(read, { error });
       return false;
     }
     const size = sizeClassOf(read.uncutBytes);
-    const levels = homes.map(({ lane }) => ({ bytesPerMs: lane.gauges[size].bytesPerMs, busyMs: lane.busyMs }));
-    const slowest = levels.reduce((least, { bytesPerMs }) => Math.min(least, bytesPerMs), Number.POSITIVE_INFINITY);
-    const coarse = Math.min(slowest * COARSE_PIECE_MS, (readsBehind * read.request.byteLength) / homes.length);
-    const shares = pour(read.uncutBytes, levels, Math.max(MIN_PIECE_BYTES, coarse));
-    homes.forEach((home, i) => {
-      const { lane } = home;
-      lane.busyMs += shares[i] / levels[i].bytesPerMs;
+    const queues = copies.map(({ lane }) => ({ bytesPerMs: lane.rates[size].bytesPerMs, busyMs: lane.busyMs }));
+    const slowest = queues.reduce((least, { bytesPerMs }) => Math.min(least, bytesPerMs), Number.POSITIVE_INFINITY);
+    const coarse = Math.min(slowest * COARSE_PIECE_MS, (readsBehind * read.request.byteLength) / copies.length);
+    const shares = splitBytes(read.uncutBytes, queues, Math.max(MIN_PIECE_BYTES, coarse));
+    copies.forEach((copy, i) => {
+      const { lane } = copy;
+      lane.busyMs += shares[i] / queues[i].bytesPerMs;
       for (let left = shares[i]; left > 0 && read.uncutBytes > 0 && !read.outcome && lane.hasRoom(read.priority); ) {
         // Equal pieces, so that the last is no sliver.
         const bytes = left / Math.ceil(left / lane.maxPieceBytes(read.priority));
-        left -= Math.max(bytes, this.#start(read, home, bytes, nowMs));
+        left -= Math.max(bytes, this.#start(read, copy, bytes, nowMs));
       }
     });
     return true;
   }
 
   /** Returns the piece's length. */
-  #start(read: Read, home: Home, bytes: number, startMs: number): number {
+  #start(read: Read, copy: Copy, bytes: number, startMs: number): number {
     const { byteLength, checksum } = read.request;
-    const { drive, path, offset } = home.replica;
+    const { drive, path, offset } = copy.replica;
     try {
-      read.attempt ??= new Attempt(this.pool.take(byteLength, offset));
+      read.attempt ??= new Attempt((read.ownPool ?? this.pool).take(byteLength, offset));
     } catch (error) {
       this.end(read, { error });
       return 0;
@@ -142,13 +142,13 @@ export class Dispatcher {
     const piece: Piece = {
       start: cut.start,
       byteLength: cut.byteLength,
-      home,
+      copy,
       priority,
       startMs,
-      startTick: home.lane.ticks,
+      startTick: copy.lane.ticks,
     };
     attempt.flying.add(piece);
-    home.lane.start(piece);
+    copy.lane.start(piece);
 
     const call = async (): Promise<unknown> =>
       drive.read({ path, offset: offset + piece.start }, attempt.bytesOf(piece), { checksum: checksum !== undefined });
@@ -164,10 +164,10 @@ export class Dispatcher {
 
   #land(read: Read, attempt: Attempt, piece: Piece, error?: Error): void {
     const endMs = this.clock.nowMs();
-    const { home, priority, byteLength, startMs } = piece;
-    const { drive } = home.lane;
+    const { copy, priority, byteLength, startMs } = piece;
+    const { drive } = copy.lane;
     this.#planSoon();
-    home.lane.end(piece, endMs, !error);
+    copy.lane.end(piece, endMs, !error);
     this.onPiece({
       readId: read.id,
       tag: read.request.tag,
@@ -183,7 +183,7 @@ export class Dispatcher {
     if (error) {
       read.fail(piece, error);
     } else if (attempt.isComplete && read.verify(attempt)) {
-      for (const { home, startMs } of attempt.landed) home.lane.health.succeed(home.replica.path, startMs);
+      for (const { copy, startMs } of attempt.landed) copy.lane.health.succeed(copy.replica.path, startMs);
       this.end(read, { lease: attempt.lease });
     }
   }
@@ -191,7 +191,7 @@ export class Dispatcher {
   #tick(): void {
     for (const lane of this.lanes) lane.tick();
     const reads = this.#reads();
-    if (this.lanes.some((lane) => lane.lost.size > 0)) for (const read of reads) read.escapeStalls(this.clock.nowMs());
+    if (this.lanes.some((lane) => lane.lost.size > 0)) for (const read of reads) read.abandonStalls(this.clock.nowMs());
     const isBusy = reads.length > 0 || this.lanes.some((lane) => lane.flights.size > 0);
     this.#cancelTick = isBusy ? this.clock.after(TICK_MS, () => this.#tick()) : undefined;
     this.#planSoon();

@@ -29,7 +29,7 @@ export interface Flight {
 }
 
 /** What a drive does with reads of one size class. */
-class Gauge {
+class RateStats {
   readonly rate = new RateLearner();
   /** The rate that the current plan counts on: the learned one, or a guess. */
   bytesPerMs = 0;
@@ -46,9 +46,9 @@ export function sizeClassOf(byteLength: number): SizeClass {
   return byteLength < 64 * 1024 ? "small" : "large";
 }
 
-/** What one scheduler knows of one drive. */
+/** One scheduler's state for one drive. */
 export class Lane {
-  readonly gauges: Record<SizeClass, Gauge> = { small: new Gauge(), large: new Gauge() };
+  readonly rates: Record<SizeClass, RateStats> = { small: new RateStats(), large: new RateStats() };
   readonly depth = new DepthLearner();
   readonly flights = new Set<Flight>();
   /** Pieces that stalled. They count as load no more, but may still end. */
@@ -56,9 +56,9 @@ export class Lane {
   bytesRead = 0;
   ticks = 0;
   /** The `ticks` at the drive's last answer, or when it got work after none. */
-  heardTick = 0;
-  /** When it was last heard, by the clock. */
-  heardMs: number;
+  answeredTick = 0;
+  /** The same moment, by the clock. */
+  answeredMs: number;
   isProbed = false;
   /** While a plan is made: how long the work given to the drive so far will take. */
   busyMs = 0;
@@ -70,15 +70,15 @@ export class Lane {
     readonly health: Health,
     nowMs: number,
   ) {
-    this.heardMs = nowMs;
+    this.answeredMs = nowMs;
   }
 
-  /** Call after the gauges' `bytesPerMs` are set. */
+  /** Call after each size class's `bytesPerMs` is set. */
   startPlan(nowMs: number): void {
     const { inFlightBytes, inFlightReads } = this.load;
-    const { bytesPerMs } = this.gauges[sizeClassOf(inFlightBytes / inFlightReads)];
+    const { bytesPerMs } = this.rates[sizeClassOf(inFlightBytes / inFlightReads)];
     // A drive that is overdue is taken to need as long again, which moves work away from one that has slowed down.
-    const workedMs = this.flights.size > 0 ? nowMs - this.heardMs : 0;
+    const workedMs = this.flights.size > 0 ? nowMs - this.answeredMs : 0;
     this.busyMs = Math.abs(inFlightBytes / bytesPerMs - workedMs);
   }
 
@@ -91,28 +91,28 @@ export class Lane {
   /** Pieces start small and grow with what is known of the drive. */
   maxPieceBytes(priority: Priority): number {
     const ms = priority === "demand" ? PIECE_MS : BACKGROUND_PIECE_MS;
-    const { bytesPerMs, rate } = this.gauges.large;
+    const { bytesPerMs, rate } = this.rates.large;
     return Math.max(MIB, Math.min(bytesPerMs * ms, rate.bytes, 32 * MIB));
   }
 
   start(flight: Flight): void {
-    if (this.flights.size === 0 && this.health.state !== "stalled") this.#hear(flight.startMs);
+    if (this.flights.size === 0 && this.health.state !== "stalled") this.#noteAnswer(flight.startMs);
     this.flights.add(flight);
     this.load.start(flight.byteLength);
     this.#demandSlots += slotsOf(flight);
-    this.gauges.large.round.wasFull ||= !this.hasRoom("demand");
+    this.rates.large.round.wasFull ||= !this.hasRoom("demand");
   }
 
   end(flight: Flight, nowMs: number, delivered: boolean): void {
     if (!this.lost.delete(flight)) this.#drop(flight);
-    const gauge = this.gauges[sizeClassOf(flight.byteLength)];
-    gauge.triedMs = nowMs;
+    const stats = this.rates[sizeClassOf(flight.byteLength)];
+    stats.triedMs = nowMs;
     if (delivered) {
       this.bytesRead += flight.byteLength;
       this.load.deliver(flight.byteLength);
-      this.#learn(gauge, Math.min(nowMs - this.heardMs, SILENT_TICKS_TO_STALL * TICK_MS));
+      this.#learn(stats, Math.min(nowMs - this.answeredMs, SILENT_TICKS_TO_STALL * TICK_MS));
     }
-    this.#hear(nowMs);
+    this.#noteAnswer(nowMs);
     if (delivered) this.health.answer();
   }
 
@@ -120,13 +120,13 @@ export class Lane {
     this.ticks++;
     const [oldest] = this.flights;
     if (!oldest) return;
-    const silentTicks = this.ticks - Math.max(this.heardTick, oldest.startTick);
+    const silentTicks = this.ticks - Math.max(this.answeredTick, oldest.startTick);
     if (silentTicks <= SILENT_TICKS_TO_STALL && this.ticks - oldest.startTick <= PIECE_TICKS_TO_STALL) return;
-    this.writeOff();
+    this.markFlightsLost();
     this.health.stall();
   }
 
-  writeOff(): void {
+  markFlightsLost(): void {
     for (const flight of this.flights) {
       this.#drop(flight);
       this.lost.add(flight);
@@ -139,21 +139,21 @@ export class Lane {
     this.#demandSlots -= slotsOf(flight);
   }
 
-  #hear(nowMs: number): void {
-    this.heardMs = nowMs;
-    this.heardTick = this.ticks;
+  #noteAnswer(nowMs: number): void {
+    this.answeredMs = nowMs;
+    this.answeredTick = this.ticks;
     this.load.takeDelivered();
   }
 
-  #learn(gauge: Gauge, ms: number): void {
-    const { round } = gauge;
+  #learn(stats: RateStats, ms: number): void {
+    const { round } = stats;
     round.bytes += this.load.takeDelivered();
     round.ms += ms;
     if (++round.pieces < Math.max(this.depth.depth, this.flights.size) && this.flights.size > 0) return;
     if (round.ms <= 0) return;
-    gauge.rate.observe(round.bytes, round.ms);
-    if (gauge === this.gauges.large) this.depth.observe(round.bytes, round.ms, round.wasFull);
-    gauge.round = { pieces: 0, bytes: 0, ms: 0, wasFull: false };
+    stats.rate.observe(round.bytes, round.ms);
+    if (stats === this.rates.large) this.depth.observe(round.bytes, round.ms, round.wasFull);
+    stats.round = { pieces: 0, bytes: 0, ms: 0, wasFull: false };
   }
 }
 

@@ -1,9 +1,9 @@
 // Both learn from rounds: as many pieces as the drive holds at once, or what it got before it fell idle. Pieces that
 // share a drive end in bunches, so one piece's time says little.
 
-/** The share of its memory that a full round replaces. */
+/** The share of the sums that a full round replaces. */
 const FORGET = 0.15;
-/** After two surprising rounds in a row the drive has changed, and the past says little. */
+/** Two rounds in a row at over twice, or under half, the estimate mean that the drive has changed. */
 const FORGET_ON_CHANGE = 0.7;
 
 /** A drive's rate while it is busy, as decaying sums of bytes and time. */
@@ -20,7 +20,7 @@ export class RateLearner {
 
   observe(bytes: number, ms: number): void {
     if (this.#ms > 0) {
-      // Small reads show latency rather than rate, so they push out only as much memory as they bring.
+      // Small reads show latency rather than rate, so a round replaces no more of the sums than it adds.
       const weight = Math.max(bytes / this.bytes, ms / this.#ms);
       const ratio = bytes / ms / this.bytesPerMs;
       const surprise = weight < FORGET / 2 ? 0 : Number(ratio > 2) - Number(ratio < 0.5);
@@ -39,7 +39,7 @@ export class RateLearner {
 const DEPTHS = [2, 3, 4, 6, 8, 12, 16, 24];
 const ROUNDS_PER_EPOCH = 8;
 const EPOCHS_BETWEEN_TRIALS = 6;
-/** A deeper queue commits reads to a drive earlier, so it has to earn its place. */
+/** A deeper queue commits reads to a drive earlier, so it is kept only if it is this much faster. */
 const DEEPER_MUST_GAIN = 1.06;
 const SHALLOWER_MUST_KEEP = 0.98;
 

@@ -4,7 +4,9 @@ const IN_FLIGHT_BLOCKS = 0;
 const IN_FLIGHT_READS = 1;
 const ENDED_BLOCKS = 2;
 /** A cache line per drive. */
-export const LOAD_BYTES = 64;
+const LOAD_BYTES = 64;
+export const MAX_DRIVES = 256;
+export const COUNTERS_BYTES: number = MAX_DRIVES * LOAD_BYTES;
 
 /** One drive's counters. They lie in shared memory, so they count the reads of every scheduler that shares it. */
 export class Load {

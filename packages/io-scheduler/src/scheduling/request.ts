@@ -1,10 +1,10 @@
 // What callers ask of a scheduler, and what it tells them.
 
-import type { Drive, Extent } from "../drives/drive.ts";
-import type { Lease } from "../memory/buffer-pool.ts";
+import type { Drive, Extent, Offset } from "../drives/drive.ts";
+import type { Lease } from "../memory/lease.ts";
 
 /** One copy of the bytes. Copies read without a bounce buffer if their offsets are equal modulo 4096. */
-export interface Replica extends Extent {
+export interface Replica<Position extends Offset = number> extends Extent<Position> {
   drive: Drive;
 }
 
@@ -17,13 +17,22 @@ export interface Tag {
 }
 
 /** A byte range, and every place that holds it. */
-export interface ReadRequest {
+export interface ReadRequest<Position extends Offset = number> {
   readonly byteLength: number;
   /** Of several on one drive, the first is preferred. */
-  readonly replicas: readonly Replica[];
+  readonly replicas: readonly Replica<Position>[];
   /** The CRC-32C of the bytes. With it, a copy that differs is never delivered. */
   readonly checksum?: number;
   readonly tag?: Tag;
+}
+
+export interface ReadOptions {
+  readonly signal?: AbortSignal;
+  /**
+   * The caller's own memory, of exactly `byteLength` bytes, to read into. The read then settles only once no drive can
+   * write there any more: so it waits for a stalled drive, even after an abort, where others would turn to a new buffer.
+   */
+  readonly into?: ArrayBufferView;
 }
 
 /** A read that may turn out not to be needed. Call exactly one of its methods. */

@@ -1,26 +1,26 @@
 import { EventEmitter } from "eventemitter3";
-import { hasAddon } from "../addon.ts";
-import type { Drive } from "../drives/drive.ts";
+import { AbortGroups } from "../abort-groups.ts";
+import { type Drive, type Offset, offsetOf } from "../drives/drive.ts";
 import { expectInteger } from "../expect-integer.ts";
-import { BufferPool, type Lease } from "../memory/buffer-pool.ts";
-import { PlainPool, type Pool } from "../memory/plain-pool.ts";
-import type { Home, Piece } from "./attempt.ts";
+import { BufferPool } from "../memory/buffer-pool.ts";
+import { type Lease, leaseOf, type Pool } from "../memory/lease.ts";
+import type { Copy, Piece } from "./attempt.ts";
 import { type Clock, systemClock } from "./clock.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { Health } from "./health.ts";
 import { Lane, sizeClassOf } from "./lane.ts";
-import { LOAD_BYTES, Load } from "./load.ts";
+import { COUNTERS_BYTES, Load, MAX_DRIVES } from "./load.ts";
 import { type Outcome, Read } from "./read.ts";
-import type { DriveStats, Prefetch, Priority, ReadRequest, SchedulerEvents } from "./request.ts";
+import type { DriveStats, Prefetch, Priority, ReadOptions, ReadRequest, Replica, SchedulerEvents } from "./request.ts";
 
 export interface SchedulerOptions {
   /** One for each physical device. They stay the caller's to close. */
   readonly drives: readonly Drive[];
   /** Default: the system's. */
   readonly clock?: Clock;
-  /** Default: aligned memory on huge pages, or ordinary memory without the addon. */
+  /** Default: aligned memory on huge pages. */
   readonly pool?: Pool;
-  /** The `counters` of a scheduler in another worker, over the same devices in the same order. */
+  /** The `counters` of a scheduler in another worker, over the same devices, given or added in the same order. */
   readonly counters?: SharedArrayBuffer;
 }
 
@@ -31,53 +31,81 @@ const MAX_LOST_PIECES = 8;
 
 /** Gets byte ranges from their replicas on several drives as early as possible. */
 export class Scheduler extends EventEmitter<SchedulerEvents> {
-  readonly drives: readonly Drive[];
   readonly clock: Clock;
   /** The drives' in-flight counters. Pass them to schedulers in other workers, and all see each other's load. */
   readonly counters: SharedArrayBuffer;
-  readonly #lanes: ReadonlyMap<Drive, Lane>;
-  readonly #ownPool?: BufferPool;
+  readonly #drives: Drive[] = [];
+  readonly #lanes: Lane[] = [];
+  readonly #ownPool = new BufferPool();
   readonly #dispatcher: Dispatcher;
-  readonly #readsBySignal = new Map<AbortSignal, Set<Read>>();
+  readonly #aborts = new AbortGroups<Read>((read, error) => this.#dispatcher.end(read, { error }));
   #lastReadId = 0;
   #closed?: Error;
 
-  constructor({ drives, clock = systemClock, pool, counters }: SchedulerOptions) {
+  constructor({
+    drives,
+    clock = systemClock,
+    pool,
+    counters = new SharedArrayBuffer(COUNTERS_BYTES),
+  }: SchedulerOptions) {
     super();
-    if (drives.length === 0 || new Set(drives).size < drives.length) {
-      throw new RangeError(`Expected one or more distinct \`drives\`, got [${drives.map(({ name }) => name)}].`);
+    if (!(counters instanceof SharedArrayBuffer) || counters.byteLength !== COUNTERS_BYTES) {
+      throw new TypeError("Expected the `counters` of another scheduler, got something else.");
     }
-    this.drives = [...drives];
     this.clock = clock;
-    this.counters = counters ?? new SharedArrayBuffer(drives.length * LOAD_BYTES);
-    if (this.counters.byteLength !== drives.length * LOAD_BYTES) {
-      const found = this.counters.byteLength / LOAD_BYTES;
-      throw new RangeError(
-        `Expected the \`counters\` of a scheduler with ${drives.length} drives, got those of ${found}.`,
-      );
+    this.counters = counters;
+    const onPiece = (...event: SchedulerEvents["piece"]): void => this.#emitLater("piece", ...event);
+    this.#dispatcher = new Dispatcher(this.#lanes, clock, pool ?? this.#ownPool, onPiece);
+    for (const drive of drives) this.addDrive(drive);
+  }
+
+  get drives(): readonly Drive[] {
+    return this.#drives;
+  }
+
+  /** Later reads may have replicas on it. */
+  addDrive(drive: Drive): void {
+    if (this.#drives.includes(drive) || this.#drives.length === MAX_DRIVES) {
+      throw new RangeError(`Expected at most ${MAX_DRIVES} distinct \`drives\`, got ${drive.name} as one more.`);
     }
-    const lanes = drives.map((drive, index) => {
-      const health = new Health((state, error) =>
-        state === "up" ? this.#tell("driveUp", { drive }) : this.#tell("driveDown", { drive, reason: state, error }),
-      );
-      return new Lane(drive, new Load(this.counters, index), health, clock.nowMs());
-    });
-    this.#lanes = new Map(lanes.map((lane) => [lane.drive, lane]));
-    this.#ownPool = !pool && hasAddon() ? new BufferPool() : undefined;
-    const onPiece = (...event: SchedulerEvents["piece"]): void => this.#tell("piece", ...event);
-    this.#dispatcher = new Dispatcher(lanes, clock, pool ?? this.#ownPool ?? new PlainPool(), onPiece);
+    const health = new Health((state, error) =>
+      state === "up"
+        ? this.#emitLater("driveUp", { drive })
+        : this.#emitLater("driveDown", { drive, reason: state, error }),
+    );
+    this.#lanes.push(new Lane(drive, new Load(this.counters, this.#drives.length), health, this.clock.nowMs()));
+    this.#drives.push(drive);
   }
 
   /**
    * Reads bytes that are needed now. Reads asked for in the same tick are planned together. Rejects with a `ReadError`
    * when no copy can deliver, and at once when the signal aborts.
    */
-  async read(request: ReadRequest, { signal }: { signal?: AbortSignal } = {}): Promise<Lease> {
-    return this.#demand(this.#create(request, "demand"), signal);
+  async read(request: ReadRequest<Offset>, { signal, into }: ReadOptions = {}): Promise<Lease> {
+    const read = this.#create(request, "demand");
+    if (into === undefined) return this.#demand(read, signal);
+    if (!ArrayBuffer.isView(into) || into.byteLength !== request.byteLength) {
+      throw new RangeError(`Expected \`into\` to be a view of ${request.byteLength} bytes, got ${into?.byteLength}.`);
+    }
+    const bytes = new Uint8Array(into.buffer, into.byteOffset, into.byteLength);
+    let released: Promise<void> | undefined;
+    read.ownPool = {
+      take() {
+        let release!: () => void;
+        released = new Promise((resolve) => {
+          release = resolve;
+        });
+        return { bytes, release };
+      },
+    };
+    return this.#demand(read, signal).catch(async (error) => {
+      await released;
+      throw error;
+    });
   }
 
   /** Reads in the drives' idle time, in the order of the calls. A failure shows only if the read is demanded. */
-  prefetch(request: ReadRequest): Prefetch {
+  prefetch(request: ReadRequest<Offset>): Prefetch {
     const read = this.#create(request, "prefetch");
     this.#dispatcher.add(read);
     let isSpent = false;
@@ -96,17 +124,17 @@ export class Scheduler extends EventEmitter<SchedulerEvents> {
 
   /** Call it after replacing a file, or on finding its bytes wrong: later reads open it again, on every drive. */
   reopen(path: string): void {
-    for (const { drive, health } of this.#lanes.values()) {
+    for (const { drive, health } of this.#lanes) {
       drive.reopen?.(path);
       health.forgive(path);
     }
   }
 
   stats(): DriveStats[] {
-    return [...this.#lanes.values()].map(({ drive, health, gauges, depth, bytesRead, load }) => ({
+    return this.#lanes.map(({ drive, health, rates, depth, bytesRead, load }) => ({
       drive,
       state: health.state,
-      bytesPerSecond: (gauges.large.rate.bytesPerMs || gauges.small.rate.bytesPerMs) * 1000,
+      bytesPerSecond: (rates.large.rate.bytesPerMs || rates.small.rate.bytesPerMs) * 1000,
       depth: depth.depth,
       bytesRead,
       inFlightBytes: load.inFlightBytes,
@@ -118,37 +146,39 @@ export class Scheduler extends EventEmitter<SchedulerEvents> {
   close(): void {
     this.#closed ??= new Error("The scheduler is closed. Create another.");
     this.#dispatcher.close(this.#closed);
-    this.#ownPool?.close();
+    this.#ownPool.close();
   }
 
-  #create(request: ReadRequest, priority: Priority): Read {
+  #create(request: ReadRequest<Offset>, priority: Priority): Read {
     if (this.#closed) throw this.#closed;
     expectInteger("byteLength", request.byteLength, 1, 2 ** 32 - 2 ** 16);
     if (request.checksum !== undefined) expectInteger("checksum", request.checksum, 0, 2 ** 32 - 1);
     if (request.replicas.length === 0) throw new RangeError("Expected at least one of `replicas`, got none.");
-    const homes = request.replicas.map((replica): Home => {
+    const copies = request.replicas.map((given): Copy => {
+      const replica =
+        typeof given.offset === "number" ? (given as Replica) : { ...given, offset: offsetOf(given.offset) };
       expectInteger("offset", replica.offset, 0, Number.MAX_SAFE_INTEGER - request.byteLength);
-      const lane = this.#lanes.get(replica.drive);
+      const lane = this.#lanes[this.#drives.indexOf(replica.drive)];
       if (lane) return { replica, lane, strikes: 0 };
       throw new RangeError(`Expected ${replica.path} on one of the scheduler's drives, got ${replica.drive?.name}.`);
     });
     const nowMs = this.clock.nowMs();
-    for (const home of priority === "demand" ? homes : []) {
+    for (const copy of priority === "demand" ? copies : []) {
       // An only copy is tried by the read itself, unless its drive is stalled.
-      if (homes.length > 1 || home.lane.health.state === "stalled") this.#probeIfNeglected(request, home, nowMs);
+      if (copies.length > 1 || copy.lane.health.state === "stalled") this.#probeIfUnused(request, copy, nowMs);
     }
-    return new Read(++this.#lastReadId, request, homes, priority, nowMs, this.#onBadCopy);
+    return new Read(++this.#lastReadId, request, copies, priority, nowMs, this.#onBadCopy);
   }
 
-  /** Reads a second copy for nobody, so that no old measurement keeps a drive out for good. */
-  #probeIfNeglected(request: ReadRequest, { lane, replica }: Home, nowMs: number): void {
+  /** A drive that is down or seems slow gets no reads, so an extra read, whose bytes are dropped, measures it again. */
+  #probeIfUnused(request: ReadRequest<Offset>, { lane, replica }: Copy, nowMs: number): void {
     if (lane.isProbed || lane.flights.size > 0 || lane.lost.size >= MAX_LOST_PIECES) return;
     const size = sizeClassOf(request.byteLength);
-    const gauge = lane.gauges[size];
-    if (nowMs - gauge.triedMs < PROBE_EVERY_MS) return;
-    // After a pause every drive has been idle, and none is neglected.
-    const isBusier = (other: Lane): boolean => other.gauges[size].triedMs > gauge.triedMs + PROBE_EVERY_MS / 2;
-    const isPassedOver = gauge.rate.bytesPerMs > 0 && [...this.#lanes.values()].some(isBusier);
+    const stats = lane.rates[size];
+    if (nowMs - stats.triedMs < PROBE_EVERY_MS) return;
+    // After a pause every drive has been idle, and none needs a probe.
+    const isBusier = (other: Lane): boolean => other.rates[size].triedMs > stats.triedMs + PROBE_EVERY_MS / 2;
+    const isPassedOver = stats.rate.bytesPerMs > 0 && this.#lanes.some(isBusier);
     if (lane.health.state === "up" && !isPassedOver) return;
 
     const probe = this.#create(
@@ -158,7 +188,7 @@ export class Scheduler extends EventEmitter<SchedulerEvents> {
     lane.isProbed = true;
     probe.onOutcome = (outcome) => {
       lane.isProbed = false;
-      gauge.triedMs = this.clock.nowMs();
+      stats.triedMs = this.clock.nowMs();
       if ("lease" in outcome) outcome.lease.release();
     };
     this.#dispatcher.add(probe);
@@ -172,21 +202,24 @@ export class Scheduler extends EventEmitter<SchedulerEvents> {
     read.demandedMs = this.clock.nowMs();
     return new Promise((resolve, reject) => {
       const deliver = (outcome: Outcome): void => {
-        if (signal) this.#unwatch(signal, read);
+        this.#aborts.delete(signal, read);
         if ("error" in outcome) return void reject(outcome.error);
-        const {
-          id: readId,
-          request: { tag, byteLength },
-          demandedMs,
-        } = read;
-        this.#tell("read", { readId, tag, byteLength, demandedMs, endMs: this.clock.nowMs() });
-        resolve(outcome.lease);
+        const { tag, byteLength } = read.request;
+        this.#emitLater("read", {
+          readId: read.id,
+          tag,
+          byteLength,
+          demandedMs: read.demandedMs,
+          endMs: this.clock.nowMs(),
+        });
+        const { lease } = outcome;
+        resolve(Symbol.dispose in lease ? (lease as Lease) : leaseOf(lease.bytes, () => lease.release()));
       };
       if (read.outcome) return deliver(read.outcome);
       read.onOutcome = deliver;
       read.priority = "demand";
       this.#dispatcher.add(read);
-      if (signal) this.#watch(signal, read);
+      this.#aborts.add(signal, read);
     });
   }
 
@@ -195,34 +228,15 @@ export class Scheduler extends EventEmitter<SchedulerEvents> {
     this.#dispatcher.end(read, { error: reason });
   }
 
-  /** One listener serves all the reads of a signal: Node warns about more than ten. */
-  #watch(signal: AbortSignal, read: Read): void {
-    if (this.#readsBySignal.get(signal)?.add(read)) return;
-    this.#readsBySignal.set(signal, new Set([read]));
-    signal.addEventListener("abort", this.#onAbort);
-  }
-
-  #unwatch(signal: AbortSignal, read: Read): void {
-    const reads = this.#readsBySignal.get(signal);
-    if (!reads?.delete(read) || reads.size > 0) return;
-    this.#readsBySignal.delete(signal);
-    signal.removeEventListener("abort", this.#onAbort);
-  }
-
-  readonly #onAbort = (event: Event): void => {
-    const signal = event.target as AbortSignal;
-    for (const read of this.#readsBySignal.get(signal) ?? []) this.#dispatcher.end(read, { error: signal.reason });
-  };
-
-  readonly #onBadCopy = (read: Read, { home: { lane, replica }, startMs }: Piece, error: Error): void => {
-    if (lane.health.state !== "failed") this.#tell("badCopy", { replica, tag: read.request.tag, error });
+  readonly #onBadCopy = (read: Read, { copy: { lane, replica }, startMs }: Piece, error: Error): void => {
+    if (lane.health.state !== "failed") this.#emitLater("badCopy", { replica, tag: read.request.tag, error });
     lane.health.fail({ readId: read.id, replica, startMs, error }, this.clock.nowMs());
     // A damaged file may have been replaced by now.
     lane.drive.reopen?.(replica.path);
   };
 
   /** Listeners run after the scheduler's own step, so one that throws or calls back in cannot leave it half done. */
-  #tell<Name extends keyof SchedulerEvents>(name: Name, ...event: SchedulerEvents[Name]): void {
+  #emitLater<Name extends keyof SchedulerEvents>(name: Name, ...event: SchedulerEvents[Name]): void {
     if (this.listenerCount(name) > 0) queueMicrotask(() => (this as EventEmitter).emit(name, ...event));
   }
 }

@@ -1,7 +1,7 @@
 // Drives and a clock that exist only in memory, for testing a policy or an engine without waiting for anything.
 
 import type { Drive, Extent } from "../drives/drive.ts";
-import { PlainPool, type Pool } from "../memory/plain-pool.ts";
+import { type Lease, leaseOf, type Pool } from "../memory/lease.ts";
 import type { Clock } from "../scheduling/clock.ts";
 
 export interface SimulatedDriveOptions {
@@ -27,9 +27,18 @@ interface Timer {
   readonly callback: () => void;
 }
 
+const MAX_IDLE_BUFFERS = 64;
+
 /** The same seed and the same calls give the same run. */
 export class Simulation {
-  readonly pool: Pool = new PlainPool();
+  /** Reuses ordinary memory, so that a simulation needs no addon and a late write into a released buffer shows. */
+  readonly pool: Pool = {
+    take: (byteLength: number): Lease => {
+      const index = this.#idleBuffers.findLastIndex((bytes) => bytes.length === byteLength);
+      const bytes = index < 0 ? new Uint8Array(byteLength) : this.#idleBuffers.splice(index, 1)[0];
+      return leaseOf(bytes, () => this.#idleBuffers.push(bytes) > MAX_IDLE_BUFFERS && this.#idleBuffers.shift());
+    },
+  };
   readonly clock: Clock = {
     nowMs: () => this.#nowMs,
     after: (delayMs, callback) => {
@@ -43,6 +52,7 @@ export class Simulation {
   };
   /** The next one last. */
   readonly #timers: Timer[] = [];
+  readonly #idleBuffers: Uint8Array[] = [];
   #nowMs = 0;
   #state: number;
   #drives = 0;

@@ -1,7 +1,7 @@
 // Groups delivered reads by their barrier, and finds the drive that each barrier waited for.
 
-import type { Interval, PieceRecord, ReadRecord, SpanRecord } from "../trace-format.ts";
 import { trim } from "./tallies.ts";
+import type { Interval, PieceRecord, ReadRecord, SpanRecord } from "./trace-format.ts";
 
 /** Reads that were waited for together. */
 export interface BarrierSummary extends Interval {

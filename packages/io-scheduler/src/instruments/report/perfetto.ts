@@ -1,6 +1,6 @@
 // A trace as Chrome trace JSON, which Perfetto opens.
-import { readTrace, type TraceSource } from "../read-trace.ts";
-import type { Interval, TraceRecord } from "../trace-format.ts";
+import { readTrace, type TraceSource } from "./read-trace.ts";
+import type { Interval, TraceRecord } from "./trace-format.ts";
 
 /** Perfetto groups tracks by process. The caller's spans and reads are one, and each drive is another. */
 const ENGINE_PID = 1;

@@ -1,10 +1,10 @@
 // Where the time of a traced run went, in one pass over its records.
 
-import { readTrace, type TraceSource } from "../read-trace.ts";
-import type { HeaderRecord, PieceRecord, ReadRecord, SpanRecord, TraceRecord } from "../trace-format.ts";
 import { Barriers } from "./barriers.ts";
+import { readTrace, type TraceSource } from "./read-trace.ts";
 import { type PassTotals, passCount, type TraceSummary } from "./summary.ts";
 import { Coverage, Repeats, Timeline, trim } from "./tallies.ts";
+import type { HeaderRecord, PieceRecord, ReadRecord, SpanRecord, TraceRecord } from "./trace-format.ts";
 
 const EXAMPLES_KEPT = 20;
 const UNDELIVERED_KEPT = 1 << 16;

@@ -1,6 +1,7 @@
 // What a report says of a traced run.
-import type { FaultRecord } from "../trace-format.ts";
+
 import type { BarrierSummary, PlottedBarrier } from "./barriers.ts";
+import type { FaultRecord } from "./trace-format.ts";
 
 /** The parts of the time in passes. */
 export interface PassTime {

@@ -1,5 +1,5 @@
 // Running totals whose memory does not grow with the length of a trace.
-import type { Interval, ReadRecord } from "../trace-format.ts";
+import type { Interval, ReadRecord } from "./trace-format.ts";
 
 /** More than a pass of K3 has reads. */
 const ENTRIES_KEPT = 1 << 17;

@@ -1,7 +1,7 @@
 // A summary as tables and sentences, shared by the terminal and the page.
 
-import type { FaultRecord } from "../trace-format.ts";
 import { passCount, type TraceSummary } from "./summary.ts";
+import type { FaultRecord } from "./trace-format.ts";
 
 export interface Table {
   /** The first row holds the headings. */

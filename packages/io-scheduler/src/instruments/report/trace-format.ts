@@ -1,5 +1,5 @@
 // The lines of a trace file. Times are by the scheduler's clock; a drive is an index into the header's names.
-import type { Priority, Tag } from "../scheduling/request.ts";
+import type { Priority, Tag } from "../../scheduling/request.ts";
 
 export const TRACE_FORMAT = "k3-trace";
 export const TRACE_VERSION = 1;

@@ -1,17 +1,17 @@
 /** Below this a piece costs more in latency than it saves. */
 export const MIN_PIECE_BYTES = 256 * 1024;
 
-export interface Level {
+export interface DriveQueue {
   readonly bytesPerMs: number;
   /** When the drive will be free, from now. */
   readonly busyMs: number;
 }
 
 /**
- * Shares `bytes` among drives as water fills vessels, so that all parts are expected to land at the same moment, and
- * that moment is the earliest. A read too small to split goes to the drive with the least expected completion.
+ * Splits `bytes` among drives by water-filling: all parts are expected to land at the same moment, and that moment is
+ * the earliest. A read too small to split goes to the drive with the least expected completion.
  */
-export function pour(bytes: number, drives: readonly Level[], minShareBytes: number): number[] {
+export function splitBytes(bytes: number, drives: readonly DriveQueue[], minShareBytes: number): number[] {
   const shares: number[] = new Array(drives.length).fill(bytes);
   // Each turn either levels the drives that still have a share, or takes the least useful ones out.
   for (let left = bytes < 2 * minShareBytes ? 0 : drives.length; left > 1; ) {

@@ -1,11 +1,11 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { damagedBytes, damagedJson, fuzzing } from "../../../../tools/fuzz.ts";
-import { fixture } from "../../../../tools/test-data.ts";
-import { summarizeTrace, summaryToHtml, summaryToText, traceToPerfetto } from "./index.ts";
+import { damagedBytes, damagedJson, fuzzing } from "../../../../../tools/fuzz.ts";
+import { fixture } from "../../../../../tools/test-data.ts";
+import { summarizeTrace, summaryToHtml, summaryToText, traceToPerfetto } from "../index.ts";
+import { linesOf } from "../traced.test-support.ts";
 import { readTrace } from "./read-trace.ts";
-import { linesOf } from "./traced.test-support.ts";
 
 // Of simulated drives, one of which fails.
 const sample = readFileSync(fixture("formats/trace.jsonl"), "utf8");
