@@ -2,8 +2,8 @@
 // checked them, so learning this costs no reads.
 
 /** A source that has just been right many times is likely to go on. Streaks from each of these lengths are one class. */
-const STREAKS = [0, 1, 2, 3, 4, 6, 9, 16];
-const PRIORS = [0.4, 0.55, 0.7, 0.8, 0.85, 0.9, 0.94, 0.97];
+const STREAKS = [0, 1, 2, 3, 4, 6, 9, 16, 32, 64, 128];
+const PRIORS = [0.4, 0.55, 0.7, 0.8, 0.85, 0.9, 0.94, 0.97, 0.97, 0.97, 0.98];
 /** A prior counts as so many drafts. */
 const PRIOR_WEIGHT = 5;
 /** What is left of a class's counts after each further draft in it, and of every class's after each token. */

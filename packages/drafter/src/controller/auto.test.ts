@@ -3,10 +3,16 @@ import { describe, expect, test } from "vitest";
 import { ngramDrafter } from "../sources/ngram.ts";
 import { autoDrafter } from "./auto.ts";
 
+/** Goes on to 65 rows with the power that the last step has. */
+function widened(reads) {
+  const power = Math.log(reads[8] / reads[7]) / Math.log(9 / 8);
+  return Array.from({ length: 65 }, (_, i) => reads[i] ?? reads[8] * ((i + 1) / 9) ** power);
+}
+
 /** Experts a layer for 1 to 9 rows, on recorded routes. */
-const UNION = [16, 26.5, 35.7, 44.1, 52, 59.9, 68, 75.5, 82.9];
+const UNION = widened([16, 26.5, 35.7, 44.1, 52, 59.9, 68, 75.5, 82.9]);
 /** The same behind a 40 GB cache. */
-const CACHED = [9.2, 17.6, 25.5, 33, 40, 46.8, 53.3, 59.5, 65.8];
+const CACHED = widened([9.2, 17.6, 25.5, 33, 40, 46.8, 53.3, 59.5, 65.8]);
 const machines = {
   "reads only": { reads: UNION, fixed: 0, perRow: 0 },
   "a third fixed": { reads: UNION, fixed: 8, perRow: 0.3 },
@@ -46,16 +52,16 @@ function world(machine, seed) {
     machine,
     ms: 0,
     nowMs: () => self.ms,
-    async generate(drafter, text, sequences = 1) {
+    async generate(drafter, text, sequences = 1, most = 64) {
       const { reads, fixed, perRow } = self.machine;
       const others = (sequences - 1) * 0.9 * (reads[0] + perRow);
       const seconds = (drafts) => (fixed + others + reads[drafts] + perRow * (drafts + 1)) / 16;
       const drafts = drafter.begin(target);
       const tokens = text.slice(0, PROMPT + 1);
       const startMs = self.ms;
-      let total = 0;
+      let [total, widest, passes] = [0, 0, 0];
       while (tokens.length < text.length) {
-        const limit = Math.min(8, text.length - tokens.length - 1);
+        const limit = Math.min(most, text.length - tokens.length - 1);
         const proposal = limit > 0 ? await drafts.propose({ tokens, limit, sequences }) : [];
         expect(proposal.length).toBeLessThanOrEqual(limit);
         let accepted = 0;
@@ -66,9 +72,12 @@ function world(machine, seed) {
         drafts.observe({ proposed, accepted, sequences, seconds: seconds(proposed) * noise, expertReads });
         self.ms += 1000 * seconds(proposed);
         total += proposed;
+        widest = Math.max(widest, proposed);
+        passes++;
         tokens.push(...text.slice(tokens.length, tokens.length + accepted + 1));
       }
-      return { speed: (1000 * (text.length - PROMPT - 1) * seconds(0)) / (self.ms - startMs), proposed: total };
+      const speed = (1000 * (text.length - PROMPT - 1) * seconds(0)) / (self.ms - startMs);
+      return { speed, proposed: total, widest, passes };
     },
     /** A draft model that is right with the chance `p`. */
     guesser(text, p, msADraft) {
@@ -162,4 +171,45 @@ test("a slow source that often declines at once is not taken for a free one", as
   const slow = sim.guesser(text, () => 0, 100).begin();
   const propose = (request) => (request.tokens.length % 3 === 0 ? slow.propose(request) : []);
   expect((await sim.generate(autoDrafter([{ begin: () => ({ propose }) }], sim), text)).speed).toBeGreaterThan(0.97);
+});
+
+describe.each(Object.entries(machines))("wide drafts with %s", (_, machine) => {
+  const run = (text, most, seed) => {
+    const sim = world(machine, seed);
+    return sim.generate(autoDrafter([ngramDrafter()], sim), text, 1, most);
+  };
+
+  test("a long copy reaches 64 drafts, and is 15% faster than with 8", async () => {
+    const [narrow, wide] = [await run(copy(1, 450), 8, 1), await run(copy(1, 450), 64, 1)];
+    expect(wide.widest).toBe(64);
+    expect(wide.speed / narrow.speed).toBeGreaterThan(1.15);
+  });
+
+  test("a copy that ends anywhere has paid for its last, wrong drafts", async () => {
+    for (let size = 30; size < 300; size += 9) {
+      const text = [...copy(size, size), ...pieces(size + 1, 5, () => 0).slice(PROMPT)];
+      expect((await run(text, 64, size)).speed, `${size} tokens`).toBeGreaterThan(0.97);
+    }
+  });
+});
+
+/** Knows 40 of every 50 tokens, as a grammar knows keys and punctuation. */
+function forced(text, isRight) {
+  const propose = ({ tokens: { length }, limit }) =>
+    text
+      .slice(length, length + Math.max(0, Math.min(limit, 40 - (length % 50))))
+      .map((token) => (isRight ? token : -1));
+  return { expectedAcceptance: 1, begin: () => ({ propose }) };
+}
+
+test.each([1, 4])("forced text shares a pass from the start, among %i sequences", async (sequences) => {
+  const [sim, text] = [world(machines["reads only"], 1), pieces(1, 100, () => 0)];
+  const result = await sim.generate(autoDrafter([forced(text, true), ngramDrafter()], sim), text, sequences);
+  // One pass for each free token, which takes the forced run before it along.
+  expect(result).toMatchObject({ widest: 40, passes: 20 });
+});
+
+test("a source that wrongly calls its text forced is found out in one pass", async () => {
+  const [sim, text] = [world(machines["reads only"], 1), pieces(1, 100, () => 0)];
+  expect((await sim.generate(autoDrafter([forced(text, false)], sim), text)).proposed).toBeLessThan(45);
 });

@@ -8,8 +8,8 @@ import { Recent } from "./recent.ts";
 /** What a reply may lose to wrong drafts, beyond what right ones have saved: one draft at first, later a share. */
 const FIRST_BUDGET = 0.85;
 const LOSS_A_TOKEN = 0.018;
-/** Old savings must not pay for a long run of losses. */
-const MOST_SAVINGS = 12;
+/** Old savings must not pay for a long run of losses. This covers one pass of the most drafts. */
+const MOST_SAVINGS = 40;
 /** After a streak this long, one draft is worth its risk even to a reply that has spent its draft budget. */
 const SURE_STREAK = 16;
 /** Estimates err, so drafting must promise to be this much faster. */
@@ -24,6 +24,8 @@ const TRIAL_DRAFTS = 2;
 /** A source this quick is asked before every pass. */
 const FREE_SECONDS = 2e-4;
 const FREE_SHARE = 0.001;
+/** A forced draft this likely is a row that has to be computed anyway, whatever rows cost. */
+const FORCED_CHANCE = 0.9;
 /** For a draft whose purpose is to measure the pass. */
 const LEAST_PROBE_CHANCE = 0.3;
 
@@ -37,6 +39,7 @@ interface Known {
 interface Candidate extends Known {
   readonly drafts: Drafts;
   readonly acceptance: Acceptance;
+  readonly isForced: boolean;
   hasRead: boolean;
 }
 
@@ -64,6 +67,7 @@ export function autoDrafter(sources: readonly DraftSource[], options: AutoDrafte
         ...one,
         drafts: one.source.begin(target),
         acceptance: new Acceptance(one.rates),
+        isForced: one.source.expectedAcceptance === 1,
         hasRead: false,
       }));
       return new Controller(candidates, cost, nowMs);
@@ -97,8 +101,7 @@ class Controller implements Drafts {
     this.#chosen = undefined;
     for (const candidate of this.candidates) {
       await this.#ask(candidate, request, isPlain ? Number.POSITIVE_INFINITY : best.speed);
-      const { acceptance } = candidate;
-      const plan = this.#plan(acceptance, Math.min(limit, acceptance.pending.length), sequences, 0);
+      const plan = this.#plan(candidate, Math.min(limit, candidate.acceptance.pending.length), sequences, 0);
       if (!isPlain && plan.speed > best.speed) [best, this.#chosen] = [plan, candidate];
     }
     if (this.#chosen) return this.#chosen.acceptance.pending.slice(0, best.width);
@@ -117,7 +120,7 @@ class Controller implements Drafts {
     this.#generated += accepted + 1;
     if (proposed > 0) {
       // A pass that was shared after all may have no estimate.
-      const extra = Math.min(this.cost.extra(proposed, sequences), proposed * sequences);
+      const extra = Math.min(this.cost.extra(proposed, sequences), proposed * (this.#chosen?.isForced ? 1 : sequences));
       this.#savings = Math.min(MOST_SAVINGS, this.#savings + accepted - CAUTION * extra);
     }
     for (const candidate of this.candidates) {
@@ -136,21 +139,25 @@ class Controller implements Drafts {
   }
 
   /** The width with the most tokens for its time, of those that the draft budget covers even if every draft is wrong. */
-  #plan(acceptance: Acceptance, most: number, sequences: number, costADraft: number): { width: number; speed: number } {
+  #plan(candidate: Candidate, most: number, sequences: number, costADraft: number): { width: number; speed: number } {
+    const { acceptance, isForced } = candidate;
     let best = { width: 0, speed: 1 };
     for (let width = 1, chance = 1, tokens = 1; width <= most; width++) {
       const extra = this.cost.extra(width, sequences) + width * costADraft;
-      if (CAUTION * extra > this.#budget && (width > 1 || acceptance.streak < SURE_STREAK)) break;
       chance *= acceptance.chance(width - 1);
       tokens += chance;
-      if (tokens / (1 + extra) > best.speed) best = { width, speed: tokens / (1 + extra) };
+      const speed = tokens / (1 + extra);
+      if (isForced && chance >= FORCED_CHANCE) best = { width, speed: Math.max(speed, CAUTION * LEAST_GAIN) };
+      else if (CAUTION * extra > this.#budget && (width > 1 || acceptance.streak < SURE_STREAK)) break;
+      else if (speed > best.speed) best = { width, speed };
     }
     return best;
   }
 
-  /** Asks a source if that is free, or promises more than `speedToBeat`, or if a trial is due. */
+  /** Asks a source if its drafts are forced, or that is free, or promises more than `speedToBeat`, or if a trial is due. */
   async #ask(candidate: Candidate, request: DraftRequest, speedToBeat: number): Promise<void> {
     const { acceptance, secondsADraft } = candidate;
+    if (candidate.isForced) return acceptance.expect(await candidate.drafts.propose(request));
     const { sequences } = request;
     const tokenSeconds = this.cost.tokenSeconds(sequences) ?? Number.POSITIVE_INFINITY;
     const seconds = secondsADraft.median;
@@ -160,7 +167,7 @@ class Controller implements Drafts {
       if (sequences > 1) return;
       limit = 1;
     } else if (seconds > Math.max(FREE_SECONDS, FREE_SHARE * (Number.isFinite(tokenSeconds) ? tokenSeconds : 0))) {
-      const plan = this.#plan(acceptance, limit, sequences, seconds / tokenSeconds);
+      const plan = this.#plan(candidate, limit, sequences, seconds / tokenSeconds);
       account = plan.speed > speedToBeat ? "savings" : "trials";
       limit = account === "savings" ? plan.width : Math.min(limit, TRIAL_DRAFTS);
       const spare = FIRST_TRIALS + TRIALS_A_TOKEN * this.#generated - this.#trialsSpent;

@@ -3,7 +3,7 @@ import type { Drafter, DraftRequest, Drafts } from "@k3-engine/moe-runtime";
 
 const SHORTEST_MATCH = 3;
 /** These two bound the work of a step, however long the text is. */
-const LONGEST_MATCH = 32;
+const LONGEST_MATCH = 66;
 const MOST_PLACES = 16;
 
 /** Needs no weights. It pays where a reply copies its prompt: edits, quotations and tool arguments. */

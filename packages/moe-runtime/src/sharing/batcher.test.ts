@@ -227,3 +227,33 @@ test("a sequence that has been disposed of cannot be continued or copied", async
   await expect(engine.pass([{ sequence: copy, origin: { sequence, length: 2 }, ...next }])).rejects.toThrow("disposed");
   expect(() => sequence.contents()).toThrow("disposed of");
 });
+
+test.each([tiny, attentionOnly])(
+  "a pass checks 64 drafts with the same bits, and gives their memory back",
+  async (folder) => {
+    const engine = await testEngine(folder, false);
+    const text = idsOf(1, 112);
+    const want = bits(await feed(engine, [text]));
+    using task = new Batcher(engine, { reuseState: false }).join({ signal: new AbortController().signal });
+    await task.advance(text.slice(0, 2));
+    const { freeBytes } = engine.ledger;
+    const right = await task.advance(text.slice(0, 3), async (limit) => text.slice(3, 3 + limit));
+    expect(bits(right.logits)).toEqual(want.slice(2, 67));
+    const wrong = await task.advance(text.slice(0, 68), async (limit) => [
+      ...text.slice(68, 110),
+      ...idsOf(2, limit - 42),
+    ]);
+    expect([wrong.drafts.length, bits(wrong.logits.slice(0, 43))]).toEqual([64, want.slice(67, 110)]);
+    expect(bits((await task.advance(text.slice(0, 111))).logits)).toEqual([want[110]]);
+    expect(engine.ledger.freeBytes).toBe(freeBytes);
+  },
+);
+
+test("drafts stop where the memory does, also before a cache would grow", async () => {
+  const engine = await tightEngine((bytesOf) => 1.9 * bytesOf(256), attentionOnly);
+  const text = idsOf(1, 320);
+  using task = new Batcher(engine, { reuseState: false }).join({ signal: new AbortController().signal });
+  await task.advance(text.slice(0, 253));
+  const { drafts } = await task.advance(text.slice(0, 254), async (limit) => text.slice(254, 254 + limit));
+  expect(drafts).toHaveLength(2);
+});

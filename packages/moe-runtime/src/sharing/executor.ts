@@ -8,7 +8,9 @@ import type { Member, Plan } from "./plan.ts";
 import type { PrefixCache } from "./prefix-cache.ts";
 import type { Advance, Task } from "./task.ts";
 
-const MOST_DRAFTS = 8;
+/** The sequences of a pass share the first number of drafts, and each may have the second in any case. */
+const PASS_DRAFTS = 64;
+const SEQUENCE_DRAFTS = 8;
 
 /** What the executor needs of an engine. */
 export interface PassRunner {
@@ -32,13 +34,13 @@ export class Executor {
       await (this.prefixes ? this.prefixes.release(sequence) : sequence[Symbol.dispose]());
 
     const inputs: Pick<Segment, "tokens" | "logitRows" | "draftRows" | "embedded">[] = [];
+    const mostDrafts = Math.max(SEQUENCE_DRAFTS, Math.floor(PASS_DRAFTS / members.length));
     let { spareBytes } = plan;
     for (const member of members) {
       const { task, start, end } = member;
       const embedded = await embeddedRowsOf(member).catch((error) => task.leave(error));
       if (!embedded || !(await this.#load(member))) return undefined;
-      // Drafts stay within the memory that the sequence has been promised.
-      let limit = end < task.tokens.length ? 0 : MOST_DRAFTS;
+      let limit = end < task.tokens.length ? 0 : mostDrafts;
       const bytesOf = (drafts: number): number =>
         drafts * ledger.draftBytes + ledger.layout.bytes(end + drafts) - ledger.layout.bytes(end);
       while (limit > 0 && bytesOf(limit) > spareBytes) limit--;

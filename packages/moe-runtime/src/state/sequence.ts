@@ -5,6 +5,9 @@ import { sum } from "../numbers.ts";
 import type { Digest, Input } from "./prefix.ts";
 import type { State, StateLayout } from "./state.ts";
 
+/** Passes with and without drafts alternate, so logs stay, unless they are larger than this. K3's take 24 MB a row. */
+const KEPT_LOG_ROWS = 8;
+
 /** What a sequence takes from the generation that it belongs to. */
 export interface Owner {
   readonly digests: readonly Digest[];
@@ -67,6 +70,8 @@ export class Sequence implements Input, Owner, Disposable {
     this.#expectAlive();
     for (const token of tokens) this.#tokens.push(token);
     this.#settled = this.length - draftRows;
+    const [log] = this.#logs.values();
+    if (draftRows === 0 && log?.rows > KEPT_LOG_ROWS) this.#freeLogs();
   }
 
   /** The longest length, up to `wanted`, for which all of its states stand without the logs. */
