@@ -59,7 +59,7 @@ export function createProgram(): Command {
     .option("--port <n>", "0 picks a free one (default: 8000)", wholeNumber(0, 65_535))
     .option("--host <address>", "where to listen; 0.0.0.0 lets other machines in (default: 127.0.0.1)")
     .addOption(new Option("--api-key <key>", "the key that clients must send (default: none)").env("K3_API_KEY"))
-    .option("--max-tokens <n>", "for requests that set no limit (default: 4096 for chats, else 256)", wholeNumber(1))
+    .option("--max-tokens <n>", "for requests that set no limit (default: 32768 for chats, else 256)", wholeNumber(1))
     .option("--max-requests <n>", "how many may run or wait; one more gets 429 (default: 128)", wholeNumber(1))
     .option("--allow-host <name>", "a further name under which the server is reached; repeatable", repeated(String))
     .option(

@@ -16,16 +16,16 @@ export class ExpertReadError extends CheckpointError {
   }
 }
 
-/** Text from a file, made short and printable for a message. */
+/** A value from outside, made short and printable for a message. */
 export function quote(value: unknown): string {
   let text: string;
   try {
-    text = JSON.stringify(value) ?? "nothing";
+    text = typeof value === "string" || typeof value === "object" ? JSON.stringify(value) : String(value ?? "nothing");
   } catch {
     // JSON.parse takes any depth, and JSON.stringify does not.
     return "a value that is nested too deeply";
   }
-  return (text.length > 200 ? `${text.slice(0, 200)}…` : text).replace(/[\p{Cc}\p{Bidi_Control}]/gu, "\uFFFD");
+  return (text.length > 200 ? `${text.slice(0, 200)}…` : text).replace(/[\p{Cc}\p{Cs}\p{Bidi_Control}]/gu, "\uFFFD");
 }
 
 /** The first few of a list of names. */

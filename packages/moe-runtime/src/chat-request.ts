@@ -1,6 +1,7 @@
 // A chat request, as the tokenizer is to render it.
+import { quote } from "@k3-engine/expert-store/internal";
 import { CHAT_FIELDS, type ChatMessage, type ChatRequest } from "@k3-engine/tokenizer";
-import { RequestError, shown } from "./errors.ts";
+import { RequestError } from "./errors.ts";
 
 const nameOf = (tool: unknown): unknown => Object(Object(tool).function).name;
 const listOf = (value: unknown): object[] => (Array.isArray(value) ? value : []);
@@ -11,7 +12,7 @@ export function requestToRender(request: ChatRequest): ChatRequest {
   for (const [name, value] of Object.entries(request)) {
     if (value == null || name === "model" || CHAT_FIELDS.includes(name)) continue;
     throw new RequestError(
-      `A chat request has no field ${shown(name)}. It takes ${CHAT_FIELDS.join(", ")}. Give the rest as options.`,
+      `A chat request has no field ${quote(name)}. It takes ${CHAT_FIELDS.join(", ")}. Give the rest as options.`,
     );
   }
   return withToolChoice(request);

@@ -1,5 +1,6 @@
 // Options come from programs that no compiler has seen. Each is honoured, or refused by name.
-import { RequestError, shown } from "./errors.ts";
+import { quote } from "@k3-engine/expert-store/internal";
+import { RequestError } from "./errors.ts";
 
 export type Rule = readonly [expected: string, holds: (value: unknown) => boolean];
 /** The compiler asks for a rule for every option. */
@@ -22,18 +23,18 @@ export const DRAFTER: Rule = ["a drafter", (value) => value === null || hasMetho
 /** Throws a `RequestError`. An option that is undefined counts as absent. */
 export function checkOptions<Options extends object>(owner: string, options: Options, rules: Rules<Options>): void {
   if (typeof options !== "object" || options === null) {
-    throw new RequestError(`Expected an object as the options of ${owner}, got ${shown(options)}.`);
+    throw new RequestError(`Expected an object as the options of ${owner}, got ${quote(options)}.`);
   }
   for (const [name, value] of Object.entries(options)) {
     if (value === undefined) continue;
     if (!Object.hasOwn(rules, name)) throw unknownOption(owner, name, Object.keys(rules));
     const [expected, holds] = rules[name as keyof Options];
-    if (!holds(value)) throw new RequestError(`Expected \`${name}\` to be ${expected}, got ${shown(value)}.`);
+    if (!holds(value)) throw new RequestError(`Expected \`${name}\` to be ${expected}, got ${quote(value)}.`);
   }
 }
 
 function unknownOption(owner: string, name: string, known: readonly string[]): RequestError {
   const meant = known.find((each) => each.toLowerCase() === name.toLowerCase().replace(/[-_]/g, ""));
   const remedy = meant ? `Write \`${meant}\`.` : `Its options are ${known.join(", ")}.`;
-  return new RequestError(`${owner} has no option ${shown(name)}. ${remedy}`);
+  return new RequestError(`${owner} has no option ${quote(name)}. ${remedy}`);
 }

@@ -1,5 +1,3 @@
-import { inspect } from "node:util";
-
 /** The folder holds a model that this engine cannot run, or weights that cannot be right. */
 export class ModelError extends Error {
   override readonly name = "ModelError";
@@ -28,10 +26,4 @@ export class ContextOptionError extends RequestError {}
 export function isMachineLimit(error: unknown): boolean {
   if (error instanceof MemoryError || error instanceof ContextOptionError) return true;
   return error instanceof Error && isMachineLimit(error.cause);
-}
-
-/** A wrong value for a message, however long or deep it is. */
-export function shown(value: unknown): string {
-  const text = typeof value === "string" ? JSON.stringify(value) : inspect(value, { depth: 1, breakLength: Infinity });
-  return text.length > 200 ? `${text.slice(0, 200)}...` : text;
 }

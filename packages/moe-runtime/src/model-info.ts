@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { StoreLayout } from "@k3-engine/expert-store";
-import { listTensors, metadataFolder, readConfig } from "@k3-engine/expert-store/internal";
+import { listTensors, metadataFolder, quote, readConfig } from "@k3-engine/expert-store/internal";
 import { type ChatRequest, loadTokenizer, TextTooLongError, type Tokenizer } from "@k3-engine/tokenizer";
 import { type Advice, readAdvice } from "./advice.ts";
 import { requestToRender } from "./chat-request.ts";
 import { COUNT, checkOptions } from "./check-options.ts";
-import { ContextOptionError, ModelError, RequestError, shown } from "./errors.ts";
+import { ContextOptionError, ModelError, RequestError } from "./errors.ts";
 import type { Architecture } from "./models/architecture.ts";
 import { architectureOf } from "./models/index.ts";
 import { layoutOf } from "./weights/model-weights.ts";
@@ -72,7 +72,7 @@ export class ModelFiles implements ModelInfo {
   /** Only this class knows the architecture, so a look-alike cannot stand for it. */
   static of(info: ModelInfo): ModelFiles {
     if (info instanceof ModelFiles) return info;
-    throw new RequestError(`Expected a folder's path or the result of inspectModel, got ${shown(info)}.`);
+    throw new RequestError(`Expected a folder's path or the result of inspectModel, got ${quote(info)}.`);
   }
 
   get modelContextLimit(): number {
@@ -115,7 +115,7 @@ export class ModelFiles implements ModelInfo {
 
   #encode(prompt: Prompt): number[] {
     if (typeof prompt !== "string" && (typeof prompt !== "object" || prompt === null)) {
-      throw new RequestError(`Expected a text, a chat request or token ids as the prompt, got ${shown(prompt)}.`);
+      throw new RequestError(`Expected a text, a chat request or token ids as the prompt, got ${quote(prompt)}.`);
     }
     if (typeof prompt === "object" && Symbol.iterator in prompt) return [...(prompt as readonly number[])];
     const { tokenizer } = this;

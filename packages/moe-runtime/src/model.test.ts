@@ -1,9 +1,10 @@
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { verify } from "@k3-engine/expert-store";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { goldenCases } from "../../../tools/golden.ts";
 import { copyOfTiny, fixture, scratchFolder } from "../../../tools/test-data.ts";
+import { MockHub, REPO } from "../../expert-store/src/hub/mock-hub.test-support.ts";
 import { inspectModel, loadModel, ModelError, previewModel, RequestError } from "./index.ts";
 
 const tiny = fixture("tiny");
@@ -171,4 +172,29 @@ test.each([
   );
   await expect(loadModel(folder)).rejects.toThrow(ModelError);
   await expect(loadModel(folder)).rejects.toThrow(message);
+});
+
+test("a hub name is downloaded once, and a model that cannot run is refused before its weights are", async () => {
+  const files = Object.fromEntries(readdirSync(tiny).map((name) => [name, readFileSync(join(tiny, name))]));
+  async function useHub(served) {
+    const hub = await MockHub.start(served);
+    const env = { HF_ENDPOINT: hub.endpoint, HF_HOME: scratchFolder(), HF_HUB_CACHE: "" };
+    for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
+    return hub;
+  }
+  onTestFinished(() => void vi.unstubAllEnvs());
+
+  const hub = await useHub(files);
+  const onDownload = vi.fn();
+  await using model = await loadModel(REPO, { exact: true, onDownload });
+  const generation = model.generate("pi", { temperature: 0, maxTokens: 3 });
+  await textOf(generation);
+  expect([generation.tokens, onDownload.mock.calls.length > 0]).toEqual([goldenCases[0].greedyIds.slice(0, 3), true]);
+  hub.takeFetches();
+  await using _again = await loadModel(REPO);
+  expect(hub.takeFetches()).toEqual([]);
+
+  const other = await useHub({ ...files, "config.json": Buffer.from('{"model_type": "other"}') });
+  await expect(loadModel(REPO)).rejects.toThrow(ModelError);
+  expect(other.takeFetches().filter((fetch) => /\.safetensors( |$)/.test(fetch))).toEqual([]);
 });

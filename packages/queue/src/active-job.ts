@@ -1,6 +1,6 @@
 // One job that a worker holds, from taking it to giving back its outcome or the job itself.
 import type { Model } from "@k3-engine/moe-runtime";
-import type { Draw, Outcome } from "@k3-engine/server";
+import type { Outcome, SavedToken } from "@k3-engine/server";
 import { measure, runJob, UnfinishedJobError } from "@k3-engine/server/internal";
 import type { Job as Ticket } from "bullmq";
 import type { Connection } from "./connection.ts";
@@ -27,7 +27,7 @@ export class ActiveJob {
   readonly load: number = 0;
   readonly #stopped = new AbortController();
   /** The draws of this worker. */
-  readonly #draws: Draw[] = [];
+  readonly #draws: SavedToken[] = [];
   #isLost = false;
 
   constructor(
@@ -73,11 +73,11 @@ export class ActiveJob {
     const { job, ticket } = this.stored;
     const earlier = [...this.stored.earlier, ...this.stored.drawn];
     const names = store.drawFieldsOf(job, earlier);
-    const onDraw = (draw: Draw): void => {
+    const onToken = (draw: SavedToken): void => {
       store.save(ticket, [[names.add(draw), draw]]).catch(connection.reportError);
       if (this.#draws.push(draw) === 1) this.#saveLosses(1).catch(connection.reportError);
     };
-    return runJob(model, job, { earlier, signal: this.#stopped.signal, onDraw }).catch((error) =>
+    return runJob(model, job, { earlier, signal: this.#stopped.signal, onToken }).catch((error) =>
       error instanceof Error ? error : new Error(String(error)),
     );
   }

@@ -1,8 +1,8 @@
 // Each draw is a field of its job's hash, named after the tokens before it. So a write that is repeated, late or from a
 // second worker does no harm, and a worker on any backend finds one consistent answer to go on with.
 import { crc32 } from "node:zlib";
-import type { Draw } from "@k3-engine/server";
-import { drawSchema } from "@k3-engine/server/internal";
+import type { SavedToken } from "@k3-engine/server";
+import { savedTokenSchema } from "@k3-engine/server/internal";
 import { decode } from "./stored.ts";
 
 export class DrawFields {
@@ -11,13 +11,13 @@ export class DrawFields {
   /** `origin` stands for what else the tokens depend on: the model, and the time in the prompt. */
   constructor(
     private readonly origin: string,
-    earlier: readonly Draw[],
+    earlier: readonly SavedToken[],
   ) {
     for (const draw of earlier) this.add(draw);
   }
 
   /** Returns the field's name. */
-  add({ choice, token }: Draw): string {
+  add({ choice, token }: SavedToken): string {
     const { at, checksum } = this.#endOf(choice);
     const name = this.#nextOf(choice);
     this.#ends.set(choice, { at: at + 1, checksum: crc32(`${token} `, checksum) });
@@ -25,12 +25,12 @@ export class DrawFields {
   }
 
   /** Adds and returns the draws that follow, up to the first that is missing or damaged. The rest are drawn again. */
-  read(fields: Record<string, string>): Draw[] {
+  read(fields: Record<string, string>): SavedToken[] {
     const choices = new Set(Object.keys(fields).map((name) => Number.parseInt(name, 10)));
-    const draws: Draw[] = [];
+    const draws: SavedToken[] = [];
     for (const choice of choices) {
       for (;;) {
-        const draw = decode(drawSchema, fields[this.#nextOf(choice)], "a draw");
+        const draw = decode(savedTokenSchema, fields[this.#nextOf(choice)], "a draw");
         if (draw instanceof Error || draw.choice !== choice) break;
         this.add(draw);
         draws.push(draw);

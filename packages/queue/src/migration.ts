@@ -1,6 +1,6 @@
 // Version 1 kept a job in BullMQ's own hash, for ever, and its draws beside it under each backend's identity.
-import type { Draw } from "@k3-engine/server";
-import { drawSchema, formerIdOf } from "@k3-engine/server/internal";
+import type { SavedToken } from "@k3-engine/server";
+import { formerIdOf, savedTokenSchema } from "@k3-engine/server/internal";
 import type { Connection } from "./connection.ts";
 import { type JobStore, queueNamed, type Submission } from "./store.ts";
 import { decode, KEEP_SECONDS, PREFIX } from "./stored.ts";
@@ -37,13 +37,13 @@ export async function adoptFormerJobs(
 }
 
 /** The fields are named "IDENTITY CHOICE POSITION". */
-function longestRunOf(fields: Record<string, string>): Draw[] {
-  const runs = new Map<number, Draw[]>();
+function longestRunOf(fields: Record<string, string>): SavedToken[] {
+  const runs = new Map<number, SavedToken[]>();
   for (const first of Object.keys(fields).filter((name) => name.endsWith(" 0"))) {
     const [identity, choice] = first.split(" ");
-    const run: Draw[] = [];
+    const run: SavedToken[] = [];
     for (;;) {
-      const draw = decode(drawSchema, fields[`${identity} ${choice} ${run.length}`], "a draw", 1);
+      const draw = decode(savedTokenSchema, fields[`${identity} ${choice} ${run.length}`], "a draw", 1);
       if (draw instanceof Error || draw.choice !== Number(choice)) break;
       run.push(draw);
     }

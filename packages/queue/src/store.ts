@@ -1,8 +1,8 @@
 // What Redis holds of a job. BullMQ has a ticket with its id and state. The request, the draws and the outcome lie in a
 // hash of k3's own, which can expire, and which BullMQ does not copy to its event log.
 import { createHash } from "node:crypto";
-import type { Draw, Job, Outcome } from "@k3-engine/server";
-import { drawSchema, ENDPOINTS } from "@k3-engine/server/internal";
+import type { Job, Outcome, SavedToken } from "@k3-engine/server";
+import { ENDPOINTS, savedTokenSchema } from "@k3-engine/server/internal";
 import { Queue } from "bullmq";
 import type { Redis } from "ioredis";
 import { z } from "zod";
@@ -32,7 +32,7 @@ const SAVE_OUTCOME = `
 export interface JobRequest {
   readonly job: Job;
   /** The draws that the batch has already. */
-  readonly earlier: readonly Draw[];
+  readonly earlier: readonly SavedToken[];
 }
 
 /** A request as it is stored. */
@@ -48,7 +48,7 @@ export type Losses = { readonly total: number; readonly inARow: number };
 
 export interface StoredJob extends Submission {
   /** The draws of earlier workers. */
-  readonly drawn: readonly Draw[];
+  readonly drawn: readonly SavedToken[];
   readonly losses: Losses;
   isDeclinedBy(worker: string): boolean;
 }
@@ -62,7 +62,7 @@ const requestSchema = z.object({
     maxTokens: z.int().nonnegative().optional(),
     now: z.string().optional(),
   }),
-  earlier: z.array(drawSchema),
+  earlier: z.array(savedTokenSchema),
 });
 const outcomeSchema = z.union([
   z.object({ status_code: z.literal(200), body: z.looseObject({}) }),
@@ -158,11 +158,11 @@ export class JobStore {
   }
 
   /** The draws that workers have added to those of the request. */
-  async drawsOf({ ticket, job, earlier }: Submission): Promise<Draw[]> {
+  async drawsOf({ ticket, job, earlier }: Submission): Promise<SavedToken[]> {
     return this.drawFieldsOf(job, earlier).read(await this.#redis.hgetall(keyOf(ticket)));
   }
 
-  drawFieldsOf(job: Job, earlier: readonly Draw[]): DrawFields {
+  drawFieldsOf(job: Job, earlier: readonly SavedToken[]): DrawFields {
     return new DrawFields(`${this.spec.files} ${this.spec.fingerprint} ${job.now}`, earlier);
   }
 
@@ -172,7 +172,7 @@ export class JobStore {
   }
 
   /** Saves draws even if Redis does not know their job, as after a restart. */
-  restore({ ticket, job, earlier }: Submission, draws: readonly Draw[]): Promise<void> {
+  restore({ ticket, job, earlier }: Submission, draws: readonly SavedToken[]): Promise<void> {
     const names = this.drawFieldsOf(job, earlier);
     return this.save(
       ticket,

@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ModelInfo } from "@k3-engine/moe-runtime";
 import { checkOptions } from "@k3-engine/moe-runtime/internal";
-import type { Draw, Job, JobRunner, Outcome, RunOptions } from "@k3-engine/server";
+import type { Job, JobRunner, Outcome, RunOptions, SavedToken } from "@k3-engine/server";
 import { UnfinishedJobError } from "@k3-engine/server/internal";
 import { addressOf } from "./address.ts";
 import { Connection, RECONNECT_MS } from "./connection.ts";
@@ -54,7 +54,7 @@ async function specOfWorkers(connection: Connection, spec: QueueSpec, options: Q
 }
 
 interface Wanted extends Submission {
-  onDraw?(draw: Draw): void;
+  onToken?(draw: SavedToken): void;
   settle(result: Outcome | Error): void;
 }
 
@@ -100,8 +100,8 @@ class Submitter implements JobRunner {
     this.#keptIds = jobIds;
   }
 
-  /** Aborting takes the job out of the queue. Its draws still reach `onDraw`, before this runner is disposed of. */
-  run(job: Job, { earlier = [], onDraw, signal }: RunOptions): Promise<Outcome> {
+  /** Aborting takes the job out of the queue. Its draws still reach `onToken`, before this runner is disposed of. */
+  run(job: Job, { earlier = [], onToken, signal }: RunOptions): Promise<Outcome> {
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
       if (this.#isClosed) throw new Error("The queue has been disposed of. Open it again.");
@@ -122,7 +122,7 @@ class Submitter implements JobRunner {
         if (result instanceof Error) reject(result);
         else resolve(result);
       };
-      const wanted = { ...submission, onDraw, settle };
+      const wanted = { ...submission, onToken, settle };
       signal?.addEventListener("abort", abort);
       this.#toRemove.delete(ticket);
       this.#wanted.set(ticket, wanted);
@@ -174,12 +174,12 @@ class Submitter implements JobRunner {
     const draws = await this.#store.drawsOf(wanted);
     if (!this.#isWanted(wanted)) return;
     try {
-      for (const draw of draws) wanted.onDraw?.(draw);
+      for (const draw of draws) wanted.onToken?.(draw);
     } catch (error) {
       wanted.settle(error as Error);
       return;
     }
-    // `onDraw` may have aborted the job, whose draws must not be given twice.
+    // `onToken` may have aborted the job, whose draws must not be given twice.
     if (!this.#isWanted(wanted) || result instanceof Error) this.#toRemove.set(wanted.ticket, undefined);
     const message = result instanceof Error && `The workers could not answer it: ${result.message}`;
     wanted.settle(message ? new UnfinishedJobError(message) : result);
@@ -191,7 +191,7 @@ class Submitter implements JobRunner {
       if (!this.#toRemove.has(ticket)) return;
       this.#toRemove.set(ticket, undefined);
       try {
-        for (const draw of draws) aborted?.onDraw?.(draw);
+        for (const draw of draws) aborted?.onToken?.(draw);
       } catch {
         // The batch cannot store them, as on a full disk, so they stay in Redis for its next run.
         this.#toRemove.delete(ticket);

@@ -1,6 +1,6 @@
+export type { SavedToken } from "./answers/saved-token.ts";
 export { type ServeOptions, type Server, serve } from "./http/serve.ts";
 export { type BatchOptions, type BatchSummary, runBatch } from "./jobs/batch.ts";
 export type { BatchProgress } from "./jobs/dispatch.ts";
 export type { Job } from "./jobs/job.ts";
 export { type JobRunner, localRunner, type Outcome, type RunOptions, type Workload } from "./jobs/runner.ts";
-export type { Draw } from "./openai/draw.ts";

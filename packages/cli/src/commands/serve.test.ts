@@ -40,3 +40,15 @@ test("it plans for no more tokens than its requests can have", async () => {
   const flags = ["--port", "0", "--memory", "1MB", "--context", "128", "--max-requests", "1"];
   expect((await k3(["serve", "demo", ...flags])).stderr).toContain("for 128 tokens of context");
 });
+
+test("without a terminal it goes on answering after a hang-up and with its log closed", async () => {
+  const { child, outcome } = start(["serve", "demo", "--port", "0", "--context", "64"]);
+  onTestFinished(() => void child.kill("SIGKILL"));
+  const base = (await once(child.stdout, "data"))[0].trim();
+  child.stderr.destroy();
+  child.kill("SIGHUP");
+  const body = JSON.stringify({ prompt: "It", max_tokens: 1 });
+  for (const _ of [1, 2]) expect((await fetch(`${base}/completions`, { method: "POST", body })).status).toBe(200);
+  child.kill("SIGTERM");
+  expect((await outcome).status).toBe(0);
+});

@@ -2,6 +2,7 @@
 export { listTensors } from "../checkpoint/catalog.ts";
 export { metadataFolder } from "../checkpoint/deltafin.ts";
 export { readConfig } from "../checkpoint/files.ts";
+export { quote } from "../checkpoint-error.ts";
 export { type HubName, parseHubName } from "../hub/name.ts";
 export { downloadFolder } from "../hub/settings.ts";
 export type {

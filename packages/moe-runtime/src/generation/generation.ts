@@ -1,9 +1,11 @@
 // `model.generate` and `model.chat`: two views of one decoding loop.
+
 import { randomInt } from "node:crypto";
+import { quote } from "@k3-engine/expert-store/internal";
 import { CHAT_FIELDS, type ChatMessage, type ChatRequest } from "@k3-engine/tokenizer";
 import { requestToRender } from "../chat-request.ts";
 import { checkOptions } from "../check-options.ts";
-import { ContextOptionError, RequestError, shown } from "../errors.ts";
+import { ContextOptionError, RequestError } from "../errors.ts";
 import { ModelFiles, type Prompt } from "../model-info.ts";
 import { Decoding, type GenerationState, type ModelParts, type Settings } from "./decoding.ts";
 import type { Drafter } from "./drafter.ts";
@@ -50,7 +52,7 @@ export function generate(model: Parts, prompt: Prompt, options: GenerateOptions 
 export function chat(model: Parts, messages: readonly ChatMessage[] | ChatRequest, options: ChatOptions = {}): Chat {
   model.closed.throwIfAborted();
   if (typeof messages !== "object" || messages === null) {
-    throw new RequestError(`Expected a list of messages, each with a role and content, got ${shown(messages)}.`);
+    throw new RequestError(`Expected a list of messages, each with a role and content, got ${quote(messages)}.`);
   }
   const misplaced = CHAT_FIELDS.find((name) => name in Object(options));
   if (misplaced) throw new RequestError(`\`${misplaced}\` is not an option. Write chat({ messages, ${misplaced} }).`);

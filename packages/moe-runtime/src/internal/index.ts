@@ -20,7 +20,7 @@ export type { Architecture } from "../models/architecture.ts";
 export { architectureOf } from "../models/index.ts";
 export { k3Config } from "../models/kimi-config.ts";
 export { configOf, RELEASE_SIZES, type Shape, type Sizes } from "../models/kimi-sizes.ts";
-export { gigabytes } from "../numbers.ts";
+export { gigabytes, sum } from "../numbers.ts";
 export type { Engine } from "../pass/engine.ts";
 export { startEngine } from "../pass/load-engine.ts";
 export { type PassOptions, type Segment, startOf } from "../pass/segment.ts";

@@ -1,6 +1,6 @@
 // The building blocks of config schemas.
+import { quote } from "@k3-engine/expert-store/internal";
 import { z } from "zod";
-import { shown } from "../errors.ts";
 
 /** Each is far above any released model's, and is checked before anything of that size is made or looped over. */
 export const LIMITS = {
@@ -17,7 +17,7 @@ export const LIMITS = {
 
 export function whole(least: number, most: number): z.ZodNumber {
   const error = ({ input }: { input?: unknown }): string =>
-    `expected a whole number from ${least} to ${most}, found ${shown(input)}`;
+    `expected a whole number from ${least} to ${most}, found ${quote(input)}`;
   return z
     .number({ error })
     .refine((value) => Number.isInteger(value) && value >= least && value <= most, { error, abort: true });
@@ -25,7 +25,7 @@ export function whole(least: number, most: number): z.ZodNumber {
 
 export const count = whole(1, LIMITS.count);
 export const width = whole(1, LIMITS.width).multipleOf(32, {
-  error: ({ input }) => `expected a multiple of 32, found ${shown(input)}`,
+  error: ({ input }) => `expected a multiple of 32, found ${quote(input)}`,
 });
 export const layerCount = whole(1, LIMITS.layers);
 export const vocabulary = whole(1, LIMITS.vocabulary);
@@ -37,7 +37,7 @@ export function only<const T extends string | number | boolean | null>(
   value: T,
 ): z.ZodOptional<z.ZodNullable<z.ZodLiteral<T>>> {
   return z
-    .literal(value, { error: ({ input }) => `expected ${JSON.stringify(value)}, found ${shown(input)}` })
+    .literal(value, { error: ({ input }) => `expected ${JSON.stringify(value)}, found ${quote(input)}` })
     .nullish();
 }
 

@@ -1,5 +1,6 @@
+import { quote } from "@k3-engine/expert-store/internal";
 import { z } from "zod";
-import { ModelError, shown } from "../errors.ts";
+import { ModelError } from "../errors.ts";
 import { Matrix, weightsIn } from "../weights/spec.ts";
 import type { Architecture } from "./architecture.ts";
 import { LIMITS } from "./config.ts";
@@ -34,7 +35,7 @@ export async function architectureOf(config: unknown, source: string, tensorName
   const byType = schemas(tensorNames);
   const schema = byType.get(type);
   if (!schema) {
-    const found = type === undefined ? "has no model_type" : `has the unknown model_type ${shown(type)}`;
+    const found = type === undefined ? "has no model_type" : `has the unknown model_type ${quote(type)}`;
     throw new ModelError(`${source} ${found}. Use a checkpoint of one of these: ${[...byType.keys()].join(", ")}.`);
   }
   const parsed = await schema.safeParseAsync(config);

@@ -1,5 +1,5 @@
+import { quote } from "@k3-engine/expert-store/internal";
 import { z } from "zod";
-import { shown } from "../errors.ts";
 import { context, only, positive } from "./config.ts";
 
 const theta = { rope_theta: positive.default(10_000), partial_rotary_factor: only(1) };
@@ -18,7 +18,7 @@ export const ropeConfig = z.discriminatedUnion(
       original_max_position_embeddings: context,
     }),
   ],
-  { error: ({ input }) => `expected default, linear or llama3 scaling, found ${shown(input)}` },
+  { error: ({ input }) => `expected default, linear or llama3 scaling, found ${quote(input)}` },
 );
 
 /** Gathers the keys of `ropeConfig` from the places where configs keep them, with transformers' precedence. */

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import type { HttpBindings } from "@hono/node-server";
-import { ApiError } from "../openai/errors.ts";
-import { parseJson } from "../openai/json.ts";
+import { ApiError } from "../answers/errors.ts";
+import { parseJson } from "../answers/json.ts";
 
 /** About two million tokens of English. */
 export const MAX_BODY_BYTES = 8 * 2 ** 20;

@@ -7,7 +7,7 @@ import OpenAI6 from "openai";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { replyText, scriptedModel } from "../models.test-support.ts";
 import { paced, started, untilAborted } from "./client.test-support.ts";
-import { KEEP_ALIVE_MS } from "./reply.ts";
+import { KEEP_ALIVE_MS } from "./response-writer.ts";
 
 const scripted = await scriptedModel((prompt) => {
   if (prompt.includes("Break")) throw new Error("The drive is gone.");

@@ -4,7 +4,7 @@ import { isIP } from "node:net";
 import { hostname } from "node:os";
 import type { HttpBindings } from "@hono/node-server";
 import type { MiddlewareHandler } from "hono";
-import { ApiError } from "../openai/errors.ts";
+import { ApiError } from "../answers/errors.ts";
 
 export type Env = { Bindings: HttpBindings };
 

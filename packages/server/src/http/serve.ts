@@ -5,14 +5,14 @@ import { setTimeout } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
 import type { Model } from "@k3-engine/moe-runtime";
 import { CALLBACK, COUNT, checkOptions, type Rules, TEXT, TEXTS } from "@k3-engine/moe-runtime/internal";
-import { DEFAULT_MODEL_NAME } from "../openai/wire.ts";
-import { Desk } from "./desk.ts";
+import { DEFAULT_MODEL_NAME } from "../answers/answer.ts";
+import { RequestHandler } from "./handler.ts";
 import { routes } from "./routes.ts";
 
 /** Longer than clients and proxies keep an idle connection, so that it is not closed under their next request. */
 const IDLE_CONNECTION_MS = 75_000;
 /** How long a closing server waits for clients to take their error. */
-const FAREWELL_MS = 1000;
+const SHUTDOWN_GRACE_MS = 1000;
 
 export interface ServeOptions {
   /** What responses call the model. Any name in a request selects it. Default: "k3". */
@@ -65,16 +65,16 @@ export async function serve(model: Model | Promise<Model>, options: ServeOptions
   if (apiKey !== undefined && !/^[!-~]+$/.test(apiKey)) {
     throw new Error("Expected an API key of visible ASCII characters, found an empty one or others. Choose another.");
   }
-  const desk = new Desk(model, { ...options, modelName, maxRequests });
-  const app = routes(desk, { modelName, apiKey, allowedHosts: [host, ...allowedHosts], allowedOrigins });
+  const handler = new RequestHandler(model, { ...options, modelName, maxRequests });
+  const app = routes(handler, { modelName, apiKey, allowedHosts: [host, ...allowedHosts], allowedOrigins });
   const listener = getRequestListener(app.fetch, { overrideGlobalObjects: false });
   // Node's own time limits are on receiving a request, and none is on the answer.
   const server = createServer({ keepAliveTimeout: IDLE_CONNECTION_MS }, listener).on("checkContinue", listener);
   try {
     await once(server.listen(port, host), "listening");
   } catch (cause) {
-    await desk[Symbol.asyncDispose]();
-    throw new Error(`Cannot listen on port ${port} of ${host}: ${obstacle(cause as Error)}`, { cause });
+    await handler[Symbol.asyncDispose]();
+    throw new Error(`Cannot listen on port ${port} of ${host}: ${listenRemedy(cause as Error)}`, { cause });
   }
 
   const { address, port: bound } = server.address() as AddressInfo;
@@ -85,14 +85,14 @@ export async function serve(model: Model | Promise<Model>, options: ServeOptions
     url: `http://${isIPv6(host) ? `[${host}]` : host}:${bound}`,
     async [Symbol.asyncDispose](): Promise<void> {
       const closed = new Promise((resolve) => server.close(resolve));
-      await Promise.race([desk[Symbol.asyncDispose](), setTimeout(FAREWELL_MS, undefined, { ref: false })]);
+      await Promise.race([handler[Symbol.asyncDispose](), setTimeout(SHUTDOWN_GRACE_MS, undefined, { ref: false })]);
       server.closeAllConnections();
       await closed;
     },
   };
 }
 
-function obstacle({ code, message }: NodeJS.ErrnoException): string {
+function listenRemedy({ code, message }: NodeJS.ErrnoException): string {
   if (code === "EADDRINUSE") return "another program has it. Stop that one, or choose another with `port`.";
   if (code === "EACCES") return "it is not permitted. Choose one above 1023 with `port`.";
   return `${message}. Give one of this machine's addresses with \`host\`.`;

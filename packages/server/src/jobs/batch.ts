@@ -2,8 +2,8 @@
 import { closeSync, openSync, statSync } from "node:fs";
 import type { ModelInfo } from "@k3-engine/moe-runtime";
 import { CALLBACK, COUNT, checkOptions, FLAG, type Rules, SIGNAL, TEXT } from "@k3-engine/moe-runtime/internal";
-import type { ErrorBody } from "../openai/errors.ts";
-import { DEFAULT_MODEL_NAME } from "../openai/wire.ts";
+import { DEFAULT_MODEL_NAME } from "../answers/answer.ts";
+import type { ErrorBody } from "../answers/errors.ts";
 import { type BatchProgress, dispatch } from "./dispatch.ts";
 import { writing } from "./durable.ts";
 import { JobFile } from "./job-file.ts";

@@ -1,7 +1,7 @@
 // Keeps a runner busy with a batch's jobs, and records what comes back.
 import { setMaxListeners } from "node:events";
 import { anySignal } from "@k3-engine/moe-runtime/internal";
-import type { ErrorBody } from "../openai/errors.ts";
+import type { ErrorBody } from "../answers/errors.ts";
 import { cutOf } from "./cut.ts";
 import type { Job } from "./job.ts";
 import type { JobFile } from "./job-file.ts";
@@ -56,9 +56,9 @@ export async function dispatch(parts: Parts): Promise<void> {
         {
           earlier: [...draws],
           signal,
-          onDraw(draw) {
+          onToken(draw) {
             journal.add(job.id, draw);
-            progress.onDraw();
+            progress.onToken();
             report();
           },
           onPromptProgress(share) {

@@ -2,9 +2,10 @@
 import { createHash } from "node:crypto";
 import { closeSync, openSync, type Stats, statSync } from "node:fs";
 import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
-import { ApiError } from "../openai/errors.ts";
-import { isRecord, parseJson, quote } from "../openai/json.ts";
-import { ENDPOINTS, type Endpoint } from "../openai/task.ts";
+import { quote } from "@k3-engine/expert-store/internal";
+import { ApiError } from "../answers/errors.ts";
+import { isRecord, parseJson } from "../answers/json.ts";
+import { ENDPOINTS, type Endpoint } from "../openai/prepare.ts";
 import { createJob, type Job } from "./job.ts";
 import { chunksOf, type Line, linesOf } from "./lines.ts";
 

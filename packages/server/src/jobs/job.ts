@@ -1,6 +1,6 @@
 // A job is one line of a batch.
 import { createHash } from "node:crypto";
-import { isRecord } from "../openai/json.ts";
+import { isRecord } from "../answers/json.ts";
 
 /** One line of a batch. It is plain JSON, which holds all that decides the answer beside the model. */
 export interface Job {

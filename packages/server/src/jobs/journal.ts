@@ -6,8 +6,8 @@ import { hostname } from "node:os";
 import { crc32 } from "node:zlib";
 import { localTime } from "@k3-engine/tokenizer";
 import { z } from "zod";
-import { type Draw, drawSchema } from "../openai/draw.ts";
-import { parsed } from "../openai/json.ts";
+import { parsed } from "../answers/json.ts";
+import { type SavedToken, savedTokenSchema } from "../answers/saved-token.ts";
 import { draftOf, replaceFile, writing } from "./durable.ts";
 import { chunksOf, linesOf } from "./lines.ts";
 
@@ -27,13 +27,13 @@ const headSchema = z.object({
   identity: z.string().optional().catch(undefined),
 });
 const startSchema = z.object({ now: z.string(), promptChecksum: z.int().optional() });
-const entrySchema = z.tuple([z.string(), z.union([drawSchema, startSchema])]);
+const entrySchema = z.tuple([z.string(), z.union([savedTokenSchema, startSchema])]);
 
 export interface SavedJob {
   readonly now: string;
   /** Of the prompts that the draws follow. Version 1 has none. */
   readonly promptChecksum?: number;
-  readonly draws: Draw[];
+  readonly draws: SavedToken[];
 }
 
 export class Journal implements Disposable {
@@ -98,7 +98,7 @@ export class Journal implements Disposable {
     this.#write(() => this.#rewrite());
   }
 
-  add(id: string, draw: Draw): void {
+  add(id: string, draw: SavedToken): void {
     this.#write(() => {
       const file = this.#file as number;
       writeFileSync(file, `${sealed(JSON.stringify([id, draw]))}\n`);

@@ -12,8 +12,8 @@ import {
   writeFileSync,
 } from "node:fs";
 import { z } from "zod";
-import type { ErrorBody } from "../openai/errors.ts";
-import { parsed } from "../openai/json.ts";
+import type { ErrorBody } from "../answers/errors.ts";
+import { parsed } from "../answers/json.ts";
 import { type Cut, cutOf } from "./cut.ts";
 import { draftOf, replaceFile, syncFolderOf, writing } from "./durable.ts";
 import { chunksOf, type Line, linesOf } from "./lines.ts";

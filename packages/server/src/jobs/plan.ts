@@ -1,11 +1,11 @@
 // Checks a whole job file, and compares it with the output and the journal. It loads nothing and writes nothing.
 import { createHash } from "node:crypto";
 import { setImmediate as yieldToEvents } from "node:timers/promises";
+import { quote } from "@k3-engine/expert-store/internal";
 import { isMachineLimit, type ModelInfo } from "@k3-engine/moe-runtime";
 import { localTime } from "@k3-engine/tokenizer";
-import type { Draw } from "../openai/draw.ts";
-import { type ApiError, toApiError } from "../openai/errors.ts";
-import { quote } from "../openai/json.ts";
+import { type ApiError, toApiError } from "../answers/errors.ts";
+import type { SavedToken } from "../answers/saved-token.ts";
 import type { Cut } from "./cut.ts";
 import { formerIdOf, hasOwnLimit, type Job } from "./job.ts";
 import { fault, type JobFile } from "./job-file.ts";
@@ -202,17 +202,17 @@ export function countCut(tally: Tally, job: Job, { by }: Cut): void {
   if (by === "context" || (by !== "max_tokens" && !hasLimit)) tally.cutByDefault++;
 }
 
-function countOf(draws: readonly Draw[], choice: number): number {
+function countOf(draws: readonly SavedToken[], choice: number): number {
   return draws.filter((draw) => draw.choice === choice).length;
 }
 
 /** Without the journal only the sum of the choices' tokens is known. They are then drawn again. */
-function canGoOn({ choices, tokens }: Cut, draws: readonly Draw[], { limits }: JobSize): boolean {
+function canGoOn({ choices, tokens }: Cut, draws: readonly SavedToken[], { limits }: JobSize): boolean {
   if (tokens < choices.reduce((sum, choice) => sum + limits[choice], 0)) return true;
   const isSaved = (choice: number): boolean => draws.findLast((draw) => draw.choice === choice)?.end === "length";
   return choices.some((choice) => isSaved(choice) && countOf(draws, choice) < limits[choice]);
 }
 
-function overflows(draws: readonly Draw[], { limits, maxTokens }: JobSize): boolean {
+function overflows(draws: readonly SavedToken[], { limits, maxTokens }: JobSize): boolean {
   return limits.some((limit, choice) => Math.min(countOf(draws, choice), maxTokens) > limit);
 }

@@ -6,7 +6,7 @@ const PROMPT_TOKEN_COST = 0.1;
 
 export interface JobProgress {
   onPromptProgress(share: number): void;
-  onDraw(): void;
+  onToken(): void;
   finish(): void;
 }
 
@@ -36,7 +36,7 @@ export class ProgressEstimate {
     };
     return {
       onPromptProgress: (done) => advance((done * promptCost) / cost()),
-      onDraw: () => {
+      onToken: () => {
         this.tokens++;
         draws++;
         advance((promptCost + draws) / cost());

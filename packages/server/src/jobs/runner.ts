@@ -1,10 +1,9 @@
 // A runner answers jobs, on this machine or on others.
 import { isMachineLimit, type Model } from "@k3-engine/moe-runtime";
-import { answer } from "../openai/answer.ts";
-import type { Draw } from "../openai/draw.ts";
-import { toApiError } from "../openai/errors.ts";
-import { prepare } from "../openai/task.ts";
-import { DEFAULT_MODEL_NAME } from "../openai/wire.ts";
+import { answer, DEFAULT_MODEL_NAME } from "../answers/answer.ts";
+import { toApiError } from "../answers/errors.ts";
+import type { SavedToken } from "../answers/saved-token.ts";
+import { prepare } from "../openai/prepare.ts";
 import type { Job } from "./job.ts";
 
 /** An HTTP response, as a batch's output holds it. */
@@ -15,8 +14,8 @@ export interface Outcome {
 
 export interface RunOptions {
   /** The draws of earlier attempts at this job, on the same model. */
-  readonly earlier?: readonly Draw[];
-  onDraw?(draw: Draw): void;
+  readonly earlier?: readonly SavedToken[];
+  onToken?(draw: SavedToken): void;
   onPromptProgress?(share: number): void;
   readonly signal?: AbortSignal;
 }
@@ -49,7 +48,7 @@ export async function runJob(model: Model, job: Job, options: RunOptions): Promi
     const seed = Number.parseInt(job.id.slice(0, 12), 16);
     return {
       status_code: 200,
-      body: await answer(model, task, { ...options, id: job.id, modelName: DEFAULT_MODEL_NAME, seed }),
+      body: (await answer(model, task, { ...options, id: job.id, modelName: DEFAULT_MODEL_NAME, seed })).body,
     };
   } catch (error) {
     const { status, body, message } = toApiError(error);

@@ -1,5 +1,5 @@
 // Keeps the answers of different weights or precisions out of one output.
-import { quote } from "../openai/json.ts";
+import { quote } from "@k3-engine/expert-store/internal";
 import type { Journal } from "./journal.ts";
 import type { Output } from "./output.ts";
 import type { JobRunner } from "./runner.ts";

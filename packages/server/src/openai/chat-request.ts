@@ -1,6 +1,6 @@
 // From OpenAI's chat parameters to the request that a tokenizer renders.
 import type { ChatRequest } from "@k3-engine/tokenizer";
-import { isRecord } from "./json.ts";
+import { isRecord } from "../answers/json.ts";
 import { type ChatParameters, unsupported } from "./parameters.ts";
 
 /** The result is not yet checked: rendering it does that. */

@@ -1,10 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { damagedBytes, damagedJson, fuzzing } from "../../../../tools/fuzz.ts";
+import { answer } from "../answers/answer.ts";
+import { parseJson } from "../answers/json.ts";
+import type { PreparedRequest } from "../answers/request.ts";
 import { scriptedModel } from "../models.test-support.ts";
-import { answer } from "./answer.ts";
-import { parseJson } from "./json.ts";
-import { prepare, type Task } from "./task.ts";
+import { prepare } from "./prepare.ts";
 
 const model = await scriptedModel(() => "So it is.");
 const common = { model: "k3", max_tokens: 3, temperature: 1, top_p: 1, seed: 1, n: 2, stop: ["."], top_k: 0 };
@@ -36,16 +37,16 @@ test.each([
   const seen = { answered: 0, refused: 0 };
   await fc.assert(
     fc.asyncProperty(texts, async (text) => {
-      let task: Task;
+      let request: PreparedRequest;
       try {
-        task = prepare(model.info, endpoint, parseJson(text));
+        request = prepare(model.info, endpoint, parseJson(text));
       } catch (error) {
         expect(error).toMatchObject({ status: 400, message: expect.stringMatching(/^(Expected |The |Token |`)/) });
         seen.refused++;
         return;
       }
-      const { choices } = await answer(model, task, { id: "a", modelName: "k3", seed: 1 });
-      expect(choices).toHaveLength(task.prompts.length * task.choicesPerPrompt);
+      const { body } = await answer(model, request, { id: "a", modelName: "k3", seed: 1 });
+      expect(body.choices).toHaveLength(request.prompts.length * request.choicesPerPrompt);
       seen.answered++;
     }),
     fuzzing(400),

@@ -1,9 +1,9 @@
 // Log-probabilities in the two shapes that OpenAI's endpoints give them.
 import { isUtf8 } from "node:buffer";
 import type { Tokenizer } from "@k3-engine/tokenizer";
-import type { Scored } from "./choice.ts";
+import type { ScoredToken } from "../answers/choice.ts";
 
-export function chatLogprobs(scored: readonly Scored[], tokenizer: Tokenizer): object[] {
+export function chatLogprobs(scored: readonly ScoredToken[], tokenizer: Tokenizer): object[] {
   const entry = (id: number, logprob: number): object => {
     const bytes = bytesOf(id, tokenizer);
     return { token: spell(bytes), logprob, bytes: [...bytes] };
@@ -14,7 +14,7 @@ export function chatLogprobs(scored: readonly Scored[], tokenizer: Tokenizer): o
   }));
 }
 
-export function completionLogprobs(scored: readonly Scored[], tokenizer: Tokenizer): object {
+export function completionLogprobs(scored: readonly ScoredToken[], tokenizer: Tokenizer): object {
   const name = (id: number): string => spell(bytesOf(id, tokenizer));
   return {
     tokens: scored.map(({ token }) => name(token)),

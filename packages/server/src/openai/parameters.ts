@@ -1,17 +1,18 @@
 // A parameter is honoured, or cannot change the answer, or is refused. None is dropped.
+import { quote } from "@k3-engine/expert-store/internal";
 import { isListOf, isText } from "@k3-engine/moe-runtime/internal";
 import { z } from "zod";
-import { ApiError } from "./errors.ts";
-import { isRecord, quote } from "./json.ts";
+import { ApiError } from "../answers/errors.ts";
+import { isRecord } from "../answers/json.ts";
 
 export const MAX_CHOICES = 64;
 const MAX_STOPS = 16;
 /** For a stop string or a salt. */
 const MAX_TEXT_LENGTH = 1000;
-const MAX_ALTERNATIVES = 20;
+const MAX_TOP_LOGPROBS = 20;
 
 /** These say who asks, or how to bill, store or speed up the request. */
-export const WITHOUT_EFFECT: ReadonlySet<string> = new Set([
+const WITHOUT_EFFECT: ReadonlySet<string> = new Set([
   "model",
   "user",
   "metadata",
@@ -19,7 +20,6 @@ export const WITHOUT_EFFECT: ReadonlySet<string> = new Set([
   "service_tier",
   "safety_identifier",
   "prompt_cache_key",
-  "prompt_cache_retention",
   "prediction",
 ]);
 
@@ -89,7 +89,7 @@ const completion = z
       (value) => [isText, isIds].some((isPrompt) => isPrompt(value) || isListOf(isPrompt, value)),
       "a string, token ids, or a list of either",
     ),
-    logprobs: whole(0, MAX_ALTERNATIVES),
+    logprobs: whole(0, MAX_TOP_LOGPROBS),
   })
   .partial()
   .required({ prompt: true });
@@ -107,7 +107,7 @@ const chat = z
     parallel_tool_calls: flag,
     max_completion_tokens: whole(0),
     logprobs: flag,
-    top_logprobs: whole(0, MAX_ALTERNATIVES),
+    top_logprobs: whole(0, MAX_TOP_LOGPROBS),
   })
   .partial();
 
@@ -124,9 +124,7 @@ export function unsupported(param: string, message: string): ApiError {
 function check<Schema extends z.ZodObject>(schema: Schema, body: unknown): z.infer<Schema> {
   if (!isRecord(body)) throw new ApiError(400, `Expected the request to be a JSON object, found ${quote(body)}.`);
   // Null stands for an absent value throughout the API.
-  const given = Object.entries(body).filter(
-    ([name, value]) => value !== null && (Object.hasOwn(schema.shape, name) || !WITHOUT_EFFECT.has(name)),
-  );
+  const given = Object.entries(body).filter(([name, value]) => value !== null && !WITHOUT_EFFECT.has(name));
   for (const [name, value] of given) if (!Object.hasOwn(schema.shape, name)) checkNeutral(name, value);
   const result = schema.safeParse(Object.fromEntries(given));
   if (result.success) return result.data;

@@ -1,9 +1,9 @@
 import { loadModel, savedStates } from "@k3-engine/moe-runtime";
 import { afterAll, expect, test } from "vitest";
 import { scratchFolder } from "../../../../tools/test-data.ts";
+import { answer } from "../answers/answer.ts";
 import { demo, replyText, scriptedModel } from "../models.test-support.ts";
-import { answer } from "./answer.ts";
-import { prepare } from "./task.ts";
+import { prepare } from "./prepare.ts";
 
 const model = await loadModel(demo);
 afterAll(() => model[Symbol.asyncDispose]());
@@ -11,11 +11,11 @@ const messages = [{ role: "user", content: "Hello" }];
 const tools = ["look", "add"].map((name) => ({ type: "function", function: { name } }));
 
 async function ask(on, body, options = {}) {
-  const task = prepare(on.info, body.prompt ? "/v1/completions" : "/v1/chat/completions", body);
-  const [chunks, draws] = [[], []];
-  const listeners = { onChunk: (chunk) => chunks.push(chunk), onDraw: (draw) => draws.push(draw) };
-  const response = await answer(on, task, { id: "a", modelName: "m", seed: 1, ...listeners, ...options });
-  return { ...response, chunks, draws };
+  const request = prepare(on.info, body.prompt ? "/v1/completions" : "/v1/chat/completions", body);
+  const [chunks, tokens] = [[], []];
+  const listeners = { onChunk: (chunk) => chunks.push(chunk), onToken: (token) => tokens.push(token) };
+  const { body: response } = await answer(on, request, { id: "a", modelName: "m", seed: 1, ...listeners, ...options });
+  return { ...response, chunks, tokens };
 }
 const saying = async (text, body = {}) => ask(await scriptedModel(() => text), { messages, ...body });
 
@@ -35,14 +35,14 @@ test("a completion is the model's own text, with its log-probabilities", async (
   }
 });
 
-test("an answer goes on from any number of its draws, and draws only the rest", async () => {
+test("an answer goes on from any number of its tokens, and generates only the rest", async () => {
   const body = { messages, max_tokens: 12, n: 2, logprobs: true, top_logprobs: 1 };
   const whole = await ask(model, body);
   expect(whole.choices[0].message).not.toEqual(whole.choices[1].message);
-  for (const kept of [1, 7, 23, whole.draws.length]) {
-    const resumed = await ask(model, body, { earlier: JSON.parse(JSON.stringify(whole.draws.slice(0, kept))) });
+  for (const kept of [1, 7, 23, whole.tokens.length]) {
+    const resumed = await ask(model, body, { earlier: JSON.parse(JSON.stringify(whole.tokens.slice(0, kept))) });
     expect(resumed.choices).toEqual(whole.choices);
-    expect(resumed.draws).toHaveLength(whole.draws.length - kept);
+    expect(resumed.tokens).toHaveLength(whole.tokens.length - kept);
   }
 });
 
@@ -50,8 +50,8 @@ test("a cut answer names its limit, and goes on under a higher one as if that ha
   const body = { prompt: "It was", ignore_eos: true, logprobs: 1 };
   const [cut, whole] = [await ask(model, { ...body, max_tokens: 4 }), await ask(model, { ...body, max_tokens: 9 })];
   expect(cut.choices[0]).toMatchObject({ finish_reason: "length", cut_by: "max_tokens" });
-  expect((await ask(model, { ...body, max_tokens: 9 }, { earlier: cut.draws })).choices).toEqual(whole.choices);
-  const lowered = await ask(model, { ...body, max_tokens: 4 }, { earlier: whole.draws });
+  expect((await ask(model, { ...body, max_tokens: 9 }, { earlier: cut.tokens })).choices).toEqual(whole.choices);
+  const lowered = await ask(model, { ...body, max_tokens: 4 }, { earlier: whole.tokens });
   expect([lowered.choices, lowered.usage.completion_tokens]).toEqual([cut.choices, 4]);
 
   const endless = await scriptedModel(() => Array(5000).fill(300));
@@ -59,6 +59,17 @@ test("a cut answer names its limit, and goes on under a higher one as if that ha
   const prompt = Array(endless.info.contextLimit - 2).fill(5);
   expect((await ask(endless, { prompt, max_tokens: 9 })).choices[0].cut_by).toBe("context");
   expect(prepare(model.info, "/v1/chat/completions", { messages })).toMatchObject({ maxTokens: 32_768 });
+});
+
+test("every response and chunk names the weights and precision", async () => {
+  await using exact = await loadModel(demo, { exact: true });
+  for (const on of [model, exact]) {
+    const { system_fingerprint, chunks } = await ask(on, { messages, max_tokens: 1 });
+    expect(new Set([system_fingerprint, ...chunks.map((chunk) => chunk.system_fingerprint)])).toEqual(
+      new Set([on.fingerprint]),
+    );
+  }
+  expect(exact.fingerprint).not.toBe(model.fingerprint);
 });
 
 test("usage counts the reasoning's tokens", async () => {
@@ -96,10 +107,10 @@ test("a repeated prompt is reported as cached", async () => {
 });
 
 test("one choice's failure ends the others", async () => {
-  const onDraw = () => {
+  const onToken = () => {
     throw new Error("full");
   };
-  await expect(ask(model, { prompt: "It", n: 4, max_tokens: 4000 }, { onDraw })).rejects.toThrow("full");
+  await expect(ask(model, { prompt: "It", n: 4, max_tokens: 4000 }, { onToken })).rejects.toThrow("full");
   expect(model.activity().running).toBe(0);
 });
 

@@ -1,14 +1,14 @@
-// An answer is a function of its task and its draws.
+// An answer is a function of its request and its tokens.
 import { z } from "zod";
 
-/** One generated token. It is plain JSON, and whoever keeps an answer's draws can go on with it. */
-export interface Draw {
+/** One generated token. It is plain JSON, and whoever keeps an answer's tokens can go on with it. */
+export interface SavedToken {
   /** Which of the request's choices it belongs to. */
   readonly choice: number;
   readonly token: number;
   /** The token's log-probability, and the likeliest tokens with theirs. */
   readonly odds?: { readonly logprob: number; readonly top: readonly (readonly [number, number])[] };
-  /** Set on the token after which the model would not go on. */
+  /** Set on the token after which the reply ended. */
   readonly end?: "stop" | "length";
   /** Set on a choice's first token. */
   readonly cachedTokens?: number;
@@ -16,8 +16,8 @@ export interface Draw {
 
 const index = z.int().nonnegative();
 
-/** Checks a draw that was stored. */
-export const drawSchema: z.ZodType<Draw> = z.object({
+/** Checks a token that was stored. */
+export const savedTokenSchema: z.ZodType<SavedToken> = z.object({
   choice: index,
   token: index,
   odds: z.object({ logprob: z.number(), top: z.array(z.tuple([index, z.number()])) }).optional(),
@@ -25,17 +25,17 @@ export const drawSchema: z.ZodType<Draw> = z.object({
   cachedTokens: index.optional(),
 });
 
-export type Odds = NonNullable<Draw["odds"]>;
+export type Logprobs = NonNullable<SavedToken["odds"]>;
 
 /** The model's own probabilities, before temperature and top-p. Ties go to the lower id. */
-export function oddsOf(logits: Float32Array, token: number, alternatives: number): Odds {
+export function logprobsOf(logits: Float32Array, token: number, topCount: number): Logprobs {
   const best = logits.reduce((a, b) => Math.max(a, b));
   const logTotal = best + Math.log(logits.reduce((sum, logit) => sum + Math.exp(logit - best), 0));
   const top: number[] = [];
-  for (let id = 0; id < logits.length && alternatives > 0; id++) {
-    if (top.length === alternatives && logits[id] <= logits[top[alternatives - 1]]) continue;
+  for (let id = 0; id < logits.length && topCount > 0; id++) {
+    if (top.length === topCount && logits[id] <= logits[top[topCount - 1]]) continue;
     top.splice(top.findLastIndex((other) => logits[other] >= logits[id]) + 1, 0, id);
-    top.length = Math.min(top.length, alternatives);
+    top.length = Math.min(top.length, topCount);
   }
   return { logprob: logits[token] - logTotal, top: top.map((id) => [id, logits[id] - logTotal]) };
 }

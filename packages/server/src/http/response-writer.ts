@@ -1,12 +1,12 @@
 // Writes one answer, which may take hours, to a connection that must never fall silent.
 import type { ServerResponse } from "node:http";
-import type { ApiError } from "../openai/errors.ts";
+import type { ApiError } from "../answers/errors.ts";
 
 export const KEEP_ALIVE_MS = 15_000;
 /** A client that is behind at so many keep-alives in a row is cut off, so that its backlog cannot grow for ever. */
 const MOST_TICKS_BEHIND = 4;
 
-export class Reply {
+export class ResponseWriter {
   #ticksBehind = 0;
 
   /** The connection must be open. */

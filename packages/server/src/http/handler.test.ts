@@ -4,7 +4,7 @@ import { loadModel } from "@k3-engine/moe-runtime";
 import { afterAll, afterEach, expect, test, vi } from "vitest";
 import { demo, scriptedModel } from "../models.test-support.ts";
 import { paced, started, untilAborted } from "./client.test-support.ts";
-import { KEEP_ALIVE_MS } from "./reply.ts";
+import { KEEP_ALIVE_MS } from "./response-writer.ts";
 
 const model = await loadModel(demo);
 afterAll(() => model[Symbol.asyncDispose]());

@@ -3,44 +3,38 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import type { HttpBindings } from "@hono/node-server";
 import type { Model } from "@k3-engine/moe-runtime";
-import { answer } from "../openai/answer.ts";
-import type { Draw } from "../openai/draw.ts";
-import { ApiError, toApiError } from "../openai/errors.ts";
-import { isRecord } from "../openai/json.ts";
-import { checkParameters, type Endpoint, prepare } from "../openai/task.ts";
-import { Attempts } from "./attempts.ts";
+import { answer } from "../answers/answer.ts";
+import { ApiError, toApiError } from "../answers/errors.ts";
+import { isRecord } from "../answers/json.ts";
+import type { SavedToken } from "../answers/saved-token.ts";
+import { checkParameters, type Endpoint, prepare } from "../openai/prepare.ts";
 import { readJson } from "./body.ts";
+import { InterruptedAnswers } from "./interrupted.ts";
 import { Metrics, type Status } from "./metrics.ts";
-import { Reply } from "./reply.ts";
+import { ResponseWriter } from "./response-writer.ts";
 
 /** The status that nginx made customary in logs. No client sees it. */
 const CLIENT_LEFT = 499;
 
-interface DeskOptions {
+interface HandlerOptions {
   readonly modelName: string;
   readonly maxTokens?: number;
   readonly maxRequests: number;
   onLog?(line: string): void;
 }
 
-interface Usage {
-  readonly prompt_tokens: number;
-  readonly completion_tokens: number;
-  readonly prompt_tokens_details: { readonly cached_tokens: number };
-}
-
-export class Desk implements AsyncDisposable {
+export class RequestHandler implements AsyncDisposable {
   model: Model | undefined;
   readonly metrics: Metrics;
   readonly #loading: Promise<Model>;
-  readonly #attempts = new Attempts();
+  readonly #interrupted = new InterruptedAnswers();
   /** The open requests, each with the promise of its connection's end. */
   readonly #open = new Map<AbortController, Promise<void>>();
   #closed?: ApiError;
 
   constructor(
     model: Model | Promise<Model>,
-    private readonly options: DeskOptions,
+    private readonly options: HandlerOptions,
   ) {
     this.metrics = new Metrics(this);
     this.#loading = Promise.resolve(model);
@@ -58,13 +52,13 @@ export class Desk implements AsyncDisposable {
     const signal = this.#admit(http);
     const body = await readJson(http).catch((error) => Promise.reject(signal.reason ?? error));
     signal.throwIfAborted();
-    const reply = new Reply(http.outgoing, isRecord(body) && body.stream === true);
+    const writer = new ResponseWriter(http.outgoing, isRecord(body) && body.stream === true);
     try {
-      const counts = await this.#answer(endpoint, body, http, reply, signal);
+      const counts = await this.#answer(endpoint, body, http, writer, signal);
       this.#record(endpoint, 200, `${counts}, ${((performance.now() - startMs) / 1000).toFixed(1)} s`);
     } catch (cause) {
       const error = toApiError(cause);
-      if (error.status !== CLIENT_LEFT) reply.fail(error);
+      if (error.status !== CLIENT_LEFT) writer.fail(error);
       this.recordFailure(endpoint, error);
     }
   }
@@ -74,7 +68,7 @@ export class Desk implements AsyncDisposable {
     endpoint: Endpoint,
     body: unknown,
     { incoming, outgoing }: HttpBindings,
-    reply: Reply,
+    writer: ResponseWriter,
     signal: AbortSignal,
   ): Promise<string> {
     const { modelName, maxTokens } = this.options;
@@ -83,30 +77,41 @@ export class Desk implements AsyncDisposable {
     const model =
       this.model ??
       (await Promise.race([this.#loading, once(signal, "abort").then(() => Promise.reject(signal.reason))]));
-    let task = prepare(model.info, endpoint, body, { maxTokens });
+    let request = prepare(model.info, endpoint, body, { maxTokens });
     // OpenAI's and Anthropic's clients number their retries in this header.
-    const attempt = await this.#attempts.begin(task, Number(incoming.headers["x-stainless-retry-count"]) > 0);
-    const { seed, now } = attempt;
-    const earlier = [...attempt.draws];
+    const partial = await this.#interrupted.begin(request, Number(incoming.headers["x-stainless-retry-count"]) > 0);
+    const { seed, now } = partial;
+    const earlier = [...partial.tokens];
     let isAnswered = false;
-    if (signal.aborted) this.#attempts.end(attempt, false);
+    if (signal.aborted) this.#interrupted.end(partial, false);
     signal.throwIfAborted();
-    outgoing.once("close", () => this.#attempts.end(attempt, isAnswered && outgoing.writableFinished));
-    if (now !== task.chat?.now) task = prepare(model.info, endpoint, body, { maxTokens, now });
+    outgoing.once("close", () => this.#interrupted.end(partial, isAnswered && outgoing.writableFinished));
+    if (now !== request.chat?.now) request = prepare(model.info, endpoint, body, { maxTokens, now });
 
-    reply.accept();
-    const onChunk = (chunk: object): void => reply.chunk(chunk);
-    const onDraw = (draw: Draw): void => {
-      // By now the draws may be a retry's.
+    writer.accept();
+    const onChunk = (chunk: object): void => writer.chunk(chunk);
+    const onToken = (token: SavedToken): void => {
+      // By now the tokens may be a retry's.
       signal.throwIfAborted();
-      attempt.draws.push(draw);
+      partial.tokens.push(token);
       this.metrics.generatedTokens.inc();
     };
     const id = randomBytes(12).toString("hex");
-    const response = await answer(model, task, { id, modelName, seed, signal, earlier, onDraw, onChunk });
+    const { body: response, usage } = await answer(model, request, {
+      id,
+      modelName,
+      seed,
+      signal,
+      earlier,
+      onToken,
+      onChunk,
+    });
     isAnswered = true;
-    reply.finish(response);
-    return this.#count((response as { usage: Usage }).usage, earlier.length);
+    writer.finish(response);
+    this.metrics.promptTokens.inc(usage.prompt);
+    this.metrics.cachedTokens.inc(usage.cached);
+    const resumed = earlier.length > 0 ? ` (${earlier.length} resumed)` : "";
+    return `prompt ${usage.prompt} (${usage.cached} cached), reply ${usage.reply}${resumed}`;
   }
 
   /** A refusal's message can quote the request, so only a failure of the machine is spelt out. */
@@ -117,15 +122,6 @@ export class Desk implements AsyncDisposable {
   #record(route: string, status: number, detail: string): void {
     this.metrics.requests.labels(String(status)).inc();
     this.options.onLog?.(`${route} ${status} ${detail}`);
-  }
-
-  #count(
-    { prompt_tokens, completion_tokens, prompt_tokens_details: { cached_tokens } }: Usage,
-    resumed: number,
-  ): string {
-    this.metrics.promptTokens.inc(prompt_tokens);
-    this.metrics.cachedTokens.inc(cached_tokens);
-    return `prompt ${prompt_tokens} (${cached_tokens} cached), reply ${completion_tokens}${resumed ? ` (${resumed} resumed)` : ""}`;
   }
 
   /** A request has its place before its body is read, so the limit bounds the bodies in memory too. */
@@ -154,6 +150,6 @@ export class Desk implements AsyncDisposable {
     this.metrics[Symbol.dispose]();
     for (const controller of this.#open.keys()) controller.abort(this.#closed);
     await Promise.all(this.#open.values());
-    this.#attempts[Symbol.dispose]();
+    this.#interrupted[Symbol.dispose]();
   }
 }

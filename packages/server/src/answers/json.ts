@@ -45,9 +45,3 @@ export function parsed(text = ""): unknown {
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
-
-/** Short, and safe to print on a terminal. */
-export function quote(value: unknown): string {
-  const json = JSON.stringify(value)?.replace(/\p{Cc}/gu, "?") ?? "none";
-  return json.length > 100 ? `${[...json.slice(0, 100)].slice(0, -1).join("")}...` : json;
-}

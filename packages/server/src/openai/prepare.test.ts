@@ -1,8 +1,8 @@
 import { inspectModel } from "@k3-engine/moe-runtime";
 import { expect, test } from "vitest";
+import { parseJson } from "../answers/json.ts";
 import { demo } from "../models.test-support.ts";
-import { parseJson } from "./json.ts";
-import { prepare } from "./task.ts";
+import { prepare } from "./prepare.ts";
 
 const info = await inspectModel(demo, { context: 400 });
 const wide = await inspectModel(demo);
@@ -48,7 +48,10 @@ test("long and wrong lists are refused as a whole", () => {
 
 test("nulls, neutral values and labels change nothing", () => {
   const labels = { model: "gpt-4", user: "a", prompt_cache_options: { mode: "implicit", ttl: "30m" } };
-  expect(chat({ ...labels, stop: null, presence_penalty: 0, logit_bias: {} })).toEqual(chat({}));
+  expect(chat({ ...labels, stop: null, presence_penalty: 0, logit_bias: {} })).toEqual({
+    ...chat({}),
+    format: expect.any(Function),
+  });
 });
 
 test("tool_choice sees the tools that a message declares", () => {

@@ -1,0 +1,108 @@
+// The JSON of OpenAI's responses and stream chunks.
+import type { ChatEvent } from "@k3-engine/moe-runtime";
+import type { Tokenizer, ToolCall } from "@k3-engine/tokenizer";
+import type { Choice, ScoredToken } from "../answers/choice.ts";
+import type { PreparedRequest, ResponseFormat, ResponseNames, Usage } from "../answers/request.ts";
+import { chatLogprobs, completionLogprobs } from "./logprobs.ts";
+
+export class OpenAiFormat implements ResponseFormat {
+  readonly #created = Math.floor(Date.now() / 1000);
+
+  constructor(
+    private readonly request: Omit<PreparedRequest, "format">,
+    private readonly streamsUsage: boolean,
+    private readonly names: ResponseNames,
+    private readonly tokenizer: Tokenizer,
+  ) {}
+
+  whole(choices: readonly Choice[], usage: Usage): object {
+    const whole = choices.map((choice) => ({
+      index: choice.index,
+      ...(this.request.chat ? { message: this.#message(choice) } : { text: choice.text.content }),
+      logprobs: this.#logprobs(choice.scored.content, choice.scored.reasoning),
+      ...this.#ending(choice),
+    }));
+    return { ...this.#head("chat.completion"), choices: whole, usage: usageOf(usage) };
+  }
+
+  /** A chat's first chunk names the role. */
+  opening({ index }: Choice): object[] {
+    return this.request.chat ? [this.#chunk({ index, delta: { role: "assistant", content: "" } })] : [];
+  }
+
+  chunks(choice: Choice, event: ChatEvent): object[] {
+    return [this.#chunk({ index: choice.index, ...this.#delta(choice, event) })];
+  }
+
+  closing(usage: Usage): object[] {
+    return this.streamsUsage ? [{ ...this.#head("chat.completion.chunk"), choices: [], usage: usageOf(usage) }] : [];
+  }
+
+  #delta(choice: Choice, event: ChatEvent): object {
+    if (event.type === "end") return { ...(this.request.chat ? { delta: {} } : { text: "" }), ...this.#ending(choice) };
+    if (event.type === "toolCall") {
+      const index = choice.toolCalls.length - 1;
+      return { delta: { tool_calls: [{ index, ...this.#toolCall(choice.index, index, event) }] } };
+    }
+    const { type, text, positions } = event;
+    const scored = choice.scored[type].slice(choice.scored[type].length - positions.length);
+    if (type === "reasoning") return { delta: { reasoning_content: text }, logprobs: this.#logprobs([], scored) };
+    return { ...(this.request.chat ? { delta: { content: text } } : { text }), logprobs: this.#logprobs(scored, []) };
+  }
+
+  #chunk(choice: object): object {
+    return {
+      ...this.#head("chat.completion.chunk"),
+      choices: [{ logprobs: null, finish_reason: null, ...choice }],
+      ...(this.streamsUsage && { usage: null }),
+    };
+  }
+
+  /** `cut_by` is k3's own: it tells the user's limit from one that nobody chose. */
+  #ending({ end, toolCalls }: Choice): object {
+    if (end?.finishReason !== "length") return { finish_reason: toolCalls.length > 0 ? "tool_calls" : "stop" };
+    const limit = this.request.isDefaultLimit ? "default" : "max_tokens";
+    return { finish_reason: "length", cut_by: end.cutBy === "context" ? "context" : limit };
+  }
+
+  #head(chatObject: string): object {
+    const [prefix, object] = this.request.chat ? ["chatcmpl", chatObject] : ["cmpl", "text_completion"];
+    const { id, modelName, fingerprint } = this.names;
+    return { id: `${prefix}-${id}`, object, created: this.#created, model: modelName, system_fingerprint: fingerprint };
+  }
+
+  #message({ index, text: { reasoning, content }, toolCalls }: Choice): object {
+    return {
+      role: "assistant",
+      content: content || (toolCalls.length > 0 ? null : ""),
+      refusal: null,
+      ...(reasoning && { reasoning_content: reasoning }),
+      ...(toolCalls.length > 0 && { tool_calls: toolCalls.map((call, at) => this.#toolCall(index, at, call)) }),
+    };
+  }
+
+  #toolCall(choice: number, at: number, call: ToolCall): object {
+    const id = `call_${this.names.id}_${choice}_${at}`;
+    return { id, type: "function", function: { name: call.name, arguments: call.arguments } };
+  }
+
+  #logprobs(content: readonly ScoredToken[], reasoning: readonly ScoredToken[]): object | null {
+    if (this.request.topLogprobs === undefined) return null;
+    if (!this.request.chat) return completionLogprobs(content, this.tokenizer);
+    return {
+      content: chatLogprobs(content, this.tokenizer),
+      refusal: null,
+      ...(reasoning.length > 0 && { reasoning_content: chatLogprobs(reasoning, this.tokenizer) }),
+    };
+  }
+}
+
+function usageOf({ prompt, cached, reply, reasoning }: Usage): object {
+  return {
+    prompt_tokens: prompt,
+    completion_tokens: reply,
+    total_tokens: prompt + reply,
+    prompt_tokens_details: { cached_tokens: cached },
+    completion_tokens_details: { reasoning_tokens: reasoning },
+  };
+}
