@@ -3,6 +3,7 @@ import { Progress } from "../io/status.ts";
 
 const TITLES = {
   measure: "Measuring the drives",
+  delete: "Deleting copies",
   hash: "Comparing with the hub's hashes",
   check: "Reading every copy",
   copy: "Copying",

@@ -57,5 +57,7 @@ test("place, damage, run, verify and repair", async () => {
   expect((await logits("after")).equals(expected)).toBe(true);
 
   expect((await k3(["place", model, "--forget", drive])).status).toBe(0);
+  const deleted = await k3(["place", model, "--drive", `${drive}=0`]);
+  expect([deleted.stderr.includes("Copying"), deleted.stderr]).toEqual([false, expect.stringMatching(/Deleted .* MB/)]);
   expect((await k3(["place", model, "--drive", `${drive}=lots`])).status).toBe(2);
 });

@@ -43,6 +43,15 @@ export async function place(model: string, { drive: drives, forget, dryRun, yes 
         outcome = "Nothing was copied.";
         return false;
       }
+      if (
+        isWork &&
+        !dryRun &&
+        plan.drives.every(({ bytesToCopy }) => bytesToCopy === 0) &&
+        plan.bytesToChecksum === 0
+      ) {
+        progress.show("delete");
+        outcome = `Deleted ${prettyBytes(plan.drives.reduce((sum, drive) => sum + drive.bytesToDrop, 0))} of copies.`;
+      }
       return true;
     },
     onProgress: progress.update,

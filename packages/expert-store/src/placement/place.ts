@@ -12,7 +12,7 @@ import { compareWithHub, needsHubCheck, tellPull } from "./hub-check.ts";
 import { PROBE_FILE } from "./measure.ts";
 import { makePlan, type Plan } from "./plan.ts";
 import { Session, writing } from "./session.ts";
-import { type DriveRequest, openTargets, type Target } from "./targets.ts";
+import { type DriveRequest, onlyDeletes, openTargets, type Target } from "./targets.ts";
 
 export interface PlaceOptions extends WorkOptions {
   /** Remembered drives that are not listed stay as they are. With none listed, all of them are planned again. */
@@ -52,7 +52,9 @@ export async function place(folder: string, layout: StoreLayout, options: PlaceO
   options.signal?.throwIfAborted();
   if ((await options.onPlan?.(plan)) === false || dryRun) return plan;
 
-  if (survey.checksums.missingCount > 0 && needsHubCheck(survey)) await expectHubHashes(session, options);
+  if (plan.bytesToChecksum > 0 && needsHubCheck(survey)) await expectHubHashes(session, options);
+  // A drive that is about to be emptied may have brought the only checksums.
+  await session.saveChecksums();
   const writers: CopyWriter[] = [];
   try {
     for (const [rank, target] of targets.entries()) {
@@ -69,7 +71,7 @@ export async function place(folder: string, layout: StoreLayout, options: PlaceO
     }
     await session.saveRecord();
     for (const writer of writers) await writer.begin();
-    await copyUnits(session, writers, options);
+    if (!onlyDeletes(targets)) await copyUnits(session, writers, options);
   } finally {
     for (const writer of writers) await writer[Symbol.asyncDispose]();
   }

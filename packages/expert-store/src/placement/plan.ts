@@ -7,7 +7,7 @@ import { choose, expectedRate, expertsIn, sharesOf, type Workload } from "./allo
 import { keptSlots } from "./copy-writer.ts";
 import { measure, measureEmpty } from "./measure.ts";
 import type { Session } from "./session.ts";
-import type { Target } from "./targets.ts";
+import { onlyDeletes, type Target } from "./targets.ts";
 
 /** What a folder will hold. */
 export interface PlannedDrive {
@@ -116,7 +116,7 @@ export async function makePlan(
     recordedReads,
     sources: sources.map((drive) => ({ path: drive.name, bytesPerSecond: rates.get(drive) })),
     drives: planned,
-    bytesToChecksum: bytesIn(inventory.units.filter((unit) => !checksums.has(unit))),
+    bytesToChecksum: onlyDeletes(targets) ? 0 : bytesIn(inventory.units.filter((unit) => !checksums.has(unit))),
     bytesPerSecond: {
       alone: expectedRate(inventory, workload, []),
       planned: expectedRate(inventory, workload, holdings),

@@ -99,6 +99,10 @@ export async function openTargets(session: Session, requests: DriveRequest[], dr
   return targets;
 }
 
+export function onlyDeletes(targets: readonly Target[]): boolean {
+  return targets.length > 0 && targets.every(({ bytes }) => bytes === 0);
+}
+
 /** Only the last part of a path is made, so that a drive that is not mounted does not fill the one below it. */
 async function existingFolder(path: string): Promise<string> {
   for (const folder of [path, dirname(resolve(path))]) {
