@@ -58,7 +58,28 @@ test.each([
   expect(await logits(copyOf(name, changes))).toEqual(await logits(copyOf(name)));
 });
 
+const withTensor = (name) => (tensors) => tensors.set(name, { dtype: "F32", shape: [4], bytes: new Uint8Array(16) });
+
+test.each([
+  "model.layers.0.self_attn.rotary_emb.inv_freq",
+  "model.layers.2.mlp.up_proj.weight",
+  "v_head.summary.weight",
+])("%s takes no part in the result, and is passed over", async (tensor) => {
+  expect(await logits(copyOf("llama-3", {}, withTensor(tensor)))).toEqual(await logits(copyOf("llama-3")));
+});
+
 describe("refusals", () => {
+  test.each([
+    ["llama-3", "model.layers.1.self_attn.q_proj.bias"],
+    ["llama-3", "model.layers.0.self_attn.k_norm.weight"],
+    ["llama-3", "model.norm.bias"],
+    ["qwen3", "lm_head.bias"],
+    ["olmoe", "model.layers.1.mlp.experts.4.up_proj.weight_scale"],
+    ["granite-moe", "model.layers.1.shared_mlp.input_linear.weight"],
+  ])("%s with the tensor %s", async (name, tensor) => {
+    await expect(loadModel(copyOf(name, {}, withTensor(tensor)))).rejects.toThrow(`has the tensor ${tensor}, which`);
+  });
+
   test.each([
     ["llama-3", { attention_bias: true }, "attention_bias: expected false, found true"],
     ["kimi-linear", { attention_bias: true }, "attention_bias: expected false, found true"],

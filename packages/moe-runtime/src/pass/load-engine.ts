@@ -16,6 +16,7 @@ import { type Part, partsOf } from "../weights/part.ts";
 import type { Store } from "../weights/store.ts";
 import { TrunkMemory } from "../weights/trunk.ts";
 import { copyFolderOf, TrunkCopy } from "../weights/trunk-copy.ts";
+import { refuseUnusedWeights } from "../weights/unused.ts";
 import { Engine } from "./engine.ts";
 import { ExpertSupply } from "./supply.ts";
 
@@ -33,7 +34,14 @@ export async function loadEngine(
   const { exact = false, drives, onWarning = (): void => {} } = options;
   const copyFolder = copyFolderOf(architecture, exact, options.trunkCopy);
   const ownFolder = copyFolder && (await TrunkCopy.prepare(copyFolder, onWarning)) ? copyFolder : undefined;
-  const store = await EngineStore.open(folder, { ...layoutOf(architecture), drives, ownFolder, onWarning });
+  const layout = layoutOf(architecture);
+  const store = await EngineStore.open(folder, { ...layout, drives, ownFolder, onWarning });
+  try {
+    refuseUnusedWeights(folder, layout, store.unusedTensors);
+  } catch (error) {
+    await store.close();
+    throw error;
+  }
   const openCopy = ownFolder ? (parts: Part[]) => TrunkCopy.open(ownFolder, parts, store, onWarning) : undefined;
   return startEngine({ store, openCopy }, architecture, backend, options, revise);
 }
