@@ -5,7 +5,7 @@ import { inspectModel } from "./model-info.ts";
 
 /** Those of the store's `pull`. Its progress has a last phase here, in which checksums are recorded. */
 export interface DownloadOptions extends Omit<PullOptions, "onProgress" | "onMetadata" | "onWeights"> {
-  onProgress?(progress: { phase: "check" | "fetch" | "record"; bytesDone: number; totalBytes: number }): void;
+  onProgress?(progress: { phase: "check" | "fetch" | "copy" | "record"; bytesDone: number; totalBytes: number }): void;
 }
 
 /** The folder of a path or hub name. The weights of a hub model are fetched only if k3 can run it. */

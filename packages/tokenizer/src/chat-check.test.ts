@@ -15,6 +15,7 @@ describe.each(["tiny", "tokenizer/hub/split"])("%s", async (name) => {
   test.each([
     ["[1].text to be left out (a user's message has only role, content and name)", { role: "user", text: "Why?" }],
     ["[1].content to be a string", { role: "user" }],
+    ["[1].content to be a string", { role: "user", content: null }],
     ["[1].content to be a string", { role: "system", tools: [] }],
     ["[1].content to be a string", { role: "tool", name: "f" }],
     ["[1].partial", { role: "assistant", content: "{", partial: true }],

@@ -112,8 +112,8 @@ function checkMessages(messages: readonly ChatMessage[], size: JsonSize): void {
       for (const name of ["content", "name"] as const) {
         if (turn[name]?.length) refuse(field(name), "in another message than the one that declares tools", turn[name]);
       }
-    } else if (turn.content === undefined) {
-      refuse(field("content"), "a string or a list of text parts", undefined);
+    } else if (turn.content === undefined || (turn.content === null && turn.role === "user")) {
+      refuse(field("content"), "a string or a list of text parts", turn.content);
     } else if (turn.role === "tool") {
       if (turn.tool && turn.name && turn.tool !== turn.name) {
         refuse(field("tool"), "left out, since name says something else", turn.tool);

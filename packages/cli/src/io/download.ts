@@ -9,6 +9,7 @@ const ASK_ABOVE_BYTES = 20e9;
 const LABELS = {
   check: "Checking the files that are already here",
   fetch: "Downloading",
+  copy: "Copying from the hub's cache",
   record: "Recording checksums",
 };
 

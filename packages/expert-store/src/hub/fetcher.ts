@@ -77,7 +77,7 @@ export class Fetcher {
     for (const { data } of missing) await mkdir(dirname(data), { recursive: true });
     await linkAll(tasks.filter(({ isPresent }) => isPresent));
 
-    const watch = this.#watcher("fetch", bytesOf(missing));
+    const watch = this.#watcher(remote.length > 0 ? "fetch" : "copy", bytesOf(missing));
     const fetchOne = async (task: PlannedFile): Promise<void> => {
       const { file, data, source } = task;
       const watcher = watch(task.heldBytes);
@@ -121,7 +121,7 @@ export class Fetcher {
   }
 
   /** Adds up the progress of several files, each from the bytes that it starts with. */
-  #watcher(phase: "check" | "fetch", totalBytes: number): (startBytes: number) => Watcher {
+  #watcher(phase: "check" | "fetch" | "copy", totalBytes: number): (startBytes: number) => Watcher {
     let bytesDone = 0;
     return (startBytes) => {
       let counted = 0;

@@ -17,8 +17,8 @@ export interface PullOptions extends Omit<WorkOptions, "onProgress"> {
   onMetadata?(folder: string): Promise<void> | void;
   /** Comes at the end if any shard was fetched, or checked for the first time. */
   onWeights?(folder: string): Promise<void> | void;
-  /** Files that were already there are checked first, and then the others are fetched. */
-  onProgress?(progress: { phase: "check" | "fetch"; bytesDone: number; totalBytes: number }): void;
+  /** Files that were already there are checked first, and then the others are fetched, or all copied from the cache. */
+  onProgress?(progress: { phase: "check" | "fetch" | "copy"; bytesDone: number; totalBytes: number }): void;
 }
 
 /** What a download left on this computer. */
