@@ -2,7 +2,7 @@
 import type { Drafter, DraftRequest, Drafts } from "@k3-engine/moe-runtime";
 
 const SHORTEST_MATCH = 3;
-/** These two bound the work of a step, however long the text is. */
+/** These two bound the work of a step, however long the text is. The longest match earns 64 drafts. */
 const LONGEST_MATCH = 66;
 const MOST_PLACES = 16;
 
@@ -54,6 +54,7 @@ class NgramIndex implements Drafts {
       while (length < most && tokens[place - length] === tokens[last - length]) length++;
       if (length > best.length) best = { length, places: [place] };
       else if (length === best.length && best.places.length < 2) best.places.push(place);
+      if (best.length === LONGEST_MATCH && best.places.length === 2) break;
     }
     return best;
   }
