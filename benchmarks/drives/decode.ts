@@ -48,7 +48,6 @@ export function decoding(workload: Workload, { name, cachedExperts, lookAhead }:
       // The engine keeps the cache within the plan's room, which a budget with no cache leaves.
       await using engine = await loadEngine(model, architecture, backend, options, { cachedExperts });
       using sequence = engine.createSequence();
-      const { store, supply } = engine.parts;
 
       let needed = 0;
       const onRoutes = (layer: number, ids: Float32Array): void => {
@@ -58,7 +57,7 @@ export function decoding(workload: Workload, { name, cachedExperts, lookAhead }:
       const logits = createHash("sha256");
       const stub = lookAhead ? undefined : mock.method(LookAhead.prototype, "wantsGuess", () => false);
       const choices = mock.method(LookAhead.prototype, "choose");
-      const loading = store.stats().drives;
+      const loading = engine.readStats().drives;
       const startMs = performance.now();
       const [, deviceBytes] = await counted(paths, async () => {
         for (const token of tokens) {
@@ -70,21 +69,22 @@ export function decoding(workload: Workload, { name, cachedExperts, lookAhead }:
       });
       const tokensPerSecond = (tokens.length * 1000) / (performance.now() - startMs);
 
-      const drives = store
-        .stats()
+      const drives = engine
+        .readStats()
         .drives.map((drive, i) => ({ ...drive, bytesRead: drive.bytesRead - loading[i].bytesRead }));
-      const { cacheHits, lookAhead: guesses } = supply.stats;
+      const { cacheHits, lookAhead: guesses } = engine.readStats();
+      const [{ expertBytes }, { cacheSize }] = [engine.footprint, engine.readCounts()];
       return {
         measures: {
           tokensPerSecond,
-          overNeeded: deviceBytes / (needed * store.expertBytes),
-          claimedOverNeeded: drives.reduce((sum, drive) => sum + drive.bytesRead, 0) / (needed * store.expertBytes),
+          overNeeded: deviceBytes / (needed * expertBytes),
+          claimedOverNeeded: drives.reduce((sum, drive) => sum + drive.bytesRead, 0) / (needed * expertBytes),
           hits: cacheHits / needed,
           guessed: guesses.guessed / needed,
           right: guesses.right / needed,
-          cacheBytes: supply.cache.size * store.expertBytes,
+          cacheBytes: cacheSize * expertBytes,
         },
-        fired: choices.mock.callCount() > 0 === lookAhead && supply.cache.size > 0 === cachedExperts > 0,
+        fired: choices.mock.callCount() > 0 === lookAhead && cacheSize > 0 === cachedExperts > 0,
         output: logits.digest("hex"),
         reads: claimedReads(drives, paths, warnings.join()),
       };

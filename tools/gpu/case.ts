@@ -2,7 +2,8 @@ import type { Backend } from "@k3-engine/kernels";
 import type { MemoryPlan } from "../../packages/moe-runtime/src/memory/plan.ts";
 import { readArchitecture } from "../../packages/moe-runtime/src/model-info.ts";
 import type { Engine } from "../../packages/moe-runtime/src/pass/engine.ts";
-import { loadEngine } from "../../packages/moe-runtime/src/pass/load-engine.ts";
+import { openCheckpoint, startEngine } from "../../packages/moe-runtime/src/pass/load-engine.ts";
+import type { Store } from "../../packages/moe-runtime/src/weights/store.ts";
 
 /** A check of a whole model on a backend. It needs no test framework. */
 export interface ModelCase {
@@ -16,9 +17,12 @@ export async function openEngine(
   backend: Backend,
   exact: boolean,
   revise?: Partial<MemoryPlan>,
-): Promise<Engine> {
+): Promise<Engine & { store: Store }> {
   const options = { exact, cache: 0, expectedTokens: { prompt: 200, total: 256 } };
-  return loadEngine(folder, await readArchitecture(folder), backend, options, revise);
+  const architecture = await readArchitecture(folder);
+  const checkpoint = await openCheckpoint(folder, architecture, options);
+  const engine = await startEngine(checkpoint, architecture, backend, options, revise);
+  return Object.assign(engine, { store: checkpoint.store });
 }
 
 export function pathName(exact: boolean): string {

@@ -28,7 +28,7 @@ function withCard(backend: Backend, freeBytes: number): Backend {
 interface Trial {
   readonly backend: Backend;
   /** Has run the text once, with no cache. */
-  readonly plain: Engine;
+  readonly plain: Awaited<ReturnType<typeof openEngine>>;
   /** Runs the text, by default in the passes that `plain` took, and asserts the same bits. */
   same(what: string, engine: Engine, passes?: number[][]): Promise<void>;
 }
@@ -95,7 +95,7 @@ export function sameBits(exact: boolean, promptRows: number, generatedRows: numb
       across(`cache sizes on the ${place}`, async ({ backend, same }) => {
         const roomy = withCard(backend, 2 ** 30);
         await using planned = await openEngine(TINY, roomy, exact);
-        const card = planned.parts.plan.card ?? assert.fail("Expected a plan for a card.");
+        const card = planned.plan.card ?? assert.fail("Expected a plan for a card.");
         const hits: string[] = [];
         const sizes =
           place === "host"
@@ -114,7 +114,7 @@ export function sameBits(exact: boolean, promptRows: number, generatedRows: numb
             ? openEngine(TINY, roomy, exact, plan)
             : openEngine(TINY, backend, exact, { cachedExperts: onHost }));
           await same(`with ${onCard} experts cached on the card and ${onHost} on the host`, engine);
-          const { cacheHits } = engine.parts.supply.stats;
+          const { cacheHits } = engine.readStats();
           assert.ok(cacheHits > 0, "Expected cache hits, found none.");
           hits.push(`${cacheHits} hits with ${onCard} + ${onHost}`);
         }
@@ -123,13 +123,13 @@ export function sameBits(exact: boolean, promptRows: number, generatedRows: numb
     ),
 
     across("a card too small for the trunk", async ({ backend, plain, same }) => {
-      const { layerBytes } = plain.parts.footprint;
+      const { layerBytes } = plain.footprint;
       await using engine = await openEngine(
         TINY,
         withCard(backend, layerBytes.reduce((a, b) => a + b) + 2 ** 19),
         exact,
       );
-      const hostLayers = engine.parts.plan.card?.hostLayers.length ?? 0;
+      const hostLayers = engine.plan.card?.hostLayers.length ?? 0;
       assert.ok(
         hostLayers > 0 && hostLayers < layerBytes.length,
         `Expected some layers on the host, found ${hostLayers}.`,

@@ -12,24 +12,13 @@ import { type LoadOptions, readLoadOptions, type WithSizes } from "./load-option
 import type { MemoryPlan } from "./memory/plan.ts";
 import { ModelFiles, type ModelInfo, type Prompt } from "./model-info.ts";
 import { openStateFiles } from "./open-state-files.ts";
-import type { Engine } from "./pass/engine.ts";
-import { loadEngine } from "./pass/load-engine.ts";
+import type { Engine, ReadStats } from "./pass/engine.ts";
+import { openCheckpoint, startEngine } from "./pass/load-engine.ts";
 import { type Activity, Batcher } from "./sharing/batcher.ts";
 import { anySignal } from "./signals.ts";
 
 /** Rows a pass when every row wants logits, which take 655 KB each for K3. */
 const EVALUATED_ROWS = 512;
-
-/** Totals since the model was loaded. */
-export interface ReadStats {
-  readonly expertReads: number;
-  readonly expertBytesRead: number;
-  /** Times that a needed expert was in memory already. */
-  readonly cacheHits: number;
-  /** Experts whose reads were begun on a guess, and how many of them were then needed. */
-  readonly lookAhead: { readonly guessed: number; readonly right: number };
-  readonly drives: readonly { readonly path: string; readonly bytesRead: number }[];
-}
 
 /** Disposing of a model aborts its running generations and frees its memory and threads. */
 export interface Model extends Identities, AsyncDisposable {
@@ -82,12 +71,15 @@ export async function loadModel(source: string | ModelInfo, given: WithSizes<Loa
   try {
     backend =
       typeof options.backend === "object" ? options.backend : await openBackend(options.backend ?? "cpu", options);
-    engine = await loadEngine(info.folder, info.architecture, backend, options);
-    identities = await identitiesOf(info.folder, engine.parts);
+    const { folder, architecture } = info;
+    const checkpoint = await openCheckpoint(folder, architecture, options);
+    engine = await startEngine(checkpoint, architecture, backend, options);
+    const loaded = { architecture, backend, exact: options.exact ?? false, store: checkpoint.store };
+    identities = await identitiesOf(folder, loaded);
     batcher = new Batcher(engine, {
       boundaries: info.advice.stopTokens,
       reuseState: options.reuseState,
-      archive: options.reuseState === false ? undefined : await openStateFiles(identities, engine.parts, options),
+      archive: options.reuseState === false ? undefined : await openStateFiles(identities, loaded, options),
     });
   } catch (error) {
     await close();
@@ -96,7 +88,7 @@ export async function loadModel(source: string | ModelInfo, given: WithSizes<Loa
 
   const { drafter, onWarning: warn = (): void => {} } = options;
   const parts = { engine, batcher, info, drafter, warn, closed: closed.signal };
-  const { plan, store, supply } = engine.parts;
+  const { plan } = engine;
   return {
     info,
     backend,
@@ -119,7 +111,7 @@ export async function loadModel(source: string | ModelInfo, given: WithSizes<Loa
     cursor: () => createCursor(parts),
     roomFor: (tokens) => parts.batcher.roomFor(tokens),
     activity: () => parts.batcher.activity,
-    readStats: () => ({ ...store.stats(), ...structuredClone(supply.stats) }),
+    readStats: () => parts.engine.readStats(),
     [Symbol.asyncDispose]: () => (closing ??= close()),
   };
 }

@@ -108,7 +108,7 @@ test("streamed layers are read from the drives in every pass, and give the same 
     const logits = [];
     for (const token of [1, 2]) logits.push(await engine.pass([{ sequence, tokens: [token], logitRows: 1 }]));
     const trunkReads = reads.mock.calls.filter(([request]) => !request.tag);
-    const layerBytes = engine.parts.footprint.layerBytes;
+    const layerBytes = engine.footprint.layerBytes;
     return { logits, layerBytes, bytes: trunkReads.reduce((sum, [request]) => sum + request.byteLength, 0) };
   }
   const [resident, streamed] = [await twoPasses([]), await twoPasses([2, 4])];

@@ -126,9 +126,9 @@ describe("on a card", () => {
     ]) {
       await using backend = asCard(cardBytes);
       const engine = await load(backend, cache);
-      const { card, cachedExperts } = engine.parts.plan;
+      const { card, cachedExperts } = engine.plan;
       expect(bits(await feed(engine, pieces))).toEqual(plain);
-      expect(engine.parts.supply.stats.cacheHits > 0).toBe(cachedExperts > 0);
+      expect(engine.readStats().cacheHits > 0).toBe(cachedExperts > 0);
       seen.add([card.hostLayers.length > 0, card.cachedExperts > 0, cachedExperts > card.cachedExperts].join());
       await engine[Symbol.asyncDispose]();
       expect(backend.counts).toEqual({ onCard: 0, wrapped: 0 });
@@ -139,7 +139,7 @@ describe("on a card", () => {
   test("a long sequence takes the card's cache and leaves the host's", async () => {
     await using backend = asCard(5e6);
     await using engine = await load(backend);
-    const { plan, supply } = engine.parts;
+    const { plan } = engine;
     using sequence = engine.createSequence();
     // A pass wider than the plan's would itself take from the cache.
     const tokens = Array.from({ length: 16 }, (_, i) => i);
@@ -147,12 +147,12 @@ describe("on a card", () => {
       for (let rows = 0; rows < 256; rows += tokens.length) await engine.pass([{ sequence, tokens, logitRows: 1 }]);
     }
     await grow();
-    expect(supply.cache.capacity).toBe(plan.cachedExperts);
+    expect(engine.readCounts().cacheCapacity).toBe(plan.cachedExperts);
     await grow();
-    expect(supply.cache.capacity).toBeLessThan(plan.cachedExperts);
+    expect(engine.readCounts().cacheCapacity).toBeLessThan(plan.cachedExperts);
     await expect(async () => {
       for (;;) await grow();
     }).rejects.toThrow(/free on the GPU/);
-    expect(supply.cache.capacity).toBeGreaterThanOrEqual(plan.cachedExperts - plan.card.cachedExperts);
+    expect(engine.readCounts().cacheCapacity).toBeGreaterThanOrEqual(plan.cachedExperts - plan.card.cachedExperts);
   });
 });

@@ -1,6 +1,7 @@
-import { afterEach, expect, test, vi } from "vitest";
+import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { fixture } from "../../../../tools/test-data.ts";
 import { bits, feed, testEngine } from "../pass/engine.test-support.ts";
+import { ExpertSupply } from "../pass/supply.ts";
 import * as machine from "./machine.ts";
 import { PressureWatcher } from "./pressure.ts";
 
@@ -57,9 +58,9 @@ test("an engine gives its cache up while it is idle", async () => {
   const onWarning = vi.fn();
   const engine = await testEngine(fixture("tiny"), false, undefined, { plan: { cachedExperts: 20 }, onWarning });
   await feed(engine, [[5, 6, 7, 8]]);
-  expect(engine.parts.supply.cache.size).toBeGreaterThan(0);
+  expect(engine.readCounts().cacheSize).toBeGreaterThan(0);
   reading.limitBytes = 1;
-  await vi.waitUntil(() => engine.parts.supply.cache.size === 0, { timeout: 60_000 });
+  await vi.waitUntil(() => engine.readCounts().cacheSize === 0, { timeout: 60_000 });
   expect(onWarning).toHaveBeenCalledWith(expect.stringMatching(/Other programs need memory/));
 });
 
@@ -68,16 +69,16 @@ test("a cache that is emptied in mid-pass changes no bit", async () => {
   const run = async (engine) => bits(await feed(engine, tokens));
   const want = await run(await testEngine(fixture("tiny"), false));
   const engine = await testEngine(fixture("tiny"), false, undefined, { plan: { cachedExperts: 1000 } });
-  const { supply } = engine.parts;
   // Right after hits are recorded is the worst moment.
-  const deliver = supply.deliver.bind(supply);
+  const { deliver } = ExpertSupply.prototype;
   let calls = 0;
-  supply.deliver = (...args) => {
-    supply.yield(0);
-    const delivery = deliver(...args);
-    if (++calls % 23 === 0) supply.yield(1e12);
+  const spy = vi.spyOn(ExpertSupply.prototype, "deliver").mockImplementation(function (...args) {
+    this.yield(0);
+    const delivery = deliver.apply(this, args);
+    if (++calls % 23 === 0) this.yield(1e12);
     return delivery;
-  };
+  });
+  onTestFinished(() => spy.mockRestore());
   expect(await run(engine)).toEqual(want);
-  expect(supply.stats.cacheHits).toBeGreaterThan(50);
+  expect(engine.readStats().cacheHits).toBeGreaterThan(50);
 });

@@ -3,8 +3,10 @@ import type { Backend } from "@k3-engine/kernels";
 import { onTestFinished } from "vitest";
 import type { MemoryPlan } from "../memory/plan.ts";
 import { readArchitecture } from "../model-info.ts";
+import type { Architecture } from "../models/architecture.ts";
+import type { Store } from "../weights/store.ts";
 import type { Engine } from "./engine.ts";
-import { type EngineOptions, loadEngine } from "./load-engine.ts";
+import { type EngineOptions, openCheckpoint, startEngine } from "./load-engine.ts";
 
 export { argmax, bits, feed, oracleRoutes, replay, watchReads } from "./feed.test-support.ts";
 
@@ -14,10 +16,12 @@ export async function testEngine(
   exact: boolean,
   backend: Backend = createCpuBackend(),
   { plan, ...options }: EngineOptions & { plan?: Partial<MemoryPlan> } = {},
-): Promise<Engine> {
-  const engine = await loadEngine(
-    folder,
-    await readArchitecture(folder),
+): Promise<Engine & { architecture: Architecture; backend: Backend; store: Store }> {
+  const architecture = await readArchitecture(folder);
+  const checkpoint = await openCheckpoint(folder, architecture, { exact, ...options });
+  const engine = await startEngine(
+    checkpoint,
+    architecture,
     backend,
     { exact, ...options },
     { cachedExperts: 0, ...plan },
@@ -26,5 +30,5 @@ export async function testEngine(
     await engine[Symbol.asyncDispose]();
     await backend[Symbol.asyncDispose]();
   });
-  return engine;
+  return Object.assign(engine, { architecture, backend, store: checkpoint.store });
 }

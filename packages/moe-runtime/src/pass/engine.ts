@@ -19,7 +19,18 @@ import { Pass } from "./pass.ts";
 import { commit, isPrompt, type PassOptions, type Segment } from "./segment.ts";
 import type { ExpertSupply } from "./supply.ts";
 
-export interface EngineParts {
+/** Totals since the model was loaded. */
+export interface ReadStats {
+  readonly expertReads: number;
+  readonly expertBytesRead: number;
+  /** Times that a needed expert was in memory already. */
+  readonly cacheHits: number;
+  /** Experts whose reads were begun on a guess, and how many of them were then needed. */
+  readonly lookAhead: { readonly guessed: number; readonly right: number };
+  readonly drives: readonly { readonly path: string; readonly bytesRead: number }[];
+}
+
+interface EngineParts {
   readonly architecture: Architecture;
   readonly backend: Backend;
   readonly exact: boolean;
@@ -37,24 +48,33 @@ export interface EngineParts {
 export class Engine implements AsyncDisposable {
   readonly ledger: MemoryLedger;
   readonly experts: ExpertsSpec;
+  readonly plan: MemoryPlan;
+  readonly footprint: Footprint;
   readonly #scratch: Scratch;
   #lastPass: Promise<unknown> = Promise.resolve();
 
-  constructor(readonly parts: EngineParts) {
+  constructor(private readonly parts: EngineParts) {
     const { architecture, backend, footprint, plan } = parts;
     this.#scratch = new Scratch(backend);
     this.ledger = new MemoryLedger(stateLayoutOf(architecture.layers), backend, footprint, plan);
     this.experts = architecture.experts;
+    this.plan = plan;
+    this.footprint = footprint;
   }
 
   createSequence(): Sequence {
     return this.ledger.createSequence();
   }
 
-  readCounts(): Record<"expertReads" | "cacheHits" | "readSeconds" | "cacheCapacity", number> {
-    const { stats, readSeconds, cache } = this.parts.supply;
+  readStats(): ReadStats {
+    return { ...this.parts.store.stats(), ...structuredClone(this.parts.supply.stats) };
+  }
+
+  /** The cache's size and capacity are in experts. */
+  readCounts(): Record<"expertReads" | "cacheHits" | "readSeconds" | "cacheSize" | "cacheCapacity", number> {
+    const { stats, readSeconds, cache, cacheCapacity } = this.parts.supply;
     const { expertReads } = this.parts.store.stats();
-    return { expertReads, cacheHits: stats.cacheHits, readSeconds, cacheCapacity: cache.capacity };
+    return { expertReads, cacheHits: stats.cacheHits, readSeconds, cacheSize: cache.size, cacheCapacity };
   }
 
   /** Advances each segment's sequence by its tokens, and returns the logit rows that the segments want, in order. */

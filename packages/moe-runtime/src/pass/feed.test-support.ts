@@ -1,6 +1,7 @@
 // Ways to drive an engine that need no test framework, so that the GPU checks can share them.
 import type { ExpertLease } from "@k3-engine/expert-store";
 import { expectedRows, type GoldenCase } from "../../../../tools/golden.ts";
+import type { Store } from "../weights/store.ts";
 import type { Engine } from "./engine.ts";
 import type { PassOptions } from "./segment.ts";
 
@@ -36,7 +37,7 @@ export async function replay(
 
 /** Puts `around` between the engine and each read of an expert that it waits for. */
 export function watchReads(
-  { parts: { store } }: Engine,
+  { store }: { store: Store },
   around: (read: () => Promise<ExpertLease>, layer: number, expert: number) => Promise<ExpertLease>,
 ): void {
   const read = store.readExpert.bind(store);

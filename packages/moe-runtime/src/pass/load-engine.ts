@@ -23,6 +23,12 @@ import { ExpertSupply } from "./supply.ts";
 export type EngineOptions = MemoryOptions &
   Pick<LoadOptions, "exact" | "drives" | "trunkCopy" | "signal" | "trace" | "onPlan" | "onProgress">;
 
+/** Where an engine's weights come from. */
+export interface Checkpoint {
+  readonly store: Store;
+  openCopy?(parts: Part[]): Promise<TrunkCopy | undefined>;
+}
+
 /** `revise` lets tests and benchmarks run a plan that no budget would give. */
 export async function loadEngine(
   folder: string,
@@ -31,6 +37,14 @@ export async function loadEngine(
   options: EngineOptions,
   revise: Partial<MemoryPlan> = {},
 ): Promise<Engine> {
+  return startEngine(await openCheckpoint(folder, architecture, options), architecture, backend, options, revise);
+}
+
+export async function openCheckpoint(
+  folder: string,
+  architecture: Architecture,
+  options: EngineOptions,
+): Promise<Checkpoint> {
   const { exact = false, drives, onWarning = (): void => {} } = options;
   const copyFolder = copyFolderOf(architecture, exact, options.trunkCopy);
   const ownFolder = copyFolder && (await TrunkCopy.prepare(copyFolder, onWarning)) ? copyFolder : undefined;
@@ -43,12 +57,12 @@ export async function loadEngine(
     throw error;
   }
   const openCopy = ownFolder ? (parts: Part[]) => TrunkCopy.open(ownFolder, parts, store, onWarning) : undefined;
-  return startEngine({ store, openCopy }, architecture, backend, options, revise);
+  return { store, openCopy };
 }
 
 /** Takes the store over: it is disposed of with the engine, or at once if loading fails. */
 export async function startEngine(
-  { store, openCopy }: { store: Store; openCopy?(parts: Part[]): Promise<TrunkCopy | undefined> },
+  { store, openCopy }: Checkpoint,
   architecture: Architecture,
   backend: Backend,
   options: EngineOptions,

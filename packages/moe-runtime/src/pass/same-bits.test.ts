@@ -18,11 +18,12 @@ async function run(folder, options, exact = false) {
   const onWarning = (text) => text.includes("int8") && warnings.push(text);
   const engine = await testEngine(folder, exact, undefined, { ...options, onWarning });
   const rows = bits(await feed(engine, pieces));
-  const { expertBytesRead, drives } = engine.parts.store.stats();
+  const { expertBytesRead, drives, cacheHits, lookAhead } = engine.readStats();
   return {
     rows,
     warnings,
-    ...engine.parts.supply.stats,
+    cacheHits,
+    lookAhead,
     trunkBytes: drives.reduce((sum, drive) => sum + drive.bytesRead, -expertBytesRead),
   };
 }
@@ -84,9 +85,9 @@ test("a sequence that outgrows the plan takes the cache, and then is refused wit
   using sequence = engine.createSequence();
   const grow = () => engine.pass([{ sequence, tokens: Array.from({ length: 256 }, (_, i) => i), logitRows: 1 }]);
   await grow();
-  expect(engine.parts.supply.cache.size).toBe(22);
+  expect(engine.readCounts().cacheSize).toBe(22);
   await grow();
-  expect(engine.parts.supply.cache.size).toBe(10);
+  expect(engine.readCounts().cacheSize).toBe(9);
   await expect(grow()).rejects.toThrow(MemoryError);
   await expect(grow()).rejects.toThrow(/768 tokens of context need/);
 });

@@ -6,6 +6,7 @@ import type { Queue } from "../compute/queue.ts";
 import { forEachLimited } from "../concurrency.ts";
 import { ModelError } from "../errors.ts";
 import { expertBufferBytes, type MemoryPlan } from "../memory/plan.ts";
+import { sum } from "../numbers.ts";
 import type { ExpertsSpec, HostExpert } from "../weights/model-weights.ts";
 import type { Store } from "../weights/store.ts";
 import type { Apply, ExpertWeights, Fail, Supply } from "./barrier.ts";
@@ -14,6 +15,7 @@ import { LookAhead } from "./look-ahead.ts";
 
 interface Held {
   readonly weights: ExpertWeights;
+  readonly byteLength: number;
   readonly isCopy: boolean;
   release(): void;
 }
@@ -24,13 +26,14 @@ export class ExpertSupply implements Supply, Disposable {
   readonly stats = { cacheHits: 0, lookAhead: { guessed: 0, right: 0 } };
   /** From each barrier's first read until its last expert has landed, in all. */
   readSeconds = 0;
+  /** In experts of the largest size. The cache itself counts bytes. */
+  cacheCapacity: number;
   idle: Promise<void> = Promise.resolve();
   readonly #lookAhead: LookAhead;
   readonly #prefetches = new Map<number, ExpertPrefetch>();
   /** Numbers the barriers, for traces. */
   #barrier = 0;
   readonly #slots?: CardSlots;
-  #capacity: number;
   #lent = 0;
   #yielded = 0;
   /** Hits have been recorded and may not have run, so their buffers must not be freed. */
@@ -44,8 +47,8 @@ export class ExpertSupply implements Supply, Disposable {
     private readonly host: HostMemory,
     private readonly trace?: Trace,
   ) {
-    this.#capacity = plan.cachedExperts;
-    this.cache = store.createCache(plan.cachedExperts);
+    this.cacheCapacity = plan.cachedExperts;
+    this.cache = store.createCache(plan.cachedExperts * store.expertBytes);
     if (plan.card?.cachedExperts) {
       // With a spare slot for each read buffer, the host never has to hold more than its share of the cache.
       this.#slots = new CardSlots(host, expertBufferBytes(store), plan.card.cachedExperts + plan.bufferedExperts);
@@ -188,13 +191,14 @@ export class ExpertSupply implements Supply, Disposable {
 
   #resize(): void {
     const capacity = Math.max(0, this.plan.cachedExperts - this.#lent - this.#yielded);
-    if (capacity === this.#capacity) return;
-    this.#capacity = this.cache.capacity = capacity;
+    if (capacity === this.cacheCapacity) return;
+    this.cacheCapacity = capacity;
+    this.cache.capacity = capacity * this.store.expertBytes;
     if (this.#isReserved) this.#reserve();
   }
 
   #reserve(): ArrayBuffer[] {
-    return this.store.reserveBuffers?.(this.#capacity + this.plan.bufferedExperts) ?? [];
+    return this.store.reserveBuffers?.(this.cacheCapacity + this.plan.bufferedExperts) ?? [];
   }
 
   #damageOf(matrices: HostExpert, layer: number, expert: number): ModelError | undefined {
@@ -221,7 +225,10 @@ export class ExpertSupply implements Supply, Disposable {
         scales: scales && place.address(scales),
       }),
     );
-    return { weights: { gate, up, down }, isCopy: copy !== undefined, release: (copy ?? lease).release };
+    // A GPU's slots and wired buffers have one size, whatever they hold.
+    const hasSlot = this.#slots !== undefined || this.#isReserved;
+    const byteLength = hasSlot ? this.store.expertBytes : sum(lease.parts.map(({ length }) => length));
+    return { weights: { gate, up, down }, byteLength, isCopy: copy !== undefined, release: (copy ?? lease).release };
   }
 
   [Symbol.dispose](): void {

@@ -165,7 +165,7 @@ test.each([true, false])("a cancelled pass ends only while its state is of use (
 
 /** An engine with memory for `roomOf(bytes of a sequence of n tokens)` and no more. */
 async function tightEngine(roomOf, folder = tiny) {
-  const { footprint } = (await testEngine(folder, false)).parts;
+  const { footprint } = await testEngine(folder, false);
   const sequences = roomOf((tokens) => sequenceBytes(footprint, tokens) + footprint.rowBytes + footprint.logitBytes);
   const bytes = { process: 0, trunk: 0, sequences, pass: 0, readBuffers: 0, cache: 0 };
   return testEngine(folder, false, undefined, { plan: { budgetBytes: sequences, totalBytes: sequences, bytes } });

@@ -105,7 +105,7 @@ test.each(models)("%s: a draft that needs it is dropped, and fails nothing", asy
 test("a row of the embedding that cannot be read fails only the prompt with that token", async () => {
   const engine = await testEngine(fixture("tiny"), false);
   const want = await lastBits(engine, [5, 6]);
-  const { store, architecture } = engine.parts;
+  const { store, architecture } = engine;
   const read = store.readTensor.bind(store);
   store.readTensor = (name, range, options) =>
     name === architecture.embedding.name && range.offset === 7 * range.byteLength

@@ -14,7 +14,7 @@ describe.each(["tiny", "architectures/qwen3-moe"])("%s", (name) => {
   /** An "image" is the embeddings of other tokens, so a plain prompt of those gives the right logits. */
   async function setUp() {
     const engine = await testEngine(fixture(name), false, undefined, { plan: { passRows: 20 } });
-    const { store, architecture, backend } = engine.parts;
+    const { store, architecture, backend } = engine;
     const images = [];
     for (const seed of [3, 4]) {
       const tokens = idsOf(seed, 36);

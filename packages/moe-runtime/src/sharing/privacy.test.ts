@@ -11,7 +11,7 @@ const prompt = idsOf(1, 40);
 
 /** Sends `prompt` once for each of the options, a group at a time, to a batcher of its own. Returns the cached tokens. */
 async function run(engine, folder, ...groups) {
-  const [{ backend }, { layout }] = [engine.parts, engine.ledger];
+  const [{ backend }, { layout }] = [engine, engine.ledger];
   const archive = await StateFiles.open({ folder, maxBytes: 1e9, key: Buffer.alloc(32), layout, backend });
   const batcher = new Batcher(engine, { archive });
   const ask = async (options) => {
