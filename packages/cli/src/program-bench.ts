@@ -70,6 +70,7 @@ function addRehearsal(bench: Command): void {
     )
     .option("--tokens <n>", "tokens of decode to time, or 0 for none", wholeNumber(0, 2 ** 16), 16)
     .option("--warm-up <n>", "tokens to decode before those (default: enough to fill the cache)", wholeNumber(0, 4096))
+    .option("--drafts <n>", "drafts in each timed pass of decode, all accepted (default: none)", wholeNumber(1, 64))
     .option(
       "--sequences <n,...>",
       "then time so many conversations at once; max is as many as fit in memory",

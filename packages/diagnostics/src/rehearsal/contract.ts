@@ -35,8 +35,8 @@ export interface RehearsalOptions
 export interface Rehearsal extends AsyncDisposable {
   /** Times a new conversation up to its first token. */
   prompt(tokens: number, options: RunOptions): Promise<Measurement>;
-  /** Times `tokens` of a new conversation, a pass each, after `warmUpTokens` that fill the cache. */
-  decode(tokens: number, warmUpTokens: number, options: RunOptions): Promise<Measurement>;
+  /** Times the reply of a new conversation. */
+  decode(decode: Decode, options: RunOptions): Promise<Measurement>;
   /** Times separate conversations, with seeds from `seed` up, as concurrent `generate` calls would run them. */
   share(crowd: Crowd, options: RunOptions): Promise<SharedMeasurement>;
   /** How many conversations of this length the memory plan admits at once. */
@@ -64,6 +64,14 @@ export interface Measurement {
   readonly cacheHits: number;
   /** The SHA-256 of the last logits. */
   readonly digest: string;
+}
+
+export interface Decode {
+  readonly tokens: number;
+  /** These come first, a pass each, and fill the cache. */
+  readonly warmUpTokens: number;
+  /** Of each timed pass. All are accepted, so the speed is a ceiling for any drafter. */
+  readonly drafts?: number;
 }
 
 export interface Crowd {

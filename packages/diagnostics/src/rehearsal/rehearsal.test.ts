@@ -43,7 +43,7 @@ function alter(layer, expert, at) {
 async function digestOf(options) {
   // The default path rounds activations, which can hide so small a change.
   await using rehearsal = await (await setUp(options)).start({ exact: true });
-  return (await rehearsal.decode(2, 0, { seed: 1 })).digest;
+  return (await rehearsal.decode({ tokens: 2, warmUpTokens: 0 }, { seed: 1 })).digest;
 }
 
 test("experts share a small pool, and lie at odd multiples of 8 with their checksums", async () => {
@@ -76,7 +76,7 @@ test("a wrong byte in the pool is an error", async () => {
 test("reads, bytes and hits are counted, and a cache changes no bit", async () => {
   const { pool, start } = await setUp();
   await using bare = await start();
-  const uncached = await bare.decode(1, 1, { seed: 1 });
+  const uncached = await bare.decode({ tokens: 1, warmUpTokens: 1 }, { seed: 1 });
   expect(uncached).toMatchObject({ routes: "recorded", tokens: 1, expertReads: 16, cacheHits: 0 });
   expect(uncached.bytesRead).toBe(16 * pool.expertBytes + ROW_BYTES);
   expect(await bare.prompt(2, { seed: 1 })).toMatchObject({ expertReads: 4 * 6, routes: "recorded" });
@@ -84,7 +84,20 @@ test("reads, bytes and hits are counted, and a cache changes no bit", async () =
 
   await using cached = await start({ cache: 1e7 });
   const { digest } = uncached;
-  expect(await cached.decode(1, 1, { seed: 1 })).toMatchObject({ expertReads: 8, cacheHits: 8, digest });
+  expect(await cached.decode({ tokens: 1, warmUpTokens: 1 }, { seed: 1 })).toMatchObject({
+    expertReads: 8,
+    cacheHits: 8,
+    digest,
+  });
+});
+
+test("drafts that are all accepted end in the same logits, with fewer reads", async () => {
+  const { start } = await setUp();
+  await using rehearsal = await start();
+  const decode = (drafts) => rehearsal.decode({ tokens: 9, warmUpTokens: 1, drafts }, { seed: 2 });
+  const [plain, drafted] = [await decode(0), await decode(3)];
+  expect(drafted.digest).toBe(plain.digest);
+  expect(drafted.expertReads).toBeLessThan(plain.expertReads);
 });
 
 test("a prompt that is wider than a pass takes several, with the same logits", async () => {

@@ -52,7 +52,7 @@ export async function startRehearsal(
   );
   return {
     prompt: (tokens, run) => timePrompt(replay, tokens, run),
-    decode: (tokens, warmUpTokens, run) => timeDecode(replay, tokens, warmUpTokens, run),
+    decode: (decode, run) => timeDecode(replay, decode, run),
     share: (crowd, run) => timeCrowd(replay, crowd, run),
     roomFor: (tokens) => new Batcher(engine).roomFor(tokens),
     [Symbol.asyncDispose]: () => engine[Symbol.asyncDispose](),

@@ -1,7 +1,7 @@
 // A whole rehearsal: writes the pool, loads the engine, and times what was asked for.
 import { type BackendName, type LoadOptions, type MemoryPlan, openBackend } from "@k3-engine/moe-runtime";
 import { beginStep } from "../options.ts";
-import type { Measurement, RunOptions } from "./contract.ts";
+import type { Decode, Measurement, RunOptions } from "./contract.ts";
 import { checkDrives, type DriveOptions, RehearsalDrives } from "./drives.ts";
 import { createRehearsalPool } from "./rehearsal.ts";
 import { readRoutes } from "./route-file.ts";
@@ -25,6 +25,8 @@ export interface RehearseOptions extends DriveOptions, Pick<LoadOptions, EngineO
   readonly tokens?: number;
   /** The tokens to decode before those. Default: enough to fill the cache. */
   readonly warmUp?: number;
+  /** The drafts in each timed pass of decode, all of which are accepted. Default: none. */
+  readonly drafts?: number;
   /** Batch sizes to time. `max` is as many sequences as fit in memory. */
   readonly sequences?: readonly (number | "max")[];
   /** The tokens that each of those reads and generates. Default: 1 and 4. */
@@ -99,11 +101,11 @@ export async function rehearse(options: RehearseOptions): Promise<RehearsalResul
   async function time(
     result: "prompt" | "decode",
     run: (options: RunOptions) => Promise<Measurement>,
-    warmUpTokens?: number,
+    decode?: Decode,
   ): Promise<void> {
     const onProgress = beginStep(options, `Timing ${result === "prompt" ? "a prompt" : "decode"}`);
     const measurement = await run({ seed: ++seed, signal, onProgress });
-    const facts = { ...rated(measurement), warmUpTokens };
+    const facts = { ...decode, ...rated(measurement) };
     add({ result, label, ...facts, cachedExperts: plan?.cachedExperts });
   }
 
@@ -111,7 +113,8 @@ export async function rehearse(options: RehearseOptions): Promise<RehearsalResul
   const cachedTokens = (plan?.cachedExperts ?? 0) / pool.tokenExperts;
   // Half of a token's experts are new, or so. Without a cache, one token touches the buffers.
   const warmUp = options.warmUp ?? (cachedTokens > 0 ? Math.ceil(2 * cachedTokens) + SETTLING_TOKENS : 1);
-  if (tokens > 0) await time("decode", (run) => stage.decode(tokens, warmUp, run), warmUp);
+  const decode = { tokens, warmUpTokens: warmUp, drafts: options.drafts };
+  if (tokens > 0) await time("decode", (run) => stage.decode(decode, run), decode);
 
   const fitting = stage.roomFor(sequencePrompt + sequenceTokens);
   for (const count of sequences.map((count) => (count === "max" ? Math.max(1, fitting) : count))) {

@@ -1,7 +1,7 @@
 // What a rehearsal can time. `Rehearsal` describes each.
 import type { Engine, Sequence, Task } from "@k3-engine/moe-runtime/internal";
 import { Batcher } from "@k3-engine/moe-runtime/internal";
-import type { Crowd, Measurement, RunOptions, SharedMeasurement } from "./contract.ts";
+import type { Crowd, Decode, Measurement, RunOptions, SharedMeasurement } from "./contract.ts";
 import type { Replay } from "./replay.ts";
 import { generateRoutes } from "./routes.ts";
 
@@ -16,24 +16,23 @@ export async function timePrompt(replay: Replay, tokens: number, options: RunOpt
   });
 }
 
-export async function timeDecode(
-  replay: Replay,
-  tokens: number,
-  warmUpTokens: number,
-  options: RunOptions,
-): Promise<Measurement> {
+export async function timeDecode(replay: Replay, decode: Decode, options: RunOptions): Promise<Measurement> {
+  const { tokens, warmUpTokens, drafts = 0 } = decode;
   using conversation = begin(replay, warmUpTokens + tokens, options);
   for (let i = 0; i < warmUpTokens; i++) await conversation.advance(1);
   return await replay.measure(conversation.routes, tokens, async () => {
-    for (let i = 1; i < tokens; i++) await conversation.advance(1);
-    return await conversation.advance(1);
+    for (let left = tokens; ; left -= 1 + drafts) {
+      const rows = Math.min(1 + drafts, left);
+      const logits = await conversation.advance(rows, rows - 1);
+      if (rows === left) return logits.slice(-1);
+    }
   });
 }
 
 interface Conversation extends Disposable {
   readonly routes: Uint16Array;
-  /** One pass, which gives one row of logits. */
-  advance(rows: number): Promise<Float32Array[]>;
+  /** One pass. It gives logits for the last `draftRows`, which are all accepted, and for the row before them. */
+  advance(rows: number, draftRows?: number): Promise<Float32Array[]>;
 }
 
 function begin(replay: Replay, length: number, { seed, signal, onProgress }: RunOptions): Conversation {
@@ -41,11 +40,14 @@ function begin(replay: Replay, length: number, { seed, signal, onProgress }: Run
   const sequence = replay.engine.createSequence();
   return {
     routes,
-    advance(rows) {
+    advance(rows, draftRows = 0) {
       const done = sequence.length;
       const tokens = Array.from({ length: rows }, (_, row) => replay.tokenAt(done + row));
       const onLayer = (share: number): void => onProgress?.((done + share * rows) / length);
-      return replay.pass([{ sequence, tokens, logitRows: 1 }], () => routes, { signal, onLayer });
+      return replay.pass([{ sequence, tokens, logitRows: 1 + draftRows, draftRows }], () => routes, {
+        signal,
+        onLayer,
+      });
     },
     [Symbol.dispose]: () => sequence[Symbol.dispose](),
   };

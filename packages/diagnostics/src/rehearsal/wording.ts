@@ -2,7 +2,7 @@
 
 import prettyBytes from "pretty-bytes";
 import { gigabytes, percent } from "../format.ts";
-import type { Measurement, SharedMeasurement } from "./contract.ts";
+import type { Decode, Measurement, SharedMeasurement } from "./contract.ts";
 
 export type Rates = Record<"tokensPerSecond" | "boundSeconds" | "hitRate", number>;
 
@@ -16,7 +16,7 @@ interface Baseline {
 }
 
 type Run = Rates & { readonly cachedExperts?: number };
-type Single = Run & Measurement & { readonly result: "prompt" | "decode"; readonly warmUpTokens?: number };
+type Single = Run & Measurement & Partial<Decode> & { readonly result: "prompt" | "decode" };
 type Shared = Run &
   SharedMeasurement &
   Record<"sequences" | "promptTokens" | "fitting", number> & { readonly result: "sequences" };
@@ -55,8 +55,9 @@ function describe(run: Single): string {
   const isDecode = warmUpTokens !== undefined;
   const spent = (part: number): string =>
     isDecode ? `${((1000 * part) / tokens).toFixed(1)} ms` : `${part.toFixed(2)} s`;
+  const drafted = run.drafts ? `, with ${run.drafts} drafts a pass and all accepted, which is a ceiling` : "";
   const headline = isDecode
-    ? `Decode, ${tokens} tokens after ${warmUpTokens} to warm up: ${(tokens / seconds).toFixed(3)} tokens/s. ` +
+    ? `Decode, ${tokens} tokens after ${warmUpTokens} to warm up${drafted}: ${(tokens / seconds).toFixed(3)} tokens/s. ` +
       `The drives allow ${(tokens / boundSeconds).toFixed(3)}.`
     : `First token after a prompt of ${tokens}: ${spent(seconds)}. The drives need ${spent(boundSeconds)}.`;
   return [
