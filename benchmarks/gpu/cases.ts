@@ -80,7 +80,21 @@ function expertCase(rows: number, { expertsPerToken: count, expertInput, expertW
   };
 }
 
-/** The other operations of a layer. Attention is at the end of a prompt. */
+/** For the last `rows` of so many positions. */
+function attendCase(rows: number, positions: number, { heads, latent, rope }: Sizes): Case {
+  return {
+    name: `attend, ${positions} positions`,
+    rows,
+    multiplies: rows * (positions - (rows - 1) / 2) * heads * (2 * latent + rope),
+    steps(make: Operands): Op[][] {
+      const [q, out] = [make.tensor(rows, heads * (latent + rope)), make.tensor(rows, heads * latent)];
+      const keys = make.tensor(positions, latent + rope);
+      return [[{ kind: "attend", q, keys, values: { ...keys, columns: latent }, heads, kvHeads: 1, scale: 0.07, out }]];
+    },
+  };
+}
+
+/** The other operations of a layer. */
 function otherCases(rows: number, sizes: Sizes): Case[] {
   const { hidden, heads, headWidth, latent, rope, expertsPerToken } = sizes;
   const width = heads * headWidth;
@@ -93,11 +107,6 @@ function otherCases(rows: number, sizes: Sizes): Case[] {
       const state = make.tensor(width, headWidth);
       return { kind: "deltaRule", q, k, v, forget, ...gates, lowerBound: -5, state, commitRows: rows, out };
     },
-    attend(make) {
-      const [q, out] = [make.tensor(rows, heads * (latent + rope)), make.tensor(rows, heads * latent)];
-      const keys = make.tensor(sizes.promptRows, latent + rope);
-      return { kind: "attend", q, keys, values: { ...keys, columns: latent }, heads, kvHeads: 1, scale: 0.07, out };
-    },
     absorbKeys(make) {
       const [x, out] = [make.tensor(rows, heads * (headWidth + rope)), make.tensor(rows, heads * (latent + rope))];
       return { kind: "absorbKeys", x, weights: headWeights(make), heads, keyRows: headWidth, out };
@@ -105,6 +114,24 @@ function otherCases(rows: number, sizes: Sizes): Case[] {
     expandValues(make) {
       const [x, out] = [make.tensor(rows, heads * latent), make.tensor(rows, width)];
       return { kind: "expandValues", x, weights: headWeights(make), heads, keyRows: headWidth, out };
+    },
+    convolve(make) {
+      const [x, out] = times(2, () => make.tensor(rows, width));
+      return {
+        kind: "convolve",
+        x,
+        taps: make.tensor(width, 4),
+        history: make.tensor(3, width),
+        commitRows: rows,
+        out,
+      };
+    },
+    combine(make) {
+      const [slots, out] = [
+        make.tensor(rows * expertsPerToken, sizes.expertInput),
+        make.tensor(rows, sizes.expertInput),
+      ];
+      return { kind: "combine", slots, weights: make.tensor(rows, expertsPerToken), out };
     },
     rmsNorm(make) {
       const [x, out] = times(2, () => make.tensor(rows, hidden));
@@ -131,9 +158,11 @@ export function casesOf(sizes: Sizes): Case[] {
   return [
     expertCase(1, sizes),
     ...[into, back, released].map((shape) => linearCase(shape, 1, sizes)),
-    ...[4, 16, promptRows / 8, promptRows].map((rows) => linearCase(into, rows, sizes)),
+    ...[4, 16, 64, promptRows / 8, promptRows].map((rows) => linearCase(into, rows, sizes)),
     linearCase(released, promptRows, sizes),
     ...[4, 9, 73].map((rows) => expertCase(rows, sizes)),
+    ...[1, promptRows].map((rows) => attendCase(rows, promptRows, sizes)),
+    ...[1, promptRows / 16].map((rows) => attendCase(rows, 8 * promptRows, sizes)),
     ...[1, promptRows].flatMap((rows) => otherCases(rows, sizes)),
   ];
 }

@@ -8,8 +8,23 @@ import { type CompileRecord, FATBIN, hashOf, RECORD, readRecord } from "../src/c
 const RELEASED_ARCHITECTURES = ["80", "86", "89", "90", "120"];
 const STAND_INS = join(kernelsFolder(), "stand-ins");
 
-/** Threadgroups that must fit a multiprocessor at once, which caps the registers of kernels that wait for memory. */
-const RESIDENT_GROUPS: Record<string, number> = { expert_one: 6 };
+/**
+ * Threadgroups that must fit a multiprocessor at once. It keeps these kernels to the 128 registers that an Apple GPU
+ * has, and those that wait for memory to fewer.
+ */
+const RESIDENT_GROUPS: Record<string, number> = {
+  expert_one: 6,
+  mxfp4_one: 8,
+  linear_two: 4,
+  expert_two: 4,
+  linear_tile: 2,
+  expert_tile: 2,
+  delta_rule: 8,
+  int8_wide: 2,
+  mxfp4_tile: 4,
+  attend_scores_large: 2,
+  attend_values_large: 2,
+};
 
 function wrapperOf({ name, threads, argsType, parameters }: Kernel): string {
   const declared = parameters.map(({ type }, index) => `, ${type}* k3_${index}`).join("");

@@ -51,3 +51,18 @@ kernel void zero_words(constant ZeroArgs& p [[buffer(0)]], device uint* out [[bu
     if (i < p.count) out[element_at(i / p.columns, p.outStride, i % p.columns)] = 0;
   }
 }
+
+struct AlignArgs {
+  uint words, firstByte;
+};
+
+// Moves bytes that start anywhere to whole words, for weights that a checkpoint has not aligned.
+[[max_total_threads_per_threadgroup(256)]]
+kernel void align_bytes(constant AlignArgs& p [[buffer(0)]], device const uchar* x [[buffer(1)]],
+                        device uint* out [[buffer(2)]], uint3 group [[threadgroup_position_in_grid]],
+                        uint tid [[thread_index_in_threadgroup]]) {
+  uint i = group.x * 256 + tid;
+  if (i >= p.words) return;
+  x += element_at(i, 4, p.firstByte);
+  out[i] = uint(x[0]) | uint(x[1]) << 8 | uint(x[2]) << 16 | uint(x[3]) << 24;
+}

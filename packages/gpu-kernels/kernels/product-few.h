@@ -1,4 +1,4 @@
-// Products for one or two rows of x, which memory bounds. A threadgroup makes up to 32 sums over its rows. Each thread
+// Products for one or two rows of x, which memory bounds. A threadgroup makes 8 sums for each row. Each thread
 // keeps one chunk of x in registers and takes it through those rows of weights; then a thread adds up each row's chunks.
 #pragma once
 #include <metal_stdlib>
@@ -6,13 +6,17 @@
 #include "matrix.h"
 using namespace metal;
 
-// The odd pitch keeps the adding threads on different banks. Kernels declare SHARED float[32 * FEW_PITCH].
-enum { FEW_THREADS = 128, FEW_PITCH = 129 };
+// Kernels declare SHARED float[rows of x * FEW_SUMS * FEW_THREADS].
+enum { FEW_THREADS = 128, FEW_SUMS = 8 };
 
-// A thread's share: `rows` chunks, `step` chunks apart, the first of which is number `first` in its matrix.
+// Where a sum keeps a chunk's term. Each has its own order, which keeps the adding threads on different banks.
+inline uint termAt(uint sum, uint place) { return sum * FEW_THREADS + (place ^ sum); }
+
+// A thread's share: `rows` chunks, `step` chunks apart, the first of which is number `first` in its matrix. Their terms
+// go to `place` in the sums from `firstSum` on.
 struct ChunkRun {
   ulong first;
-  uint step, rows;
+  uint step, rows, firstSum, place;
 };
 
 template <uint format, uint chunkWords, uint xRows>
@@ -42,7 +46,9 @@ inline void sumPackedChunks(Matrix matrix, ChunkRun run, thread const float4* x,
         for (uint r = 0; r < xRows; r++) chains[r] = chainFour(weights, x[r * 8 + c / 4], chains[r]);
       }
 #pragma unroll
-      for (uint r = 0; r < xRows; r++) sums[(r * 16 + row + i) * FEW_PITCH] = chains[r] * powerOfTwo(scaleBytes[i]);
+      for (uint r = 0; r < xRows; r++) {
+        sums[termAt(r * FEW_SUMS + run.firstSum + row + i, run.place)] = chains[r] * powerOfTwo(scaleBytes[i]);
+      }
     }
   }
 }
@@ -54,7 +60,7 @@ inline void sumPlainChunks(Matrix matrix, ChunkRun run, device const float* x, t
     float chain = 0.0f;
 #pragma unroll 4
     for (uint c = 0; c < CHUNK; c++) chain = fma(weightAt(matrix, chunk * CHUNK + c), x[c], chain);
-    sums[row * FEW_PITCH] = chain * powerOfTwo(scaleByteAt(matrix, chunk));
+    sums[termAt(run.firstSum + row, run.place)] = chain * powerOfTwo(scaleByteAt(matrix, chunk));
   }
 }
 
@@ -66,17 +72,17 @@ struct RowPair {
   device float* out1;
 };
 
-// Makes `groupOutputs` outputs of each row: at most 32 / xRows. If gated, the later half of those sums are the second
-// matrix's.
+// If gated, the later half of a row's sums are the second matrix's.
 template <uint xRows>
-inline void multiplyFew(Product product, RowPair pair, uint group, uint groupOutputs, threadgroup float* sums, uint tid) {
-  const uint rowSums = 32 / xRows, gatedSums = rowSums / 2;
+inline void multiplyFew(Product product, RowPair pair, uint group, threadgroup float* sums, uint tid) {
+  const uint rowSums = FEW_SUMS, gatedSums = rowSums / 2;
+  uint groupOutputs = product.gated ? gatedSums : rowSums;
   uint firstOutput = group * groupOutputs, firstRow = product.firstRow + firstOutput;
   uint rows = min(groupOutputs, product.outputs - firstOutput), chunks = product.columns / CHUNK;
   // Where chunks run short, threadgroups leave different SIMD-groups idle, and so different parts of a core.
   uint place = (tid + group * 32) % FEW_THREADS;
-  uint ownRow = tid % (product.gated ? gatedSums : rowSums);
-  bool adds = tid < 32 && ownRow < rows, addsSecond = product.gated && tid % rowSums >= gatedSums;
+  uint ownRow = tid % groupOutputs;
+  bool adds = tid < xRows * rowSums && ownRow < rows, addsSecond = product.gated && tid % rowSums >= gatedSums;
   float scale = adds ? rowScale(addsSecond ? product.second : product.first, firstRow + ownRow) : 0.0f;
   float total = 0.0f;
   for (uint firstChunk = 0; firstChunk < chunks; firstChunk += FEW_THREADS) {
@@ -89,18 +95,17 @@ inline void multiplyFew(Product product, RowPair pair, uint group, uint groupOut
       for (uint i = 0; i < xRows * 8; i++) {
         x[i] = loadFour((i < 8 ? pair.x0 : pair.x1) + chunk * CHUNK + i % 8 * 4, product.alignedX);
       }
-      ChunkRun run = {ulong(firstRow) * chunks + chunk, chunks, rows};
 #pragma unroll 1
       for (uint m = 0; m < (product.gated ? 2u : 1u); m++) {
         Matrix matrix = m == 0 ? product.first : product.second;
-        threadgroup float* own = sums + m * gatedSums * FEW_PITCH + place;
+        ChunkRun run = {ulong(firstRow) * chunks + chunk, chunks, rows, m * gatedSums, place};
         if (matrix.loadBytes == 0) {
 #pragma unroll 1
-          for (uint r = 0; r < xRows; r++) {
-            sumPlainChunks(matrix, run, (r == 0 ? pair.x0 : pair.x1) + chunk * CHUNK, own + r * 16 * FEW_PITCH);
+          for (uint r = 0; r < xRows; r++, run.firstSum += rowSums) {
+            sumPlainChunks(matrix, run, (r == 0 ? pair.x0 : pair.x1) + chunk * CHUNK, sums);
           }
         } else {
-#define SUM_CHUNKS(format, words) sumPackedChunks<format, words, xRows>(matrix, run, x, own)
+#define SUM_CHUNKS(format, words) sumPackedChunks<format, words, xRows>(matrix, run, x, sums)
           WITH_PACKED_FORMAT(matrix.format, SUM_CHUNKS);
         }
       }
@@ -108,7 +113,7 @@ inline void multiplyFew(Product product, RowPair pair, uint group, uint groupOut
     threadgroup_barrier(mem_flags::mem_threadgroup);
     uint count = adds ? min(uint(FEW_THREADS), chunks - firstChunk) : 0u;
 #pragma unroll 16
-    for (uint i = 0; i < count; i++) total += sums[tid * FEW_PITCH + i];
+    for (uint i = 0; i < count; i++) total += sums[termAt(tid, i)];
   }
   if (tid >= 32) return;
   float value = total * scale;

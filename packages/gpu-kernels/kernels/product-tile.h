@@ -1,5 +1,5 @@
 // Products for many rows of x, which arithmetic bounds. A threadgroup takes 64 rows of x through 128 rows of weights, a
-// chunk at a time, and each of its 128 threads keeps 8 x 8 sums. If gated, the last 64 are the second matrix's.
+// chunk at a time, and each of its 256 threads keeps 4 x 8 sums. If gated, the last 64 are the second matrix's.
 #pragma once
 #include <metal_stdlib>
 #include "math.h"
@@ -60,20 +60,19 @@ inline void loadEight(threadgroup const float* from, uint quad, thread float* to
 }
 
 inline void addChunk(Tile tile, uint ownRow, uint quad, bool scaled, thread float* totals) {
-  float chains[64];
-#pragma unroll
-  for (uint i = 0; i < 64; i++) chains[i] = 0.0f;
-#pragma unroll
+  float chains[32] = {};
+  // Unrolled further, this would not fit an Apple GPU's instruction cache.
+#pragma unroll 2
   for (uint c = 0; c < CHUNK; c += 4) {
-    float4 x[8];
+    float4 x[4];
 #pragma unroll
-    for (uint i = 0; i < 8; i++) x[i] = tile.x[(ownRow + 2 * i) * TILE_PITCH + c / 4];
+    for (uint i = 0; i < 4; i++) x[i] = tile.x[(ownRow + 2 * i) * TILE_PITCH + c / 4];
 #pragma unroll
     for (uint k = 0; k < 4; k++) {
       float weights[8];
       loadEight(tile.weights + (c + k) * 128, quad, weights);
 #pragma unroll
-      for (uint i = 0; i < 8; i++) {
+      for (uint i = 0; i < 4; i++) {
         float value = x[i][k];
 #pragma unroll
         for (uint j = 0; j < 8; j++) chains[i * 8 + j] = fma(weights[j], value, chains[i * 8 + j]);
@@ -84,68 +83,72 @@ inline void addChunk(Tile tile, uint ownRow, uint quad, bool scaled, thread floa
     float scales[8];
     loadEight(tile.scales, quad, scales);
 #pragma unroll
-    for (uint i = 0; i < 64; i++) chains[i] *= scales[i % 8];
+    for (uint i = 0; i < 32; i++) chains[i] *= scales[i % 8];
   }
 #pragma unroll
-  for (uint i = 0; i < 64; i++) totals[i] += chains[i];
+  for (uint i = 0; i < 32; i++) totals[i] += chains[i];
 }
 
 inline void multiplyTile(Product product, Tile tile, device const float* x, uint xStride, device float* out,
                          uint outStride, uint group, uint tid) {
   uint groupOutputs = product.gated ? 64u : 128u, firstOutput = group * groupOutputs, chunks = product.columns / CHUNK;
-  // Each thread stages one row of weights, and four columns of four rows of x.
-  Matrix matrix = product.gated && tid >= 64 ? product.second : product.first;
-  uint weightRow = product.firstRow + min(firstOutput + tid % groupOutputs, product.outputs - 1);
+  // The first 128 threads stage a row of weights each, and the others four columns of four rows of x.
+  uint own = tid % 128;
+  Matrix matrix = product.gated && own >= 64 ? product.second : product.first;
+  uint weightRow = product.firstRow + min(firstOutput + own % groupOutputs, product.outputs - 1);
   ulong firstChunk = ulong(weightRow) * chunks;
   bool scaled = product.first.format == FORMAT_MXFP4 || product.second.format == FORMAT_MXFP4;
-  // A SIMD-group has 16 rows of x to itself, and so has nothing to multiply if they lie past the end.
-  uint ownRow = tid / 32 * 16 + tid % 2, quad = tid % 32 / 2;
+  // A SIMD-group has 8 rows of x to itself, and so has nothing to multiply if they lie past the end.
+  uint ownRow = tid / 32 * 8 + tid % 2, quad = tid % 32 / 2;
   threadgroup_barrier(mem_flags::mem_threadgroup);
-  device const float* x0 = x + ulong(tile.rowNumbers[tid / 8]) * xStride + tid % 8 * 4;
-  device const float* x1 = x + ulong(tile.rowNumbers[tid / 8 + 16]) * xStride + tid % 8 * 4;
-  device const float* x2 = x + ulong(tile.rowNumbers[tid / 8 + 32]) * xStride + tid % 8 * 4;
-  device const float* x3 = x + ulong(tile.rowNumbers[tid / 8 + 48]) * xStride + tid % 8 * 4;
 
-  float totals[64];
-#pragma unroll
-  for (uint i = 0; i < 64; i++) totals[i] = 0.0f;
+  float totals[32] = {};
   // Each turn loads one chunk into registers, and meanwhile multiplies the one before.
   uint words[16] = {0}, scaleByte = 0;
-  float4 nextX[4];
 #pragma unroll 1
   for (uint chunk = 0;; chunk++) {
-    if (chunk < chunks) {
+    if (chunk < chunks && tid < 128) {
       fetchChunk(matrix, firstChunk + chunk, words);
       scaleByte = scaleByteAt(matrix, firstChunk + chunk);
-      nextX[0] = loadFour(x0 + chunk * CHUNK, product.alignedX);
-      nextX[1] = loadFour(x1 + chunk * CHUNK, product.alignedX);
-      nextX[2] = loadFour(x2 + chunk * CHUNK, product.alignedX);
-      nextX[3] = loadFour(x3 + chunk * CHUNK, product.alignedX);
+    } else if (chunk < chunks) {
+#pragma unroll
+      for (uint i = 0; i < 4; i++) {
+        ulong at = element_at(tile.rowNumbers[own / 8 + 16 * i], xStride, chunk * CHUNK + own % 8 * 4);
+        float4 four = loadFour(x + at, product.alignedX);
+#pragma unroll
+        for (uint j = 0; j < 4; j++) words[4 * i + j] = as_type<uint>(four[j]);
+      }
     }
     if (chunk > 0 && ownRow < tile.rows) addChunk(tile, ownRow, quad, scaled, totals);
     threadgroup_barrier(mem_flags::mem_threadgroup);
     if (chunk == chunks) break;
-    stageChunk(matrix, firstChunk + chunk, words, tile.weights + tid);
-    tile.scales[tid] = powerOfTwo(scaleByte);
+    if (tid < 128) {
+      stageChunk(matrix, firstChunk + chunk, words, tile.weights + tid);
+      tile.scales[tid] = powerOfTwo(scaleByte);
+    } else {
 #pragma unroll
-    for (uint i = 0; i < 4; i++) tile.x[(tid / 8 + 16 * i) * TILE_PITCH + tid % 8] = nextX[i];
+      for (uint i = 0; i < 4; i++) {
+        uint4 four = uint4(words[4 * i], words[4 * i + 1], words[4 * i + 2], words[4 * i + 3]);
+        tile.x[(own / 8 + 16 * i) * TILE_PITCH + own % 8] = as_type<float4>(four);
+      }
+    }
     threadgroup_barrier(mem_flags::mem_threadgroup);
   }
 
   // The sums leave through threadgroup memory, 32 rows at a time, so that neighbouring threads write neighbours.
-  tile.scales[tid] = rowScale(matrix, weightRow);
+  if (tid < 128) tile.scales[tid] = rowScale(matrix, weightRow);
 #pragma unroll 1
   for (uint firstRow = 0; firstRow < tile.rows; firstRow += 32) {
     if (ownRow / 32 == firstRow / 32) {
 #pragma unroll
-      for (uint i = 0; i < 64; i += 4) {
+      for (uint i = 0; i < 32; i += 4) {
         ((threadgroup float4*)tile.weights)[(ownRow % 32 + i / 8 * 2) * 32 + i % 8 * 4 + quad] =
             float4(totals[i], totals[i + 1], totals[i + 2], totals[i + 3]);
       }
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     uint column = tid % groupOutputs, rows = firstOutput + column < product.outputs ? min(32u, tile.rows - firstRow) : 0u;
-    for (uint r = tid / groupOutputs; r < rows; r += 128 / groupOutputs) {
+    for (uint r = tid / groupOutputs; r < rows; r += 256 / groupOutputs) {
       float value = tile.weights[r * 128 + column] * tile.scales[column];
       if (product.gated) {
         float up = tile.weights[r * 128 + 64 + column] * tile.scales[64 + column];

@@ -148,11 +148,13 @@ kernel void delta_rule(constant DeltaRuleArgs& p [[buffer(0)]], device const flo
     }
     float sum = delta_column_sum(result, p.lanes);
     if (inside && lane == 0) out[element_at(t, p.outStride, head * p.width + column)] = sum;
-    if (!inside || t + 1 != p.saveRows) continue;
+    if (t + 1 != p.saveRows) continue;
+    // The shuffle changes nothing. It keeps a compiler from holding these 32 addresses in registers through all the rows.
+    uint sameLane = simd_shuffle(lane, ushort(tid % 32));
 #pragma unroll
     for (uint n = 0; n < 32; n++) {
-      uint i = (n / 4 * p.lanes + lane) * 4 + n % 4;
-      if (i < p.width) saved[element_at(i, p.savedStride, 0)] = cells[n];
+      uint i = (n / 4 * p.lanes + sameLane) * 4 + n % 4;
+      if (inside && i < p.width) saved[element_at(i, p.savedStride, 0)] = cells[n];
     }
   }
 }

@@ -5,7 +5,7 @@ import type { ModelInfo } from "./model-info.ts";
 
 /**
  * Raise this with any change to the bits of a state or to their order: in a model's forward pass, the trunk's
- * quantisation, the CPU's kernels or a GPU's lowering. identity.test.ts holds the portable kernels to it.
+ * quantisation or the CPU's kernels. identity.test.ts holds the portable kernels to it.
  */
 export const ARITHMETIC_VERSION = 1;
 

@@ -15,7 +15,7 @@ bool add(const Kernel& kernel);
 
 // What one lane hands to the others.
 struct alignas(16) Slot {
-  unsigned char bytes[16];
+  unsigned char bytes[48];
   template <class T> T& as() { return *reinterpret_cast<T*>(bytes); }
 };
 using Reduce = void (*)(Slot* lanes);

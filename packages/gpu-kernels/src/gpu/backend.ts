@@ -20,6 +20,9 @@ export interface GpuOptions {
   readonly memoryLimitBytes?: number;
 }
 
+/** Raise this when the lowering changes a result's bits. A change of the kernels shows in their digest by itself. */
+const ARITHMETIC_VERSION = 2;
+
 type Pending = Map<number, (error: string) => void>;
 
 /** Makes a backend from an addon that implements native/gpu/device.h. */
@@ -29,7 +32,7 @@ export async function openGpuBackend({ kind, addon, code, memoryLimitBytes = 0 }
   const pending: Pending = new Map();
   const program = { code: typeof code === "string" ? Buffer.from(code) : code, kernels };
   const description = await engine.open(program, memoryLimitBytes, (batch, error) => pending.get(batch)?.(error));
-  const digest = createHash("sha256").update(source).update(program.code).digest("hex");
+  const digest = createHash("sha256").update(`${ARITHMETIC_VERSION}`).update(source).update(program.code).digest("hex");
   return new Gpu(kind, `${kind} ${description.name} ${digest}`, description, engine, kernels, pending);
 }
 

@@ -1,10 +1,11 @@
 // Attention, cut into passes whose temporaries fit. kernels/attend.metal describes the four steps of a pass.
 import type { Attend } from "@k3-engine/kernels";
 import { type Binding, floatBits, input, output, type Recorder } from "./dispatch.ts";
+import { isAligned } from "./matrices.ts";
 import { ATTEND_SCRATCH_BYTES, LEAST_LARGE_TILES } from "./row-limits.ts";
 import { rowsOf, written } from "./views.ts";
 
-const CHUNK_POSITIONS = 256;
+const CHUNK_POSITIONS = 512;
 const MOST_GRID_ROWS = 65_535;
 
 interface Tile {
@@ -74,7 +75,10 @@ function lowerPass(op: Attend, { firstRow, rows, start, end }: Pass, scratch: Sc
   const tile = sharing > SMALL.heads && largeTiles >= LEAST_LARGE_TILES ? LARGE : SMALL;
   const headTiles = Math.ceil(sharing / tile.heads);
   const shape = [firstLength, chunks, heads, kvHeads, headTiles, keyWidth, valueWidth];
-  const args = [...shape, q.stride, keys.stride, values.stride, floatBits(op.scale)];
+  const alignedKeys = isAligned(q) && isAligned(keys) && keyWidth % 4 === 0;
+  const alignedValues = isAligned(values) && valueWidth % 4 === 0;
+  const layout = [q.stride, keys.stride, values.stride, Number(alignedKeys), Number(alignedValues)];
+  const args = [...shape, ...layout, floatBits(op.scale)];
   r.dispatch({
     kernel: tile.scores,
     args,

@@ -1,9 +1,11 @@
 // Lowers a run of expert operations. One expert on one row is over in microseconds, so several share each dispatch.
 import type { Expert, Tensor, Weights } from "@k3-engine/kernels";
+import { realigned, valueBytes } from "./alignment.ts";
 import { type Binding, floatBits, input, output, type Recorder } from "./dispatch.ts";
-import { bindMatrix, bindTogether, chooseVariant, isAligned, MATRIX_WORDS } from "./matrices.ts";
+import { bindMatrix, bindTogether, chooseVariant, isAligned, MATRIX_WORDS, type Variant } from "./matrices.ts";
+import { written } from "./views.ts";
 
-// The limits and the layout of ExpertArgs in kernels/expert.metal.
+// The limits and the layout of ExpertArgs in kernels/expert.h.
 const MOST_EXPERTS = 16;
 const WEIGHT_BUFFERS = 16;
 const FEW_SLOTS = 64;
@@ -15,7 +17,7 @@ const NO_ARGS: readonly number[] = Array.from({ length: FEW_SLOTS_AT + FEW_SLOTS
 /** Bounds the hidden rows' memory and the time that a dispatch takes. */
 const MOST_SLOTS = 2048;
 
-const EXPERT_KERNELS = { one: "expert_one", two: "expert_two", tile: "expert_tile" };
+const ROLES = ["gate", "up", "down"] as const;
 
 /** Experts that differ only in their weights and share no slot, with all their slots in order. */
 interface Batch {
@@ -23,19 +25,46 @@ interface Batch {
   readonly slots: Set<number>;
 }
 
+/** Where a half takes its rows from and puts them. `rounded` is room for `x` as integers, if the kernels take it so. */
+interface Half {
+  readonly gated: boolean;
+  readonly x: Tensor;
+  readonly out: Tensor;
+  readonly rounded?: Binding;
+}
+
 export function lowerExperts(ops: readonly Expert[], recorder: Recorder): void {
   const batches = batchesOf(ops);
   if (batches.length === 0) return;
-  let hiddenBytes = 0;
-  for (const { experts, slots } of batches) hiddenBytes = Math.max(hiddenBytes, slots.size * experts[0].gate.rows * 4);
-  const { memory, byteOffset } = recorder.temporary(hiddenBytes);
+  /** One temporary serves all batches. */
+  const temporary = (bytesOf: (first: Expert, places: number) => number): Binding =>
+    recorder.temporary(Math.max(...batches.map(({ experts, slots }) => bytesOf(experts[0], slots.size))));
+  const { memory, byteOffset } = temporary(({ gate }, places) => places * gate.rows * 4);
+  const forRounded = temporary(({ gate }, places) => (places * Math.max(gate.rows, gate.columns) * 9) / 8);
+  const forAligned = ROLES.map(() => temporary((op) => (needsAligning(op) ? valueBytes(op.gate) : 0)));
+
   for (const { experts, slots } of batches) {
-    const { x, out, gate } = experts[0];
+    const [first] = experts;
+    const { x, out, gate } = first;
+    if (needsAligning(first)) {
+      const [gate, up, down] = ROLES.map((role, i) => realigned(first[role], forAligned[i], recorder));
+      experts[0] = { ...first, gate, up, down };
+    }
     const hidden = { memory, byteOffset, rows: slots.size, columns: gate.rows, stride: gate.rows };
     const list = slots.size > FEW_SLOTS ? recorder.upload(Uint32Array.from(slots)) : slots;
-    lowerHalf(experts, list, x, hidden, true, recorder);
-    lowerHalf(experts, list, hidden, out, false, recorder);
+    const rounded = takesIntegers(first) ? forRounded : undefined;
+    lowerHalf(experts, list, { gated: true, x, out: hidden, rounded }, recorder);
+    lowerHalf(experts, list, { gated: false, x: hidden, out, rounded }, recorder);
   }
+}
+
+/** The answer depends on nothing that differs between a row alone and among others. */
+function takesIntegers({ exact, gate, up, down }: Expert): boolean {
+  return !exact && gate.format === "mxfp4" && up.format === "mxfp4" && down.format === "mxfp4";
+}
+
+function needsAligning(op: Expert): boolean {
+  return takesIntegers(op) && ROLES.some((role) => op[role].values.byteOffset % 8 !== 0);
 }
 
 function batchesOf(ops: readonly Expert[]): Batch[] {
@@ -59,6 +88,7 @@ function canJoin({ experts, slots }: Batch, op: Expert): boolean {
   const { x, out, gate, activation } = experts[0];
   if (experts.length === MOST_EXPERTS || slots.size + op.slots.length > MOST_SLOTS) return false;
   if (!isSame(x, op.x) || !isSame(out, op.out) || gate.rows !== op.gate.rows) return false;
+  if (takesIntegers(experts[0]) !== takesIntegers(op) || needsAligning(experts[0]) || needsAligning(op)) return false;
   if (activation.gateCap !== op.activation.gateCap || activation.upCap !== op.activation.upCap) return false;
   for (const slot of op.slots) if (slots.has(slot)) return false;
   return true;
@@ -72,15 +102,29 @@ function isSame(a: Tensor, b: Tensor): boolean {
 function lowerHalf(
   experts: readonly Expert[],
   slots: Binding | Set<number>,
-  x: Tensor,
-  out: Tensor,
-  gated: boolean,
+  { gated, x, out, rounded }: Half,
   recorder: Recorder,
 ): void {
   const { activation } = experts[0];
   const few = slots instanceof Set;
+  const places = (gated ? out : x).rows;
+  const common = NO_ARGS.slice();
+  const head = [Number(gated), x.columns, out.columns, x.stride, out.stride, Number(isAligned(x))];
+  head.push(experts[0].out.rows / experts[0].x.rows);
+  head.push(floatBits(activation.gateCap), floatBits(activation.upCap), places, Number(few));
+  for (let i = 0; i < STARTS_AT; i++) common[i] = head[i];
+  let at = FEW_SLOTS_AT;
+  if (few) for (const slot of slots) common[at++] = slot;
+
+  // Pointers that a kernel leaves alone get its rows, which are at hand anyway.
+  const source = rounded ?? input(x);
+  const list = few ? source : slots;
+  if (rounded) {
+    const groups = [Math.ceil(x.columns / 512), places] as const;
+    recorder.dispatch({ kernel: "round_chunks", args: common, buffers: [input(x), written(rounded), list], groups });
+  }
   for (let next = 0, place = 0; next < experts.length; ) {
-    const args = NO_ARGS.slice();
+    const args = common.slice();
     const weights: Binding[] = [];
     let count = 0;
     let rows = 0;
@@ -92,21 +136,21 @@ function lowerHalf(
       place += op.slots.length;
       args[STARTS_AT + ++count] = place;
     }
-    const { name, groupRows, groupOutputs } = chooseVariant(rows, out.columns, x.columns, count, gated);
-    const head = [Number(gated), x.columns, out.columns, x.stride, out.stride, Number(isAligned(x)), groupOutputs];
-    head.push(experts[0].out.rows / experts[0].x.rows);
-    head.push(floatBits(activation.gateCap), floatBits(activation.upCap), Number(few));
-    for (let i = 0; i < STARTS_AT; i++) args[i] = head[i];
-    let at = FEW_SLOTS_AT;
-    if (few) for (const slot of slots) args[at++] = slot;
-
-    // Pointers that the kernel leaves alone get x, which is at hand anyway.
-    const unused = input(x);
-    const buffers = [unused, output(out), few ? unused : slots];
-    for (let i = 0; i < WEIGHT_BUFFERS; i++) buffers.push(i < weights.length ? weights[i] : unused);
+    const { name, groupRows, groupOutputs } = rounded
+      ? integerVariant(rows, gated)
+      : chooseVariant(rows, out.columns, x.columns, count, gated);
+    const buffers = [source, output(out), list];
+    for (let i = 0; i < WEIGHT_BUFFERS; i++) buffers.push(i < weights.length ? weights[i] : source);
     const groups = [Math.ceil(rows / groupRows), Math.ceil(out.columns / groupOutputs), count] as const;
-    recorder.dispatch({ kernel: EXPERT_KERNELS[name], args, buffers, groups });
+    recorder.dispatch({ kernel: `${rounded ? "mxfp4" : "expert"}_${name}`, args, buffers, groups });
   }
+}
+
+/** The shapes of kernels/mxfp4.metal. */
+function integerVariant(rows: number, gated: boolean): Variant {
+  const sumsPerOutput = gated ? 2 : 1;
+  if (rows <= 2) return { name: "one", groupRows: 1, groupOutputs: 8 / sumsPerOutput };
+  return { name: "tile", groupRows: 48, groupOutputs: 128 / sumsPerOutput };
 }
 
 /** Binds the matrices of a dispatch's expert number `index`, unless that takes too many buffers. */

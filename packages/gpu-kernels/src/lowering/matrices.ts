@@ -85,9 +85,7 @@ export interface Variant {
   readonly groupOutputs: number;
 }
 
-/** About as many threadgroups of the few-row kernels as a large GPU runs at once. */
-const BUSY_GROUPS = 768;
-/** Rows shorter than this take so little time that spreading them over more threadgroups gains nothing. */
+/** Shorter rows leave most threads of the few-row kernels idle. */
 const LONG_COLUMNS = 1024;
 /** Below this many, tiles leave so much of a GPU idle that pairs of rows are faster. */
 const BUSY_TILES = 96;
@@ -101,8 +99,6 @@ export function chooseVariant(rows: number, outputs: number, columns: number, co
   if (long ? rows > 32 && tiles >= BUSY_TILES : rows > 8) {
     return { name: "tile", groupRows: 64, groupOutputs: 128 / sumsPerOutput };
   }
-  let groupOutputs = (rows === 1 && long ? 32 : 16) / sumsPerOutput;
-  const work = Math.ceil(rows / 2) * outputs * count;
-  while (long && groupOutputs > 4 && work < BUSY_GROUPS * groupOutputs) groupOutputs /= 2;
+  const groupOutputs = 8 / sumsPerOutput;
   return rows === 1 ? { name: "one", groupRows: 1, groupOutputs } : { name: "two", groupRows: 2, groupOutputs };
 }

@@ -188,16 +188,3 @@ test("experts that share a slot, or differ in more than weights, are not merged"
   expect(count({ ...b, x: tensor(gpu, b.x.rows, 64) })).toBe(4);
   expect(count({ ...b, out: tensor(gpu, b.out.rows, 64) })).toBe(4);
 });
-
-test("one row through many long rows of weights, 32 sums a threadgroup, has the bits of a row among two", async () => {
-  await using fast = await createEmulatedBackend();
-  const weights = matrix(fast, "mxfp4", 768 * 32 + 5, 1024);
-  const x = tensor(fast, 2, 1024);
-  const product = (rows: number) => {
-    const out = tensor(fast, rows, weights.rows);
-    return { kind: "linear", x: { ...x, rows }, weights, exact: true, out } as const;
-  };
-  const [one, two] = [product(1), product(2)];
-  expect(dispatchesOf((recorder) => lowerProduct(one, recorder))[0].groups).toContain(769);
-  expect(await result(fast, [one], one.out)).toEqual((await result(fast, [two], two.out)).subarray(0, weights.rows));
-});

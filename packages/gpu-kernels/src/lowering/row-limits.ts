@@ -1,4 +1,4 @@
-// Where row and sequence operations are cut into pieces or change kernels. None of these changes a result's bits.
+// Where operations are cut into pieces or change kernels. None of these changes a result's bits.
 
 /** Elements in one dispatch. Kernels count them in 32 bits, and a Mac ends command buffers that take seconds. */
 export const PIECE_ELEMENTS: number = 2 ** 28;
@@ -11,3 +11,6 @@ export const ATTEND_SCRATCH_BYTES: number = 128 * 2 ** 20;
 
 /** With fewer of attention's large tiles than this, most of a GPU would have none. */
 export const LEAST_LARGE_TILES: number = 64;
+
+/** With fewer of int8's wide tiles than this, so much of a GPU is idle that narrow ones are faster. */
+export const LEAST_WIDE_TILES: number = 96;
