@@ -4,9 +4,9 @@ import { mock } from "node:test";
 import { createCpuBackend } from "@k3-engine/cpu-kernels";
 import type { BenchVariant } from "@k3-engine/io-scheduler/instruments";
 import { inspectModel } from "@k3-engine/moe-runtime";
+import { loadEngine } from "../../packages/moe-runtime/src/engine/load-engine.ts";
+import { LookAhead } from "../../packages/moe-runtime/src/engine/look-ahead.ts";
 import { readArchitecture } from "../../packages/moe-runtime/src/model-info.ts";
-import { loadEngine } from "../../packages/moe-runtime/src/pass/load-engine.ts";
-import { LookAhead } from "../../packages/moe-runtime/src/pass/look-ahead.ts";
 import { claimedReads, counted } from "./evidence.ts";
 
 export const GRANITE = "ibm-granite/granite-3.1-1b-a400m-instruct";

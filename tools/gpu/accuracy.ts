@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { loadModel } from "@k3-engine/moe-runtime";
-import { argmax, feed, oracleRoutes, replay } from "../../packages/moe-runtime/src/pass/feed.test-support.ts";
+import { argmax, feed, oracleRoutes, replay } from "../../packages/moe-runtime/src/engine/feed.test-support.ts";
 import { fixture, repository } from "../fixtures.ts";
 import { expectedRows, type GoldenCase, relativeError } from "../golden.ts";
 import { type ModelCase, openEngine, pathName } from "./case.ts";

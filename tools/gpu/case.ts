@@ -1,8 +1,8 @@
 import type { Backend } from "@k3-engine/kernels";
+import type { Engine } from "../../packages/moe-runtime/src/engine/engine.ts";
+import { openCheckpoint, startEngine } from "../../packages/moe-runtime/src/engine/load-engine.ts";
 import type { MemoryPlan } from "../../packages/moe-runtime/src/memory/plan.ts";
 import { readArchitecture } from "../../packages/moe-runtime/src/model-info.ts";
-import type { Engine } from "../../packages/moe-runtime/src/pass/engine.ts";
-import { openCheckpoint, startEngine } from "../../packages/moe-runtime/src/pass/load-engine.ts";
 import type { Store } from "../../packages/moe-runtime/src/weights/store.ts";
 
 /** A check of a whole model on a backend. It needs no test framework. */

@@ -2,8 +2,8 @@
 import assert from "node:assert/strict";
 import { setTimeout } from "node:timers/promises";
 import type { Backend } from "@k3-engine/kernels";
-import type { Engine } from "../../packages/moe-runtime/src/pass/engine.ts";
-import { bits, feed, watchReads } from "../../packages/moe-runtime/src/pass/feed.test-support.ts";
+import type { Engine } from "../../packages/moe-runtime/src/engine/engine.ts";
+import { bits, feed, watchReads } from "../../packages/moe-runtime/src/engine/feed.test-support.ts";
 import { fixture } from "../fixtures.ts";
 import { goldenCases } from "../golden.ts";
 import { type ModelCase, openEngine, pathName } from "./case.ts";

@@ -3,8 +3,8 @@ import { createHash } from "node:crypto";
 import { createCpuBackend } from "@k3-engine/cpu-kernels";
 import { expect, test } from "vitest";
 import { fixture } from "../../../tools/test-data.ts";
+import { testEngine } from "./engine/engine.test-support.ts";
 import { ARITHMETIC_VERSION } from "./identity.ts";
-import { testEngine } from "./pass/engine.test-support.ts";
 
 /** Never change a line: raise the version, and put its digests in the place of these. */
 const DIGESTS = {

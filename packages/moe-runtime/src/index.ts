@@ -1,5 +1,6 @@
 export { type BackendName, type BackendOptions, openBackend } from "./backends/choose.ts";
 export { type DownloadOptions, findModel, pullModel } from "./download.ts";
+export type { ReadStats } from "./engine/engine.ts";
 export { isMachineLimit, MemoryError, ModelError, RequestError } from "./errors.ts";
 export type { Constraint, TokenMask, TokenMatcher } from "./generation/constraint.ts";
 export { Conversation, type Turn } from "./generation/conversation.ts";
@@ -17,11 +18,10 @@ export {
 export { type Identities, identifyModel, type ModelIdentity } from "./identity.ts";
 export type { LoadOptions, WithSizes } from "./load-options.ts";
 export type { CardPlan, MemoryPlan } from "./memory/plan.ts";
-export { type Preview, previewModel } from "./memory/preview.ts";
 export type { MemoryOptions } from "./memory/wishes.ts";
 export { loadModel, type Model } from "./model.ts";
 export { type InspectOptions, inspectModel, type ModelInfo, type Prompt } from "./model-info.ts";
-export type { ReadStats } from "./pass/engine.ts";
 export { forgetModelDrives, type PlaceModelOptions, placeModel, verifyModel } from "./placement.ts";
+export { type Preview, previewModel } from "./preview.ts";
 export type { Activity } from "./sharing/batcher.ts";
 export { clearStates, type SavedStates, savedStates } from "./state/files-folder.ts";

@@ -3,6 +3,8 @@ import type { ChatMessage, ChatRequest } from "@k3-engine/tokenizer";
 import { openBackend } from "./backends/choose.ts";
 import { checkOptions, SIGNAL } from "./check-options.ts";
 import { findModel } from "./download.ts";
+import type { Engine, ReadStats } from "./engine/engine.ts";
+import { openCheckpoint, startEngine } from "./engine/load-engine.ts";
 import { RequestError } from "./errors.ts";
 import { type Cursor, createCursor } from "./generation/cursor.ts";
 import { type Chat, chat, type Generation, generate } from "./generation/generation.ts";
@@ -12,8 +14,6 @@ import { type LoadOptions, readLoadOptions, type WithSizes } from "./load-option
 import type { MemoryPlan } from "./memory/plan.ts";
 import { ModelFiles, type ModelInfo, type Prompt } from "./model-info.ts";
 import { openStateFiles } from "./open-state-files.ts";
-import type { Engine, ReadStats } from "./pass/engine.ts";
-import { openCheckpoint, startEngine } from "./pass/load-engine.ts";
 import { type Activity, Batcher } from "./sharing/batcher.ts";
 import { anySignal } from "./signals.ts";
 
@@ -108,7 +108,7 @@ export async function loadModel(source: string | ModelInfo, given: WithSizes<Loa
         yield* await parts.engine.pass([{ sequence, tokens, logitRows: tokens.length }], { signal });
       }
     },
-    cursor: () => createCursor(parts),
+    cursor: () => createCursor(parts.engine, info, closed.signal),
     roomFor: (tokens) => parts.batcher.roomFor(tokens),
     activity: () => parts.batcher.activity,
     readStats: () => parts.engine.readStats(),

@@ -1,6 +1,6 @@
 import { COUNT, checkOptions, SIGNAL } from "../check-options.ts";
 import type { ModelInfo } from "../model-info.ts";
-import type { Engine } from "../pass/engine.ts";
+import type { PassRunner } from "../sharing/executor.ts";
 import { anySignal } from "../signals.ts";
 import { commonPrefix } from "../state/prefix.ts";
 import type { Sequence } from "../state/sequence.ts";
@@ -14,15 +14,7 @@ export interface Cursor extends Disposable {
   logitsAfter(tokens: readonly number[], options?: { tentative?: number; signal?: AbortSignal }): Promise<Float32Array>;
 }
 
-export function createCursor({
-  engine,
-  info,
-  closed,
-}: {
-  engine: Engine;
-  info: ModelInfo;
-  closed: AbortSignal;
-}): Cursor {
+export function createCursor(engine: PassRunner, info: ModelInfo, closed: AbortSignal): Cursor {
   let sequence: Sequence | undefined;
   let lastCall: Promise<unknown> = Promise.resolve();
 
@@ -33,7 +25,7 @@ export function createCursor({
 
   async function advance(tokens: readonly number[], tentative: number, signal: AbortSignal): Promise<Float32Array> {
     const firm = Math.max(0, tokens.length - tentative);
-    sequence ??= engine.createSequence();
+    sequence ??= engine.ledger.createSequence();
     const common = Math.min(commonPrefix(sequence, { tokens, digests: [] }), tokens.length - 1);
     // Tentative tokens that recurrent state has only logged are computed again: the next pass would settle them.
     const canKeepDrafts = common >= sequence.length - sequence.keptDrafts;

@@ -13,6 +13,8 @@ export {
   TEXT,
   TEXTS,
 } from "../check-options.ts";
+export type { Engine } from "../engine/engine.ts";
+export { startEngine } from "../engine/load-engine.ts";
 export type { LoadOptions, MemoryOptions } from "../index.ts";
 export { readLoadOptions } from "../load-options.ts";
 export { availableMemory, type Machine } from "../memory/machine.ts";
@@ -21,8 +23,6 @@ export { architectureOf } from "../models/index.ts";
 export { k3Config } from "../models/kimi-config.ts";
 export { configOf, RELEASE_SIZES, type Shape, type Sizes } from "../models/kimi-sizes.ts";
 export { gigabytes, sum } from "../numbers.ts";
-export type { Engine } from "../pass/engine.ts";
-export { startEngine } from "../pass/load-engine.ts";
 export { type PassOptions, type Segment, startOf } from "../pass/segment.ts";
 export { Batcher } from "../sharing/batcher.ts";
 export type { Task } from "../sharing/task.ts";

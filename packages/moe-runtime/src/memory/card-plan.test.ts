@@ -3,16 +3,16 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { goldenCases } from "../../../../tools/golden.ts";
 import { fixture } from "../../../../tools/test-data.ts";
+import { bits, feed, testEngine } from "../engine/engine.test-support.ts";
+import { loadEngine } from "../engine/load-engine.ts";
 import { MemoryError } from "../errors.ts";
 import { readArchitecture } from "../model-info.ts";
 import { kimi } from "../models/kimi.ts";
 import { configOf } from "../models/kimi-sizes.ts";
-import { bits, feed, testEngine } from "../pass/engine.test-support.ts";
-import { loadEngine } from "../pass/load-engine.ts";
+import { previewModel } from "../preview.ts";
 import { partsOf } from "../weights/part.ts";
 import { planFor } from "./card-plan.ts";
 import { footprintOf } from "./footprint.ts";
-import { previewModel } from "./preview.ts";
 
 const architecture = kimi({ ...configOf({ preset: "release" }), isK3: true });
 const k3 = await footprintOf(

@@ -1,9 +1,9 @@
 // K3's plan on mocked Macs.
 import { expect, test, vi } from "vitest";
 import { MemoryError } from "../errors.ts";
+import { previewModel } from "../preview.ts";
 import { announceEngine, runningEngines } from "./engines.ts";
 import { readMemory } from "./machine.ts";
-import { previewModel } from "./preview.ts";
 
 const GIB = 2 ** 30;
 const mac = vi.hoisted(() => ({ pages: undefined, footprint: 3e8 }));

@@ -1,7 +1,7 @@
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { fixture } from "../../../../tools/test-data.ts";
-import { bits, feed, testEngine } from "../pass/engine.test-support.ts";
-import { ExpertSupply } from "../pass/supply.ts";
+import { bits, feed, testEngine } from "../engine/engine.test-support.ts";
+import { ExpertSupply } from "../engine/supply.ts";
 import * as machine from "./machine.ts";
 import { PressureWatcher } from "./pressure.ts";
 

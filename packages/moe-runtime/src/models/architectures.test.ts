@@ -5,8 +5,8 @@ import { createReferenceBackend } from "@k3-engine/kernels";
 import { describe, expect, test } from "vitest";
 import { expectedRows, relativeError } from "../../../../tools/golden.ts";
 import { fixture } from "../../../../tools/test-data.ts";
+import { bits, feed, testEngine } from "../engine/engine.test-support.ts";
 import { loadModel } from "../model.ts";
-import { bits, feed, testEngine } from "../pass/engine.test-support.ts";
 
 const expected = (name) => expectedRows(name, "architectures/logits.safetensors");
 const folderOf = (name) => fixture(`architectures/${name}`);

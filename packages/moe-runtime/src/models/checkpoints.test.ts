@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { editTensors } from "../../../../tools/safetensors.ts";
 import { copyOfTiny, fixture, scratchFolder } from "../../../../tools/test-data.ts";
+import { bits, feed, testEngine } from "../engine/engine.test-support.ts";
 import { loadModel } from "../model.ts";
-import { bits, feed, testEngine } from "../pass/engine.test-support.ts";
 
 const EMBEDDING = "model.embed_tokens.weight";
 

@@ -4,7 +4,7 @@ import { createReferenceBackend } from "@k3-engine/kernels";
 import { describe, expect, test } from "vitest";
 import { expectedRows, goldenCases, relativeError } from "../../../../tools/golden.ts";
 import { fixture, scratchFolder } from "../../../../tools/test-data.ts";
-import { argmax, feed, oracleRoutes, replay, testEngine } from "../pass/engine.test-support.ts";
+import { argmax, feed, oracleRoutes, replay, testEngine } from "../engine/engine.test-support.ts";
 
 describe.each([
   ["SIMD", createCpuBackend],

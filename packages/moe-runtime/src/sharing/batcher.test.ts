@@ -1,10 +1,10 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { fixture } from "../../../../tools/test-data.ts";
+import { bits, feed, testEngine } from "../engine/engine.test-support.ts";
+import { Engine } from "../engine/engine.ts";
+import { ExpertSupply } from "../engine/supply.ts";
 import { loadModel, MemoryError } from "../index.ts";
 import { sequenceBytes } from "../memory/plan.ts";
-import { bits, feed, testEngine } from "../pass/engine.test-support.ts";
-import { Engine } from "../pass/engine.ts";
-import { ExpertSupply } from "../pass/supply.ts";
 import { BatchSize } from "./batch-size.ts";
 import { Batcher } from "./batcher.ts";
 import { idsOf, replyOf } from "./replies.test-support.ts";

@@ -3,7 +3,7 @@ import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { copyOfTiny, fixture } from "../../../../tools/test-data.ts";
-import { bits, feed, testEngine, watchReads } from "../pass/engine.test-support.ts";
+import { bits, feed, testEngine, watchReads } from "../engine/engine.test-support.ts";
 import { Batcher } from "./batcher.ts";
 import { idsOf } from "./replies.test-support.ts";
 

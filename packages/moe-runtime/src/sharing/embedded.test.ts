@@ -1,7 +1,7 @@
 // Prompts with rows that stand in for some tokens' embeddings, as an image's do.
 import { describe, expect, test, vi } from "vitest";
 import { fixture, scratchFolder } from "../../../../tools/test-data.ts";
-import { bits, feed, testEngine } from "../pass/engine.test-support.ts";
+import { bits, feed, testEngine } from "../engine/engine.test-support.ts";
 import { StateFiles } from "../state/files.ts";
 import { readEmbeddings } from "../weights/embedding.ts";
 import { Batcher } from "./batcher.ts";

@@ -2,7 +2,7 @@
 import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
 import { fixture, scratchFolder } from "../../../../tools/test-data.ts";
-import { testEngine } from "../pass/engine.test-support.ts";
+import { testEngine } from "../engine/engine.test-support.ts";
 import { StateFiles } from "../state/files.ts";
 import { Batcher } from "./batcher.ts";
 import { idsOf } from "./replies.test-support.ts";

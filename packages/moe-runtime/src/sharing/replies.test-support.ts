@@ -1,6 +1,7 @@
 // Needs no test framework, so that the GPU checks can share it.
+
+import { bits } from "../engine/feed.test-support.ts";
 import type { Drafter, GenerateOptions, GenerationStats, Model, Prompt } from "../index.ts";
-import { bits } from "../pass/feed.test-support.ts";
 
 export interface Reply {
   readonly tokens: readonly number[];

@@ -3,8 +3,8 @@ import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { goldenCases } from "../../../../tools/golden.ts";
 import { fixture } from "../../../../tools/test-data.ts";
+import { bits } from "../engine/feed.test-support.ts";
 import { loadModel, type Model } from "../index.ts";
-import { bits } from "../pass/feed.test-support.ts";
 import { idsOf, knowing, replyOf } from "./replies.test-support.ts";
 
 const wrongness = { never: () => false, always: () => true, sometimes: (position) => (position * 7) % 5 === 0 };

@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { damagedBytes, damagedJson, fuzzing } from "../../../../tools/fuzz.ts";
 import { editTensors } from "../../../../tools/safetensors.ts";
 import { fixture, scratchFolder } from "../../../../tools/test-data.ts";
-import { bits, feed, testEngine } from "../pass/engine.test-support.ts";
+import { bits, feed, testEngine } from "../engine/engine.test-support.ts";
 
 const sample = fixture("formats/trunk");
 const manifestName = readdirSync(sample).find((name) => name.endsWith("output.int8.json"));

@@ -5,7 +5,6 @@ import type { Address, Backend, Memory } from "@k3-engine/kernels";
 import type { HostMemory } from "../compute/host-memory.ts";
 import { Queue } from "../compute/queue.ts";
 import { Scratch } from "../compute/scratch.ts";
-import type { MemoryPlan } from "../memory/plan.ts";
 import type { Part, Parts } from "./part.ts";
 import { loadPieces } from "./pieces.ts";
 import { releasedPieces } from "./released.ts";
@@ -14,6 +13,13 @@ import type { TrunkCopy } from "./trunk-copy.ts";
 
 /** One streamed layer computes while the next one loads. */
 export const STREAM_SLOTS = 2;
+
+/** The memory plan's word on the trunk. */
+interface TrunkPlan {
+  readonly streamedLayers: readonly number[];
+  readonly card?: { readonly hostLayers: readonly number[] };
+  readonly wired: "nothing" | "trunk" | "experts";
+}
 
 export interface TrunkSources {
   readonly store: Store;
@@ -33,7 +39,7 @@ export class TrunkMemory implements Disposable {
 
   constructor(
     private readonly parts: Parts,
-    { streamedLayers, card, wired }: Pick<MemoryPlan, "streamedLayers" | "card" | "wired">,
+    { streamedLayers, card, wired }: TrunkPlan,
     private readonly sources: TrunkSources,
   ) {
     this.#streamed = streamedLayers.map((index) => parts.layers[index]);

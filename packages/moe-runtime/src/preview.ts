@@ -1,13 +1,13 @@
-import { type LoadOptions, readLoadOptions, type WithSizes } from "../load-options.ts";
-import { ModelFiles, type ModelInfo } from "../model-info.ts";
-import { kimi } from "../models/kimi.ts";
-import { configOf } from "../models/kimi-sizes.ts";
-import { partsOf } from "../weights/part.ts";
-import { copyFolderOf } from "../weights/trunk-copy.ts";
-import { planFor } from "./card-plan.ts";
-import { footprintOf } from "./footprint.ts";
-import type { MemoryPlan } from "./plan.ts";
-import { type BackendMemory, type MemoryOptions, wishesOf } from "./wishes.ts";
+import { type LoadOptions, readLoadOptions, type WithSizes } from "./load-options.ts";
+import { planFor } from "./memory/card-plan.ts";
+import { footprintOf } from "./memory/footprint.ts";
+import type { MemoryPlan } from "./memory/plan.ts";
+import { type BackendMemory, type MemoryOptions, wishesOf } from "./memory/wishes.ts";
+import { ModelFiles, type ModelInfo } from "./model-info.ts";
+import { kimi } from "./models/kimi.ts";
+import { configOf } from "./models/kimi-sizes.ts";
+import { partsOf } from "./weights/part.ts";
+import { copyFolderOf } from "./weights/trunk-copy.ts";
 
 /** What a model would need, before any weight is read. */
 export interface Preview {

@@ -1,9 +1,9 @@
 // Ways to drive an engine that need no test framework, so that the GPU checks can share them.
 import type { ExpertLease } from "@k3-engine/expert-store";
 import { expectedRows, type GoldenCase } from "../../../../tools/golden.ts";
+import type { PassOptions } from "../pass/segment.ts";
 import type { Store } from "../weights/store.ts";
 import type { Engine } from "./engine.ts";
-import type { PassOptions } from "./segment.ts";
 
 /** Feeds a new sequence a pass per piece, and returns the logits of every position. */
 export async function feed(engine: Engine, pieces: number[][], options?: PassOptions): Promise<Float32Array[]> {

@@ -7,9 +7,9 @@ import { forEachLimited } from "../concurrency.ts";
 import { ModelError } from "../errors.ts";
 import { expertBufferBytes, type MemoryPlan } from "../memory/plan.ts";
 import { sum } from "../numbers.ts";
+import type { Apply, ExpertWeights, Fail, Supply } from "../pass/barrier.ts";
 import type { ExpertsSpec, HostExpert } from "../weights/model-weights.ts";
 import type { Store } from "../weights/store.ts";
-import type { Apply, ExpertWeights, Fail, Supply } from "./barrier.ts";
 import { CardSlots } from "./card-slots.ts";
 import { LookAhead } from "./look-ahead.ts";
 

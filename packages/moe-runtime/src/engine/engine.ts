@@ -7,16 +7,16 @@ import { MemoryLedger } from "../memory/ledger.ts";
 import type { MemoryPlan } from "../memory/plan.ts";
 import type { Architecture } from "../models/architecture.ts";
 import { sum } from "../numbers.ts";
+import { Barrier } from "../pass/barrier.ts";
+import { forward } from "../pass/forward.ts";
+import { Pass } from "../pass/pass.ts";
+import { commit, isPrompt, type PassOptions, type Segment } from "../pass/segment.ts";
 import type { Sequence } from "../state/sequence.ts";
 import { readEmbeddings } from "../weights/embedding.ts";
 import type { ExpertsSpec } from "../weights/model-weights.ts";
 import { stateLayoutOf } from "../weights/spec.ts";
 import type { Store } from "../weights/store.ts";
 import type { TrunkMemory } from "../weights/trunk.ts";
-import { Barrier } from "./barrier.ts";
-import { forward } from "./forward.ts";
-import { Pass } from "./pass.ts";
-import { commit, isPrompt, type PassOptions, type Segment } from "./segment.ts";
 import type { ExpertSupply } from "./supply.ts";
 
 /** Totals since the model was loaded. */
