@@ -107,6 +107,9 @@ importers:
       log-update:
         specifier: ^6.1.0
         version: 6.1.0
+      markdown-table:
+        specifier: ^3.0.4
+        version: 3.1.0
       pretty-bytes:
         specifier: ^7.0.0
         version: 7.2.0

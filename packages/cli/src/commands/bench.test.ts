@@ -68,7 +68,7 @@ test.skipIf(!existsSync("/dev/shm"))("a folder in memory gives no figure", async
   const { status, stdout, stderr } = await k3(["bench", "drives", folder, ...quick]);
   expect({ status, stdout }).toEqual({ status: 1, stdout: "" });
   // Older kernels refuse the uncached write already.
-  expect(stderr).toMatch(/is in memory|Cannot write .* uncached/);
+  expect(stderr).toMatch(/is in memory/);
   expect(readdirSync(folder)).toEqual([]);
 });
 

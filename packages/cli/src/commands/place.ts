@@ -1,12 +1,13 @@
 import type { DriveRequest, Plan, PlannedDrive } from "@k3-engine/expert-store";
 import { forgetModelDrives, placeModel } from "@k3-engine/moe-runtime";
+import { markdownTable } from "markdown-table";
 import prettyBytes from "pretty-bytes";
 import { keepAwake } from "../io/keep-awake.ts";
+import { showPhases } from "../io/phases.ts";
 import { interruption } from "../io/process.ts";
 import { canAsk, confirm } from "../io/question.ts";
-import { note, warn } from "../io/status.ts";
+import { note, Progress, warn } from "../io/status.ts";
 import { resolveModel } from "../model-name.ts";
-import { PhaseProgress } from "./phase-progress.ts";
 
 interface PlaceFlags {
   readonly drive?: DriveRequest[];
@@ -25,8 +26,7 @@ export async function place(model: string, { drive: drives, forget, dryRun, yes 
 
   const signal = interruption();
   using _ = dryRun ? undefined : keepAwake();
-  using progress = new PhaseProgress();
-  progress.show("measure");
+  using progress = new Progress("Measuring the drives");
   let outcome = "Done. Later runs find the drives without flags.";
   await placeModel(folder, {
     drives,
@@ -34,7 +34,7 @@ export async function place(model: string, { drive: drives, forget, dryRun, yes 
     signal,
     onWarning: warn,
     async onPlan(plan) {
-      progress[Symbol.dispose]();
+      progress.pause();
       console.log(describe(plan));
       const isWork = plan.bytesToChecksum > 0 || plan.drives.some((drive) => drive.bytesToCopy + drive.bytesToDrop > 0);
       if (dryRun) outcome = "This was a dry run: nothing was written.";
@@ -49,14 +49,14 @@ export async function place(model: string, { drive: drives, forget, dryRun, yes 
         plan.drives.every(({ bytesToCopy }) => bytesToCopy === 0) &&
         plan.bytesToChecksum === 0
       ) {
-        progress.show("delete");
+        progress.onStep("Deleting copies");
         outcome = `Deleted ${prettyBytes(plan.drives.reduce((sum, drive) => sum + drive.bytesToDrop, 0))} of copies.`;
       }
       return true;
     },
-    onProgress: progress.update,
+    onProgress: showPhases(progress),
   });
-  progress[Symbol.dispose]();
+  progress.pause();
   note(outcome);
 }
 
@@ -75,13 +75,7 @@ function describe(plan: Plan): string {
       prettyBytes(d.bytesToCopy),
     ]),
   ];
-  const widths = rows[0].map((_, column) => Math.max(...rows.map((row) => row[column].length)));
-  const lines = rows.map((row) =>
-    row
-      .map((cell, column) => cell.padEnd(widths[column]))
-      .join("  ")
-      .trimEnd(),
-  );
+  const lines = [markdownTable(rows)];
 
   const { alone, planned } = plan.bytesPerSecond;
   lines.push(

@@ -2,10 +2,10 @@ import type { DamagedFile, Verification } from "@k3-engine/expert-store";
 import { verifyModel } from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
 import { keepAwake } from "../io/keep-awake.ts";
+import { showPhases } from "../io/phases.ts";
 import { interruption } from "../io/process.ts";
-import { warn } from "../io/status.ts";
+import { Progress, warn } from "../io/status.ts";
 import { resolveModel } from "../model-name.ts";
-import { PhaseProgress } from "./phase-progress.ts";
 
 interface VerifyFlags {
   readonly drive?: string[];
@@ -38,14 +38,14 @@ export async function verify(model: string, flags: VerifyFlags): Promise<void> {
 async function check(model: string, { drive, repair, reset }: VerifyFlags): Promise<Verification> {
   const folder = await resolveModel(model);
   using _ = keepAwake();
-  using progress = new PhaseProgress();
+  using progress = new Progress();
   return await verifyModel(folder, {
     drives: drive,
     repair,
     reset,
     signal: interruption(),
     onWarning: warn,
-    onProgress: progress.update,
+    onProgress: showPhases(progress),
   });
 }
 

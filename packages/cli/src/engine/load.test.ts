@@ -13,7 +13,7 @@ test("a library's option is named by its flag", async () => {
 test("doctor reports a GPU that is not there, from the real child process, and plans for the CPU", async () => {
   const { status, stdout } = await k3(["doctor", fixture("tiny"), "--backend", absentGpu]);
   expect(status).toBe(0);
-  expect(stdout).toMatch(new RegExp(`GPU\n  ! ${absentGpu} cannot be used.*Backend\n  cpu`, "s"));
+  expect(stdout).toMatch(new RegExp(`GPU\n  ! ${absentGpu} cannot be used, so --backend auto.*Backend\n  cpu`, "s"));
   expect(stdout).not.toMatch(/crashed|is not a function/);
 });
 

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { k3 } from "../cli.test-support.ts";
 import { reportCut } from "./reply.ts";
 
@@ -20,5 +20,7 @@ test.each([
   ["context", { maxTokens: 9, context: 8 }, false],
   [undefined, {}, false],
 ])("a cut by %s with %j is a failure: %s", (cutBy, flags, isFailure) => {
+  const write = vi.spyOn(process.stderr, "write").mockReturnValue(true);
+  onTestFinished(() => write.mockRestore());
   expect(reportCut({ cutBy, tokens: [], stats: { promptTokens: 8 } }, flags)).toBe(isFailure);
 });

@@ -61,7 +61,7 @@ export function rankChanges(setup: Setup, resources: Resources): Change[] {
   };
 
   // What the user has already comes before what would have to be bought.
-  const unused = `Raise or drop --memory and --cache: ${prettyBytes(spareBytes)} of free memory goes unused.`;
+  const unused = `Raise or drop \`memory\` and \`cache\`: ${prettyBytes(spareBytes)} of free memory goes unused.`;
   if (!consider("memory", unused, withMemory(setup, spareBytes))) {
     consider("memory", `Add or free ${prettyBytes(budgetBytes)} of memory.`, withMemory(setup, budgetBytes));
   }
@@ -76,7 +76,7 @@ export function rankChanges(setup: Setup, resources: Resources): Change[] {
   consider(
     "trunkCopy",
     `Keep the int8 trunk on a drive of its own, of ${rate} with ${prettyBytes(2 * setup.trunkBytes)} free: ` +
-      "--trunk-copy DIR.",
+      "`trunkCopy: DIR`.",
     setup.isExact ? setup : { ...setup, trunkSource: { bytesPerSecond: fastest, inflation: 1, holdsExperts: false } },
   );
 
@@ -95,6 +95,6 @@ export function spaceToFind(downloadBytes: number, freeBytes: readonly number[])
   const [needed, found, short] = [downloadBytes, free, downloadBytes - free].map((bytes) => prettyBytes(bytes));
   return {
     kind: "diskSpace",
-    text: `Find ${short} more disk space: the weights take ${needed}, and ${found} is free. Name other drives with --drive.`,
+    text: `Find ${short} more disk space: the weights take ${needed}, and ${found} is free. Name other drives with \`drives\`.`,
   };
 }

@@ -95,7 +95,7 @@ async function examineAll(subject: Subject, options: DiagnoseOptions): Promise<D
   const tokens = options.context ?? Math.min(PROMPT_TOKENS + REPLY_TOKENS, info?.contextLimit ?? Infinity);
   const memory = { tokens, ...(await planOf(preview, options, tokens, chosen.backend)) };
   if (options.memory !== undefined && options.memory > machine.mostBytes) {
-    warnings.push("--memory is more than the machine can give, so the plan uses what there is.");
+    warnings.push("`memory` is more than the machine can give, so the plan uses what there is.");
   }
 
   let found: Examination | undefined;

@@ -99,7 +99,7 @@ export function gpuLines({ kind, device, checks, failure }: Trial): string[] {
     ),
     failure === undefined
       ? `Self-test: ${passed} of ${checks.length} checks agree with the CPU.`
-      : `! ${kind} cannot be used, so --backend auto computes on the CPU. ${failure}`,
+      : `! ${kind} cannot be used, so \`backend: "auto"\` computes on the CPU. ${failure}`,
     ...(kind === "metal" || failure !== undefined ? ["Please send us this report, with the Machine section."] : []),
   ].flatMap((line) => line.split("\n"));
 }

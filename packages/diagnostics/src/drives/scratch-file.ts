@@ -1,14 +1,10 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { createWriteStream, openSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { readdir, statfs } from "node:fs/promises";
 import { join } from "node:path";
-import { text } from "node:stream/consumers";
-import { pipeline } from "node:stream/promises";
+import { UncachedFile } from "@k3-engine/io-scheduler";
 import prettyBytes from "pretty-bytes";
 
 const SCRATCH_NAME = /^\.k3-bench-(\d+)\.tmp$/;
-const WRITE_BYTES = 16 * 2 ** 20;
 
 interface WriteOptions {
   /** For a file that stands for a drive in memory. Default: past the page cache. */
@@ -40,29 +36,21 @@ export class ScratchFile implements Disposable {
     }
     signal?.throwIfAborted();
 
-    let bytesWritten = 0;
-    function* contents(): Generator<Uint8Array> {
+    try {
+      this.#remove();
+      await using file = await UncachedFile.open(this.path, "wx");
+      let bytesWritten = 0;
       for (const chunk of chunks) {
-        yield chunk;
+        signal?.throwIfAborted();
+        await (cached ? file.handle.appendFile(chunk) : file.write(chunk));
         bytesWritten += chunk.length;
         onProgress?.(bytesWritten / byteLength);
       }
-    }
-    if (cached) {
-      const file = createWriteStream("", { fd: openSync(this.path, "wx"), highWaterMark: WRITE_BYTES });
-      return pipeline(contents(), file, { signal }).catch((error) => Promise.reject(signal?.reason ?? error));
-    }
-
-    // macOS serves uncached reads from pages that a write left behind, and Node cannot write past the cache there.
-    const flags = [`of=${this.path}`, `bs=${WRITE_BYTES}`, "iflag=fullblock", "oflag=direct", "conv=fsync"];
-    const dd = spawn("dd", flags, { stdio: ["pipe", "ignore", "pipe"] });
-    // A broken pipe says less than dd's own message.
-    const fed = pipeline(contents(), dd.stdin, { signal }).catch(() => {});
-    const [[status], stderr] = await Promise.all([once(dd, "close"), text(dd.stderr), fed]);
-    signal?.throwIfAborted();
-    if (status !== 0 || bytesWritten < byteLength) {
-      const reason = stderr.split("\n")[0];
-      throw new Error(`Cannot write ${this.path} uncached (${reason}). Name a writable folder on a local drive.`);
+      if (!cached) await file.sync();
+    } catch (cause) {
+      signal?.throwIfAborted();
+      const { code } = cause as NodeJS.ErrnoException;
+      throw new Error(`Cannot write ${this.path} (${code}). Name a writable folder on a local drive.`, { cause });
     }
   }
 
