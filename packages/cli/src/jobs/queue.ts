@@ -33,6 +33,10 @@ export function queueOf(flag: string | true, flags: EngineFlags): BatchQueue {
   const unused = [
     ...WORKERS_OWN.filter((key) => flags[key] !== undefined),
     ...(flags.backend === "auto" ? [] : ["backend"]),
+    ...(flags.wire === false ? ["noWire"] : []),
+    // The variables may be meant for this machine's worker.
+    ...(flags.state === process.env.K3_STATE ? [] : ["state"]),
+    ...(flags.trunkCopy === process.env.K3_TRUNK_COPY ? [] : ["trunkCopy"]),
   ];
   const names = unused.map((key) => `--${key.replace(/[A-Z]/g, "-$&").toLowerCase()}`);
   if (names.length > 0)

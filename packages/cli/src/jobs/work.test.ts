@@ -96,8 +96,8 @@ describe.skipIf(!hasRedis).concurrent("with a real Redis", () => {
     await using redis = await TestRedis.start();
     const out = join(scratch, "cancelled.jsonl");
     const args = ["batch", "demo", input, "--out", out, "--queue", redis.url];
-    const unusable = await k3([...args, "--memory", "1GB"]);
-    expect(unusable).toMatchObject({ status: 2, stderr: expect.stringContaining("Give --memory to k3 work") });
+    const unusable = await k3([...args, "--memory", "1GB", "--state", scratch], { env: { K3_TRUNK_COPY: "none" } });
+    expect(unusable).toMatchObject({ status: 2, stderr: expect.stringContaining("Give --memory, --state to k3 work") });
     using killed = launch(args);
     await until(async () => (await redis.jobKeys()).length === 2 * JOBS);
     killed.child.kill("SIGKILL");
