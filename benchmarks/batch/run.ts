@@ -59,7 +59,7 @@ async function kills({ seed }: { seed: number }): Promise<string> {
   const done = linesIn(output);
   await finish(input, output, want);
   return (
-    `${KILLS} SIGKILLs (seed ${seed}): ${seen.midAnswer} left draws in the journal, ${seen.afterResults} came after ` +
+    `${KILLS} SIGKILLs (seed ${seed}): ${seen.midAnswer} left tokens in the journal, ${seen.afterResults} came after ` +
     `new results, and ${done} jobs were done by the last. All ${want.length} results equal the undisturbed run's, each once.`
   );
 }

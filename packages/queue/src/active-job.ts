@@ -18,22 +18,22 @@ export interface WorkerParts {
 export type Ending = "answered" | "handed back" | "too large for this worker" | "lost" | Error;
 
 /** Leaves a job to the other workers, or to this one a little later. */
-export function postpone(ticket: Ticket, token: string, { lockMs }: WorkerParts): Promise<void> {
-  return ticket.moveToDelayed(Date.now() + lockMs / 5, token);
+export function postpone(ticket: Ticket, lock: string, { lockMs }: WorkerParts): Promise<void> {
+  return ticket.moveToDelayed(Date.now() + lockMs / 5, lock);
 }
 
 export class ActiveJob {
   /** The share of the model's room that the job needs. */
   readonly load: number = 0;
   readonly #stopped = new AbortController();
-  /** The draws of this worker. */
-  readonly #draws: SavedToken[] = [];
+  /** The tokens of this worker. */
+  readonly #tokens: SavedToken[] = [];
   #isLost = false;
 
   constructor(
     private readonly parts: WorkerParts,
     private readonly ticket: Ticket,
-    private readonly token: string,
+    private readonly lock: string,
     readonly stored: StoredJob,
   ) {
     try {
@@ -46,10 +46,10 @@ export class ActiveJob {
 
   /** Whether its last worker went silent before the job gave a token, and it has given none since. */
   get mayCrash(): boolean {
-    return this.stored.losses.inARow > 0 && this.#draws.length === 0;
+    return this.stored.losses.inARow > 0 && this.#tokens.length === 0;
   }
 
-  /** Never rejects. If Redis does not take the ending, the lock runs out and the job moves on with its draws. */
+  /** Never rejects. If Redis does not take the ending, the lock runs out and the job moves on with its tokens. */
   async run(): Promise<Ending> {
     let result: Outcome | Error | undefined;
     try {
@@ -71,11 +71,11 @@ export class ActiveJob {
   #answer(): Promise<Outcome | Error> {
     const { model, store, connection } = this.parts;
     const { job, ticket } = this.stored;
-    const earlier = [...this.stored.earlier, ...this.stored.drawn];
-    const names = store.drawFieldsOf(job, earlier);
-    const onToken = (draw: SavedToken): void => {
-      store.save(ticket, [[names.add(draw), draw]]).catch(connection.reportError);
-      if (this.#draws.push(draw) === 1) this.#saveLosses(1).catch(connection.reportError);
+    const earlier = [...this.stored.earlier, ...this.stored.generated];
+    const names = store.tokenFieldsOf(job, earlier);
+    const onToken = (token: SavedToken): void => {
+      store.save(ticket, [[names.add(token), token]]).catch(connection.reportError);
+      if (this.#tokens.push(token) === 1) this.#saveLosses(1).catch(connection.reportError);
     };
     return runJob(model, job, { earlier, signal: this.#stopped.signal, onToken }).catch((error) =>
       error instanceof Error ? error : new Error(String(error)),
@@ -83,39 +83,39 @@ export class ActiveJob {
   }
 
   async #end(result: Outcome | Error): Promise<Ending> {
-    const { parts, ticket, token, stored } = this;
+    const { parts, ticket, lock, stored } = this;
     if (!(result instanceof Error)) {
       await parts.store.saveOutcome(stored, result);
-      await ticket.moveToCompleted(null, token, false);
+      await ticket.moveToCompleted(null, lock, false);
       return "answered";
     }
     if (this.#stopped.signal.aborted) {
-      await ticket.moveToWait(token);
+      await ticket.moveToWait(lock);
       return "handed back";
     }
     if (result instanceof UnfinishedJobError) {
       await parts.store.decline(stored, parts.id, result.message);
-      await postpone(ticket, token, parts);
+      await postpone(ticket, lock, parts);
       return "too large for this worker";
     }
-    await ticket.moveToFailed(result, token, false);
+    await ticket.moveToFailed(result, lock, false);
     return result;
   }
 
   #saveLosses(more: 0 | 1): Promise<void> {
     const { total, inARow } = this.stored.losses;
-    const losses = { total: total + more, inARow: this.#draws.length > 0 ? 0 : inARow + more };
+    const losses = { total: total + more, inARow: this.#tokens.length > 0 ? 0 : inARow + more };
     return this.parts.store.save(this.stored.ticket, [["losses", losses]]);
   }
 
   #restore(): Promise<void> {
-    return this.parts.store.restore(this.stored, [...this.stored.drawn, ...this.#draws]);
+    return this.parts.store.restore(this.stored, [...this.stored.generated, ...this.#tokens]);
   }
 
-  /** A server that has restarted may have lost draws, the lock, or both. A batch may have cancelled or changed the job. */
+  /** A server that has restarted may have lost tokens, the lock, or both. A batch may have cancelled or changed the job. */
   async renew(hasReconnected: boolean): Promise<void> {
     if (hasReconnected) await this.#restore();
-    this.#isLost ||= !(await this.ticket.extendLock(this.token, this.parts.lockMs));
+    this.#isLost ||= !(await this.ticket.extendLock(this.lock, this.parts.lockMs));
     if (this.#isLost || (await this.parts.store.stampOf(this.stored.ticket)) !== this.stored.stamp) this.stop();
   }
 

@@ -58,7 +58,7 @@ describe.skipIf(!hasRedis)("a queued batch", () => {
     worker.counter.haltAt = 99;
     await batch.run();
     expect(batch.texts()).toEqual(await expectedTexts(jobs(5)));
-    expect(worker.counter.drawn).toBe(5 * TOKENS);
+    expect(worker.counter.generated).toBe(5 * TOKENS);
   });
 
   test("that was killed expires, can be cancelled alone, and loses to a rerun what is no longer wanted", async () => {
@@ -79,7 +79,7 @@ describe.skipIf(!hasRedis)("a queued batch", () => {
     await expect(cancelBatch(redis.url, corrected.output)).rejects.toThrow("Another batch");
     await using worker = await startWorker(redis.url);
     await running;
-    expect(worker.counter.drawn).toBe(TOKENS);
+    expect(worker.counter.generated).toBe(TOKENS);
     expect(await redis.jobKeys()).toEqual([]);
   });
 
@@ -90,7 +90,7 @@ describe.skipIf(!hasRedis)("a queued batch", () => {
     expect(await redis.dump()).not.toContain("Secret");
     await using worker = await startWorker(redis.url);
     await until(async () => (await redis.jobKeys()).length === 0);
-    expect([worker.counter.drawn, worker.warnings]).toEqual([0, []]);
+    expect([worker.counter.generated, worker.warnings]).toEqual([0, []]);
   });
 
   test("sends its date along, and continues cut answers on the workers or at home", async () => {
@@ -102,13 +102,13 @@ describe.skipIf(!hasRedis)("a queued batch", () => {
     await using worker = await startWorker(redis.url);
     expect(await first).toMatchObject({ cut: 2, cutByDefault: 0 });
     await batch.run({ maxTokens: 5 });
-    expect(worker.counter.drawn).toBe(3 * 5);
+    expect(worker.counter.generated).toBe(3 * 5);
 
     const home = new Counter();
     const model = home.model(info, batch.records()[0].response.body.system_fingerprint);
     const local = { maxTokens: 7, openRunner: async (workload) => localRunner(model, workload) };
     await batch.run(local);
-    expect(home.drawn).toBe(3 * 2);
+    expect(home.generated).toBe(3 * 2);
     await calm.run(local);
     expect(batch.texts()).toEqual(calm.texts());
   });
@@ -126,6 +126,6 @@ describe.skipIf(!hasRedis)("a queued batch", () => {
     await using large = await startWorker(redis.url, {}, { lockMs: 1000 });
     expect(await batch.run()).toMatchObject({ failed: 0 });
     expect(batch.texts()).toEqual(await expectedTexts(jobs(2)));
-    expect([large.counter.drawn, small.warnings]).toEqual([TOKENS - 5, []]);
+    expect([large.counter.generated, small.warnings]).toEqual([TOKENS - 5, []]);
   });
 });

@@ -30,7 +30,7 @@ export function until(condition: () => unknown): Promise<unknown> {
 export class Counter {
   haltAt = Number.POSITIVE_INFINITY;
   halted = 0;
-  drawn = 0;
+  generated = 0;
   room = 16;
   identity = "counter";
   /** Called before each token, and may throw. */
@@ -47,7 +47,7 @@ export class Counter {
         this.halted--;
       }
       signal.throwIfAborted();
-      this.drawn++;
+      this.generated++;
       return info.tokenizer.encode(String.fromCharCode(97 + ((seed + prompt.length + position) % 26)))[0];
     });
     const parts = { info: modelInfo, identity: this.identity, fingerprint, generate, roomFor: () => this.room };

@@ -39,5 +39,5 @@ test.skipIf(!hasRedis)("a job that kills its workers is given up, and the jobs b
     message: expect.stringMatching(/2 workers crashed/),
   });
   expect(others.map(({ value }) => textOf(value))).toEqual(await expectedTexts(jobs(3).slice(1)));
-  expect(survivor.counter.drawn).toBe(2 * 8);
+  expect(survivor.counter.generated).toBe(2 * 8);
 });

@@ -1,4 +1,4 @@
-// Version 1 kept a job in BullMQ's own hash, for ever, and its draws beside it under each backend's identity.
+// Version 1 kept a job in BullMQ's own hash, for ever, and its tokens beside it under each backend's identity.
 import type { SavedToken } from "@k3-engine/server";
 import { formerIdOf, savedTokenSchema } from "@k3-engine/server/internal";
 import type { Connection } from "./connection.ts";
@@ -15,7 +15,7 @@ export async function expireFormerJobs(connection: Connection): Promise<Set<stri
   return keys;
 }
 
-/** Moves the draws of these jobs out of the former queue, and removes the jobs there. An answer follows from its draws. */
+/** Moves the tokens of these jobs out of the former queue, and removes the jobs there. An answer follows from its tokens. */
 export async function adoptFormerJobs(
   connection: Connection,
   store: JobStore,
@@ -26,8 +26,8 @@ export async function adoptFormerJobs(
     const ticket = `job-${formerIdOf(submission.job, submission.job.maxTokens)}`;
     const key = `${PREFIX}:${queueName}:${ticket}`;
     if (!keys.has(key)) continue;
-    const draws = longestRunOf(await connection.redis.hgetall(`${key}:work`));
-    await store.restore({ ...submission, earlier: [] }, draws);
+    const tokens = longestRunOf(await connection.redis.hgetall(`${key}:work`));
+    await store.restore({ ...submission, earlier: [] }, tokens);
     const queue = queueNamed(connection, queueName);
     await queue.remove(ticket);
     await queue.close();
@@ -43,9 +43,9 @@ function longestRunOf(fields: Record<string, string>): SavedToken[] {
     const [identity, choice] = first.split(" ");
     const run: SavedToken[] = [];
     for (;;) {
-      const draw = decode(savedTokenSchema, fields[`${identity} ${choice} ${run.length}`], "a draw", 1);
-      if (draw instanceof Error || draw.choice !== Number(choice)) break;
-      run.push(draw);
+      const token = decode(savedTokenSchema, fields[`${identity} ${choice} ${run.length}`], "a token", 1);
+      if (token instanceof Error || token.choice !== Number(choice)) break;
+      run.push(token);
     }
     if (run.length > (runs.get(Number(choice))?.length ?? 0)) runs.set(Number(choice), run);
   }

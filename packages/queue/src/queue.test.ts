@@ -108,7 +108,7 @@ describe.skipIf(!hasRedis).concurrent("the queue", () => {
 
     await using _right = await startWorker(redis.url, {}, { modelInfo: await inspectModel(await copyOfDemo("same")) });
     expect(await texts).toEqual(await expectedTexts(jobs(2)));
-    expect([exact, short, tuned, other].map(({ counter }) => counter.drawn)).toEqual([0, 0, 0, 0]);
+    expect([exact, short, tuned, other].map(({ counter }) => counter.generated)).toEqual([0, 0, 0, 0]);
     expect(batch.warnings).toHaveLength(1);
   });
 
@@ -120,7 +120,7 @@ describe.skipIf(!hasRedis).concurrent("the queue", () => {
     expect(batch.warnings).toEqual([expect.stringContaining("no weights to compare")]);
     await using tuned = await startWorker(redis.url, {}, { modelInfo: await fineTune("tuned again") });
     expect(await batch.texts(jobs(4))).toEqual(await expectedTexts(jobs(4)));
-    expect(tuned.counter.drawn).toBe(0);
+    expect(tuned.counter.generated).toBe(0);
     await expect(startBatch(redis.url, {}, bare)).rejects.toThrow("found 2 sets");
   });
 

@@ -8,7 +8,7 @@ describe.skipIf(!hasRedis).concurrent("the queue", () => {
   test.each([
     ["counter", 3 * (TOKENS - 5)],
     ["another backend", 3 * (TOKENS - 5)],
-  ])("hands a stopped worker's jobs on at once, to a model known as %s", async (identity, drawn) => {
+  ])("hands a stopped worker's jobs on at once, to a model known as %s", async (identity, generated) => {
     await using redis = await TestRedis.start();
     // This lock outlasts the test, so only handing back can free the jobs.
     await using first = await startWorker(redis.url, { haltAt: 5 }, { lockMs: 600_000 });
@@ -18,7 +18,7 @@ describe.skipIf(!hasRedis).concurrent("the queue", () => {
     await first[Symbol.asyncDispose]();
     await using second = await startWorker(redis.url, { identity });
     expect(await texts).toEqual(await expectedTexts(jobs(3)));
-    expect(second.counter.drawn).toBe(drawn);
+    expect(second.counter.generated).toBe(generated);
   });
 
   test("leaves a long job with its worker", async () => {
@@ -31,7 +31,7 @@ describe.skipIf(!hasRedis).concurrent("the queue", () => {
     await sleep(4000);
     slow.counter.haltAt = 99;
     expect(await texts).toEqual(await expectedTexts(jobs(1)));
-    expect([slow.counter.drawn, idle.counter.drawn]).toEqual([TOKENS, 0]);
+    expect([slow.counter.generated, idle.counter.generated]).toEqual([TOKENS, 0]);
   });
 
   test("moves a job on however often a live worker loses its lock", async () => {
@@ -64,7 +64,7 @@ describe.skipIf(!hasRedis).concurrent("the queue", () => {
     await until(async () => (await redis.jobKeys()).filter((key) => key.startsWith("k3:work:")).length >= 2);
     worker.counter.haltAt = 99;
     expect(await texts).toEqual(await expectedTexts(jobs(4)));
-    expect(worker.counter.drawn).toBe(4 * TOKENS);
+    expect(worker.counter.generated).toBe(4 * TOKENS);
     for (const { warnings } of [worker, batch])
       expect(warnings).toEqual([expect.stringContaining("Lost the connection")]);
   });
@@ -93,7 +93,7 @@ describe.skipIf(!hasRedis).concurrent("the queue", () => {
     }
     {
       await using worker = await startWorker(redis.url);
-      await until(() => worker.counter.drawn === 3 * TOKENS);
+      await until(() => worker.counter.generated === 3 * TOKENS);
     }
     const [answer] = (await redis.jobKeys()).filter((key) => key.startsWith("k3:work:"));
     expect((await redis.use((client) => client.ttl(answer))) / 86_400).toBeCloseTo(7, 1);

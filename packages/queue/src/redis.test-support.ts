@@ -58,7 +58,7 @@ export class TestRedis implements AsyncDisposable {
     return commands(redis).finally(() => redis.disconnect());
   }
 
-  /** The keys that hold a job's request, draws or answer. */
+  /** The keys that hold a job's request, tokens or answer. */
   jobKeys(): Promise<string[]> {
     return this.use((redis) => redis.keys("k3:*:job-*"));
   }

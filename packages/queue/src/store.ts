@@ -1,4 +1,4 @@
-// What Redis holds of a job. BullMQ has a ticket with its id and state. The request, the draws and the outcome lie in a
+// What Redis holds of a job. BullMQ has a ticket with its id and state. The request, the tokens and the outcome lie in a
 // hash of k3's own, which can expire, and which BullMQ does not copy to its event log.
 import { createHash } from "node:crypto";
 import type { Job, Outcome, SavedToken } from "@k3-engine/server";
@@ -7,9 +7,9 @@ import { Queue } from "bullmq";
 import type { Redis } from "ioredis";
 import { z } from "zod";
 import type { Connection } from "./connection.ts";
-import { DrawFields } from "./draw-fields.ts";
 import { type QueueSpec, queueNameOf } from "./spec.ts";
 import { decode, encode, KEEP_SECONDS, PREFIX } from "./stored.ts";
+import { TokenFields } from "./token-fields.ts";
 
 /** Failures of workers that were alive to report them. More than one broken worker has before it gives up. */
 export const MOST_FAILURES = 10;
@@ -31,7 +31,7 @@ const SAVE_OUTCOME = `
 
 export interface JobRequest {
   readonly job: Job;
-  /** The draws that the batch has already. */
+  /** The tokens that the batch has already. */
   readonly earlier: readonly SavedToken[];
 }
 
@@ -47,8 +47,8 @@ const lossesSchema = z.object({ total: z.int(), inARow: z.int() });
 export type Losses = { readonly total: number; readonly inARow: number };
 
 export interface StoredJob extends Submission {
-  /** The draws of earlier workers. */
-  readonly drawn: readonly SavedToken[];
+  /** The tokens of earlier workers. */
+  readonly generated: readonly SavedToken[];
   readonly losses: Losses;
   isDeclinedBy(worker: string): boolean;
 }
@@ -151,19 +151,19 @@ export class JobStore {
     const losses = decode(lossesSchema, fields.losses, "a count");
     return {
       ...{ ...request, ticket, stamp },
-      drawn: this.drawFieldsOf(request.job, request.earlier).read(fields),
+      generated: this.tokenFieldsOf(request.job, request.earlier).read(fields),
       losses: losses instanceof Error ? { total: 0, inARow: 0 } : losses,
       isDeclinedBy: (worker) => declineField(stamp, worker) in fields,
     };
   }
 
-  /** The draws that workers have added to those of the request. */
-  async drawsOf({ ticket, job, earlier }: Submission): Promise<SavedToken[]> {
-    return this.drawFieldsOf(job, earlier).read(await this.#redis.hgetall(keyOf(ticket)));
+  /** The tokens that workers have added to those of the request. */
+  async tokensOf({ ticket, job, earlier }: Submission): Promise<SavedToken[]> {
+    return this.tokenFieldsOf(job, earlier).read(await this.#redis.hgetall(keyOf(ticket)));
   }
 
-  drawFieldsOf(job: Job, earlier: readonly SavedToken[]): DrawFields {
-    return new DrawFields(`${this.spec.files} ${this.spec.fingerprint} ${job.now}`, earlier);
+  tokenFieldsOf(job: Job, earlier: readonly SavedToken[]): TokenFields {
+    return new TokenFields(`${this.spec.files} ${this.spec.fingerprint} ${job.now}`, earlier);
   }
 
   async save(ticket: string, fields: [string, unknown][], unwantedSeconds = 0): Promise<void> {
@@ -171,12 +171,12 @@ export class JobStore {
     await this.#redis.call("EVAL", [SAVE, 1, keyOf(ticket), unwantedSeconds, ...words]);
   }
 
-  /** Saves draws even if Redis does not know their job, as after a restart. */
-  restore({ ticket, job, earlier }: Submission, draws: readonly SavedToken[]): Promise<void> {
-    const names = this.drawFieldsOf(job, earlier);
+  /** Saves tokens even if Redis does not know their job, as after a restart. */
+  restore({ ticket, job, earlier }: Submission, tokens: readonly SavedToken[]): Promise<void> {
+    const names = this.tokenFieldsOf(job, earlier);
     return this.save(
       ticket,
-      draws.map((draw) => [names.add(draw), draw]),
+      tokens.map((token) => [names.add(token), token]),
       RESTORED_SECONDS,
     );
   }

@@ -14,7 +14,7 @@ import { type QueueSpec, specOf } from "./spec.ts";
 import { JobStore, removeBatch, type Submission, ticketOf } from "./store.ts";
 
 const POLL_MS = 100;
-/** Time for the workers to reconnect to a restarted server, and to put their draws back before the jobs are taken. */
+/** Time for the workers to reconnect to a restarted server, and to put their tokens back before the jobs are taken. */
 const RECONCILE_MS = 3 * RECONNECT_MS;
 const REMEMBERED_REMOVALS = 10_000;
 
@@ -54,7 +54,7 @@ async function specOfWorkers(connection: Connection, spec: QueueSpec, options: Q
 }
 
 interface Wanted extends Submission {
-  onToken?(draw: SavedToken): void;
+  onToken?(token: SavedToken): void;
   settle(result: Outcome | Error): void;
 }
 
@@ -70,7 +70,7 @@ class Submitter implements JobRunner {
   /** By ticket. */
   readonly #wanted = new Map<string, Wanted>();
   readonly #unsent: Wanted[] = [];
-  /** By ticket. An aborted job's draws are fetched before it goes. */
+  /** By ticket. An aborted job's tokens are fetched before it goes. */
   readonly #toRemove = new Map<string, Wanted | undefined>();
   /** A server that restarts from an old snapshot brings these back. */
   readonly #removed: string[] = [];
@@ -100,7 +100,7 @@ class Submitter implements JobRunner {
     this.#keptIds = jobIds;
   }
 
-  /** Aborting takes the job out of the queue. Its draws still reach `onToken`, before this runner is disposed of. */
+  /** Aborting takes the job out of the queue. Its tokens still reach `onToken`, before this runner is disposed of. */
   run(job: Job, { earlier = [], onToken, signal }: RunOptions): Promise<Outcome> {
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
@@ -168,18 +168,18 @@ class Submitter implements JobRunner {
     await Promise.all(ended.map(async (wanted) => this.#settle(wanted, await this.#store.resultOf(wanted))));
   };
 
-  /** The batch gets the draws too, with which a later run goes on with an answer that is cut or unfinished. */
+  /** The batch gets the tokens too, with which a later run goes on with an answer that is cut or unfinished. */
   async #settle(wanted: Wanted, result: Outcome | Error | undefined): Promise<void> {
     if (!result) return;
-    const draws = await this.#store.drawsOf(wanted);
+    const tokens = await this.#store.tokensOf(wanted);
     if (!this.#isWanted(wanted)) return;
     try {
-      for (const draw of draws) wanted.onToken?.(draw);
+      for (const token of tokens) wanted.onToken?.(token);
     } catch (error) {
       wanted.settle(error as Error);
       return;
     }
-    // `onToken` may have aborted the job, whose draws must not be given twice.
+    // `onToken` may have aborted the job, whose tokens must not be given twice.
     if (!this.#isWanted(wanted) || result instanceof Error) this.#toRemove.set(wanted.ticket, undefined);
     const message = result instanceof Error && `The workers could not answer it: ${result.message}`;
     wanted.settle(message ? new UnfinishedJobError(message) : result);
@@ -187,11 +187,11 @@ class Submitter implements JobRunner {
 
   readonly #remove = async (): Promise<void> => {
     const remove = async ([ticket, aborted]: [string, Wanted | undefined]): Promise<void> => {
-      const draws = aborted ? await this.#store.drawsOf(aborted) : [];
+      const tokens = aborted ? await this.#store.tokensOf(aborted) : [];
       if (!this.#toRemove.has(ticket)) return;
       this.#toRemove.set(ticket, undefined);
       try {
-        for (const draw of draws) aborted?.onToken?.(draw);
+        for (const token of tokens) aborted?.onToken?.(token);
       } catch {
         // The batch cannot store them, as on a full disk, so they stay in Redis for its next run.
         this.#toRemove.delete(ticket);

@@ -123,10 +123,10 @@ class QueueWorker {
     if (!this.#canTake()) return;
     const share = await this.#share();
     while (this.#active.size < share && this.#canTake()) {
-      const token = randomUUID();
-      const ticket = await this.#worker.getNextJob(token, { block: false });
+      const lock = randomUUID();
+      const ticket = await this.#worker.getNextJob(lock, { block: false });
       if (!ticket) return;
-      await this.#take(ticket, token);
+      await this.#take(ticket, lock);
     }
   }
 
@@ -153,21 +153,21 @@ class QueueWorker {
     return performance.now() < this.#atShareSinceMs + FAIR_SHARE_MS ? share : waiting + active;
   }
 
-  async #take(ticket: Ticket, token: string): Promise<void> {
+  async #take(ticket: Ticket, lock: string): Promise<void> {
     const { id, store } = this.parts;
     const stored = await store.read(ticket.id as string);
     if (!stored) {
-      await ticket.moveToCompleted(null, token, false);
+      await ticket.moveToCompleted(null, lock, false);
       // A batch that still wants the job adds it again, and finds the answer if there is one.
       if (!(await store.stampOf(ticket.id as string))) await store.queue.remove(ticket.id as string);
     } else if (stored instanceof Error) {
-      await this.#giveUp(ticket, token, stored.message);
+      await this.#giveUp(ticket, lock, stored.message);
     } else if (stored.losses.inARow >= MOST_LOSSES.inARow || stored.losses.total >= MOST_LOSSES.total) {
       const found = `${stored.losses.total} workers crashed or went silent while they held job ${stored.job.id}`;
-      await this.#giveUp(ticket, token, `${found}. Check their logs and their memory before you run it again.`);
+      await this.#giveUp(ticket, lock, `${found}. Check their logs and their memory before you run it again.`);
     } else if (stored.isDeclinedBy(id) || (stored.losses.inARow > 0 && this.#holdsSuspect())) {
-      await postpone(ticket, token, this.parts);
-    } else this.#start(new ActiveJob(this.parts, ticket, token, stored));
+      await postpone(ticket, lock, this.parts);
+    } else this.#start(new ActiveJob(this.parts, ticket, lock, stored));
   }
 
   /** With one such job at a time, the job that crashes workers is not given up together with its neighbours. */
@@ -175,9 +175,9 @@ class QueueWorker {
     return [...this.#active.keys()].some((active) => active.mayCrash);
   }
 
-  async #giveUp(ticket: Ticket, token: string, reason: string): Promise<void> {
+  async #giveUp(ticket: Ticket, lock: string, reason: string): Promise<void> {
     this.options.onWarning?.(reason);
-    await ticket.moveToFailed(new UnrecoverableError(reason), token, false);
+    await ticket.moveToFailed(new UnrecoverableError(reason), lock, false);
   }
 
   #start(active: ActiveJob): void {
@@ -187,7 +187,7 @@ class QueueWorker {
     const takenMs = performance.now();
     this.#lastLoad = active.load;
     onLog?.(`Job ${stored.job.id}: taken.`);
-    const tokens = stored.earlier.length + stored.drawn.length;
+    const tokens = stored.earlier.length + stored.generated.length;
     if (tokens > 0) onLog?.(`Job ${stored.job.id}: going on after token ${tokens}.`);
     const done = active.run().then((ending) => {
       this.#active.delete(active);

@@ -28,11 +28,11 @@ test("after kills and a full disk, the answers are those of an undisturbed run",
   expect(full).toMatchObject({ status: 1, stderr: expect.stringMatching(/no space is left.*same command/) });
 
   const random = seeded(4);
-  const draws = () => textOf(`${output}.k3-journal`).split("\n").length;
+  const tokens = () => textOf(`${output}.k3-journal`).split("\n").length;
   for (let kills = 1; kills <= 3; kills++) {
-    const goal = draws() + 1 + random(40);
+    const goal = tokens() + 1 + random(40);
     const { child, outcome } = start(args, options);
-    await until(() => draws() >= goal);
+    await until(() => tokens() >= goal);
     child.kill("SIGKILL");
     expect((await outcome).status).toBe(null);
     // Nothing is left to keep the machine awake.

@@ -1,5 +1,5 @@
-import { identifyModel, inspectModel, type ModelInfo } from "@k3-engine/moe-runtime";
-import { type BatchSummary, type JobRunner, localRunner, runBatch, type Workload } from "@k3-engine/server";
+import { identifyModel, inspectModel } from "@k3-engine/moe-runtime";
+import { type BatchSummary, localRunner, runBatch } from "@k3-engine/server";
 import { load } from "../engine/load.ts";
 import type { EngineFlags } from "../flags/engine.ts";
 import { keepAwake } from "../io/keep-awake.ts";
@@ -15,9 +15,6 @@ interface BatchFlags extends EngineFlags {
   readonly cancel?: boolean;
 }
 
-/** Passes are planned for the prompts of many jobs together, so that they share each sweep over the experts. */
-const SHARED_PROMPT_TOKENS = 16_384;
-
 export async function batch(source: string, input: string, flags: BatchFlags): Promise<void> {
   // BullMQ loads only when it is needed.
   const queue = flags.queue === undefined ? undefined : (await import("./queue.ts")).queueOf(flags.queue, flags);
@@ -29,42 +26,38 @@ export async function batch(source: string, input: string, flags: BatchFlags): P
   const folder = await resolveModel(source, { signal, skipWeights: queue !== undefined });
   using info = await inspectModel(folder, { context: flags.context });
   // Weights that cannot be read are reported by the runner, if it needs them.
-  const model = await identifyModel(info, { exact: flags.exact, drives: flags.drive }).catch(() => undefined);
+  const identity = await identifyModel(info, { exact: flags.exact, drives: flags.drive }).catch(() => undefined);
+  using _awake = keepAwake();
   using progress = new Progress(`Checking ${input}`);
-  let awake: Disposable | undefined;
-  let summary: BatchSummary;
-  try {
-    summary = await runBatch({
-      input,
-      output: flags.out,
-      info,
-      modelName: servedName(source),
-      fingerprint: model?.fingerprint,
-      mixModels: flags.mixModels,
-      maxTokens: flags.maxTokens,
-      signal,
-      onWarning: warn,
-      openRunner(workload) {
-        progress.pause();
-        awake = keepAwake();
-        if (queue) return queue.open(info, signal);
-        return openLocal(info, workload, flags, signal);
-      },
-      onProgress({ share, finished, jobs, tokens }) {
-        progress.onStep("Answering");
-        progress.update(share, `${finished} of ${jobs} jobs done${queue ? "" : `, ${tokens} tokens`}`);
-      },
-    });
-  } catch (error) {
+  let hasRun = false;
+  const summary = await runBatch({
+    input,
+    output: flags.out,
+    info,
+    modelName: servedName(source),
+    fingerprint: identity?.fingerprint,
+    mixModels: flags.mixModels,
+    maxTokens: flags.maxTokens,
+    signal,
+    onWarning: warn,
+    async openRunner(workload) {
+      progress.pause();
+      hasRun = true;
+      if (queue) return queue.open(info, signal);
+      const model = await load(info, flags, signal, workload.expectedTokens);
+      return { ...localRunner(model, workload), [Symbol.asyncDispose]: model[Symbol.asyncDispose] };
+    },
+    onProgress({ share, finished, jobs, tokens }) {
+      progress.onStep("Answering");
+      progress.update(share, `${finished} of ${jobs} jobs done${queue ? "" : `, ${tokens} tokens`}`);
+    },
+  }).catch((error) => {
     if (signal.aborted) note("Run the same command to go on.");
     throw error;
-  } finally {
-    progress.pause();
-    awake?.[Symbol.dispose]();
-  }
-
-  // No runner was opened, which would have removed what a run that was killed after its last answer left there.
-  if (queue && !awake) await queue.cancel(flags.out, signal).catch((error) => warn(error.message));
+  });
+  progress.pause();
+  // A run that was killed after its last answer has left that job in the queue.
+  if (queue && !hasRun) await queue.cancel(flags.out, signal).catch((error) => warn(error.message));
   note(describe(summary, flags.out));
   if (summary.failed > 0 || summary.cutByDefault > 0) process.exitCode = 1;
 }
@@ -80,16 +73,4 @@ function describe({ jobs, failed, unfinished, cut, cutByDefault, earlier }: Batc
     cut > 0 && "A higher --max-tokens or --context continues the cut answers, unless a job's own limit cut it.",
   ];
   return sentences.filter(Boolean).join(" ");
-}
-
-async function openLocal(
-  info: ModelInfo,
-  workload: Workload,
-  flags: EngineFlags,
-  signal: AbortSignal,
-): Promise<JobRunner> {
-  const { promptTokens, longestTokens: total } = workload;
-  const expectedTokens = { prompt: Math.min(promptTokens, Math.max(total, SHARED_PROMPT_TOKENS)), total };
-  const model = await load(info, flags, signal, expectedTokens);
-  return { ...localRunner(model, workload), [Symbol.asyncDispose]: model[Symbol.asyncDispose] };
 }

@@ -68,12 +68,12 @@ describe.skipIf(!hasRedis).concurrent("with a real Redis", () => {
       const out = join(scratch, `${kind}.jsonl`);
       using batch = launch(["batch", "demo", input, "--out", out, "--queue"], { K3_QUEUE: redis.url });
 
-      const hasDrawn = async ({ log }: { log: string }) => {
+      const hasSavedToken = async ({ log }: { log: string }) => {
         const [, id] = /Job (\w+): taken/.exec(log) ?? [];
         const key = id && (await redis.jobKeys()).find((each) => each.startsWith("k3:work:") && each.endsWith(id));
         return key && (await redis.use((client) => client.hkeys(key))).some((field) => field.startsWith("0 0 "));
       };
-      await until(() => hasDrawn(victim));
+      await until(() => hasSavedToken(victim));
       victim.child.kill("SIGKILL");
       await until(() => survivor.log.includes("taken"));
       await redis.kill();

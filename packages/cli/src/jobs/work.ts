@@ -1,4 +1,3 @@
-import type { Model } from "@k3-engine/moe-runtime";
 import { work as takeJobs } from "@k3-engine/queue";
 import { expectTokenizer, inspect, load, serviceTokens } from "../engine/load.ts";
 import type { EngineFlags } from "../flags/engine.ts";
@@ -16,20 +15,13 @@ export async function work(source: string, flags: WorkFlags): Promise<void> {
   const signal = interruption();
   using info = await inspect(source, flags, signal);
   expectTokenizer(info);
-  let awake: Disposable | undefined;
-  try {
-    await takeJobs(queue, info, {
-      exact: flags.exact,
-      drives: flags.drive,
-      signal,
-      load(): Promise<Model> {
-        awake = keepAwake();
-        return load(info, flags, signal, serviceTokens(info));
-      },
-      onLog: log,
-      onWarning: warn,
-    });
-  } finally {
-    awake?.[Symbol.dispose]();
-  }
+  using _awake = keepAwake();
+  await takeJobs(queue, info, {
+    exact: flags.exact,
+    drives: flags.drive,
+    signal,
+    load: () => load(info, flags, signal, serviceTokens(info)),
+    onLog: log,
+    onWarning: warn,
+  });
 }

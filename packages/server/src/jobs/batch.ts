@@ -12,9 +12,11 @@ import { lockOutput } from "./lock.ts";
 import { Output } from "./output.ts";
 import { BatchPlan, type PendingJob } from "./plan.ts";
 import type { JobRunner, Workload } from "./runner.ts";
-import { expectSameModel, otherAnswers, otherDraws } from "./same-model.ts";
+import { expectSameModel, otherAnswers, otherTokens } from "./same-model.ts";
 
 const MOST_LINES_NAMED = 20;
+/** Passes are planned for the prompts of many jobs together, so that they share each sweep over the experts. */
+const SHARED_PROMPT_TOKENS = 16_384;
 
 export interface BatchOptions {
   /** Paths of JSON Lines files in OpenAI's batch formats. */
@@ -132,23 +134,24 @@ function startJournal(
 ): void {
   const facts = { modelName, fingerprint: runner.fingerprint, runner };
   if (!mixModels) expectSameModel(output, journal, facts);
-  const [answers, draws] = [otherAnswers(output, facts), otherDraws(journal, output, facts)];
+  const [answers, tokens] = [otherAnswers(output, facts), otherTokens(journal, output, facts)];
   if (answers) onWarning?.(`${output.path} holds ${answers}, which stay.`);
   else if (!journal.existed && [...output.written.values()].some((line) => line.succeeded && !line.fingerprint)) {
     onWarning?.(`${output.path} holds answers of an earlier k3, which did not record their weights and precision.`);
   }
-  if (draws) {
-    onWarning?.(`${journal.path} holds ${draws}. Those answers start again.`);
-    for (const job of saved.values()) job.draws.length = 0;
+  if (tokens) {
+    onWarning?.(`${journal.path} holds ${tokens}. Those answers start again.`);
+    for (const job of saved.values()) job.tokens.length = 0;
   }
   journal.start(runner.fingerprint, saved);
 }
 
 function workloadOf(pending: readonly PendingJob[]): Workload {
   const sum = (count: (job: PendingJob) => number): number => pending.reduce((total, job) => total + count(job), 0);
+  const total = pending.reduce((most, job) => Math.max(most, job.sequenceTokens), 0);
+  const promptTokens = sum((job) => job.promptTokens);
   return {
-    promptTokens: sum((job) => job.promptTokens),
-    longestTokens: pending.reduce((most, job) => Math.max(most, job.sequenceTokens), 0),
+    expectedTokens: { prompt: Math.min(promptTokens, Math.max(total, SHARED_PROMPT_TOKENS)), total },
     meanTokens: Math.ceil(sum((job) => job.sequenceTokens) / pending.length),
   };
 }

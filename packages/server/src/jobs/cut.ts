@@ -9,8 +9,8 @@ const bodySchema = z.object({
 export interface Cut {
   /** The indexes of the choices that were cut. */
   readonly choices: readonly number[];
-  /** Of all choices together. */
-  readonly tokens: number;
+  /** Of all choices, cut or not. */
+  readonly totalTokens: number;
   /** "max_tokens", "default" or "context". Answers from before `cut_by` do not say. */
   readonly by?: string;
 }
@@ -22,7 +22,7 @@ export function cutOf(body: unknown): Cut | undefined {
   if (!answer || cut.length === 0) return undefined;
   return {
     choices: cut.map(({ index }) => index),
-    tokens: answer.usage.completion_tokens,
+    totalTokens: answer.usage.completion_tokens,
     by: (cut.find((choice) => choice.cut_by === "context") ?? cut[0]).cut_by,
   };
 }

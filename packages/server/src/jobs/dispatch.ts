@@ -48,16 +48,16 @@ export async function dispatch(parts: Parts): Promise<void> {
   };
 
   async function answer(job: Job, line: number): Promise<void> {
-    const { now, draws } = journal.jobs.get(job.id) as SavedJob;
-    const progress = estimate.track(pending.get(line) as PendingJob, draws.length);
+    const { now, tokens } = journal.jobs.get(job.id) as SavedJob;
+    const progress = estimate.track(pending.get(line) as PendingJob, tokens.length);
     try {
       const outcome = await runner.run(
         { ...job, now },
         {
-          earlier: [...draws],
+          earlier: [...tokens],
           signal,
-          onToken(draw) {
-            journal.add(job.id, draw);
+          onToken(token) {
+            journal.add(job.id, token);
             progress.onToken();
             report();
           },

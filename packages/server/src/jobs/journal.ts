@@ -1,4 +1,4 @@
-// What is needed to go on with the jobs that are unfinished or were cut: the time that each was given, and its draws.
+// What is needed to go on with the jobs that are unfinished or were cut: the time that each was given, and its tokens.
 // The first line names the format. Each other line is a CRC-32 in hexadecimal, a space, and [job id, entry] in JSON.
 import { createHash } from "node:crypto";
 import { closeSync, existsSync, fstatSync, fsyncSync, openSync, rmSync, writeFileSync } from "node:fs";
@@ -14,7 +14,7 @@ import { chunksOf, linesOf } from "./lines.ts";
 const FORMAT = "k3-batch-journal";
 const VERSION = 2;
 const MAX_LINE_BYTES = 2 ** 16;
-/** A kill loses no draw. A power cut loses those of this long. */
+/** A kill loses no token. A power cut loses those of this long. */
 const SYNC_MS = 1000;
 /** The file is rewritten once the lines of finished jobs outnumber the others by this many. */
 const SLACK_LINES = 4096;
@@ -31,9 +31,9 @@ const entrySchema = z.tuple([z.string(), z.union([savedTokenSchema, startSchema]
 
 export interface SavedJob {
   readonly now: string;
-  /** Of the prompts that the draws follow. Version 1 has none. */
+  /** Of the prompts that the tokens follow. Version 1 has none. */
   readonly promptChecksum?: number;
-  readonly draws: SavedToken[];
+  readonly tokens: SavedToken[];
 }
 
 export class Journal implements Disposable {
@@ -41,7 +41,7 @@ export class Journal implements Disposable {
   readonly existed: boolean;
   /** Names the batch in a queue. It outlasts a new host name or folder, and is found again if the journal is deleted. */
   readonly batchId: string;
-  /** Of the model that made the draws. */
+  /** Of the model that made the tokens. */
   fingerprint?: string;
   /** What version 1 has in its place, which also depends on the backend. */
   readonly formerIdentity?: string;
@@ -50,10 +50,10 @@ export class Journal implements Disposable {
   #lines = 0;
   #deadLines = 0;
   #syncedMs = 0;
-  /** After a failed write, a later line would leave a gap in some job's draws. */
+  /** After a failed write, a later line would leave a gap in some job's tokens. */
   #failure?: unknown;
 
-  /** Only reads, up to the first damaged line: what follows it may lack a draw. */
+  /** Only reads, up to the first damaged line: what follows it may lack a token. */
   constructor(output: string) {
     this.path = `${output}.k3-journal`;
     this.batchId = createHash("sha256").update(`${hostname()} ${output}`).digest("hex").slice(0, 16);
@@ -70,16 +70,16 @@ export class Journal implements Disposable {
       this.batchId = head.batch ?? this.batchId;
       this.fingerprint = head.fingerprint;
       this.formerIdentity = head.identity;
-      // Without either, nothing says whose draws these are.
+      // Without either, nothing says whose tokens these are.
       if (!head.fingerprint && !head.identity) return;
-      // Version 1 records no time. Its last draw was made at about this one.
+      // Version 1 records no time. Its last token was made at about this one.
       const now = localTime(fstatSync(file).mtime);
       for (const { text = "" } of lines) {
         const json = text.slice(9);
         const [id, entry] = (text === sealed(json) && entrySchema.safeParse(parsed(json)).data) || [];
         if (!id || !entry) break;
-        if ("now" in entry) this.jobs.set(id, { ...entry, draws: [] });
-        else if (!this.jobs.get(id)?.draws.push(entry)) this.jobs.set(id, { now, draws: [entry] });
+        if ("now" in entry) this.jobs.set(id, { ...entry, tokens: [] });
+        else if (!this.jobs.get(id)?.tokens.push(entry)) this.jobs.set(id, { now, tokens: [entry] });
       }
     } finally {
       closeSync(file);
@@ -98,11 +98,11 @@ export class Journal implements Disposable {
     this.#write(() => this.#rewrite());
   }
 
-  add(id: string, draw: SavedToken): void {
+  add(id: string, token: SavedToken): void {
     this.#write(() => {
       const file = this.#file as number;
-      writeFileSync(file, `${sealed(JSON.stringify([id, draw]))}\n`);
-      this.jobs.get(id)?.draws.push(draw);
+      writeFileSync(file, `${sealed(JSON.stringify([id, token]))}\n`);
+      this.jobs.get(id)?.tokens.push(token);
       this.#lines++;
       if (performance.now() - this.#syncedMs < SYNC_MS) return;
       fsyncSync(file);
@@ -112,7 +112,7 @@ export class Journal implements Disposable {
 
   /** Call once the job's outcome is on disk. */
   finish(id: string): void {
-    this.#deadLines += 1 + (this.jobs.get(id)?.draws.length ?? 0);
+    this.#deadLines += 1 + (this.jobs.get(id)?.tokens.length ?? 0);
     this.jobs.delete(id);
     if (2 * this.#deadLines > this.#lines + SLACK_LINES) this.#write(() => this.#rewrite());
   }
@@ -135,8 +135,8 @@ export class Journal implements Disposable {
 
   #rewrite(): void {
     const head = { format: FORMAT, version: VERSION, batch: this.batchId, fingerprint: this.fingerprint };
-    const lines = [...this.jobs].flatMap(([id, { draws, ...start }]) =>
-      [start, ...draws].map((entry) => sealed(JSON.stringify([id, entry]))),
+    const lines = [...this.jobs].flatMap(([id, { tokens, ...start }]) =>
+      [start, ...tokens].map((entry) => sealed(JSON.stringify([id, entry]))),
     );
     const file = replaceFile(this.path, 0o600, [JSON.stringify(head), ...lines]);
     this[Symbol.dispose]();

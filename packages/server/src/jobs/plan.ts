@@ -60,7 +60,7 @@ export class BatchPlan {
     const oldAnswers = [...output.written.values()].filter((line) => line.succeeded && !line.fingerprint);
     const limits = new Set([
       input.maxTokens,
-      ...oldAnswers.flatMap(({ cut }) => (cut ? cut.tokens / cut.choices.length : [])),
+      ...oldAnswers.flatMap(({ cut }) => (cut ? cut.totalTokens / cut.choices.length : [])),
     ]);
     const isOld = oldAnswers.length > 0 || journal.formerIdentity !== undefined;
     this.#formerLimits = isOld ? [...limits].slice(0, 1 + MOST_FORMER_LIMITS) : [];
@@ -119,13 +119,13 @@ export class BatchPlan {
       return;
     }
 
-    const saved = ids.map((id) => this.journal.jobs.get(id)).find(Boolean) ?? { now: this.#now, draws: [] };
+    const saved = ids.map((id) => this.journal.jobs.get(id)).find(Boolean) ?? { now: this.#now, tokens: [] };
     const size = this.#measure({ ...job, now: saved.now });
-    if (written?.cut && (size instanceof Error || !canGoOn(written.cut, saved.draws, size))) {
+    if (written?.cut && (size instanceof Error || !canGoOn(written.cut, saved.tokens, size))) {
       this.#keepCut(job, written.cut, saved);
     } else if (
-      saved.draws.length > 0 &&
-      (size instanceof Error ? isMachineLimit(size) : overflows(saved.draws, size))
+      saved.tokens.length > 0 &&
+      (size instanceof Error ? isMachineLimit(size) : overflows(saved.tokens, size))
     ) {
       const reason = `Its prompt and its answer so far need more than ${this.info.contextLimit} tokens. Raise \`context\`.`;
       this.warnings.push(leftForLater(line.number, reason));
@@ -149,17 +149,17 @@ export class BatchPlan {
   }
 
   #keepCut(job: Job, cut: Cut, saved: SavedJob): void {
-    if (saved.draws.length > 0 && !isFinal(job, cut)) this.saved.set(job.id, saved);
+    if (saved.tokens.length > 0 && !isFinal(job, cut)) this.saved.set(job.id, saved);
     countCut(this.tally, job, cut);
   }
 
   #addPending({ number }: Line, job: PendingJob, saved: SavedJob): void {
     const { promptChecksum } = job;
     const isSamePrompt = (saved.promptChecksum ?? promptChecksum) === promptChecksum;
-    if (!isSamePrompt && saved.draws.length > 0) {
+    if (!isSamePrompt && saved.tokens.length > 0) {
       this.warnings.push(`Line ${number} starts again: the tokenizer or the chat template now gives another prompt.`);
     }
-    this.saved.set(job.id, { now: saved.now, promptChecksum, draws: isSamePrompt ? saved.draws : [] });
+    this.saved.set(job.id, { now: saved.now, promptChecksum, tokens: isSamePrompt ? saved.tokens : [] });
     this.pending.set(number, job);
   }
 
@@ -202,17 +202,17 @@ export function countCut(tally: Tally, job: Job, { by }: Cut): void {
   if (by === "context" || (by !== "max_tokens" && !hasLimit)) tally.cutByDefault++;
 }
 
-function countOf(draws: readonly SavedToken[], choice: number): number {
-  return draws.filter((draw) => draw.choice === choice).length;
+function countOf(tokens: readonly SavedToken[], choice: number): number {
+  return tokens.filter((token) => token.choice === choice).length;
 }
 
-/** Without the journal only the sum of the choices' tokens is known. They are then drawn again. */
-function canGoOn({ choices, tokens }: Cut, draws: readonly SavedToken[], { limits }: JobSize): boolean {
-  if (tokens < choices.reduce((sum, choice) => sum + limits[choice], 0)) return true;
-  const isSaved = (choice: number): boolean => draws.findLast((draw) => draw.choice === choice)?.end === "length";
-  return choices.some((choice) => isSaved(choice) && countOf(draws, choice) < limits[choice]);
+/** Without the journal only the sum of the choices' tokens is known. They are then generated again. */
+function canGoOn({ choices, totalTokens }: Cut, tokens: readonly SavedToken[], { limits }: JobSize): boolean {
+  if (totalTokens < choices.reduce((sum, choice) => sum + limits[choice], 0)) return true;
+  const isSaved = (choice: number): boolean => tokens.findLast((token) => token.choice === choice)?.end === "length";
+  return choices.some((choice) => isSaved(choice) && countOf(tokens, choice) < limits[choice]);
 }
 
-function overflows(draws: readonly SavedToken[], { limits, maxTokens }: JobSize): boolean {
-  return limits.some((limit, choice) => Math.min(countOf(draws, choice), maxTokens) > limit);
+function overflows(tokens: readonly SavedToken[], { limits, maxTokens }: JobSize): boolean {
+  return limits.some((limit, choice) => Math.min(countOf(tokens, choice), maxTokens) > limit);
 }

@@ -14,7 +14,7 @@ export interface JobProgress {
 export class ProgressEstimate {
   tokens = 0;
   #jobsDone = 0;
-  #finished = { jobs: 0, draws: 0 };
+  #finished = { jobs: 0, tokens: 0 };
 
   constructor(private readonly jobs: number) {}
 
@@ -22,27 +22,27 @@ export class ProgressEstimate {
     return Math.min(1, this.#jobsDone / this.jobs);
   }
 
-  track({ promptTokens, limits }: JobSize, earlierDraws: number): JobProgress {
-    const mostDraws = limits.reduce((sum, limit) => sum + limit);
-    const promptCost = PROMPT_TOKEN_COST * (promptTokens + earlierDraws);
-    let [draws, share] = [0, 0];
+  track({ promptTokens, limits }: JobSize, earlierTokens: number): JobProgress {
+    const mostTokens = limits.reduce((sum, limit) => sum + limit);
+    const promptCost = PROMPT_TOKEN_COST * (promptTokens + earlierTokens);
+    let [tokens, share] = [0, 0];
     const advance = (to: number): void => {
       this.#jobsDone += Math.max(0, to - share);
       share = Math.max(share, to);
     };
     const cost = (): number => {
-      const usual = this.#finished.jobs > 0 ? this.#finished.draws / this.#finished.jobs : mostDraws;
-      return promptCost + Math.max(draws + 1, Math.min(usual, mostDraws) - earlierDraws);
+      const usual = this.#finished.jobs > 0 ? this.#finished.tokens / this.#finished.jobs : mostTokens;
+      return promptCost + Math.max(tokens + 1, Math.min(usual, mostTokens) - earlierTokens);
     };
     return {
       onPromptProgress: (done) => advance((done * promptCost) / cost()),
       onToken: () => {
         this.tokens++;
-        draws++;
-        advance((promptCost + draws) / cost());
+        tokens++;
+        advance((promptCost + tokens) / cost());
       },
       finish: () => {
-        this.#finished = { jobs: this.#finished.jobs + 1, draws: this.#finished.draws + earlierDraws + draws };
+        this.#finished = { jobs: this.#finished.jobs + 1, tokens: this.#finished.tokens + earlierTokens + tokens };
         advance(1);
       },
     };

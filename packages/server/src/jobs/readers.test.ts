@@ -85,28 +85,28 @@ test("a line with random damage is a fault or exactly what it says, and spares i
   expect(faults).toBeGreaterThan(200);
 });
 
-test("a journal with random damage gives the start of its draws, and never a wrong one", () => {
+test("a journal with random damage gives the start of its tokens, and never a wrong one", () => {
   const output = join(scratchFolder(), "out.jsonl");
-  const draws = Array.from({ length: 20 }, (_, token) => ({ choice: 0, token }));
+  const tokens = Array.from({ length: 20 }, (_, token) => ({ choice: 0, token }));
   using journal = new Journal(output);
-  journal.start("model", new Map([["job", { now: "", draws: [] }]]));
-  for (const draw of draws) journal.add("job", draw);
+  journal.start("model", new Map([["job", { now: "", tokens: [] }]]));
+  for (const token of tokens) journal.add("job", token);
   const lengths = new Set();
   fc.assert(
     fc.property(damagedBytes(readFileSync(journal.path)), (bytes) => {
       writeFileSync(journal.path, bytes);
       let read = [];
       try {
-        read = new Journal(output).jobs.get("job")?.draws ?? [];
+        read = new Journal(output).jobs.get("job")?.tokens ?? [];
       } catch (error) {
         expect(error.message).toMatch(/^Expected version 2/);
       }
-      expect(read).toEqual(draws.slice(0, read.length));
+      expect(read).toEqual(tokens.slice(0, read.length));
       lengths.add(read.length);
     }),
     fuzzing(500),
   );
-  expect(lengths.size).toBeGreaterThanOrEqual(draws.length);
+  expect(lengths.size).toBeGreaterThanOrEqual(tokens.length);
 });
 
 test("an output with random damage is read or refused, and is left as it is", () => {

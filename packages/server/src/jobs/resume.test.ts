@@ -53,7 +53,7 @@ test("jobs share a prefix, and progress moves within a prompt and an answer", as
   expect(told.some(({ share, tokens }) => share > 0 && tokens === 0)).toBe(true);
 });
 
-test("the journal does not grow with the batch, and its rewriting loses no draw", async () => {
+test("the journal does not grow with the batch, and its rewriting loses no token", async () => {
   const endless = await scriptedModel(() => Array(100).fill(300));
   const jobs = Array.from({ length: 120 }, (_, at) => completionJob(`${at}`, "x", { max_tokens: 50 + (at % 2) * 50 }));
   const batch = new ScratchBatch(endless, jobs.join("\n"));
@@ -64,12 +64,12 @@ test("the journal does not grow with the batch, and its rewriting loses no draw"
   expect(tokens + batch.seen.tokens).toBe(9000);
 
   const journal = new Journal(batch.output);
-  journal.start("model", new Map(["slow", "quick"].map((id) => [id, { now: "", draws: [] }])));
+  journal.start("model", new Map(["slow", "quick"].map((id) => [id, { now: "", tokens: [] }])));
   journal.add("slow", { choice: 0, token: 7 });
   for (let token = 0; token < 5000; token++) journal.add("quick", { choice: 0, token });
   journal.finish("quick");
   journal.add("slow", { choice: 0, token: 8 });
   journal[Symbol.dispose]();
   expect(statSync(batch.journal).size).toBeLessThan(300);
-  expect(new Journal(batch.output).jobs.get("slow").draws.map(({ token }) => token)).toEqual([7, 8]);
+  expect(new Journal(batch.output).jobs.get("slow").tokens.map(({ token }) => token)).toEqual([7, 8]);
 });

@@ -13,9 +13,9 @@ export interface Outcome {
 }
 
 export interface RunOptions {
-  /** The draws of earlier attempts at this job, on the same model. */
+  /** The tokens of earlier attempts at this job, on the same model. */
   readonly earlier?: readonly SavedToken[];
-  onToken?(draw: SavedToken): void;
+  onToken?(token: SavedToken): void;
   onPromptProgress?(share: number): void;
   readonly signal?: AbortSignal;
 }
@@ -27,7 +27,7 @@ export class UnfinishedJobError extends Error {
 
 /** What answers a batch's jobs. `localRunner` and `openQueue` make one. */
 export interface JobRunner extends AsyncDisposable {
-  /** Of the weights and the precision. Draws are handed back only to a runner with the one that made them. */
+  /** Of the weights and the precision. Tokens are handed back only to a runner with the one that made them. */
   readonly fingerprint: string;
   /** What a journal of version 1 calls this runner. */
   readonly formerIdentity?: string;
@@ -60,10 +60,9 @@ export async function runJob(model: Model, job: Job, options: RunOptions): Promi
 
 /** What is left to do of a batch, in tokens. */
 export interface Workload {
-  /** Of all prompts together. */
-  readonly promptTokens: number;
-  /** Of a prompt and its reply: the longest, and the mean. */
-  readonly longestTokens: number;
+  /** For `loadModel`, so that it plans its memory for these jobs. */
+  readonly expectedTokens: { readonly prompt: number; readonly total: number };
+  /** Of a prompt and its reply. */
   readonly meanTokens: number;
 }
 

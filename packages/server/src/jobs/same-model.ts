@@ -25,20 +25,20 @@ export function otherAnswers(output: Output, { modelName, fingerprint }: ModelFa
 }
 
 /** Says what the journal holds of another model, if anything. */
-export function otherDraws(journal: Journal, output: Output, { fingerprint, runner }: ModelFacts): string | undefined {
-  const hasDraws = [...journal.jobs.values()].some(({ draws }) => draws.length > 0);
+export function otherTokens(journal: Journal, output: Output, { fingerprint, runner }: ModelFacts): string | undefined {
+  const hasTokens = [...journal.jobs.values()].some(({ tokens }) => tokens.length > 0);
   if (journal.formerIdentity) {
-    const hasWork = hasDraws || [...output.written.values()].some(({ succeeded }) => succeeded);
+    const hasWork = hasTokens || [...output.written.values()].some(({ succeeded }) => succeeded);
     const isOther = hasWork && runner && journal.formerIdentity !== runner.formerIdentity;
     return isOther ? "work that an earlier k3 began with other weights, precision, backend or queue" : undefined;
   }
-  if (!hasDraws || !fingerprint || journal.fingerprint === fingerprint) return undefined;
+  if (!hasTokens || !fingerprint || journal.fingerprint === fingerprint) return undefined;
   return `tokens of other weights or another precision (${quote(journal.fingerprint)}, not ${quote(fingerprint)})`;
 }
 
 export function expectSameModel(output: Output, journal: Journal, facts: ModelFacts): void {
   const answers = otherAnswers(output, facts);
-  const found = answers ?? otherDraws(journal, output, facts);
+  const found = answers ?? otherTokens(journal, output, facts);
   if (!found) return;
   throw new Error(
     `${answers ? output.path : journal.path} holds ${found}. Nothing was changed. Use the same model and \`exact\` as ` +

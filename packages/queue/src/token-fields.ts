@@ -1,11 +1,11 @@
-// Each draw is a field of its job's hash, named after the tokens before it. So a write that is repeated, late or from a
+// Each token is a field of its job's hash, named after the tokens before it. So a write that is repeated, late or from a
 // second worker does no harm, and a worker on any backend finds one consistent answer to go on with.
 import { crc32 } from "node:zlib";
 import type { SavedToken } from "@k3-engine/server";
 import { savedTokenSchema } from "@k3-engine/server/internal";
 import { decode } from "./stored.ts";
 
-export class DrawFields {
+export class TokenFields {
   readonly #ends = new Map<number, { at: number; checksum: number }>();
 
   /** `origin` stands for what else the tokens depend on: the model, and the time in the prompt. */
@@ -13,7 +13,7 @@ export class DrawFields {
     private readonly origin: string,
     earlier: readonly SavedToken[],
   ) {
-    for (const draw of earlier) this.add(draw);
+    for (const token of earlier) this.add(token);
   }
 
   /** Returns the field's name. */
@@ -24,19 +24,19 @@ export class DrawFields {
     return name;
   }
 
-  /** Adds and returns the draws that follow, up to the first that is missing or damaged. The rest are drawn again. */
+  /** Adds and returns the tokens that follow, up to the first that is missing or damaged. The rest are generated again. */
   read(fields: Record<string, string>): SavedToken[] {
     const choices = new Set(Object.keys(fields).map((name) => Number.parseInt(name, 10)));
-    const draws: SavedToken[] = [];
+    const tokens: SavedToken[] = [];
     for (const choice of choices) {
       for (;;) {
-        const draw = decode(savedTokenSchema, fields[this.#nextOf(choice)], "a draw");
-        if (draw instanceof Error || draw.choice !== choice) break;
-        this.add(draw);
-        draws.push(draw);
+        const token = decode(savedTokenSchema, fields[this.#nextOf(choice)], "a token");
+        if (token instanceof Error || token.choice !== choice) break;
+        this.add(token);
+        tokens.push(token);
       }
     }
-    return draws;
+    return tokens;
   }
 
   #nextOf(choice: number): string {
