@@ -56,7 +56,7 @@ export class Encoder {
   }
 
   #fields(fields: Entries, values: object): this {
-    for (const [key, field] of fields) this.#field(field, values[key as never]);
+    for (const [key, field] of fields) this.#field(field, values[key as never] ?? field.fallback);
     return this;
   }
 

@@ -65,8 +65,12 @@ function checkOf(fields: Fields, prefix = ""): Check<object> {
     switch (field.type) {
       case "tensor": {
         const checkShape = shapeCheck(name, field);
+        const own = names.flatMap((size, index) => (origins.get(size) === name ? index : []));
         return (tensor: Tensor, sizes) => {
-          if (!tensor && field.optional) return;
+          if (!tensor && field.optional) {
+            for (const index of own) sizes[index] = 0;
+            return;
+          }
           checkTensor(name, tensor);
           checkShape(tensor, sizes);
         };
@@ -108,8 +112,8 @@ function checkOf(fields: Fields, prefix = ""): Check<object> {
     }
   }
 
-  const steps = Object.entries(fields).map(([key, field]) => ({ key, check: fieldCheck(prefix + key, field) }));
+  const steps = Object.entries(fields).map(([key, field]) => ({ key, field, check: fieldCheck(prefix + key, field) }));
   return (values, sizes) => {
-    for (const { key, check } of steps) check(values?.[key as never], sizes);
+    for (const { key, field, check } of steps) check((values?.[key as never] ?? field.fallback) as never, sizes);
   };
 }

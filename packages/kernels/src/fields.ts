@@ -11,7 +11,7 @@ interface Shaped {
   readonly written?: boolean;
 }
 
-export type Field =
+export type Field = { readonly fallback?: number | boolean } & (
   | (Shaped & { readonly type: "tensor"; readonly optional?: boolean })
   | (Shaped & { readonly type: "weights"; readonly formats: readonly WeightFormat[] })
   | (Shaped & { readonly type: "array" })
@@ -20,7 +20,8 @@ export type Field =
   | { readonly type: "number"; readonly least: number }
   | { readonly type: "flag" }
   | { readonly type: "choice"; readonly choices: readonly string[] }
-  | { readonly type: "group"; readonly fields: Fields };
+  | { readonly type: "group"; readonly fields: Fields }
+);
 
 export type Fields = Readonly<Record<string, Field>>;
 
@@ -72,6 +73,11 @@ export function number(least = Number.NEGATIVE_INFINITY): FieldOf<number> {
 }
 
 export const flag: FieldOf<boolean> = { type: "flag" };
+
+/** A size, number or flag that may be left out. */
+export function orElse<T extends number | boolean>(field: FieldOf<T>, fallback: NoInfer<T>): FieldOf<T | undefined> {
+  return { ...field, fallback };
+}
 
 export function choice<const T extends string>(...choices: T[]): FieldOf<T> {
   return { type: "choice", choices };

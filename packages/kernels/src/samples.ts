@@ -40,7 +40,7 @@ export function sampleOps(variant: Variant, source: OperandSource, changes: read
         // Of each pair the first, or the second, by turns.
         return Uint32Array.from({ length: sizeOf(field.below) / 2 }, (_, pair) => 2 * pair + (pair % 2));
       }
-      if (!("rows" in field)) return undefined;
+      if (!("rows" in field)) return field.fallback;
       const [rows, columns] = [sizeOf(field.rows), sizeOf(field.columns)];
       if (field.type === "array") return new Float32Array(rows * columns);
       if (field.type === "tensor") return source.tensor(rows, columns, field.written);
