@@ -1,5 +1,5 @@
 // Builds the addons with sanitizers in a scratch copy of the checkout, and runs their tests and the demo there.
-// docs/hardening.md says what that covers.
+// docs/internals/hardening.md says what that covers.
 //   npx tsx tools/sanitize.ts address|thread [PACKAGE...]
 import { execFileSync, spawnSync } from "node:child_process";
 import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";

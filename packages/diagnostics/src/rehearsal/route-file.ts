@@ -1,4 +1,4 @@
-// A recording of routes. docs/rehearsal.md has the format.
+// A recording of routes. docs/internals/rehearsal.md has the format.
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";

@@ -1,4 +1,4 @@
-// The bytes of one state file. docs/state.md has the format.
+// The bytes of one state file. docs/internals/file-layouts.md has the format.
 import type { FileHandle } from "node:fs/promises";
 import { crc32c } from "@k3-engine/io-scheduler";
 import type { Backend, Tensor } from "@k3-engine/kernels";

@@ -1,4 +1,5 @@
-// A saved copy of the int8 trunk: half the bytes to read, and nothing to quantise. docs/memory.md has the format.
+// A saved copy of the int8 trunk: half the bytes to read, and nothing to quantise.
+// docs/internals/file-layouts.md has the format.
 import { mkdir, readdir, rename, rm, statfs } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { type EngineStore, userFolder } from "@k3-engine/expert-store/internal";
