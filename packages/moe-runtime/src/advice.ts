@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { readConfig } from "@k3-engine/expert-store/internal";
 import { z } from "zod";
 import { ModelError } from "./errors.ts";
+import { type SamplingOptions, samplingOf } from "./generation/sampling.ts";
 import type { Architecture } from "./models/architecture.ts";
 
 /** Released models have up to four. Every token of a prompt is compared with each. */
@@ -17,9 +18,14 @@ const adviceConfig = z.object({
   do_sample: z.boolean().nullish(),
   temperature: z.number().nonnegative().nullish(),
   top_p: z.number().min(0).max(1).nullish(),
+  top_k: z.int().min(-1).nullish(),
+  min_p: z.number().min(0).max(1).nullish(),
+  repetition_penalty: z.number().min(0.01).max(100).nullish(),
+  frequency_penalty: z.number().min(-2).max(2).nullish(),
+  presence_penalty: z.number().min(-2).max(2).nullish(),
 });
 
-export interface Advice {
+export interface Advice extends SamplingOptions {
   readonly temperature: number;
   readonly topP: number;
   readonly stopTokens: readonly number[];
@@ -32,8 +38,18 @@ export async function readAdvice(
 ): Promise<Architecture["sampling"] & Partial<Advice>> {
   const advised = await readKeys(folder, "generation_config.json");
   const eos = advised?.eos_token_id ?? (await readKeys(folder, "config.json"))?.eos_token_id;
+  const stated = {
+    temperature: advised?.do_sample === false ? 0 : advised?.temperature,
+    topK: advised?.top_k,
+    topP: advised?.top_p,
+    minP: advised?.min_p,
+    repetitionPenalty: advised?.repetition_penalty,
+    frequencyPenalty: advised?.frequency_penalty,
+    presencePenalty: advised?.presence_penalty,
+  };
   return {
-    ...(advised?.do_sample ? { temperature: advised.temperature ?? 1, topP: advised.top_p ?? 1 } : defaults),
+    ...(advised?.do_sample ? { temperature: 1, topP: 1 } : defaults),
+    ...samplingOf(stated as SamplingOptions),
     stopTokens: eos == null ? undefined : [eos].flat(),
   };
 }

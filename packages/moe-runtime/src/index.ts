@@ -15,6 +15,7 @@ export {
   type GenerateOptions,
   type SampledToken,
 } from "./generation/options.ts";
+export type { SamplingOptions } from "./generation/sampling.ts";
 export { type Identities, identifyModel, type ModelIdentity } from "./identity.ts";
 export type { LoadOptions, WithSizes } from "./load-options.ts";
 export type { CardPlan, MemoryPlan } from "./memory/plan.ts";

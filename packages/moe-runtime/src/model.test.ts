@@ -53,6 +53,8 @@ test.each([
   [{ maxTokens: -1 }, "`maxTokens` to be a whole number"],
   [{ temperature: Number.NaN }, "`temperature`"],
   [{ topP: 1.5 }, "`topP`"],
+  [{ topK: 0.5 }, "`topK`"],
+  [{ repetitionPenalty: 0 }, "`repetitionPenalty`"],
   [{ seed: 0.5 }, "`seed`"],
   [{ ignoreEos: "false" }, "`ignoreEos` to be true or false"],
   [{ stop: "a".repeat(1001) }, "1 to 1000 characters"],

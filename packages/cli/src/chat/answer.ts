@@ -1,5 +1,6 @@
 // One turn of a chat: the reply as it arrives, then what it cost.
 import type { Chat, Conversation, Model, Turn } from "@k3-engine/moe-runtime";
+import { samplingOf } from "@k3-engine/moe-runtime/internal";
 import type { SamplingFlags } from "../flags/reply.ts";
 import { describePace, ReplyPrinter, reportCut } from "../io/reply.ts";
 import { note, Progress } from "../io/status.ts";
@@ -14,12 +15,12 @@ export async function answer(
   model: Model,
   conversation: Conversation,
   turn: Turn,
-  { maxTokens, temperature, topP, seed }: ReplyFlags,
+  { maxTokens, seed, ...flags }: ReplyFlags,
   signal: AbortSignal,
 ): Promise<Chat> {
   using progress = new Progress("Reading the prompt");
   const reply = model.chat(turn.request, {
-    ...{ promptIds: turn.promptIds, maxTokens, temperature, topP, seed, signal },
+    ...{ promptIds: turn.promptIds, maxTokens, ...samplingOf(flags), seed, signal },
     onPromptProgress: (share) => progress.update(share),
     onToken: () => progress.pause(),
   });

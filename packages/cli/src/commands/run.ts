@@ -1,4 +1,5 @@
 import type { GenerateOptions, GenerationState, ReadStats } from "@k3-engine/moe-runtime";
+import { samplingOf } from "@k3-engine/moe-runtime/internal";
 import prettyBytes from "pretty-bytes";
 import { inspect, load } from "../engine/load.ts";
 import type { EngineFlags } from "../flags/engine.ts";
@@ -25,7 +26,7 @@ const CONTINUATION_TOKENS = 256;
 const PLANNED_REPLY_TOKENS = 4096;
 
 export async function run(source: string, argument: string | undefined, flags: RunFlags): Promise<void> {
-  const { promptFile, promptIds, temperature, topP, seed, ignoreEos } = flags;
+  const { promptFile, promptIds, seed, ignoreEos } = flags;
   if ([argument, promptFile, promptIds].filter((given) => given !== undefined).length > 1) {
     throw new UsageError("Give only one of a prompt argument, --prompt-file and --prompt-ids.");
   }
@@ -45,7 +46,7 @@ export async function run(source: string, argument: string | undefined, flags: R
 
   using progress = new Progress(`Reading the prompt's ${ids.length} token${ids.length === 1 ? "" : "s"}`);
   const options: GenerateOptions = {
-    ...{ maxTokens, temperature, topP, seed, ignoreEos, signal },
+    ...{ maxTokens, ...samplingOf(flags), seed, ignoreEos, signal },
     onPromptProgress: (share) => progress.update(share),
     async onToken({ logits }) {
       progress.pause();

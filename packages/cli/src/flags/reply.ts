@@ -1,11 +1,10 @@
 // The flags that shape a reply, for run and chat.
+import type { SamplingOptions } from "@k3-engine/moe-runtime";
 import type { ChatRequest } from "@k3-engine/tokenizer";
 import { type Command, Option } from "commander";
 import { numberIn, wholeNumber } from "./values.ts";
 
-export interface SamplingFlags {
-  readonly temperature?: number;
-  readonly topP?: number;
+export interface SamplingFlags extends SamplingOptions {
   readonly seed?: number;
 }
 
@@ -17,6 +16,11 @@ export function samplingFlags(command: Command): Command {
       "sample from the likeliest tokens that hold this share (default: 0.95 for K3)",
       numberIn(0, 1),
     )
+    .option("--top-k <n>", "sample from this many of the likeliest tokens; 0 for all", wholeNumber(0))
+    .option("--min-p <p>", "sample from the tokens with this share of the likeliest's probability", numberIn(0, 1))
+    .option("--repetition-penalty <x>", "above 1 discourages the tokens of prompt and reply", numberIn(0.01, 100))
+    .option("--frequency-penalty <x>", "taken off a logit for each time the reply has the token", numberIn(-2, 2))
+    .option("--presence-penalty <x>", "taken off a logit if the reply has the token", numberIn(-2, 2))
     .option("--seed <n>", "the same seed gives the same text (default: random)", wholeNumber(0));
 }
 

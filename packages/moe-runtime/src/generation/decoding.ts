@@ -7,6 +7,7 @@ import { CheckedDrafts } from "./checked-drafts.ts";
 import type { TokenMatcher } from "./constraint.ts";
 import type { ChatEvent, EndEvent, ReplyParts } from "./events.ts";
 import type { GenerateOptions, SampledToken } from "./options.ts";
+import { Penalties } from "./penalties.ts";
 import type { ReplyReader } from "./reply-reader.ts";
 import { type Sampling, sample } from "./sampler.ts";
 
@@ -134,6 +135,7 @@ export class Decoding implements GenerationState {
   ): AsyncGenerator<SampledToken> {
     const { maxTokens, stopTokens, drafter } = this.settings;
     const all = [...this.prompt, ...this.tokens];
+    const penalties = new Penalties(this.settings, this.prompt.length);
     using drafts = drafter ? new CheckedDrafts(drafter, this.model.info, stopTokens, this.model.warn) : undefined;
     const propose: Propose = (limit, sequences) =>
       drafts?.propose({ tokens: all, limit: Math.min(limit, maxTokens - this.tokens.length - 1), sequences, signal });
@@ -144,7 +146,7 @@ export class Decoding implements GenerationState {
       // Row i gives the model's own next token if the first i drafts were right.
       const chosen: SampledToken[] = [];
       for (const [row, rowLogits] of logits.entries()) {
-        const token = sample(rowLogits, this.settings, all.length, matcher?.mask());
+        const token = sample(penalties.apply(rowLogits, all), this.settings, all.length, matcher?.mask());
         matcher?.accept(token);
         all.push(token);
         chosen.push({ token, logits: rowLogits });

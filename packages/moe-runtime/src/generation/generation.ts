@@ -19,6 +19,7 @@ import {
   type SampledToken,
 } from "./options.ts";
 import { ReplyReader } from "./reply-reader.ts";
+import { samplingOf } from "./sampling.ts";
 
 export interface Step extends SampledToken {
   /** The text that this token completes: empty inside a character or a possible stop string, and for a stop token. */
@@ -70,7 +71,7 @@ function settingsOf(
   defaultTokens: number,
 ): Settings {
   const { advice, contextLimit, vocabularySize } = ModelFiles.of(model.info);
-  const { temperature = advice.temperature, topP = advice.topP, seed = randomInt(2 ** 47) } = options;
+  const { seed = randomInt(2 ** 47) } = options;
   const { maxTokens = defaultTokens, drafter = model.drafter } = options;
   const continueFrom = [...(options.continueFrom ?? [])];
   const room = contextLimit - prompt.length;
@@ -86,7 +87,7 @@ function settingsOf(
   }
   return {
     ...options,
-    ...{ temperature, topP, seed, drafter, continueFrom },
+    ...{ ...advice, ...samplingOf(options), seed, drafter, continueFrom },
     maxTokens: Math.min(maxTokens, room),
     limit: room < maxTokens ? "context" : options.maxTokens === undefined ? "default" : "maxTokens",
     stopTokens: options.ignoreEos ? [] : advice.stopTokens,

@@ -13,6 +13,7 @@ import {
 } from "../check-options.ts";
 import type { Constraint } from "./constraint.ts";
 import type { Drafter } from "./drafter.ts";
+import { SAMPLING_RULES, type SamplingOptions } from "./sampling.ts";
 
 /** A chat's limit where the caller sets none. A model that reasons can spend thousands of tokens before it answers. */
 export const DEFAULT_CHAT_TOKENS = 32_768;
@@ -23,17 +24,13 @@ const MAX_TEXT_LENGTH = 1000;
 
 export interface SampledToken {
   readonly token: number;
-  /** The model's own, before any temperature or constraint. */
+  /** The model's own, before any penalty, temperature or constraint. */
   readonly logits: Float32Array;
 }
 
-export interface GenerateOptions {
+export interface GenerateOptions extends SamplingOptions {
   /** Counts `continueFrom` too. Default: 32,768 for `chat`, and none for `generate`. The context limit always holds. */
   readonly maxTokens?: number;
-  /** 0 picks the likeliest token. Default: the model's own advice. */
-  readonly temperature?: number;
-  /** Default: the model's own advice. */
-  readonly topP?: number;
   /** The same seed gives the same text. Default: a random one. */
   readonly seed?: number;
   /** The content ends before the first of these: at most 16, of up to 1,000 characters. Reasoning is not searched. */
@@ -76,8 +73,7 @@ const IDS: Rule = ["a list of token ids", (value) => isListOf(isCount, value)];
 
 export const GENERATE_RULES: Rules<GenerateOptions> = {
   maxTokens: COUNT,
-  temperature: ["a number, 0 or more", (value) => Number.isFinite(value) && (value as number) >= 0],
-  topP: ["a number from 0 to 1", (value) => typeof value === "number" && value >= 0 && value <= 1],
+  ...SAMPLING_RULES,
   seed: ["a whole number", Number.isSafeInteger],
   stop: [
     `a string of 1 to ${MAX_TEXT_LENGTH} characters, or a list of at most ${MAX_STOPS}`,

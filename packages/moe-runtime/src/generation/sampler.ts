@@ -1,12 +1,13 @@
 import { createHash } from "node:crypto";
 import { ModelError, RequestError } from "../errors.ts";
 import type { TokenMask } from "./constraint.ts";
+import type { SamplingOptions } from "./sampling.ts";
 
 /** Tokens are banded by how far their log-probability lies below the best. */
 const BANDS = 1024;
 const BANDS_PER_NAT = 32;
 
-export interface Sampling {
+export interface Sampling extends SamplingOptions {
   readonly temperature: number;
   readonly topP: number;
   readonly seed: number;
@@ -14,10 +15,10 @@ export interface Sampling {
 
 /**
  * Picks the token at `position`. The random number depends on the seed and the position alone, so a seed gives the same
- * text however the tokens were grouped into passes. The mask applies first, so `topP` is a share of what it allows.
+ * text however the tokens were grouped into passes. The mask applies first, so the cuts count only what it allows.
  */
 export function sample(raw: Float32Array, sampling: Sampling, position: number, mask?: TokenMask): number {
-  const { temperature, topP, seed } = sampling;
+  const { temperature, topK = 0, topP, minP = 0, seed } = sampling;
   checkFinite(raw);
   const logits = mask ? masked(raw, mask) : raw;
   const best = argmax(logits);
@@ -25,14 +26,31 @@ export function sample(raw: Float32Array, sampling: Sampling, position: number, 
 
   const weights = new Float64Array(logits.length);
   const bands = new Uint16Array(logits.length);
-  const bandWeights = new Float64Array(BANDS);
   for (let id = 0; id < logits.length; id++) {
     const depth = (logits[best] - logits[id]) / temperature;
     weights[id] = Math.exp(-depth);
     bands[id] = Math.min(BANDS - 1, depth * BANDS_PER_NAT);
-    bandWeights[bands[id]] += weights[id];
   }
-  let remaining = uniform(seed, position) * keepNucleus(weights, bands, bandWeights, topP);
+  if (topK > 0)
+    keepLikeliest(
+      weights,
+      bands,
+      () => 1,
+      () => topK,
+    );
+  if (topP < 1)
+    keepLikeliest(
+      weights,
+      bands,
+      (id) => weights[id],
+      (total) => topP * total,
+    );
+  let total = 0;
+  for (let id = 0; id < weights.length; id++) {
+    if (weights[id] < minP) weights[id] = 0;
+    total += weights[id];
+  }
+  let remaining = uniform(seed, position) * total;
   for (let id = 0; id < weights.length; id++) {
     remaining -= weights[id];
     if (remaining < 0) return id;
@@ -64,24 +82,30 @@ function argmax(logits: Float32Array): number {
 }
 
 /**
- * Keeps the fewest likeliest tokens that hold `topP` of the total, zeroes the other weights, and returns what is left.
+ * Keeps the fewest likeliest tokens whose sizes add up to what is wanted of their total, and zeroes the other weights.
  * Only the band in which the cut falls is sorted: sorting K3's vocabulary would take a tenth of a second.
  */
-function keepNucleus(weights: Float64Array, bands: Uint16Array, bandWeights: Float64Array, topP: number): number {
-  const total = bandWeights.reduce((a, b) => a + b);
-  if (topP === 1) return total;
+function keepLikeliest(
+  weights: Float64Array,
+  bands: Uint16Array,
+  sizeOf: (id: number) => number,
+  wantedOf: (total: number) => number,
+): void {
+  const bandSizes = new Float64Array(BANDS);
+  for (let id = 0; id < weights.length; id++) bandSizes[bands[id]] += sizeOf(id);
+  const wanted = wantedOf(bandSizes.reduce((a, b) => a + b));
   let [cutBand, held] = [0, 0];
-  while (cutBand < BANDS - 1 && held + bandWeights[cutBand] < topP * total) held += bandWeights[cutBand++];
+  // The last band can hold nearly all tokens, each under 1e-13 of the likeliest. A cut that falls there drops them.
+  while (cutBand < BANDS - 2 && held + bandSizes[cutBand] < wanted) held += bandSizes[cutBand++];
   const atCut: number[] = [];
   for (let id = 0; id < weights.length; id++) {
     if (bands[id] === cutBand) atCut.push(id);
     else if (bands[id] > cutBand) weights[id] = 0;
   }
   for (const id of atCut.sort((a, b) => weights[b] - weights[a] || a - b)) {
-    if (held === 0 || held < topP * total) held += weights[id];
+    if (held === 0 || held < wanted) held += sizeOf(id);
     else weights[id] = 0;
   }
-  return held;
 }
 
 /** A number in [0, 1). */

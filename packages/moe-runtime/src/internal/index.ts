@@ -15,6 +15,7 @@ export {
 } from "../check-options.ts";
 export type { Engine } from "../engine/engine.ts";
 export { startEngine } from "../engine/load-engine.ts";
+export { samplingOf } from "../generation/sampling.ts";
 export type { LoadOptions, MemoryOptions } from "../index.ts";
 export { readLoadOptions } from "../load-options.ts";
 export { availableMemory, type Machine } from "../memory/machine.ts";

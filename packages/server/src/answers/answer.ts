@@ -1,4 +1,5 @@
 // Runs a request on a model, whatever its protocol. The HTTP server, batches and workers all answer through here.
+import { createHash } from "node:crypto";
 import type { GenerationState, Model, SampledToken } from "@k3-engine/moe-runtime";
 import { anySignal, sum } from "@k3-engine/moe-runtime/internal";
 import { Choice } from "./choice.ts";
@@ -60,7 +61,8 @@ export async function answer(
 
 function begin(model: Model, request: PreparedRequest, choice: Choice, options: AnswerOptions): GenerationState {
   const { chat, choicesPerPrompt, maxTokens, topLogprobs } = request;
-  const { signal, onPromptProgress } = options;
+  const { signal, onPromptProgress, earlier = [] } = options;
+  const hashedSeed = choicesPerPrompt > 1 && (earlier.length === 0 || earlier.some((token) => token.hashedSeed));
   const promptIds = request.prompts[Math.floor(choice.index / choicesPerPrompt)];
 
   function onToken({ token, logits }: SampledToken): void {
@@ -69,18 +71,27 @@ function begin(model: Model, request: PreparedRequest, choice: Choice, options: 
       token,
       ...(topLogprobs !== undefined && { odds: logprobsOf(logits, token, topLogprobs) }),
       ...(generation.finishReason && { end: generation.finishReason }),
-      ...(choice.tokens.length === 0 && { cachedTokens: generation.stats.cachedTokens }),
+      ...(choice.tokens.length === 0 && {
+        cachedTokens: generation.stats.cachedTokens,
+        ...(hashedSeed && { hashedSeed }),
+      }),
     };
     options.onToken?.(saved);
     choice.tokens.push(saved);
   }
 
   // OpenAI's seeds have 64 bits.
-  const seed = ((request.seed ?? options.seed) % 2 ** 52) + (choice.index % choicesPerPrompt);
+  const [first, rank] = [(request.seed ?? options.seed) % 2 ** 52, choice.index % choicesPerPrompt];
+  const seed = hashedSeed && rank > 0 ? seedOfChoice(first, rank) : first + rank;
   const continueFrom = choice.tokens.map(({ token }) => token);
   const settings = { ...request.options, maxTokens, seed, continueFrom, signal, onPromptProgress, onToken };
   const generation = chat ? model.chat(chat, { ...settings, promptIds }) : model.generate(promptIds, settings);
   return generation;
+}
+
+/** With a sum, choice 1 of seed 1 would be choice 0 of seed 2. */
+function seedOfChoice(seed: number, rank: number): number {
+  return createHash("sha256").update(`${seed} ${rank}`).digest().readUIntBE(0, 6);
 }
 
 function usageOf({ prompts, choicesPerPrompt: n }: PreparedRequest, choices: readonly Choice[]): Usage {

@@ -12,6 +12,8 @@ export interface SavedToken {
   readonly end?: "stop" | "length";
   /** Set on a choice's first token. */
   readonly cachedTokens?: number;
+  /** Set on the first tokens of several choices. An answer that lacks it was begun with consecutive seeds. */
+  readonly hashedSeed?: true;
 }
 
 const index = z.int().nonnegative();
@@ -23,11 +25,12 @@ export const savedTokenSchema: z.ZodType<SavedToken> = z.object({
   odds: z.object({ logprob: z.number(), top: z.array(z.tuple([index, z.number()])) }).optional(),
   end: z.enum(["stop", "length"]).optional(),
   cachedTokens: index.optional(),
+  hashedSeed: z.literal(true).optional(),
 });
 
 export type Logprobs = NonNullable<SavedToken["odds"]>;
 
-/** The model's own probabilities, before temperature and top-p. Ties go to the lower id. */
+/** The model's own probabilities, before any penalty or temperature. Ties go to the lower id. */
 export function logprobsOf(logits: Float32Array, token: number, topCount: number): Logprobs {
   const best = logits.reduce((a, b) => Math.max(a, b));
   const logTotal = best + Math.log(logits.reduce((sum, logit) => sum + Math.exp(logit - best), 0));

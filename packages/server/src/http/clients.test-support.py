@@ -87,8 +87,8 @@ def failure(caller: openai.OpenAI = client, **body: Any) -> Any:
 
 def errors() -> None:
     assert isinstance(failure(client.with_options(api_key="wrong"), prompt="a"), openai.AuthenticationError)
-    refused = failure(prompt="a", presence_penalty=1)
-    assert isinstance(refused, openai.BadRequestError) and refused.param == "presence_penalty"
+    refused = failure(prompt="a", logit_bias={"5": 1})
+    assert isinstance(refused, openai.BadRequestError) and refused.param == "logit_bias"
     assert failure(prompt="a" * 9_000_000).status_code == 413
     assert isinstance(failure(prompt="Break"), openai.InternalServerError)
     assert failure(prompt="Break", stream=True).message == "The drive is gone."

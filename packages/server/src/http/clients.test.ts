@@ -44,8 +44,8 @@ test("Node's client lists the model and streams a completion with its usage", as
 test("Node's client raises its own errors", async () => {
   const { completions } = (await connect()).chat;
   await expect((await connect("wrong")).models.list()).rejects.toBeInstanceOf(OpenAI.AuthenticationError);
-  const refused = { status: 400, code: "unsupported_parameter", param: "presence_penalty" };
-  await expect(completions.create({ ...asking("a"), presence_penalty: 1 })).rejects.toMatchObject(refused);
+  const refused = { status: 400, code: "unsupported_parameter", param: "logit_bias" };
+  await expect(completions.create({ ...asking("a"), logit_bias: { 5: 1 } })).rejects.toMatchObject(refused);
   await expect(completions.create(asking("a".repeat(9e6)))).rejects.toMatchObject({ status: 413 });
   await expect(completions.create(asking("Break"))).rejects.toBeInstanceOf(OpenAI.InternalServerError);
   await expect(completions.stream(asking("Break")).done()).rejects.toThrow("The drive is gone.");

@@ -25,12 +25,7 @@ const WITHOUT_EFFECT: ReadonlySet<string> = new Set([
 
 /** Not implemented, and accepted with the values at which they do nothing, which many clients always send. */
 const NEUTRAL_VALUES = new Map<string, readonly unknown[]>([
-  ["frequency_penalty", [0]],
-  ["presence_penalty", [0]],
-  ["repetition_penalty", [1]],
   ["logit_bias", [{}]],
-  ["top_k", [0, -1]],
-  ["min_p", [0]],
   ["best_of", [1]],
   ["echo", [false]],
   ["suffix", [""]],
@@ -58,6 +53,12 @@ const common = {
   max_tokens: whole(0),
   temperature: between(0, 2),
   top_p: between(0, 1),
+  // Like 0, -1 keeps all tokens.
+  top_k: whole(-1).transform((count) => Math.max(0, count)),
+  min_p: between(0, 1),
+  repetition_penalty: between(0.01, 100),
+  frequency_penalty: between(-2, 2),
+  presence_penalty: between(-2, 2),
   seed: z.number("a whole number").refine(Number.isInteger, "a whole number"),
   n: whole(1, MAX_CHOICES),
   stop: z.custom<string | string[]>(

@@ -12,7 +12,9 @@ const tool = (name, more) => ({ type: "function", function: { name, ...more } })
 const refusal = (words) => expect.objectContaining({ status: 400, message: expect.stringMatching(words) });
 
 test.each([
-  [{ frequency_penalty: 0.5 }, /frequency_penalty.*set it to 0/],
+  [{ best_of: 2 }, /best_of.*set it to 1/],
+  [{ frequency_penalty: 3 }, /`frequency_penalty` to be a number from -2 to 2/],
+  [{ top_k: -2 }, /`top_k` to be a whole number/],
   [{ logit_bias: { 5: 1 } }, /logit_bias/],
   [{ constructor: 1 }, /constructor/],
   [{ temperature: 3 }, /`temperature` to be a number from 0 to 2, found 3/],
@@ -48,7 +50,7 @@ test("long and wrong lists are refused as a whole", () => {
 
 test("nulls, neutral values and labels change nothing", () => {
   const labels = { model: "gpt-4", user: "a", prompt_cache_options: { mode: "implicit", ttl: "30m" } };
-  expect(chat({ ...labels, stop: null, presence_penalty: 0, logit_bias: {} })).toEqual({
+  expect(chat({ ...labels, stop: null, best_of: 1, logit_bias: {} })).toEqual({
     ...chat({}),
     format: expect.any(Function),
   });

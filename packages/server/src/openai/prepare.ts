@@ -81,7 +81,12 @@ function optionsOf(parameters: AnyParameters): PreparedRequest["options"] {
   const { prompt_cache_retention: retention = "24h", prompt_cache_options: caching } = parameters;
   return {
     temperature: parameters.temperature,
+    topK: parameters.top_k,
     topP: parameters.top_p,
+    minP: parameters.min_p,
+    repetitionPenalty: parameters.repetition_penalty,
+    frequencyPenalty: parameters.frequency_penalty,
+    presencePenalty: parameters.presence_penalty,
     ignoreEos: parameters.ignore_eos,
     stop: [parameters.stop ?? []].flat().filter((stop) => stop !== ""),
     parallelToolCalls: (parameters as ChatParameters).parallel_tool_calls,
