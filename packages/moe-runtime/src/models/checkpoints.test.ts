@@ -2,10 +2,12 @@
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { relativeError } from "../../../../tools/golden.ts";
 import { editTensors } from "../../../../tools/safetensors.ts";
 import { copyOfTiny, fixture, scratchFolder } from "../../../../tools/test-data.ts";
 import { bits, feed, testEngine } from "../engine/engine.test-support.ts";
 import { loadModel } from "../model.ts";
+import { inspectModel } from "../model-info.ts";
 
 const EMBEDDING = "model.embed_tokens.weight";
 
@@ -58,6 +60,19 @@ test.each([
   expect(await logits(copyOf(name, changes))).toEqual(await logits(copyOf(name)));
 });
 
+test("YaRN lengthens the context, and its magnitude scales both queries and keys", async () => {
+  const yarn = { rope_type: "yarn", factor: 4, original_max_position_embeddings: 256 };
+  const lastRow = async (changes) =>
+    (await feed(await testEngine(copyOf("granite-moe", changes), true), [[5, 6, 7, 8]]))[3];
+  using info = await inspectModel(copyOf("granite-moe", { rope_scaling: yarn }));
+  expect(info.contextLimit).toBe(4 * 256);
+  const got = await lastRow({ rope_scaling: yarn });
+  const unscaled = { rope_scaling: { ...yarn, attention_factor: 1 } };
+  const rescaled = { ...unscaled, attention_multiplier: 0.15 * (1 + 0.1 * Math.log(4)) ** 2 };
+  expect(relativeError(got, [...(await lastRow(rescaled))])).toBeLessThan(1e-6);
+  expect(relativeError(got, [...(await lastRow(unscaled))])).toBeGreaterThan(1e-3);
+});
+
 const withTensor = (name) => (tensors) => tensors.set(name, { dtype: "F32", shape: [4], bytes: new Uint8Array(16) });
 
 test.each([
@@ -87,8 +102,8 @@ describe("refusals", () => {
     ["llama-3", { hidden_act: "gelu" }, 'hidden_act: expected "silu", found "gelu"'],
     ["llama-3", { num_key_value_heads: 3 }, "a divisor of num_attention_heads"],
     ["qwen3", { use_sliding_window: true, sliding_window: 8 }, "use_sliding_window: expected false, found true"],
-    ["qwen3", { rope_scaling: { rope_type: "yarn", factor: 4 } }, /linear or llama3 scaling, found .*yarn/],
-    ["llama-3", { rope_scaling: { type: "dynamic", factor: 4 } }, /linear or llama3 scaling, found .*dynamic/],
+    ["qwen3", { rope_scaling: { rope_type: "longrope", factor: 4 } }, /yarn scaling, found .*longrope/],
+    ["llama-3", { rope_scaling: { type: "dynamic", factor: 4 } }, /llama3 or yarn scaling, found .*dynamic/],
     ["llama-3", { partial_rotary_factor: 0.5 }, "partial_rotary_factor: expected 1, found 0.5"],
     ["olmoe", { clip_qkv: 8 }, "clip_qkv: expected null, found 8"],
     ["olmoe", { num_experts_per_tok: 7 }, "expected 1 to 6 experts a token, found 7"],

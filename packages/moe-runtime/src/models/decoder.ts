@@ -8,7 +8,7 @@ import type { Loaded } from "../weights/spec.ts";
 import type { Architecture } from "./architecture.ts";
 import type { DecoderConfig } from "./decoder-config.ts";
 import { type AttentionSpec, decoderWeights, type LayerSpec, type OutputSpec } from "./decoder-weights.ts";
-import { ropeFrequencies, ropeTable } from "./rope.ts";
+import { ropeContext, ropeFrequencies, ropeMagnitude, ropeTable } from "./rope.ts";
 
 /** The residual stream, and the RoPE table. */
 type Carried = "sum" | "rope";
@@ -20,11 +20,12 @@ export function decoder(
   const { rms_norm_eps: eps, num_attention_heads: heads, num_key_value_heads: kvHeads, head_dim: headWidth } = config;
   const weights = decoderWeights(config, tensorNames);
   const frequencies = ropeFrequencies(config.rope_parameters, headWidth);
+  const magnitude = ropeMagnitude(config.rope_parameters);
   const router = { scoring: "softmax", renormalize: config.norm_topk_prob, scale: 1 } as const;
 
   async function embed({ sum, rope }: Carry<Carried>, pass: Pass): Promise<void> {
     copyTo(sum, scaled(await pass.embed(weights.embedding), config.embedding_multiplier));
-    pass.queue.record({ kind: "write", values: ropeTable(pass.positions, frequencies), out: rope });
+    pass.queue.record({ kind: "write", values: ropeTable(pass.positions, frequencies, magnitude), out: rope });
   }
 
   async function layer({ sum, rope }: Carry<Carried>, w: Loaded<LayerSpec>, pass: Pass): Promise<void> {
@@ -64,7 +65,7 @@ export function decoder(
   }
 
   return {
-    contextLimit: config.max_position_embeddings,
+    contextLimit: ropeContext(config.rope_parameters, config.max_position_embeddings),
     // As in transformers, these models are greedy unless their generation_config.json advises otherwise.
     sampling: { temperature: 0, topP: 1 },
     ...weights,
