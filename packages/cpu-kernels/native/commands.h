@@ -9,8 +9,8 @@
 
 namespace k3 {
 
-enum class Format { kF32, kBf16, kInt8, kMxfp4 };
-constexpr Layout kLayouts[] = {{32, 1, 1, 0}, {16, 1, 1, 0}, {8, 1, 4503599627370496, 4}, {4, 1, 32, 1}};
+enum class Format { kF32, kBf16, kInt8, kMxfp4, kF16 };
+constexpr Layout kLayouts[] = {{32, 1, 1, 0}, {16, 1, 1, 0}, {8, 1, 4503599627370496, 4}, {4, 1, 32, 1}, {16, 1, 1, 0}};
 constexpr size_t valueBytes(Format format, size_t columns) { return columns * kLayouts[size_t(format)].bits / 8; }
 
 // An optional tensor that is absent has no rows.
@@ -90,7 +90,7 @@ Command readCommand(Reader& read) {
     }
     case 10: {
       const double rows = read.size(), columns = read.size();
-      return Quantize{read.weights(rows, columns, {Format::kF32, Format::kBf16}),
+      return Quantize{read.weights(rows, columns, {Format::kF32, Format::kBf16, Format::kF16}),
                       read.weights(rows, columns, {Format::kInt8})};
     }
     case 11: {
@@ -130,14 +130,14 @@ Command readCommand(Reader& read) {
       const double heads = read.size(), keyRows = read.size(), valueRows = read.size(), latent = read.size(),
                    rows = read.size(), rope = read.size();
       return AbsorbKeys{read.within(heads, 1), read.within(keyRows, 1),
-                        read.weights(heads * (keyRows + valueRows), latent, {Format::kF32, Format::kBf16, Format::kInt8}),
+                        read.weights(heads * (keyRows + valueRows), latent, {Format::kF32, Format::kBf16, Format::kF16, Format::kInt8}),
                         read.tensor(rows, heads * (keyRows + rope)), read.tensor(rows, heads * (latent + rope))};
     }
     case 18: {
       const double heads = read.size(), keyRows = read.size(), valueRows = read.size(), latent = read.size(),
                    rows = read.size();
       return ExpandValues{read.within(heads, 1), read.within(keyRows, 0),
-                          read.weights(heads * (keyRows + valueRows), latent, {Format::kF32, Format::kBf16, Format::kInt8}),
+                          read.weights(heads * (keyRows + valueRows), latent, {Format::kF32, Format::kBf16, Format::kF16, Format::kInt8}),
                           read.tensor(rows, heads * latent), read.tensor(rows, heads * valueRows)};
     }
     default: {

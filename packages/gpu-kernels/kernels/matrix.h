@@ -8,13 +8,14 @@
 using namespace metal;
 
 // In the order of FORMATS in @k3-engine/kernels.
-enum { FORMAT_F32, FORMAT_BF16, FORMAT_INT8, FORMAT_MXFP4 };
+enum { FORMAT_F32, FORMAT_BF16, FORMAT_INT8, FORMAT_MXFP4, FORMAT_F16 };
 enum { MATRIX_WORDS = 6, CHUNK = 32 };
 
 // Runs CALL(format, words of a chunk) with constants, for a matrix whose values may be loaded many at a time.
 #define WITH_PACKED_FORMAT(format, CALL)                \
   if (format == FORMAT_MXFP4) CALL(FORMAT_MXFP4, 4);    \
   else if (format == FORMAT_INT8) CALL(FORMAT_INT8, 8); \
+  else if (format == FORMAT_F16) CALL(FORMAT_F16, 16);  \
   else CALL(FORMAT_BF16, 16)
 
 struct Matrix {
@@ -41,12 +42,14 @@ struct Product {
   bool alignedX;
 };
 
-// Two E2M1 codes, each with its sign and three other bits where a half has its sign and bits 11 to 9, read as halves.
-// That gives 2^-14 of their values, which rowScale makes up for.
-inline float2 placedCodes(uint bits) {
-  half2 pair = as_type<half2>(bits & 0xff00ff00u);
+inline float2 twoHalves(uint bits) {
+  half2 pair = as_type<half2>(bits);
   return float2(float(pair.x), float(pair.y));
 }
+
+// Two E2M1 codes, each with its sign and three other bits where a half has its sign and bits 11 to 9, read as halves.
+// That gives 2^-14 of their values, which rowScale makes up for.
+inline float2 placedCodes(uint bits) { return twoHalves(bits & 0xff00ff00u); }
 
 // Weights `column` to `column + 3` of the chunk in `words`, before scaling.
 template <uint format>
@@ -55,6 +58,10 @@ inline float4 decodeFour(thread const uint* words, uint column) {
     uint low = words[column / 2], high = words[column / 2 + 1];
     return float4(as_type<float>(low << 16), as_type<float>(low & 0xffff0000u), as_type<float>(high << 16),
                   as_type<float>(high & 0xffff0000u));
+  }
+  if (format == FORMAT_F16) {
+    float2 low = twoHalves(words[column / 2]), high = twoHalves(words[column / 2 + 1]);
+    return float4(low.x, low.y, high.x, high.y);
   }
   if (format == FORMAT_INT8) {
     // Converting an integer is slow. So byte + 128 goes into the fraction of 2^23 or 2^15, where it counts in ones.
@@ -75,6 +82,7 @@ inline float4 decodeFour(thread const uint* words, uint column) {
 inline float weightAt(Matrix matrix, ulong index) {
   if (matrix.format == FORMAT_F32) return ((device const float*)matrix.values)[index];
   if (matrix.format == FORMAT_BF16) return as_type<float>(uint(((device const ushort*)matrix.values)[index]) << 16);
+  if (matrix.format == FORMAT_F16) return twoHalves(uint(((device const ushort*)matrix.values)[index])).x;
   if (matrix.format == FORMAT_INT8) return float(int(uint(matrix.values[index]) ^ 0x80u) - 128);
   uint code = uint(matrix.values[index / 2]) >> (uint(index) % 2 * 4);
   return placedCodes(((code & 7u) << 9) | ((code & 8u) << 12)).x;

@@ -37,6 +37,32 @@ const bf16: Format = {
   sample: (...args) => [new Uint16Array(f32.sample(...args)[0].buffer).filter((_, i) => i % 2 === 1)],
 };
 
+/** The values of all 2^bits codes of a float with a sign, subnormals and this many bits of exponent, as if all were finite. */
+function floatCodes(bits: number, exponentBits: number): Float32Array {
+  const [steps, bias] = [2 ** (bits - 1 - exponentBits), 2 ** (exponentBits - 1) - 1];
+  return new Float32Array(2 ** bits).map((_, code) => {
+    const exponent = Math.floor(code / steps) % 2 ** exponentBits;
+    const size = (Math.min(1, exponent) + (code % steps) / steps) * 2 ** (Math.max(1, exponent) - bias);
+    return code >> (bits - 1) ? -size : size;
+  });
+}
+
+let halves: Float32Array | undefined;
+
+const f16: Format = {
+  bits: 16,
+  decode(values, _, into) {
+    halves ??= floatCodes(16, 5).map((x) => (Math.abs(x) < 65536 ? x : Math.abs(x) > 65536 ? Number.NaN : x / 0));
+    for (let i = 0; i < into.length; i++) into[i] = halves[values[2 * i] | (values[2 * i + 1] << 8)];
+  },
+  // Most are near `size`, and a few subnormal.
+  sample: (rows, columns, size, random) => [
+    new Uint16Array(rows * columns).map(() => {
+      return (random() < 0 ? 0x8000 : 0) + 1024 * (16 + Math.log2(size)) * Math.abs(random()) ** 0.25;
+    }),
+  ],
+};
+
 /** Values from -127 to 127, times a float32 scale. */
 const int8: Format = {
   bits: 8,
@@ -79,7 +105,7 @@ const mxfp4: Format = {
 };
 
 /** A format's code in native kernels is its place here. */
-export const FORMATS = { f32, bf16, int8, mxfp4 } as const;
+export const FORMATS = { f32, bf16, int8, mxfp4, f16 } as const;
 
 export type WeightFormat = keyof typeof FORMATS;
 

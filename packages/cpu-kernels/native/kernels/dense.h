@@ -17,12 +17,21 @@ K3_INLINE void withFormat(Format format, const Body& body) {
   if constexpr (kCode + 1 < std::size(kLayouts)) withFormat<kCode + 1>(format, body);
 }
 
+K3_INLINE Floats loadF16(const uint8_t* at) {
+  const Ints bits = Ints(loadBf16(at)), size = (bits & 0x7fff0000) >> 3;
+  // A subnormal is taken as 2^-14 more, which makes it normal.
+  const Ints subnormal = Ints(Floats(size + (113 << 23)) - 0x1p-14f);
+  const Ints widened = size < (1 << 23) ? subnormal : size < (31 << 23) ? size + (112 << 23) : size + (224 << 23);
+  return Floats(widened | (bits & INT32_MIN));
+}
+
 // Weights at `column` + `offset` of a row as floats, without int8's row scale. `column` starts a block.
 template <Format kFormat>
 K3_INLINE Floats loadWeights(const uint8_t* values, const uint8_t* scales, size_t column, size_t offset) {
   const uint8_t* at = values + valueBytes(kFormat, column) + valueBytes(kFormat, offset);
   if constexpr (kFormat == Format::kF32) return load(at);
   if constexpr (kFormat == Format::kBf16) return loadBf16(at);
+  if constexpr (kFormat == Format::kF16) return loadF16(at);
   if constexpr (kFormat == Format::kInt8) return loadInt8(at);
   if constexpr (kFormat == Format::kMxfp4) {
     return loadFp4(at) * Floats(Ints{} + (int32_t(scales[column / kBlockColumns]) << 23));

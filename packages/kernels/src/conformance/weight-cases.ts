@@ -35,6 +35,14 @@ async function checkLinear(rig: Rig, x: Tensor, known: KnownWeights, exact: bool
   await assertRowsIndependent(rig, op, ["x"], ["out"]);
 }
 
+/** Rows with a single 1 pick out the weights, which must come exactly. */
+async function checkEachWeight(rig: Rig, { weights }: KnownWeights): Promise<void> {
+  const x = rig.tensor(weights.columns, weights.columns, (r, c) => Number(r === c));
+  const op: Linear = { kind: "linear", x, weights, exact: true, out: rig.output(x.rows, weights.rows) };
+  await assertAgrees(rig, op, () => 0, weights.format);
+  await assertRowsIndependent(rig, op, ["x"], ["out"]);
+}
+
 async function linearShapes(rig: Rig, format: WeightFormat, exact: boolean): Promise<void> {
   for (const [rows, outs, columns] of LINEAR_SHAPES) {
     // Rows and blocks differ in size, so a rounding step taken from the wrong one shows. Row 3 is all zeros.
@@ -127,6 +135,11 @@ export const weightCases: Cases = {
   ...perVariant("quantize", "quantize, byte for byte", async (rig, format) => {
     for (const [, rows, columns] of LINEAR_SHAPES) await checkQuantize(rig, randomWeights(rig, format, rows, columns));
   }),
+
+  async "linear: f16 from subnormal to the largest"(rig) {
+    const codes = new Uint16Array(62 * 32).map((_, i) => (i & 32) * 1024 + (i >> 6) * 1024 + 33 * (i % 32));
+    await checkEachWeight(rig, knownWeights(rig, "f16", 62, [codes]));
+  },
 
   async "linear: mxfp4 is sharp on inputs that are int8 already"(rig) {
     for (const [rows, outs, columns] of LINEAR_SHAPES) {

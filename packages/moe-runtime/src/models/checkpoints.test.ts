@@ -73,6 +73,28 @@ test("YaRN lengthens the context, and its magnitude scales both queries and keys
   expect(relativeError(got, [...(await lastRow(unscaled))])).toBeGreaterThan(1e-3);
 });
 
+test.each([
+  ["olmoe", true],
+  ["granite-moe", false],
+])("%s in F16 has the logits of the same values in F32 (exact: %s)", async (name, exact) => {
+  // Cut to a multiple of 2^-24, a BF16 weight is an F16.
+  const convert = (dtype, encode) => (tensors) => {
+    for (const [name, { shape, bytes }] of tensors) {
+      const floats = new Float32Array(
+        Uint32Array.from(new Uint16Array(new Uint8Array(bytes).buffer), (x) => x << 16).buffer,
+      );
+      const values = encode(floats.map((x) => Math.trunc(x * 2 ** 24) / 2 ** 24));
+      tensors.set(name, { dtype, shape, bytes: new Uint8Array(values.buffer) });
+    }
+  };
+  const half = (x) => {
+    const exponent = Math.max(-14, Math.floor(Math.log2(Math.abs(x))));
+    return (x < 0 ? 0x8000 : 0) + 1024 * (exponent + 14 + Math.abs(x) / 2 ** exponent);
+  };
+  const [halves, floats] = [convert("F16", (xs) => Uint16Array.from(xs, half)), convert("F32", (xs) => xs)];
+  expect(await logits(copyOf(name, {}, halves), exact)).toEqual(await logits(copyOf(name, {}, floats), exact));
+});
+
 const withTensor = (name) => (tensors) => tensors.set(name, { dtype: "F32", shape: [4], bytes: new Uint8Array(16) });
 
 test.each([
@@ -134,14 +156,14 @@ describe("refusals", () => {
     ["llama-3", "model.layers.1.mlp.up_proj.weight"],
     ["olmoe", "model.layers.1.mlp.experts.4.up_proj.weight"],
     ["granite-moe", "model.layers.1.block_sparse_moe.input_linear.weight"],
-  ])("%s with %s in F16", async (name, tensor) => {
+  ])("%s with %s in I16", async (name, tensor) => {
     const folder = copyOf(name);
     const file = join(folder, "model.safetensors");
     const bytes = readFileSync(file);
-    bytes.write(' "F16"', bytes.indexOf('"BF16"', bytes.indexOf(`"${tensor}"`)));
+    bytes.write(' "I16"', bytes.indexOf('"BF16"', bytes.indexOf(`"${tensor}"`)));
     writeFileSync(file, bytes);
     const loading = loadModel(folder);
     await expect(loading).rejects.toThrow(tensor);
-    await expect(loading).rejects.toThrow(/BF16 or F32.*\bF16\b[\s\S]*(Use|Convert) /);
+    await expect(loading).rejects.toThrow(/BF16 or F16 or F32.*\bI16\b[\s\S]*(Use|Convert) /);
   });
 });

@@ -11,7 +11,7 @@ export interface Storage {
   readonly scales?: { readonly ending: string; readonly dtype: string };
 }
 
-export const FLOATS: Storage = { values: "weight", formats: { BF16: "bf16", F32: "f32" } };
+export const FLOATS: Storage = { values: "weight", formats: { BF16: "bf16", F16: "f16", F32: "f32" } };
 
 /** As the compressed-tensors library writes it. */
 export const PACKED_MXFP4: Storage = {
