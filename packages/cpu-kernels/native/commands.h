@@ -19,6 +19,8 @@ struct Read { Tensor x, into; };
 struct Copy { Tensor x, out; };
 struct Zero { Tensor out; };
 struct Add { Tensor x, y; float scale; Tensor out; };
+enum class Curve { kErf, kTanh };
+struct Gelu { Tensor x; Curve curve; Tensor out; };
 struct SigmoidGate { Tensor x, gate, out; };
 struct Activation { float gateCap, upCap; };
 struct Glu { Tensor gate, up; Activation activation; Tensor out; };
@@ -37,8 +39,8 @@ struct AbsorbKeys { size_t heads, keyRows; Weights weights; Tensor x, out; };
 struct ExpandValues { size_t heads, keyRows; Weights weights; Tensor x, out; };
 struct Attend { size_t heads, kvHeads; Tensor q, keys, values; float scale; Tensor out; };
 
-using Command = std::variant<Write, Read, Copy, Zero, Add, SigmoidGate, Glu, RmsNorm, Rotate, Mix, Quantize, Linear,
-                             Route, Expert, Combine, Convolve, DeltaRule, AbsorbKeys, ExpandValues, Attend>;
+using Command = std::variant<Write, Read, Copy, Zero, Add, Gelu, SigmoidGate, Glu, RmsNorm, Rotate, Mix, Quantize,
+                             Linear, Route, Expert, Combine, Convolve, DeltaRule, AbsorbKeys, ExpandValues, Attend>;
 
 // Braces evaluate their members in order.
 template <class Reader>
@@ -66,74 +68,78 @@ Command readCommand(Reader& read) {
     }
     case 5: {
       const double rows = read.size(), columns = read.size();
-      return SigmoidGate{read.tensor(rows, columns), read.tensor(rows, columns), read.tensor(rows, columns)};
+      return Gelu{read.tensor(rows, columns), Curve(read.choice(2)), read.tensor(rows, columns)};
     }
     case 6: {
+      const double rows = read.size(), columns = read.size();
+      return SigmoidGate{read.tensor(rows, columns), read.tensor(rows, columns), read.tensor(rows, columns)};
+    }
+    case 7: {
       const double rows = read.size(), columns = read.size();
       return Glu{read.tensor(rows, columns), read.tensor(rows, columns), Activation{read.number(), read.number()},
                  read.tensor(rows, columns)};
     }
-    case 7: {
+    case 8: {
       const double width = read.size(), rows = read.size(), runs = read.size();
       return RmsNorm{read.tensor(1, width), read.tensor(rows, runs * width), read.number(),
                      read.tensor(rows, runs * width)};
     }
-    case 8: {
+    case 9: {
       const double rows = read.size(), pairs = read.size(), heads = read.size();
       return Rotate{read.tensor(rows, 2 * pairs), read.tensor(rows, heads * 2 * pairs),
                     read.tensor(rows, heads * 2 * pairs)};
     }
-    case 9: {
+    case 10: {
       const double rows = read.size(), width = read.size(), vectors = read.size();
       return Mix{read.tensor(rows, width), read.tensor(rows, vectors * width), read.tensor(1, width),
                  read.tensor(1, width), read.number()};
     }
-    case 10: {
+    case 11: {
       const double rows = read.size(), columns = read.size();
       return Quantize{read.weights(rows, columns, {Format::kF32, Format::kBf16, Format::kF16}),
                       read.weights(rows, columns, {Format::kInt8})};
     }
-    case 11: {
+    case 12: {
       const double outputs = read.size(), columns = read.size(), rows = read.size();
       return Linear{read.weights(outputs, columns), read.tensor(rows, columns), read.flag(),
                     read.tensor(rows, outputs)};
     }
-    case 12: {
+    case 13: {
       const double rows = read.size(), chosen = read.size(), others = read.size();
       return Route{read.tensor(rows, chosen), read.tensor(rows, chosen), read.tensor(rows, chosen + others),
                    read.optional(1, chosen + others), Scoring(read.choice(2)), read.flag(), read.number()};
     }
-    case 13: {
+    case 14: {
       const double inner = read.size(), columns = read.size(), outputs = read.size(), rows = read.size(),
                    k = read.size();
       return Expert{read.weights(inner, columns), read.weights(inner, columns), read.weights(outputs, inner),
                     read.tensor(rows, columns), read.tensor(rows * k, outputs), read.indices(rows * k),
                     Activation{read.number(), read.number()}, read.flag()};
     }
-    case 14: {
+    case 15: {
       const double rows = read.size(), columns = read.size(), k = read.size();
       return Combine{read.tensor(rows, columns), read.tensor(rows, k), read.tensor(rows * k, columns)};
     }
-    case 15: {
+    case 16: {
       const double rows = read.size(), columns = read.size(), past = read.size(), commitRows = read.size();
       return Convolve{read.tensor(rows, columns), read.tensor(columns, past + 1), read.tensor(past, columns),
                       read.within(commitRows, 0, rows), read.tensor(rows, columns)};
     }
-    case 16: {
+    case 17: {
       const double rows = read.size(), heads = read.size(), d = read.size(), commitRows = read.size();
       return DeltaRule{read.tensor(rows, heads), read.tensor(rows, heads * d), read.tensor(rows, heads * d),
                        read.tensor(rows, heads * d), read.tensor(rows, heads * d), read.tensor(1, heads * d),
                        read.tensor(1, heads), read.number(), read.tensor(heads * d, d),
                        read.within(commitRows, 0, rows), read.tensor(rows, heads * d)};
     }
-    case 17: {
+    case 18: {
       const double heads = read.size(), keyRows = read.size(), valueRows = read.size(), latent = read.size(),
                    rows = read.size(), rope = read.size();
       return AbsorbKeys{read.within(heads, 1), read.within(keyRows, 1),
                         read.weights(heads * (keyRows + valueRows), latent, {Format::kF32, Format::kBf16, Format::kF16, Format::kInt8}),
                         read.tensor(rows, heads * (keyRows + rope)), read.tensor(rows, heads * (latent + rope))};
     }
-    case 18: {
+    case 19: {
       const double heads = read.size(), keyRows = read.size(), valueRows = read.size(), latent = read.size(),
                    rows = read.size();
       return ExpandValues{read.within(heads, 1), read.within(keyRows, 0),

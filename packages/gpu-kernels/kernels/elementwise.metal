@@ -39,6 +39,30 @@ kernel void glu(constant PairwiseArgs& p [[buffer(0)]], device const float* gate
       activate(gate[element_at(row, p.xStride, c)], up[element_at(row, p.yStride, c)], p.factors[0], p.factors[1]);
 }
 
+struct GeluArgs {
+  uint count, columns, xStride, outStride, isTanh;
+};
+
+// The normal distribution's Φ, by formula 7.1.26 of Abramowitz and Stegun, which is within 1e-7.
+inline float normal_cdf(float x) {
+  float t = precise::divide(1.0f, fma(fabs(x), 0.231641888f, 1.0f));
+  float series = fma(fma(fma(fma(1.061405429f, t, -1.453152027f), t, 1.421413741f), t, -0.284496736f), t, 0.254829592f);
+  float tail = 0.5f * t * series * precise::exp(-0.5f * x * x);
+  return x < 0.0f ? tail : 1.0f - tail;
+}
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void gelu(constant GeluArgs& p [[buffer(0)]], device const float* x [[buffer(1)]],
+                 device float* out [[buffer(2)]], uint3 group [[threadgroup_position_in_grid]],
+                 uint tid [[thread_index_in_threadgroup]]) {
+  uint i = group.x * 256 + tid, row = i / p.columns, c = i % p.columns;
+  if (i >= p.count) return;
+  float u = x[element_at(row, p.xStride, c)];
+  // (1 + tanh(y)) / 2 = σ(2y)
+  float share = p.isTanh != 0 ? sigmoid(u * fma(u * u, 0.0713548163f, 1.59576912f)) : normal_cdf(u);
+  out[element_at(row, p.outStride, c)] = u * share;
+}
+
 // Here an output is a pair.
 struct RotateArgs {
   uint count, rowPairs, headPairs, xStride, tableStride, outStride;

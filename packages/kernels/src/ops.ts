@@ -61,6 +61,11 @@ export const OPERATIONS = {
     },
     samples: [{ rows: 3, columns: 70, scale: 0.3 }],
   },
+  /** out = x * Φ(x), in place, with the normal distribution's Φ or with (1 + tanh(sqrt(2 / π) * (x + 0.044715x³))) / 2. */
+  gelu: {
+    fields: { x: input("rows", "columns"), curve: choice("erf", "tanh"), out: output("rows", "columns") },
+    samples: [{ rows: 3, columns: 70, curve: "erf" }, { curve: "tanh" }],
+  },
   /** out = x * σ(gate), in place. */
   sigmoidGate: {
     fields: { x: input("rows", "columns"), gate: input("rows", "columns"), out: output("rows", "columns") },
@@ -280,6 +285,7 @@ export type Read = Op<"read">;
 export type Copy = Op<"copy">;
 export type Zero = Op<"zero">;
 export type Add = Op<"add">;
+export type Gelu = Op<"gelu">;
 export type SigmoidGate = Op<"sigmoidGate">;
 export type Glu = Op<"glu">;
 export type RmsNorm = Op<"rmsNorm">;

@@ -41,6 +41,17 @@ K3_INLINE Floats tanh(Floats x) {
   return Floats(Ints(grown / (grown + 2.0f)) | (Ints(x) & INT32_MIN));
 }
 
+// The normal distribution's Φ, by formula 7.1.26 of Abramowitz and Stegun, which is within 1e-7.
+K3_INLINE Floats normalCdf(Floats x) {
+  const Floats t = 1.0f / multiplyAdd(magnitude(x), splat(0.231641888f), splat(1.0f));
+  Floats series = multiplyAdd(splat(1.061405429f), t, splat(-1.453152027f));
+  series = multiplyAdd(series, t, splat(1.421413741f));
+  series = multiplyAdd(series, t, splat(-0.284496736f));
+  series = multiplyAdd(series, t, splat(0.254829592f));
+  const Floats tail = 0.5f * t * series * exp(-0.5f * x * x);
+  return x < 0.0f ? tail : 1.0f - tail;
+}
+
 // max(x, 0) + ln(1 + y) with y = e^-|x|, and ln(1 + y) = 2 atanh(y / (2 + y)).
 K3_INLINE Floats softplus(Floats x) {
   const Floats y = exp(-magnitude(x)), z = y / (2.0f + y);

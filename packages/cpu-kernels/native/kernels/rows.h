@@ -50,6 +50,21 @@ inline void run(const Add& op, Context& context) {
   });
 }
 
+inline void run(const Gelu& op, Context& context) {
+  const bool isTanh = op.curve == Curve::kTanh;
+  eachPiece(op.out, kCurvedWork, context, [&](size_t row, size_t column, size_t count) {
+    const float* in = op.x.row(row) + column;
+    float* out = op.out.row(row) + column;
+    eachVector(count, [=](size_t c, size_t n) {
+      const Floats x = load(in + c, n);
+      // (1 + tanh(y)) / 2 = σ(2y)
+      const Floats share =
+          isTanh ? sigmoid(x * multiplyAdd(x * x, splat(0.0713548163f), splat(1.59576912f))) : normalCdf(x);
+      store(out + c, x * share, n);
+    });
+  });
+}
+
 inline void run(const SigmoidGate& op, Context& context) {
   eachPiece(op.out, kCurvedWork, context, [&](size_t row, size_t column, size_t count) {
     const float *x = op.x.row(row) + column, *gate = op.gate.row(row) + column;

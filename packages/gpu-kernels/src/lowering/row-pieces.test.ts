@@ -17,7 +17,7 @@ beforeAll(async () => {
 }, 300_000);
 afterAll(() => backend?.[Symbol.asyncDispose]());
 
-const CUT = /^(write, copy|zero|add|sigmoidGate|glu|rotate|rmsNorm|mix|combine|route|convolve|deltaRule|attend)\b/;
+const CUT = /^(write, copy|zero|add|gelu|sigmoidGate|glu|rotate|rmsNorm|mix|combine|route|convolve|deltaRule|attend)\b/;
 
 for (const { name, run } of conformanceCases.filter((each) => CUT.test(each.name))) {
   test(`in small pieces: ${name}`, () => run(backend), 60_000);

@@ -3,6 +3,7 @@ import type {
   Add,
   Combine,
   Copy,
+  Gelu,
   Glu,
   Mix,
   RmsNorm,
@@ -16,7 +17,7 @@ import { floatBits, input, output, type Recorder } from "./dispatch.ts";
 import { PIECE_ELEMENTS } from "./row-limits.ts";
 import { columnsOf, rowsOf, written } from "./views.ts";
 
-type RowOp = Copy | Zero | Add | SigmoidGate | Glu | RmsNorm | Rotate | Mix | Route | Combine;
+type RowOp = Copy | Zero | Add | Gelu | SigmoidGate | Glu | RmsNorm | Rotate | Mix | Route | Combine;
 
 /** The widest vector that one SIMD-group sums by itself. */
 const NARROW_COLUMNS = 512;
@@ -32,6 +33,9 @@ export function lowerRows(op: RowOp, r: Recorder): void {
       break;
     case "add":
       pairwise("add_scaled", [op.x, op.y, op.out], op.scale, 0, r);
+      break;
+    case "gelu":
+      inBlocks([op.x, op.out], (piece) => gelu(op, piece, r));
       break;
     case "sigmoidGate":
       pairwise("sigmoid_gate", [op.x, op.gate, op.out], 0, 0, r);
@@ -105,6 +109,16 @@ function zero(out: Tensor, r: Recorder): void {
     args: [count, out.columns, out.stride],
     buffers: [output(out)],
     groups: [Math.ceil(count / 1024)],
+  });
+}
+
+function gelu({ curve }: Gelu, [x, out]: Piece, r: Recorder): void {
+  const count = x.rows * x.columns;
+  r.dispatch({
+    kernel: "gelu",
+    args: [count, x.columns, x.stride, out.stride, Number(curve === "tanh")],
+    buffers: [input(x), output(out)],
+    groups: [Math.ceil(count / 256)],
   });
 }
 

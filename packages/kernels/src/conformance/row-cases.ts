@@ -1,7 +1,7 @@
 // Operations that take each row by itself and read no weight matrix.
 import assert from "node:assert/strict";
 import type { Tensor } from "../backend.ts";
-import type { Add, Combine, Glu, Mix, RmsNorm, Rotate, Route, SigmoidGate } from "../ops.ts";
+import type { Add, Combine, Gelu, Glu, Mix, RmsNorm, Rotate, Route, SigmoidGate } from "../ops.ts";
 import {
   assertAgrees,
   assertClose,
@@ -51,6 +51,20 @@ export const rowCases: Cases = {
       await assertAgrees(rig, op, relative(ELEMENTWISE / 4));
       await assertRowsIndependent(rig, op, ["x", "y"], ["out"]);
       await assertWorksInPlace(rig, op, ["x", "y"]);
+    }
+  },
+
+  async gelu(rig) {
+    for (const curve of ["erf", "tanh"] as const) {
+      for (const [rows, columns] of SHAPES.slice(0, 4)) {
+        const x = rig.tensor(rows, columns, () => rig.noise(2));
+        const op: Gelu = { kind: "gelu", x, curve, out: rig.output(rows, columns) };
+        await assertAgrees(rig, op, relative(ELEMENTWISE));
+        await assertRowsIndependent(rig, op, ["x"], ["out"]);
+        await assertWorksInPlace(rig, op, ["x"]);
+      }
+      const x = rig.tensor(1, EXTREMES.length, (_, c) => EXTREMES[c]);
+      await assertAgrees(rig, { kind: "gelu", x, curve, out: rig.output(1, x.columns) }, byElement);
     }
   },
 

@@ -2,7 +2,7 @@ import type { Backend, Memory } from "../backend.ts";
 import { checkOp } from "../check-op.ts";
 import { checkWhole } from "../check-operands.ts";
 import type { Op } from "../ops.ts";
-import { activate, sigmoid } from "./math.ts";
+import { activate, gelu, sigmoid } from "./math.ts";
 import { HostMemory, row } from "./memory.ts";
 import { combine, elementwise, mix, rmsNorm, rotate, route } from "./rows.ts";
 import { attend, convolve, deltaRule } from "./sequence.ts";
@@ -98,6 +98,9 @@ function execute(op: Op): void {
       break;
     case "add":
       elementwise(op.x, op.y, op.out, (x, y) => x + op.scale * y);
+      break;
+    case "gelu":
+      elementwise(op.x, op.x, op.out, (x) => gelu(x, op.curve));
       break;
     case "sigmoidGate":
       elementwise(op.x, op.gate, op.out, (x, gate) => x * sigmoid(gate));

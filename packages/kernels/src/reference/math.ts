@@ -5,6 +5,15 @@ export function sigmoid(x: number): number {
   return 1 / (1 + Math.exp(-x));
 }
 
+export function gelu(x: number, curve: "erf" | "tanh"): number {
+  if (curve === "tanh") return (x / 2) * (1 + Math.tanh(Math.sqrt(2 / Math.PI) * (x + 0.044715 * x ** 3)));
+  if (Math.abs(x) > 8) return Math.max(x, 0);
+  // Φ(x) = 1/2 + φ(x) * (x + x³/3 + x⁵/(3 * 5) + ...)
+  let sum = 0;
+  for (let [term, n] = [x, 3]; Math.abs(term) > 1e-17 * Math.abs(sum); term *= (x * x) / n, n += 2) sum += term;
+  return x * (0.5 + (sum * Math.exp((-x * x) / 2)) / Math.sqrt(2 * Math.PI));
+}
+
 export function softplus(x: number): number {
   return Math.max(x, 0) + Math.log1p(Math.exp(-Math.abs(x)));
 }
