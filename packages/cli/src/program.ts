@@ -82,6 +82,12 @@ export function createProgram(): Command {
       wholeNumber(0),
     )
     .option("--mix-models", "go on with an output that holds answers of other weights or another precision")
+    .addOption(
+      new Option("--dry-run", "check the jobs, and tell their tokens, memory and time; writes nothing").conflicts(
+        "cancel",
+      ),
+    )
+    .option("--on-done <command>", "a shell command to run at the end, with the outcome in K3_ variables", once(String))
     .option("--queue [url]", "hand the jobs to k3 work, through redis://HOST; without a URL, the one in K3_QUEUE")
     .option("--cancel", "with --queue: remove the jobs that a killed run of this batch left there, and answer none")
     .action(async (model, input, flags) => (await import("./jobs/batch.ts")).batch(model, input, flags));
@@ -98,6 +104,12 @@ export function createProgram(): Command {
     )
     .action(async (model, flags) => (await import("./jobs/work.ts")).work(model, flags));
   engineFlags(work);
+
+  program
+    .command("status")
+    .description("show the batches, servers, downloads and copies that are running on this machine")
+    .option("--json", "print a JSON array")
+    .action(async (flags) => (await import("./commands/status.ts")).status(flags));
 
   program
     .command("tokenize")

@@ -1,5 +1,6 @@
 export { RELEASE_SIZES, type Shape, type Sizes } from "@k3-engine/moe-runtime/internal";
 export { type DiagnoseOptions, type Diagnosis, diagnose } from "./doctor/diagnosis.ts";
+export { forecast, type WorkloadForecast } from "./doctor/forecast.ts";
 export { diagnosisToText } from "./doctor/wording.ts";
 export { benchDrives, benchLadder, type DriveBenchOptions, type DriveRates, type Ladder } from "./drives/bench.ts";
 export { driveRatesToText, ladderToText } from "./drives/wording.ts";

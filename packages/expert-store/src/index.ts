@@ -20,4 +20,5 @@ export type {
   ExpertStoreStats,
   ReadOptions,
 } from "./reading/expert-store.ts";
+export { type RunningTask, runningTasks, type TaskProgress } from "./system/running.ts";
 export type { WorkOptions } from "./system/work.ts";

@@ -1,4 +1,5 @@
 export { type BackendName, type BackendOptions, openBackend } from "./backends/choose.ts";
+export { describeCacheUse } from "./cache-use.ts";
 export { type DownloadOptions, findModel, pullModel } from "./download.ts";
 export type { ReadStats } from "./engine/engine.ts";
 export { isMachineLimit, MemoryError, ModelError, RequestError } from "./errors.ts";

@@ -1,3 +1,5 @@
+import { resolve } from "node:path";
+import { announceTask, EngineStore } from "@k3-engine/expert-store/internal";
 import type { Backend } from "@k3-engine/kernels";
 import type { ChatMessage, ChatRequest } from "@k3-engine/tokenizer";
 import { openBackend } from "./backends/choose.ts";
@@ -59,9 +61,13 @@ export async function loadModel(source: string | ModelInfo, given: WithSizes<Loa
   let batcher: Batcher | undefined;
   let identities: Identities;
   let closing: Promise<void> | undefined;
+  let weights: string | undefined;
+  const name = { kind: "model", subject: resolve(info.folder), folder: info.folder } as const;
+  const note = await announceTask(name, () => ({ step: batcher?.activity.phase ?? "loading", weights }));
 
   async function close(): Promise<void> {
     closed.abort(new Error("The model has been disposed of. Load it again."));
+    using _note = note;
     using _info = info === source ? undefined : info;
     await using _backend = backend === options.backend ? undefined : backend;
     await batcher?.close();
@@ -73,6 +79,7 @@ export async function loadModel(source: string | ModelInfo, given: WithSizes<Loa
       typeof options.backend === "object" ? options.backend : await openBackend(options.backend ?? "cpu", options);
     const { folder, architecture } = info;
     const checkpoint = await openCheckpoint(folder, architecture, options);
+    if (checkpoint.store instanceof EngineStore) weights = checkpoint.store.identity;
     engine = await startEngine(checkpoint, architecture, backend, options);
     const loaded = { architecture, backend, exact: options.exact ?? false, store: checkpoint.store };
     identities = await identitiesOf(folder, loaded);

@@ -15,7 +15,8 @@ export interface Preview {
   readonly trunkBytes: number;
   /** Where the int8 trunk would be saved, if there is room. */
   readonly trunkCopyFolder: string | undefined;
-  /** What a token of context adds. */
+  /** A sequence's state before its first token, and what a token of context adds. */
+  readonly sequenceBytes: number;
   readonly tokenBytes: number;
   readonly experts: {
     readonly layers: number;
@@ -44,6 +45,7 @@ export async function previewModel(
   return {
     trunkBytes: footprint.layerBytes.reduce((a, b) => a + b, footprint.outputBytes),
     trunkCopyFolder: copyFolderOf(architecture, exact, trunkCopy),
+    sequenceBytes: footprint.sequenceBytes,
     tokenBytes: footprint.tokenBytes,
     experts: { layers: layers.length, perLayer: count, perToken, bytesEach: footprint.expertBytes },
     async plan({ backend, ...more } = {}) {

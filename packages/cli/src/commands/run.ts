@@ -1,9 +1,10 @@
-import type { GenerateOptions, GenerationState, ReadStats } from "@k3-engine/moe-runtime";
+import { describeCacheUse, type GenerateOptions, type GenerationState, type Model } from "@k3-engine/moe-runtime";
 import { samplingOf } from "@k3-engine/moe-runtime/internal";
 import prettyBytes from "pretty-bytes";
 import { inspect, load } from "../engine/load.ts";
 import type { EngineFlags } from "../flags/engine.ts";
 import { type ChatFlags, chatRequestOf, type SamplingFlags } from "../flags/reply.ts";
+import { withFlags } from "../io/messages.ts";
 import { expectDistinctFiles, OutputFile } from "../io/output-file.ts";
 import { endWithReader, interruption, UsageError } from "../io/process.ts";
 import { expectNoPipedText, readPrompt } from "../io/prompt.ts";
@@ -69,14 +70,14 @@ export async function run(source: string, argument: string | undefined, flags: R
   } else if (!info.hasTokenizer) {
     print(JSON.stringify(tokens));
   }
-  note(summary(generation, model.readStats()));
+  note(summary(generation, model));
   if (request && reportCut(generation, flags)) process.exitCode = 1;
   if (!request && finishReason === "length" && flags.maxTokens === undefined) {
     note(`The text was cut short at ${tokens.length} tokens. --max-tokens sets how much of it to write.`);
   }
 }
 
-function summary(generation: GenerationState, { expertBytesRead }: ReadStats): string {
+function summary(generation: GenerationState, model: Model): string {
   const { stats } = generation;
   const cached = stats.cachedTokens > 0 ? ` Prompt tokens reused: ${stats.cachedTokens}.` : "";
   const { proposed, accepted } = stats.draft;
@@ -84,6 +85,6 @@ function summary(generation: GenerationState, { expertBytesRead }: ReadStats): s
   // On a terminal, piped text may have left the cursor in the middle of a line.
   return (
     `${process.stdout.isTTY ? "" : "\n"}${describePace(generation)} ` +
-    `Experts read from disk: ${prettyBytes(expertBytesRead)}.${cached}${drafts}`
-  );
+    `Experts read from disk: ${prettyBytes(model.readStats().expertBytesRead)}.${cached}${drafts} ${withFlags(describeCacheUse(model))}`
+  ).trimEnd();
 }

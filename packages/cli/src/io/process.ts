@@ -4,6 +4,7 @@ import { Socket } from "node:net";
 import { constants } from "node:os";
 import type { Writable } from "node:stream";
 import { isatty } from "node:tty";
+import type { BatchSummary } from "@k3-engine/server";
 
 /** The command line is wrong: exit status 2. */
 export class UsageError extends Error {}
@@ -21,10 +22,13 @@ export class Interrupted extends Error {
 const usesTerminal = isatty(1) || isatty(2);
 const hadTerminalInput = isatty(0);
 
+/** What is known of the command's end, for whoever is to be told of it. */
+export const ending: { message?: string; summary?: BatchSummary; hasLostStderr?: boolean } = {};
+
 /** Makes the work outlive its terminal and its log, and makes lost output a failure. It holds for every command. */
 export function guardStandardStreams(): void {
   if (!usesTerminal) process.on("SIGHUP", () => {});
-  process.stderr.on("error", () => {});
+  process.stderr.on("error", () => (ending.hasLostStderr = true));
   process.stdout.on("error", (error: NodeJS.ErrnoException) => {
     // A reader that has had enough, such as `head`, is no failure.
     if (error.code === "EPIPE") return;
@@ -52,9 +56,10 @@ export function endWithReader(): void {
 /** Aborts on Ctrl-C, SIGTERM or the terminal's loss, so that the command can clean up. A second Ctrl-C ends it at once. */
 export function interruption(): AbortSignal {
   const controller = new AbortController();
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
-    if (signal !== "SIGHUP" || usesTerminal) process.once(signal, () => controller.abort(new Interrupted(signal)));
-  }
+  const abort = (signal: NodeJS.Signals): void => controller.abort(new Interrupted(signal));
+  process.once("SIGINT", abort).once("SIGTERM", abort);
+  // A terminal that closes sends two: the shell's and the kernel's.
+  if (usesTerminal) process.on("SIGHUP", abort);
   return controller.signal;
 }
 

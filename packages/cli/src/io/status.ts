@@ -1,4 +1,5 @@
 // Progress and warnings, on standard error.
+import type { Range } from "@k3-engine/server";
 import { createLogUpdate } from "log-update";
 import prettyBytes from "pretty-bytes";
 import prettyMs from "pretty-ms";
@@ -38,10 +39,16 @@ export function duration(seconds: number): string {
   return prettyMs(seconds * 1000, { unitCount: 2 });
 }
 
+/** A range of seconds, or one time if its ends are close. */
+export function timeRange({ low, high }: Range): string {
+  const [from, to] = [low, high].map((seconds) => duration(Math.ceil(seconds)));
+  return high > 1.1 * low && from !== to ? `${from} to ${to}` : to;
+}
+
 /** Long work, one step at a time. It keeps speaking when nothing has changed, because a long silence looks like a hang. */
 export class Progress implements Disposable {
   readonly #timer = setInterval(() => this.#show(), INTERVAL_MS).unref();
-  #step?: { readonly label: string; readonly startMs: number; share: number; detail: string };
+  #step?: { readonly label: string; readonly startMs: number; share: number; detail: string; left?: Range | null };
 
   constructor(label?: string) {
     if (label) this.onStep(label);
@@ -55,8 +62,9 @@ export class Progress implements Disposable {
     if (isNew) this.#show();
   };
 
-  update(share: number, detail = ""): void {
-    if (this.#step) Object.assign(this.#step, { share, detail });
+  /** Without `left` the time follows from the share. Null says that it is not known. */
+  update(share: number, detail = "", left?: Range | null): void {
+    if (this.#step) Object.assign(this.#step, { share, detail, left });
   }
 
   updateBytes(doneBytes: number, totalBytes: number): void {
@@ -73,8 +81,11 @@ export class Progress implements Disposable {
     if (!this.#step) return;
     const { label, startMs, share, detail } = this.#step;
     const seconds = (performance.now() - startMs) / 1000;
-    const left = share > 0 && seconds > 1 ? `${duration(Math.ceil(seconds / share - seconds))} left` : "";
-    const facts = [share > 0 ? `${Math.floor(share * 100)}%` : "", detail, left].filter(Boolean);
+    const rest = seconds / share - seconds;
+    const { left = share > 0 && seconds > 1 && { low: rest, high: rest } } = this.#step;
+    const facts = [share > 0 ? `${Math.floor(share * 100)}%` : "", detail, left && `${timeRange(left)} left`].filter(
+      Boolean,
+    );
     (process.stderr.isTTY ? statusLine : note)(facts.length > 0 ? `${label}: ${facts.join(", ")}` : `${label}...`);
   }
 

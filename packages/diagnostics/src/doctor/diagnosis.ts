@@ -28,11 +28,13 @@ import { isMemory } from "./traps.ts";
 
 type PlanOption = "exact" | "threads" | "gpuMemory" | "context" | "memory" | "cache" | "wire" | "drives" | "trunkCopy";
 
-export interface DiagnoseOptions extends Pick<LoadOptions, PlanOption | "signal"> {
+export interface DiagnoseOptions extends Pick<LoadOptions, PlanOption | "expectedTokens" | "signal"> {
   /** What the report calls the model. Default: its folder. */
   readonly name?: string;
   /** Default: `auto`. */
   readonly backend?: BackendName;
+  /** Writes no scratch file, and so measures only the drives that hold weights. */
+  readonly readOnly?: boolean;
 }
 
 interface Subject {
@@ -45,7 +47,7 @@ interface Subject {
 
 export interface Diagnosis {
   readonly version: 1;
-  readonly model: Pick<Preview, "trunkBytes" | "experts"> & {
+  readonly model: Pick<Preview, "trunkBytes" | "sequenceBytes" | "tokenBytes" | "experts"> & {
     readonly name: string;
     /** About how much there is to download, and whether the drives have room, if the weights are not here. */
     readonly download?: { readonly bytes: number; readonly fits: boolean };
@@ -92,7 +94,10 @@ async function examineAll(subject: Subject, options: DiagnoseOptions): Promise<D
   const chosen = await openTested(options.backend ?? "auto", options);
   await using _backend = chosen.backend;
   const preview = await previewModel(info, { exact, trunkCopy });
-  const tokens = options.context ?? Math.min(PROMPT_TOKENS + REPLY_TOKENS, info?.contextLimit ?? Infinity);
+  const tokens =
+    options.expectedTokens?.total ??
+    options.context ??
+    Math.min(PROMPT_TOKENS + REPLY_TOKENS, info?.contextLimit ?? Infinity);
   const memory = { tokens, ...(await planOf(preview, options, tokens, chosen.backend)) };
   if (options.memory !== undefined && options.memory > machine.mostBytes) {
     warnings.push("`memory` is more than the machine can give, so the plan uses what there is.");
@@ -110,7 +115,7 @@ async function examineAll(subject: Subject, options: DiagnoseOptions): Promise<D
   signal?.throwIfAborted();
   const experts = { ...preview.experts, bytesEach: found?.expertBytes ?? preview.experts.bytesEach };
 
-  const list = new DriveList(subject.folder, signal);
+  const list = new DriveList(subject.folder, signal, !options.readOnly);
   if (found) {
     for (const drive of found.drives) await list.addExamined(drive, found.expertBytes);
     for (const path of found.emptyFolders) await list.addFolder(path, "empty");
@@ -185,6 +190,8 @@ async function examineAll(subject: Subject, options: DiagnoseOptions): Promise<D
     model: {
       name: subject.name,
       trunkBytes: preview.trunkBytes,
+      sequenceBytes: preview.sequenceBytes,
+      tokenBytes: preview.tokenBytes,
       experts,
       download: subject.hasWeights ? undefined : { bytes: releasedBytes, fits: !shortage },
       checksummedShare: found?.checksummedShare,
@@ -201,12 +208,12 @@ async function examineAll(subject: Subject, options: DiagnoseOptions): Promise<D
 
 async function planOf(
   preview: Preview,
-  { memory, cache, wire }: DiagnoseOptions,
+  { memory, cache, wire, expectedTokens: given }: DiagnoseOptions,
   total: number,
   backend: Backend,
 ): Promise<Omit<Diagnosis["memory"], "tokens">> {
   try {
-    const expectedTokens = { prompt: Math.min(PROMPT_TOKENS, total), total };
+    const expectedTokens = given ?? { prompt: Math.min(PROMPT_TOKENS, total), total };
     return { plan: await preview.plan({ memory, cache, wire, expectedTokens, backend }) };
   } catch (error) {
     if (error instanceof MemoryError) return { refusal: error.message };

@@ -43,6 +43,7 @@ export class DriveList {
   constructor(
     private readonly checkpoint: string | undefined,
     private readonly signal?: AbortSignal,
+    private readonly mayWrite = true,
   ) {}
 
   async addExamined({ path, bytesPerSecond, fallback, ...holding }: ExaminedDrive, readBytes: number): Promise<void> {
@@ -78,6 +79,7 @@ export class DriveList {
   }
 
   async #measure(folder: string): Promise<Reading> {
+    if (!this.mayWrite) return { whyNotMeasured: "That would take a scratch file." };
     const isInCheckpoint =
       this.checkpoint && join(await realpath(folder), "/").startsWith(join(await realpath(this.checkpoint), "/"));
     if (isInCheckpoint)

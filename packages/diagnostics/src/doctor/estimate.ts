@@ -36,6 +36,8 @@ export interface Setup {
 export interface Estimate {
   readonly tokensPerSecond: number;
   readonly firstTokenSeconds: number;
+  /** To read the trunk. */
+  readonly loadSeconds: number;
   readonly hitRate: number;
   readonly bytesPerToken: number;
   /** The parts of one token. They overlap, so they add up to more than it takes. */
@@ -155,6 +157,7 @@ export function estimate(setup: Setup): Estimate {
   return {
     tokensPerSecond: 1 / total,
     firstTokenSeconds: first + (sweeps - 1) * later,
+    loadSeconds: trunkBytes * trunkSource.inflation * (1 / trunkSource.bytesPerSecond + 1 / kernels.trunk.oneRow),
     hitRate: hits,
     bytesPerToken: routedBytes * (1 - hits) + trunkReadBytes,
     seconds,

@@ -5,6 +5,7 @@ import { exists } from "../checkpoint/files.ts";
 import { INDEX_FILE, LONE_FILE } from "../checkpoint/shard-index.ts";
 import { CheckpointError } from "../checkpoint-error.ts";
 import { lock } from "../system/lock.ts";
+import { announceTransfer } from "../system/running.ts";
 import { removeDrafts } from "../system/stored.ts";
 import { HubClient } from "./client.ts";
 import { type Destination, type PullRecord, recordFile } from "./destination.ts";
@@ -114,11 +115,13 @@ export class Download {
       roots.push(root);
     }
     const wanted = files.filter((file) => !(options.skipWeights && isWeights(file)));
-    const fetcher = new Fetcher(this.#hub, destination, options, this.#stop, this.#signal);
+    using task = await announceTransfer({ kind: "download", subject: this.repo, folder: destination.root }, options);
+    const watched = { ...options, onProgress: task.onProgress };
+    const fetcher = new Fetcher(this.#hub, destination, watched, this.#stop, this.#signal);
     const damaged = await fetcher.findDamaged(destination.folder(commit), wanted);
     const tasks = await planFiles(destination, commit, wanted, roots, damaged);
     this.hasPlanned = true;
-    return fetcher.run(commit, tasks, record);
+    return await fetcher.run(commit, tasks, record);
   }
 }
 

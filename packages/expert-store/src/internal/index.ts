@@ -24,4 +24,7 @@ export { type Examination, type ExaminedDrive, examine } from "../placement/exam
 export { EngineStore, type EngineStoreOptions } from "../reading/engine-store.ts";
 export { type CacheHooks, RankedCache } from "../reading/expert-cache.ts";
 export { lock as lockFolder } from "../system/lock.ts";
+export { inspectProcess } from "../system/processes.ts";
+export { announceTask, type TaskProgress } from "../system/running.ts";
+export { StoredFile } from "../system/stored.ts";
 export { userFolder } from "../system/user-folders.ts";

@@ -4,6 +4,7 @@ import { join, resolve } from "node:path";
 import type { StoreLayout } from "../checkpoint/source.ts";
 import { CheckpointError, listSome } from "../checkpoint-error.ts";
 import { manifestFile, markerFile } from "../survey/copy-set.ts";
+import { announceTransfer } from "../system/running.ts";
 import { NewerFormatError, removeDrafts } from "../system/stored.ts";
 import type { WorkOptions } from "../system/work.ts";
 import { copyUnits } from "./copy.ts";
@@ -24,11 +25,13 @@ export interface PlaceOptions extends WorkOptions {
 }
 
 /** Copies experts to further drives and records checksums. It may be killed at any point, and resumes when rerun. */
-export async function place(folder: string, layout: StoreLayout, options: PlaceOptions = {}): Promise<Plan> {
+export async function place(folder: string, layout: StoreLayout, given: PlaceOptions = {}): Promise<Plan> {
   if (layout.experts.layers.length === 0) {
     throw new CheckpointError(`${folder} is a dense model: it has no experts to place. Run it as it is.`);
   }
-  const { drives = [], dryRun = false } = options;
+  const { drives = [], dryRun = false } = given;
+  using task = dryRun ? undefined : await announceTransfer({ kind: "copy", subject: resolve(folder), folder }, given);
+  const options = { ...given, onProgress: task?.onProgress };
   const paths = drives.map(({ path }) => path);
   await using session = await Session.open(folder, layout, {
     ...options,

@@ -1,8 +1,10 @@
+import { resolve } from "node:path";
 import type { StoreLayout } from "../checkpoint/source.ts";
 import { CheckpointError, listSome } from "../checkpoint-error.ts";
 import { Checksums } from "../survey/checksums.ts";
 import type { CheckpointRecord } from "../survey/record.ts";
 import { digestOf, identityOf } from "../survey/samples.ts";
+import { announceTransfer } from "../system/running.ts";
 import type { WorkOptions } from "../system/work.ts";
 import { type Check, checkCopies, type DamagedFile } from "./check.ts";
 import { compareWithHub, isPulled, needsHubCheck, tellPull } from "./hub-check.ts";
@@ -35,7 +37,9 @@ export interface Verification {
 }
 
 /** Reads every copy of everything. Records the checksums that are missing, and compares with the others. */
-export async function verify(folder: string, layout: StoreLayout, options: VerifyOptions = {}): Promise<Verification> {
+export async function verify(folder: string, layout: StoreLayout, given: VerifyOptions = {}): Promise<Verification> {
+  using task = await announceTransfer({ kind: "verify", subject: resolve(folder), folder }, given);
+  const options = { ...given, onProgress: task.onProgress };
   await using session = await Session.open(folder, layout, { ...options, drives: options.drives ?? [] });
   const { survey } = session;
   const asksHub = !options.reset && needsHubCheck(survey);

@@ -51,6 +51,11 @@ export class StoredFile<Body> {
     return body.data;
   }
 
+  /** For a file that may be written afresh. It throws only for a later version's. */
+  readUnlessDamaged(folder: string): Promise<Body | undefined> {
+    return this.read(folder).catch((error) => (error instanceof NewerFormatError ? Promise.reject(error) : undefined));
+  }
+
   write(folder: string, body: Body): Promise<void> {
     const contents = { format: this.#format, version: this.version, crc32c: checksumOf(body), body };
     return writeAtomically(join(folder, this.name), Buffer.from(`${JSON.stringify(contents)}\n`));

@@ -1,12 +1,9 @@
 // Each loaded model leaves a note of its plan, so that a second engine does not plan with the same memory.
-import { execFile } from "node:child_process";
 import { rmSync } from "node:fs";
-import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { mkdir, readdir, rm, writeFile } from "node:fs/promises";
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { promisify } from "node:util";
-import { userFolder } from "@k3-engine/expert-store/internal";
-import { macFootprint } from "@k3-engine/io-scheduler/internal";
+import { inspectProcess, userFolder } from "@k3-engine/expert-store/internal";
 import { z } from "zod";
 import { readRecord } from "../records.ts";
 
@@ -31,7 +28,7 @@ export async function announceEngine(plannedBytes: number): Promise<Disposable> 
     await mkdir(folder(), { recursive: true });
     await writeFile(
       path,
-      JSON.stringify({ version: VERSION, pid, started: (await inspect(pid))?.started, plannedBytes }),
+      JSON.stringify({ version: VERSION, pid, started: (await inspectProcess(pid))?.started, plannedBytes }),
     );
     return { [Symbol.dispose]: () => rmSync(path, { force: true }) };
   } catch {
@@ -55,32 +52,9 @@ export async function runningEngines(
     });
     if (!found) continue;
     const { pid, plannedBytes, started } = found;
-    const live = await inspect(pid);
+    const live = await inspectProcess(pid);
     if (live?.started === started) engines.push({ pid, plannedBytes, heldBytes: live.heldBytes });
     else await rm(path, { force: true }).catch(() => {});
   }
   return engines;
-}
-
-/** A process's start time tells it from a later one with the same id. */
-async function inspect(pid: number): Promise<{ started: string; heldBytes: number } | undefined> {
-  try {
-    if (process.platform === "linux") {
-      const [stat, status] = await Promise.all(
-        ["stat", "status"].map((file) => readFile(`/proc/${pid}/${file}`, "utf8")),
-      );
-      const kibibytes = /^VmRSS:\s+(\d+)/m.exec(status)?.[1];
-      // A process that has ended and is not reaped yet has no memory.
-      if (!kibibytes) return undefined;
-      return { started: stat.slice(stat.lastIndexOf(")") + 2).split(" ")[19], heldBytes: 1024 * Number(kibibytes) };
-    }
-    const { stdout } = await promisify(execFile)("/bin/ps", ["-o", "rss=,lstart=", "-p", `${pid}`], {
-      env: { LC_ALL: "C" },
-    });
-    const [kibibytes, ...started] = stdout.trim().split(/\s+/);
-    // The resident set leaves out Metal's buffers.
-    return { started: started.join(" "), heldBytes: macFootprint(pid) ?? 1024 * Number(kibibytes) };
-  } catch {
-    return undefined;
-  }
 }

@@ -3,6 +3,7 @@ import { createServer } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
 import { setTimeout } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
+import { announceTask } from "@k3-engine/expert-store/internal";
 import type { Model } from "@k3-engine/moe-runtime";
 import { CALLBACK, COUNT, checkOptions, type Rules, TEXT, TEXTS } from "@k3-engine/moe-runtime/internal";
 import { DEFAULT_MODEL_NAME } from "../answers/answer.ts";
@@ -81,9 +82,15 @@ export async function serve(model: Model | Promise<Model>, options: ServeOptions
   if (apiKey === undefined && !/^(127\.|::1$)/.test(address)) {
     options.onWarning?.(`Whoever can reach ${host} can use the model. Set an API key with \`apiKey\`.`);
   }
+  const url = `http://${isIPv6(host) ? `[${host}]` : host}:${bound}`;
+  const note = await announceTask({ kind: "server", subject: url }, async () => {
+    const { phase, requests } = handler.status;
+    return { step: phase, requests, tokens: (await handler.metrics.generatedTokens.get()).values[0].value };
+  });
   return {
-    url: `http://${isIPv6(host) ? `[${host}]` : host}:${bound}`,
+    url,
     async [Symbol.asyncDispose](): Promise<void> {
+      note[Symbol.dispose]();
       const closed = new Promise((resolve) => server.close(resolve));
       await Promise.race([handler[Symbol.asyncDispose](), setTimeout(SHUTDOWN_GRACE_MS, undefined, { ref: false })]);
       server.closeAllConnections();

@@ -1,5 +1,6 @@
 // Answers a file of jobs into a file of results. However a run ends, the same call goes on with it.
 import { closeSync, openSync, statSync } from "node:fs";
+import { announceTask, type TaskProgress } from "@k3-engine/expert-store/internal";
 import type { ModelInfo } from "@k3-engine/moe-runtime";
 import { CALLBACK, COUNT, checkOptions, FLAG, type Rules, SIGNAL, TEXT } from "@k3-engine/moe-runtime/internal";
 import { DEFAULT_MODEL_NAME } from "../answers/answer.ts";
@@ -13,10 +14,9 @@ import { Output } from "./output.ts";
 import { BatchPlan, type PendingJob } from "./plan.ts";
 import type { JobRunner, Workload } from "./runner.ts";
 import { expectSameModel, otherAnswers, otherTokens } from "./same-model.ts";
+import { SHARED_PROMPT_TOKENS } from "./time-left.ts";
 
 const MOST_LINES_NAMED = 20;
-/** Passes are planned for the prompts of many jobs together, so that they share each sweep over the experts. */
-const SHARED_PROMPT_TOKENS = 16_384;
 
 export interface BatchOptions {
   /** Paths of JSON Lines files in OpenAI's batch formats. */
@@ -36,13 +36,15 @@ export interface BatchOptions {
   readonly fingerprint?: string;
   /** Goes on with the output of other weights or another precision. Unfinished answers start again. */
   readonly mixModels?: boolean;
+  /** Any text that changes with the options that decide speed. Only earlier runs with the same one tell the time. */
+  readonly settings?: string;
   readonly signal?: AbortSignal;
   onProgress?(progress: BatchProgress): void;
   /** Is told of bad lines before any work starts. */
   onWarning?(message: string): void;
 }
 
-const RULES: Rules<BatchOptions> = {
+export const RULES: Rules<BatchOptions> = {
   input: TEXT,
   output: TEXT,
   info: ["the result of inspectModel", (value) => "contextLimit" in Object(value)],
@@ -51,6 +53,7 @@ const RULES: Rules<BatchOptions> = {
   modelName: TEXT,
   fingerprint: TEXT,
   mixModels: FLAG,
+  settings: TEXT,
   signal: SIGNAL,
   onProgress: CALLBACK,
   onWarning: CALLBACK,
@@ -76,8 +79,12 @@ export async function runBatch(options: BatchOptions): Promise<BatchSummary> {
   checkOptions("runBatch", options, RULES);
   const { modelName = DEFAULT_MODEL_NAME, fingerprint, mixModels, onWarning } = options;
   using input = new JobFile(options.input, options.maxTokens);
-  createOutput(options.output, input);
+  // Before the lock is taken, so that a link to a file that does not exist yet leads to the same lock.
+  if (!expectOutput(options.output, input))
+    writing(options.output, () => closeSync(openSync(options.output, "a", 0o600)));
   await using lock = await lockOutput(options.output);
+  let status: TaskProgress = { step: "checking" };
+  using _note = await announceTask({ kind: "batch", subject: lock.path, folder: options.info.folder }, () => status);
   using output = new Output(lock.path);
   using journal = new Journal(lock.path);
   const plan = await BatchPlan.make(input, output, journal, options);
@@ -86,6 +93,14 @@ export async function runBatch(options: BatchOptions): Promise<BatchSummary> {
   warnOfLines(plan, onWarning);
   const newFaults = plan.faults.filter(({ id }) => !output.written.has(id));
   const earlier = jobs - pending.size - newFaults.length - tally.unfinished;
+  status = { step: "loading", jobs: { done: earlier, total: jobs } };
+  const startMs = performance.now();
+
+  function onProgress(progress: BatchProgress): void {
+    const { finished, tokens, secondsLeft } = progress;
+    status = { step: "answering", jobs: { done: finished, total: jobs }, tokens, secondsLeft };
+    options.onProgress?.(progress);
+  }
 
   {
     // Nothing is written until the runner is known to have the same model.
@@ -95,7 +110,9 @@ export async function runBatch(options: BatchOptions): Promise<BatchSummary> {
     if (earlier < jobs || plan.stale.size > 0 || output.tornId !== undefined) output.repair(plan.stale, plan.newIds);
     output.written.clear();
     for (const fault of newFaults) output.append(fault);
-    if (runner) await dispatch({ ...options, input, output, journal, plan, runner, modelName });
+    const loadSeconds = (performance.now() - startMs) / 1000;
+    if (runner)
+      await dispatch({ ...options, input, output, journal, plan, runner, modelName, loadSeconds, onProgress });
   }
   journal.jobs = plan.saved;
   journal.end();
@@ -103,19 +120,20 @@ export async function runBatch(options: BatchOptions): Promise<BatchSummary> {
   return { jobs, ...tally, failed: tally.failed + tally.unfinished, earlier };
 }
 
-/** Before the lock is taken, so that a link to a file that does not exist yet leads to the same lock. */
-function createOutput(path: string, input: JobFile): void {
-  writing(path, () => {
+/** Returns whether there is one already. */
+export function expectOutput(path: string, input: JobFile): boolean {
+  return writing(path, () => {
     const stats = statSync(path, { throwIfNoEntry: false });
     const refuse = (found: string): Error =>
       new Error(`Expected a file for the results at ${path}, found ${found}. Name another output.`);
-    if (!stats) closeSync(openSync(path, "a", 0o600));
-    else if (!stats.isFile()) throw refuse(stats.isDirectory() ? "a folder" : "a pipe or a device");
-    else if (stats.ino === input.stats.ino && stats.dev === input.stats.dev) throw refuse("the input itself");
+    if (!stats) return false;
+    if (!stats.isFile()) throw refuse(stats.isDirectory() ? "a folder" : "a pipe or a device");
+    if (stats.ino === input.stats.ino && stats.dev === input.stats.dev) throw refuse("the input itself");
+    return true;
   });
 }
 
-function warnOfLines({ faults, warnings }: BatchPlan, onWarning: BatchOptions["onWarning"]): void {
+export function warnOfLines({ faults, warnings }: BatchPlan, onWarning: BatchOptions["onWarning"]): void {
   const bad = faults.map(({ line, outcome }) => `Line ${line}: ${(outcome.body as ErrorBody).error.message}`);
   for (const messages of [bad, warnings]) {
     for (const message of messages.slice(0, MOST_LINES_NAMED)) onWarning?.(message);
@@ -146,7 +164,7 @@ function startJournal(
   journal.start(runner.fingerprint, saved);
 }
 
-function workloadOf(pending: readonly PendingJob[]): Workload {
+export function workloadOf(pending: readonly PendingJob[]): Workload {
   const sum = (count: (job: PendingJob) => number): number => pending.reduce((total, job) => total + count(job), 0);
   const total = pending.reduce((most, job) => Math.max(most, job.sequenceTokens), 0);
   const promptTokens = sum((job) => job.promptTokens);

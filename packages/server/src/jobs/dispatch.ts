@@ -3,6 +3,7 @@ import { setMaxListeners } from "node:events";
 import { anySignal } from "@k3-engine/moe-runtime/internal";
 import type { ErrorBody } from "../answers/errors.ts";
 import { cutOf } from "./cut.ts";
+import { recallRuns, recordRun } from "./history.ts";
 import type { Job } from "./job.ts";
 import type { JobFile } from "./job-file.ts";
 import type { Journal, SavedJob } from "./journal.ts";
@@ -10,6 +11,7 @@ import type { Output } from "./output.ts";
 import { type BatchPlan, countCut, isFinal, leftForLater, type PendingJob } from "./plan.ts";
 import { ProgressEstimate } from "./progress.ts";
 import { type JobRunner, type Outcome, UnfinishedJobError } from "./runner.ts";
+import type { Range } from "./time-left.ts";
 
 export interface BatchProgress {
   readonly jobs: number;
@@ -17,8 +19,10 @@ export interface BatchProgress {
   readonly finished: number;
   /** Generated in this run. */
   readonly tokens: number;
-  /** An estimate of how much of this run's work is done, from 0 to 1. */
+  /** An estimate of how much of the batch is done, earlier runs included, from 0 to 1. */
   readonly share: number;
+  /** Its ends meet once an answer has ended, in this run or an earlier one. Absent until the pace is known. */
+  readonly secondsLeft?: Range;
 }
 
 interface Parts {
@@ -28,6 +32,8 @@ interface Parts {
   readonly plan: BatchPlan;
   readonly runner: JobRunner;
   readonly modelName: string;
+  readonly settings?: string;
+  readonly loadSeconds: number;
   readonly signal?: AbortSignal;
   onProgress?(progress: BatchProgress): void;
   onWarning?(message: string): void;
@@ -36,20 +42,23 @@ interface Parts {
 /** Empties `plan.pending` and adds to `plan.tally`. The first failure of the machine stops all jobs, and is thrown. */
 export async function dispatch(parts: Parts): Promise<void> {
   const { input, output, journal, runner } = parts;
-  const { pending, jobs, tally } = parts.plan;
+  const { pending, jobs, tally, lengths } = parts.plan;
   const stopped = new AbortController();
   using either = anySignal(parts.signal, stopped.signal);
   const { signal } = either;
   setMaxListeners(0, signal);
-  const estimate = new ProgressEstimate(pending.size);
+  const name = { input: input.path, fingerprint: runner.fingerprint, settings: parts.settings };
+  const estimate = new ProgressEstimate(parts.plan, runner.concurrency, (await recallRuns(name)).pace);
   const report = (): void => {
     const finished = jobs - pending.size - tally.unfinished;
-    parts.onProgress?.({ jobs, finished, tokens: estimate.tokens, share: estimate.share });
+    const { tokens, share, secondsLeft } = estimate;
+    parts.onProgress?.({ jobs, finished, tokens, share, secondsLeft });
   };
 
   async function answer(job: Job, line: number): Promise<void> {
     const { now, tokens } = journal.jobs.get(job.id) as SavedJob;
-    const progress = estimate.track(pending.get(line) as PendingJob, tokens.length);
+    const progress = estimate.track(pending.get(line) as PendingJob);
+    let ending: "whole" | "cut" | undefined;
     try {
       const outcome = await runner.run(
         { ...job, now },
@@ -68,13 +77,14 @@ export async function dispatch(parts: Parts): Promise<void> {
         },
       );
       record(job, line, outcome);
+      if (outcome.status_code === 200) ending = cutOf(outcome.body) ? "cut" : "whole";
     } catch (error) {
       if (!(error instanceof UnfinishedJobError)) throw error;
       tally.unfinished++;
       parts.onWarning?.(leftForLater(line, error.message));
     }
     pending.delete(line);
-    progress.finish();
+    progress.finish(ending);
     await runner.forget?.(job);
     report();
   }
@@ -107,6 +117,9 @@ export async function dispatch(parts: Parts): Promise<void> {
   report();
   const length = Math.min(runner.concurrency, pending.size);
   await Promise.all(Array.from({ length }, () => work().catch((error) => stopped.abort(error))));
+  // The answers of a run that was stopped are its shortest.
+  const replyTokens = pending.size === 0 && lengths.count > 0 ? lengths.totalTokens / lengths.count : undefined;
+  if (estimate.pace) await recordRun(name, { pace: { ...estimate.pace, loadSeconds: parts.loadSeconds }, replyTokens });
   signal.throwIfAborted();
   if (pending.size > 0) throw input.changed();
 }

@@ -35,6 +35,10 @@ const recordSchema = z.object({
     body: z.looseObject({
       model: z.string().optional(),
       system_fingerprint: z.string().optional(),
+      usage: z
+        .object({ completion_tokens: z.int().optional(), output_tokens: z.int().optional() })
+        .optional()
+        .catch(undefined),
       error: z.object({ code: z.string().nullish() }).optional(),
     }),
   }),
@@ -55,6 +59,7 @@ export interface Written {
   readonly succeeded: boolean;
   readonly isMachineLimit: boolean;
   readonly cut?: Cut;
+  readonly replyTokens?: number;
   readonly modelName?: string;
   /** Absent in the answers of a k3 that recorded none. */
   readonly fingerprint?: string;
@@ -100,6 +105,7 @@ export class Output implements Disposable {
         succeeded: status_code === 200,
         isMachineLimit: MACHINE_LIMITS.includes(body.error?.code ?? ""),
         cut: cutOf(body),
+        replyTokens: body.usage?.completion_tokens ?? body.usage?.output_tokens,
         modelName: body.model,
         fingerprint: body.system_fingerprint,
       });

@@ -13,6 +13,7 @@ import type { Journal, SavedJob } from "./journal.ts";
 import type { Line } from "./lines.ts";
 import { type JobSize, measure } from "./measure.ts";
 import type { Output, Result } from "./output.ts";
+import { ReplyLengths } from "./reply-lengths.ts";
 
 const YIELD_MS = 50;
 /** An output from before fingerprints has one limit, or a few if jobs were added under another. */
@@ -40,6 +41,8 @@ export class BatchPlan {
   /** Of the jobs that are not pending. */
   readonly tally: Tally = { failed: 0, cut: 0, cutByDefault: 0, unfinished: 0 };
   readonly warnings: string[] = [];
+  /** Of the answers that have ended. */
+  readonly lengths: ReplyLengths = new ReplyLengths();
   /** What the journal is to hold, by id. */
   readonly saved: Map<string, SavedJob> = new Map();
   /** Lines of the output that are to go: cut answers that go on, and errors that no longer hold. */
@@ -116,6 +119,7 @@ export class BatchPlan {
     if (written?.isMachineLimit) this.stale.add(written.line);
     else if (written && !written.cut) {
       if (!written.succeeded) this.tally.failed++;
+      else if (written.replyTokens !== undefined) this.lengths.add(written.replyTokens, false);
       return;
     }
 
@@ -151,6 +155,7 @@ export class BatchPlan {
   #keepCut(job: Job, cut: Cut, saved: SavedJob): void {
     if (saved.tokens.length > 0 && !isFinal(job, cut)) this.saved.set(job.id, saved);
     countCut(this.tally, job, cut);
+    this.lengths.add(cut.totalTokens, true);
   }
 
   #addPending({ number }: Line, job: PendingJob, saved: SavedJob): void {
