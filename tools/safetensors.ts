@@ -20,10 +20,14 @@ export function editTensors(path: string, edit: (tensors: Map<string, StoredTens
   const before = new Map(tensors);
   edit(tensors);
   const isAlike = tensors.size === before.size && [...tensors].every(([name, tensor]) => before.get(name) === tensor);
-  writeFileSync(path, isAlike ? file : serialize(tensors));
+  writeFileSync(
+    path,
+    isAlike ? file : Buffer.concat([headerOf(tensors), ...[...tensors.values()].map(({ bytes }) => bytes)]),
+  );
 }
 
-function serialize(tensors: ReadonlyMap<string, StoredTensor>): Buffer {
+/** Of a file in which these tensors follow in order. */
+export function headerOf(tensors: ReadonlyMap<string, StoredTensor>): Buffer {
   let end = 0;
   const entries = [...tensors].map(([name, { dtype, shape, bytes }]) => {
     end += bytes.length;
@@ -32,5 +36,5 @@ function serialize(tensors: ReadonlyMap<string, StoredTensor>): Buffer {
   const json = JSON.stringify(Object.fromEntries(entries));
   const header = Buffer.from(json.padEnd(Math.ceil(json.length / 8) * 8));
   const length = BigUint64Array.of(BigInt(header.length));
-  return Buffer.concat([new Uint8Array(length.buffer), header, ...[...tensors.values()].map(({ bytes }) => bytes)]);
+  return Buffer.concat([new Uint8Array(length.buffer), header]);
 }

@@ -9,8 +9,9 @@
 
 namespace k3 {
 
-enum class Format { kF32, kBf16, kInt8, kMxfp4, kF16 };
-constexpr Layout kLayouts[] = {{32, 1, 1, 0}, {16, 1, 1, 0}, {8, 1, 4503599627370496, 4}, {4, 1, 32, 1}, {16, 1, 1, 0}};
+enum class Format { kF32, kBf16, kInt8, kMxfp4, kF16, kFp8x128, kFp8x32, kMxfp8 };
+constexpr Layout kLayouts[] = {{32, 1, 1, 0}, {16, 1, 1, 0}, {8, 1, 4503599627370496, 4}, {4, 1, 32, 1}, {16, 1, 1, 0},
+                               {8, 128, 128, 4}, {8, 32, 32, 1}, {8, 1, 32, 1}};
 constexpr size_t valueBytes(Format format, size_t columns) { return columns * kLayouts[size_t(format)].bits / 8; }
 
 // An optional tensor that is absent has no rows.
@@ -22,14 +23,14 @@ struct Add { Tensor x, y; float scale; Tensor out; };
 enum class Curve { kErf, kTanh };
 struct Gelu { Tensor x; Curve curve; Tensor out; };
 struct SigmoidGate { Tensor x, gate, out; };
-struct Activation { float gateCap, upCap; };
+struct Activation { float gateCap, upCap, limit; };
 struct Glu { Tensor gate, up; Activation activation; Tensor out; };
 struct RmsNorm { Tensor weight, x; float eps; Tensor out; };
 struct Rotate { Tensor table, x, out; };
 struct Mix { Tensor out, x, norm, projection; float eps; };
 struct Quantize { Weights weights, out; };
 struct Linear { Weights weights; Tensor x; bool exact; Tensor out; };
-enum class Scoring { kSigmoid, kSoftmax };
+enum class Scoring { kSigmoid, kSoftmax, kSqrtsoftplus };
 struct Route { Tensor ids, weights, logits, bias; Scoring scoring; bool renormalize; float scale; };
 struct Expert { Weights gate, up, down; Tensor x, out; std::vector<size_t> slots; Activation activation; bool exact; };
 struct Combine { Tensor out, weights, slots; };
@@ -76,8 +77,8 @@ Command readCommand(Reader& read) {
     }
     case 7: {
       const double rows = read.size(), columns = read.size();
-      return Glu{read.tensor(rows, columns), read.tensor(rows, columns), Activation{read.number(), read.number()},
-                 read.tensor(rows, columns)};
+      return Glu{read.tensor(rows, columns), read.tensor(rows, columns),
+                 Activation{read.number(), read.number(), read.number()}, read.tensor(rows, columns)};
     }
     case 8: {
       const double width = read.size(), rows = read.size(), runs = read.size();
@@ -107,14 +108,14 @@ Command readCommand(Reader& read) {
     case 13: {
       const double rows = read.size(), chosen = read.size(), others = read.size();
       return Route{read.tensor(rows, chosen), read.tensor(rows, chosen), read.tensor(rows, chosen + others),
-                   read.optional(1, chosen + others), Scoring(read.choice(2)), read.flag(), read.number()};
+                   read.optional(1, chosen + others), Scoring(read.choice(3)), read.flag(), read.number()};
     }
     case 14: {
       const double inner = read.size(), columns = read.size(), outputs = read.size(), rows = read.size(),
                    k = read.size();
       return Expert{read.weights(inner, columns), read.weights(inner, columns), read.weights(outputs, inner),
                     read.tensor(rows, columns), read.tensor(rows * k, outputs), read.indices(rows * k),
-                    Activation{read.number(), read.number()}, read.flag()};
+                    Activation{read.number(), read.number(), read.number()}, read.flag()};
     }
     case 15: {
       const double rows = read.size(), columns = read.size(), k = read.size();
@@ -136,14 +137,14 @@ Command readCommand(Reader& read) {
       const double heads = read.size(), keyRows = read.size(), valueRows = read.size(), latent = read.size(),
                    rows = read.size(), rope = read.size();
       return AbsorbKeys{read.within(heads, 1), read.within(keyRows, 1),
-                        read.weights(heads * (keyRows + valueRows), latent, {Format::kF32, Format::kBf16, Format::kF16, Format::kInt8}),
+                        read.weights(heads * (keyRows + valueRows), latent, {Format::kF32, Format::kBf16, Format::kInt8, Format::kF16, Format::kFp8x128, Format::kFp8x32, Format::kMxfp8}),
                         read.tensor(rows, heads * (keyRows + rope)), read.tensor(rows, heads * (latent + rope))};
     }
     case 19: {
       const double heads = read.size(), keyRows = read.size(), valueRows = read.size(), latent = read.size(),
                    rows = read.size();
       return ExpandValues{read.within(heads, 1), read.within(keyRows, 0),
-                          read.weights(heads * (keyRows + valueRows), latent, {Format::kF32, Format::kBf16, Format::kF16, Format::kInt8}),
+                          read.weights(heads * (keyRows + valueRows), latent, {Format::kF32, Format::kBf16, Format::kInt8, Format::kF16, Format::kFp8x128, Format::kFp8x32, Format::kMxfp8}),
                           read.tensor(rows, heads * latent), read.tensor(rows, heads * valueRows)};
     }
     default: {

@@ -29,13 +29,15 @@ struct Weights {
   uint8_t* scales;
   // Of one row of values, and of the row of scales that `blockRows` of them share.
   size_t rowBytes, rowScaleBytes, blockRows;
+  // The rows of the first block that lie before `values`.
+  size_t skippedRows;
 
-  // `firstRow` starts a block.
   Weights slice(size_t firstRow, size_t count) const {
     Weights part = *this;
     part.rows = count;
     part.values += firstRow * rowBytes;
-    part.scales += firstRow / blockRows * rowScaleBytes;
+    part.scales += (skippedRows + firstRow) / blockRows * rowScaleBytes;
+    part.skippedRows = (skippedRows + firstRow) % blockRows;
     return part;
   }
 };

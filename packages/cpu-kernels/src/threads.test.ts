@@ -1,5 +1,5 @@
 // Sizes at which work is split between threads, tiles, chunks and slabs. The conformance suite's are mostly smaller.
-import { createReferenceBackend, weightBytes } from "@k3-engine/kernels";
+import { createReferenceBackend, FORMATS, weightBytes } from "@k3-engine/kernels";
 import { describe, expect, test } from "vitest";
 import { createCpuBackend, supportedInstructions } from "./index.ts";
 
@@ -21,6 +21,10 @@ function operands(backend) {
     if (format === "bf16") {
       const bits = new Uint32Array(floats(rows * columns, size).buffer);
       return { ...shape, values: at(new Uint16Array(bits.length).map((_, i) => bits[i] >>> 16)) };
+    }
+    if (format.includes("fp8")) {
+      const [values, scales] = FORMATS[format].sample(rows, columns, size, () => 2 * random() - 1);
+      return { ...shape, values: at(values), scales: at(scales) };
     }
     const values = at(new Int8Array(bytes.values).map(() => Math.floor(random() * 255) - 127));
     const scales =
@@ -78,6 +82,8 @@ const cases = [
     [`linear, ${format}, three rows`, linear(format, 3, 203, 2336), limit],
     [`linear, ${format}, two slabs`, linear(format, 321, 29, 2336), limit],
   ]),
+  ["linear, fp8x128, one row", linear("fp8x128", 1, 531, 2336), FLOAT32],
+  ["linear, fp8x32, in panels", linear("fp8x32", 13, 203, 2336), FLOAT32],
   ["linear, exact mxfp4", linear("mxfp4", 7, 203, 2336, true), FLOAT32],
   ["expert, two slabs", expert(259, ["mxfp4", "mxfp4", "mxfp4"]), 3 * ROUNDED.mxfp4],
   ["expert, mixed formats", expert(70, ["int8", "bf16", "f32"]), 3 * ROUNDED.int8],

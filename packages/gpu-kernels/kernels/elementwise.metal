@@ -5,8 +5,8 @@ using namespace metal;
 
 struct PairwiseArgs {
   uint count, columns, xStride, yStride, outStride;
-  // The scale of a sum, or the two caps of an activation.
-  float factors[2];
+  // The scale of a sum, or an activation.
+  float factors[3];
 };
 
 [[max_total_threads_per_threadgroup(256)]]
@@ -35,8 +35,9 @@ kernel void glu(constant PairwiseArgs& p [[buffer(0)]], device const float* gate
                 uint3 group [[threadgroup_position_in_grid]], uint tid [[thread_index_in_threadgroup]]) {
   uint i = group.x * 256 + tid, row = i / p.columns, c = i % p.columns;
   if (i >= p.count) return;
+  Activation activation = {p.factors[0], p.factors[1], p.factors[2]};
   out[element_at(row, p.outStride, c)] =
-      activate(gate[element_at(row, p.xStride, c)], up[element_at(row, p.yStride, c)], p.factors[0], p.factors[1]);
+      activate(gate[element_at(row, p.xStride, c)], up[element_at(row, p.yStride, c)], activation);
 }
 
 struct GeluArgs {

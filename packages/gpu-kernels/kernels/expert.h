@@ -7,7 +7,7 @@ using namespace metal;
 
 struct ExpertArgs {
   uint gated, columns, outputs, xStride, outStride, alignedX, slotsPerRow;
-  float gateCap, upCap;
+  float gateCap, upCap, limit;
   // The slot list's length, and whether it is `fewSlots`, which saves an upload, or the buffer `slots`.
   uint places, hasFewSlots;
   // Expert e has the places from starts[e] to starts[e + 1] in the slot list.
@@ -30,7 +30,7 @@ inline uint expertAt(constant ExpertArgs& p, uint expert, uint second) {
 }
 
 inline Product expertProduct(constant ExpertArgs& p, Matrix first, Matrix second) {
-  Product product = {first, second, p.gated != 0, p.gateCap, p.upCap, 0, p.outputs, p.columns, p.alignedX != 0};
+  Product product = {first, second, p.gated != 0, {p.gateCap, p.upCap, p.limit}, 0, p.outputs, p.columns, p.alignedX != 0};
   return product;
 }
 

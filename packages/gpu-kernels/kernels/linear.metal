@@ -13,7 +13,7 @@ struct LinearArgs {
 inline Product linearProduct(constant LinearArgs& p, device const uchar* values, device const uchar* scales, uint head) {
   Matrix matrix = matrixOf(p.matrix, values, scales);
   uint firstRow = p.firstRow + head * p.headRows;
-  Product product = {matrix, matrix, false, 0.0f, 0.0f, firstRow, p.outputs, p.columns, p.alignedX != 0};
+  Product product = {matrix, matrix, false, {0.0f, 0.0f, 0.0f}, firstRow, p.outputs, p.columns, p.alignedX != 0};
   return product;
 }
 

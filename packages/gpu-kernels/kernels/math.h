@@ -10,8 +10,16 @@ inline float soft_cap(float x, float limit) {
   return limit == 0.0f ? x : limit * precise::tanh(precise::divide(x, limit));
 }
 
-inline float activate(float gate, float up, float gateCap, float upCap) {
-  return soft_cap(gate, gateCap) * sigmoid(gate) * soft_cap(up, upCap);
+// Unlike `min`, it passes NaN on. A limit of 0 leaves x alone.
+inline float at_most(float x, float limit) { return limit != 0.0f && x > limit ? limit : x; }
+
+struct Activation {
+  float gateCap, upCap, limit;
+};
+
+inline float activate(float gate, float up, Activation a) {
+  float g = at_most(gate, a.limit), u = -at_most(-at_most(up, a.limit), a.limit);
+  return soft_cap(g, a.gateCap) * sigmoid(g) * soft_cap(u, a.upCap);
 }
 
 // Every thread of a threadgroup of THREADS calls this and gets the same sum. `parts` holds THREADS / 32 floats, and may

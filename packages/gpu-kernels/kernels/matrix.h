@@ -5,17 +5,23 @@
 // scale. Chunks can so be shared out among threads (product-few.h) or walked by one (product-tile.h), with equal bits.
 #pragma once
 #include <metal_stdlib>
+#include "math.h"
 using namespace metal;
 
 // In the order of FORMATS in @k3-engine/kernels.
-enum { FORMAT_F32, FORMAT_BF16, FORMAT_INT8, FORMAT_MXFP4, FORMAT_F16 };
+enum { FORMAT_F32, FORMAT_BF16, FORMAT_INT8, FORMAT_MXFP4, FORMAT_F16, FORMAT_FP8X128, FORMAT_FP8X32, FORMAT_MXFP8 };
 enum { MATRIX_WORDS = 6, CHUNK = 32 };
+
+// The FP8 formats differ only in their scales, so templates take the first for all.
+inline bool isFp8(uint format) { return format >= FORMAT_FP8X128 && format <= FORMAT_MXFP8; }
+inline bool hasChunkScales(uint format) { return format == FORMAT_MXFP4 || isFp8(format); }
 
 // Runs CALL(format, words of a chunk) with constants, for a matrix whose values may be loaded many at a time.
 #define WITH_PACKED_FORMAT(format, CALL)                \
   if (format == FORMAT_MXFP4) CALL(FORMAT_MXFP4, 4);    \
   else if (format == FORMAT_INT8) CALL(FORMAT_INT8, 8); \
   else if (format == FORMAT_F16) CALL(FORMAT_F16, 16);  \
+  else if (isFp8(format)) CALL(FORMAT_FP8X128, 8);      \
   else CALL(FORMAT_BF16, 16)
 
 struct Matrix {
@@ -36,7 +42,7 @@ inline Matrix matrixOf(constant uint* words, device const uchar* values, device 
 struct Product {
   Matrix first, second;
   bool gated;
-  float gateCap, upCap;
+  Activation activation;
   uint firstRow, outputs, columns;
   // Whether each row of x starts at a multiple of 16 bytes.
   bool alignedX;
@@ -51,6 +57,26 @@ inline float2 twoHalves(uint bits) {
 // That gives 2^-14 of their values, which rowScale makes up for.
 inline float2 placedCodes(uint bits) { return twoHalves(bits & 0xff00ff00u); }
 
+// Four E4M3 codes, as 1 / FP8_FACTOR of their values.
+#ifdef HAS_FP8
+enum { FP8_FACTOR = 1 };
+inline float4 fourFp8(uint codes) {
+  float2 low = twoHalves(fp8_to_halves(codes)), high = twoHalves(fp8_to_halves(codes >> 16));
+  return float4(low.x, low.y, high.x, high.y);
+}
+#else
+enum { FP8_FACTOR = 256 };
+// Bytes 1 and 3. Their bits but the sign lie in a half from bit 7 on. If all are set, a carry makes the half NaN.
+inline float2 twoFp8(uint codes) {
+  uint sizes = (codes >> 1) & 0x3f803f80u;
+  return twoHalves(sizes | (codes & 0x80008000u) | ((sizes + 0x00800080u) & 0x40004000u));
+}
+inline float4 fourFp8(uint codes) {
+  float2 even = twoFp8(codes << 8), odd = twoFp8(codes);
+  return float4(even.x, odd.x, even.y, odd.y);
+}
+#endif
+
 // Weights `column` to `column + 3` of the chunk in `words`, before scaling.
 template <uint format>
 inline float4 decodeFour(thread const uint* words, uint column) {
@@ -63,6 +89,7 @@ inline float4 decodeFour(thread const uint* words, uint column) {
     float2 low = twoHalves(words[column / 2]), high = twoHalves(words[column / 2 + 1]);
     return float4(low.x, low.y, high.x, high.y);
   }
+  if (format == FORMAT_FP8X128) return fourFp8(words[column / 4]);
   if (format == FORMAT_INT8) {
     // Converting an integer is slow. So byte + 128 goes into the fraction of 2^23 or 2^15, where it counts in ones.
     uint low = words[column / 4], high = low >> 16;
@@ -83,6 +110,7 @@ inline float weightAt(Matrix matrix, ulong index) {
   if (matrix.format == FORMAT_F32) return ((device const float*)matrix.values)[index];
   if (matrix.format == FORMAT_BF16) return as_type<float>(uint(((device const ushort*)matrix.values)[index]) << 16);
   if (matrix.format == FORMAT_F16) return twoHalves(uint(((device const ushort*)matrix.values)[index])).x;
+  if (isFp8(matrix.format)) return fourFp8(uint(matrix.values[index])).x;
   if (matrix.format == FORMAT_INT8) return float(int(uint(matrix.values[index]) ^ 0x80u) - 128);
   uint code = uint(matrix.values[index / 2]) >> (uint(index) % 2 * 4);
   return placedCodes(((code & 7u) << 9) | ((code & 8u) << 12)).x;
@@ -91,12 +119,20 @@ inline float weightAt(Matrix matrix, ulong index) {
 // A scale byte of 0 acts as zero.
 inline float powerOfTwo(uint scaleByte) { return as_type<float>(scaleByte << 23); }
 
-inline uint scaleByteAt(Matrix matrix, ulong chunk) {
-  return matrix.format == FORMAT_MXFP4 ? uint(matrix.scales[chunk]) : 127u;
+// A chunk's scale as it is stored, in a matrix of `chunks` a row. It comes in two steps, so that nothing waits for the load.
+inline uint loadChunkScale(Matrix matrix, uint row, uint chunk, uint chunks) {
+  if (matrix.format == FORMAT_FP8X128) return ((device const uint*)matrix.scales)[row / 128 * ((chunks + 3) / 4) + chunk / 4];
+  if (!hasChunkScales(matrix.format)) return 127u;
+  return uint(matrix.scales[ulong(matrix.format == FORMAT_FP8X32 ? row / 32 : row) * chunks + chunk]);
+}
+
+inline float chunkScale(Matrix matrix, uint stored) {
+  return matrix.format == FORMAT_FP8X128 ? as_type<float>(stored) : powerOfTwo(stored);
 }
 
 inline float rowScale(Matrix matrix, uint row) {
   if (matrix.format == FORMAT_INT8) return ((device const float*)matrix.scales)[row];
+  if (isFp8(matrix.format)) return float(FP8_FACTOR);
   return matrix.format == FORMAT_MXFP4 ? 16384.0f : 1.0f;
 }
 

@@ -85,7 +85,7 @@ inline void multiplyMxfp4Row(constant ExpertArgs& p, Product product, device con
     }
   }
   if (tid >= 32) return;
-  if (product.gated) total = activate(total, simd_shuffle_xor(total, ushort(4)), product.gateCap, product.upCap);
+  if (product.gated) total = activate(total, simd_shuffle_xor(total, ushort(4)), product.activation);
   if (tid < outputs && firstOutput + tid < p.outputs) out[firstOutput + tid] = total;
 }
 
@@ -183,7 +183,7 @@ inline void multiplyMxfp4Tile(constant ExpertArgs& p, Product product, device co
     for (uint i = 0; i < SUM_BLOCKS; i++) {
       uint output = firstOutput + (ownSum / 16 + i) * blockOutputs + place.row;
       float top = totals[i][n / 2][n % 2], bottom = totals[i][n / 2][2 + n % 2];
-      if (output < p.outputs) row[output] = product.gated ? activate(top, bottom, product.gateCap, product.upCap) : top;
+      if (output < p.outputs) row[output] = product.gated ? activate(top, bottom, product.activation) : top;
       if (!product.gated && output + 8 < p.outputs) row[output + 8] = bottom;
     }
   }

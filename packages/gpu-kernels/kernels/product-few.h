@@ -12,27 +12,26 @@ enum { FEW_THREADS = 128, FEW_SUMS = 8 };
 // Where a sum keeps a chunk's term. Each has its own order, which keeps the adding threads on different banks.
 inline uint termAt(uint sum, uint place) { return sum * FEW_THREADS + (place ^ sum); }
 
-// A thread's share: `rows` chunks, `step` chunks apart, the first of which is number `first` in its matrix. Their terms
-// go to `place` in the sums from `firstSum` on.
+// A thread's share: one of the `chunks` in each of `rows` rows. Their terms go to `place` in the sums from `firstSum` on.
 struct ChunkRun {
-  ulong first;
-  uint step, rows, firstSum, place;
+  uint firstRow, rows, chunk, chunks, firstSum, place;
 };
 
 template <uint format, uint chunkWords, uint xRows>
 inline void sumPackedChunks(Matrix matrix, ChunkRun run, thread const float4* x, threadgroup float* sums) {
   // 64 bytes are in flight for each thread before it uses the first.
   const uint batch = 16 / chunkWords;
-  device const uchar* values = matrix.values + run.first * (chunkWords * 4);
-  device const uchar* scales = matrix.scales + (format == FORMAT_MXFP4 ? run.first : ulong(0));
+  device const uchar* values = matrix.values + element_at(run.firstRow, run.chunks, run.chunk) * (chunkWords * 4);
+  // As a constant, it takes the branches out of the scales.
+  if (!isFp8(format)) matrix.format = format;
 #pragma unroll 1
   for (uint row = 0; row < run.rows; row += batch) {
-    uint words[16], scaleBytes[4];
+    uint words[16], scales[4];
 #pragma unroll
     for (uint i = 0; i < batch; i++) {
-      uint chunk = min(row + i, run.rows - 1) * run.step;
-      loadWords<chunkWords>(values + chunk * (chunkWords * 4), matrix.loadBytes, words + i * chunkWords);
-      scaleBytes[i] = format == FORMAT_MXFP4 ? uint(scales[chunk]) : 127u;
+      uint own = min(row + i, run.rows - 1);
+      loadWords<chunkWords>(values + own * run.chunks * (chunkWords * 4), matrix.loadBytes, words + i * chunkWords);
+      scales[i] = loadChunkScale(matrix, run.firstRow + own, run.chunk, run.chunks);
     }
     // Without this, a compiler saves registers by putting each load just before its use, and so waits for every one.
     simdgroup_barrier(mem_flags::mem_device);
@@ -47,7 +46,7 @@ inline void sumPackedChunks(Matrix matrix, ChunkRun run, thread const float4* x,
       }
 #pragma unroll
       for (uint r = 0; r < xRows; r++) {
-        sums[termAt(r * FEW_SUMS + run.firstSum + row + i, run.place)] = chains[r] * powerOfTwo(scaleBytes[i]);
+        sums[termAt(r * FEW_SUMS + run.firstSum + row + i, run.place)] = chains[r] * chunkScale(matrix, scales[i]);
       }
     }
   }
@@ -56,11 +55,12 @@ inline void sumPackedChunks(Matrix matrix, ChunkRun run, thread const float4* x,
 inline void sumPlainChunks(Matrix matrix, ChunkRun run, device const float* x, threadgroup float* sums) {
 #pragma unroll 1
   for (uint row = 0; row < run.rows; row++) {
-    ulong chunk = run.first + row * run.step;
+    ulong chunk = element_at(run.firstRow + row, run.chunks, run.chunk);
     float chain = 0.0f;
 #pragma unroll 4
     for (uint c = 0; c < CHUNK; c++) chain = fma(weightAt(matrix, chunk * CHUNK + c), x[c], chain);
-    sums[termAt(run.firstSum + row, run.place)] = chain * powerOfTwo(scaleByteAt(matrix, chunk));
+    float scale = chunkScale(matrix, loadChunkScale(matrix, run.firstRow + row, run.chunk, run.chunks));
+    sums[termAt(run.firstSum + row, run.place)] = chain * scale;
   }
 }
 
@@ -98,7 +98,7 @@ inline void multiplyFew(Product product, RowPair pair, uint group, threadgroup f
 #pragma unroll 1
       for (uint m = 0; m < (product.gated ? 2u : 1u); m++) {
         Matrix matrix = m == 0 ? product.first : product.second;
-        ChunkRun run = {ulong(firstRow) * chunks + chunk, chunks, rows, m * gatedSums, place};
+        ChunkRun run = {firstRow, rows, chunk, chunks, m * gatedSums, place};
         if (matrix.loadBytes == 0) {
 #pragma unroll 1
           for (uint r = 0; r < xRows; r++, run.firstSum += rowSums) {
@@ -117,7 +117,7 @@ inline void multiplyFew(Product product, RowPair pair, uint group, threadgroup f
   }
   if (tid >= 32) return;
   float value = total * scale;
-  if (product.gated) value = activate(value, simd_shuffle_xor(value, ushort(gatedSums)), product.gateCap, product.upCap);
+  if (product.gated) value = activate(value, simd_shuffle_xor(value, ushort(gatedSums)), product.activation);
   if (adds && !addsSecond && (tid < rowSums || pair.out1 != pair.out0)) {
     (tid < rowSums ? pair.out0 : pair.out1)[firstOutput + ownRow] = value;
   }

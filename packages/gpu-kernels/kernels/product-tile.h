@@ -97,19 +97,19 @@ inline void multiplyTile(Product product, Tile tile, device const float* x, uint
   Matrix matrix = product.gated && own >= 64 ? product.second : product.first;
   uint weightRow = product.firstRow + min(firstOutput + own % groupOutputs, product.outputs - 1);
   ulong firstChunk = ulong(weightRow) * chunks;
-  bool scaled = product.first.format == FORMAT_MXFP4 || product.second.format == FORMAT_MXFP4;
+  bool scaled = hasChunkScales(product.first.format) || hasChunkScales(product.second.format);
   // A SIMD-group has 8 rows of x to itself, and so has nothing to multiply if they lie past the end.
   uint ownRow = tid / 32 * 8 + tid % 2, quad = tid % 32 / 2;
   threadgroup_barrier(mem_flags::mem_threadgroup);
 
   float totals[32] = {};
   // Each turn loads one chunk into registers, and meanwhile multiplies the one before.
-  uint words[16] = {0}, scaleByte = 0;
+  uint words[16] = {0}, scale = 0;
 #pragma unroll 1
   for (uint chunk = 0;; chunk++) {
     if (chunk < chunks && tid < 128) {
       fetchChunk(matrix, firstChunk + chunk, words);
-      scaleByte = scaleByteAt(matrix, firstChunk + chunk);
+      scale = loadChunkScale(matrix, weightRow, chunk, chunks);
     } else if (chunk < chunks) {
 #pragma unroll
       for (uint i = 0; i < 4; i++) {
@@ -124,7 +124,7 @@ inline void multiplyTile(Product product, Tile tile, device const float* x, uint
     if (chunk == chunks) break;
     if (tid < 128) {
       stageChunk(matrix, firstChunk + chunk, words, tile.weights + tid);
-      tile.scales[tid] = powerOfTwo(scaleByte);
+      tile.scales[tid] = chunkScale(matrix, scale);
     } else {
 #pragma unroll
       for (uint i = 0; i < 4; i++) {
@@ -152,7 +152,7 @@ inline void multiplyTile(Product product, Tile tile, device const float* x, uint
       float value = tile.weights[r * 128 + column] * tile.scales[column];
       if (product.gated) {
         float up = tile.weights[r * 128 + 64 + column] * tile.scales[64 + column];
-        value = activate(value, up, product.gateCap, product.upCap);
+        value = activate(value, up, product.activation);
       }
       out[ulong(tile.rowNumbers[TILE_ROWS + firstRow + r]) * outStride + firstOutput + column] = value;
     }

@@ -4,7 +4,7 @@
 using namespace metal;
 
 struct RouteArgs {
-  uint experts, chosen, logitsStride, idsStride, weightsStride, softmax, biased, renormalize;
+  uint experts, chosen, logitsStride, idsStride, weightsStride, softmax, sqrtSoftplus, biased, renormalize;
   float scale;
 };
 
@@ -28,7 +28,16 @@ inline RouteCandidate next_candidate(device const float* ranks, uint experts, ui
   return best;
 }
 
+// ln(1 + y) is taken as 2 atanh(y / (2 + y)), since 1 + y would round away a small y, which the root makes large.
+inline float sqrt_softplus(float x) {
+  float y = precise::exp(-fabs(x)), z = precise::divide(y, 2.0f + y), series = 0.0f;
+#pragma unroll
+  for (int n = 15; n > 0; n -= 2) series = fma(series, z * z, 2.0f / float(n));
+  return precise::sqrt(fma(series, z, max(x, 0.0f)));
+}
+
 inline float route_score(constant RouteArgs& p, float logit, float largest, float total) {
+  if (p.sqrtSoftplus != 0) return sqrt_softplus(logit);
   return p.softmax != 0 ? precise::divide(precise::exp(logit - largest), total) : sigmoid(logit);
 }
 

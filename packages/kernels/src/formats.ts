@@ -81,6 +81,13 @@ const int8: Format = {
 const E2M1 = Float32Array.of(0, 0.5, 1, 1.5, 2, 3, 4, 6, -0, -0.5, -1, -1.5, -2, -3, -4, -6);
 const E8M0 = Float64Array.from({ length: 256 }, (_, byte) => (byte === 255 ? Number.NaN : 2 ** (byte - 127)));
 
+function findNanByte(_: Uint8Array, scales: Uint8Array): string | undefined {
+  // Buffer's search is many times as fast as a typed array's.
+  return Buffer.from(scales.buffer, scales.byteOffset, scales.length).includes(255)
+    ? "the scale byte 255, which is not a number"
+    : undefined;
+}
+
 /** E2M1 codes, an even column in the low nibble, times 2^(scale byte - 127). The smallest scale may act as zero. */
 const mxfp4: Format = {
   bits: 4,
@@ -93,19 +100,52 @@ const mxfp4: Format = {
       into[2 * i + 1] = E2M1[values[i] >> 4] * scale;
     }
   },
-  // Buffer's search is many times as fast as a typed array's.
-  findFault: (_, scales) =>
-    Buffer.from(scales.buffer, scales.byteOffset, scales.length).includes(255)
-      ? "the scale byte 255, which is not a number"
-      : undefined,
+  findFault: findNanByte,
   sample: (rows, columns, size, random) => [
     new Uint8Array((rows * columns) / 2).map(() => 128 + 128 * random()),
     new Uint8Array((rows * columns) / 32).map(() => 124.5 + Math.log2(size) + 2 * random()),
   ],
 };
 
+const E4M3 = floatCodes(8, 4).map((value, code) => ((code & 0x7f) === 0x7f ? Number.NaN : value));
+
+/**
+ * E4M3 codes, times their block's scale: a float32, or 2^(scale byte - 127) as in MXFP4. Searching the codes for NaN
+ * would take longer than reading them, so every product passes it on instead.
+ */
+function fp8(block: Required<Format>["scales"]): Format {
+  const isFloat = block.bytes === 4;
+  const scaleAt = (scales: Uint8Array, index: number): number =>
+    isFloat ? new DataView(scales.buffer, scales.byteOffset).getFloat32(4 * index, true) : E8M0[scales[index]];
+  const findNonFinite = (_: Uint8Array, scales: Uint8Array): string | undefined =>
+    new Float32Array(new Uint8Array(scales).buffer).every(Number.isFinite) ? undefined : "a scale that is not finite";
+  return {
+    bits: 8,
+    scales: block,
+    decode(values, scales, into) {
+      for (let first = 0; first < into.length; first += block.columns) {
+        const [scale, end] = [scaleAt(scales, first / block.columns), Math.min(into.length, first + block.columns)];
+        for (let i = first; i < end; i++) into[i] = E4M3[values[i]] * scale;
+      }
+    },
+    findFault: isFloat ? findNonFinite : findNanByte,
+    sample(rows, columns, size, random) {
+      const count = Math.ceil(rows / block.rows) * Math.ceil(columns / block.columns);
+      const scales = new Float32Array(count).map(() => (size * 4 ** random()) / 256);
+      return [
+        new Uint8Array(rows * columns).map(() => (random() < 0 ? 128 : 0) + 63.49 * (1 + random())),
+        isFloat ? scales : Uint8Array.from(scales, (scale) => 127.5 + Math.log2(scale)),
+      ];
+    },
+  };
+}
+
+const fp8x128 = fp8({ rows: 128, columns: 128, bytes: 4 });
+const fp8x32 = fp8({ rows: 32, columns: 32, bytes: 1 });
+const mxfp8 = fp8({ rows: 1, columns: 32, bytes: 1 });
+
 /** A format's code in native kernels is its place here. */
-export const FORMATS = { f32, bf16, int8, mxfp4, f16 } as const;
+export const FORMATS = { f32, bf16, int8, mxfp4, f16, fp8x128, fp8x32, mxfp8 } as const;
 
 export type WeightFormat = keyof typeof FORMATS;
 

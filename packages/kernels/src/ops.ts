@@ -13,6 +13,7 @@ import {
   number,
   type Operation,
   optional,
+  orElse,
   output,
   size,
   type ValuesOf,
@@ -21,14 +22,16 @@ import {
 import { FORMAT_NAMES, FORMATS } from "./formats.ts";
 
 const UNSCALED = FORMAT_NAMES.filter((format) => !FORMATS[format].scales);
-const SCALED_BY_ROW = [...UNSCALED, "int8" as const];
+const WHOLE_BYTES = FORMAT_NAMES.filter((format) => FORMATS[format].bits >= 8);
 
 /**
  * cap(gate, gateCap) * σ(gate) * cap(up, upCap), where cap(x, c) = c * tanh(x / c) and a cap of 0 leaves x alone.
- * With both caps this is K3's SiTU; with neither it is SwiGLU.
+ * With both caps this is K3's SiTU; with neither it is SwiGLU. Before that, a `limit` other than 0 holds the gate
+ * below it and `up` within ±limit.
  */
-const activation = group({ gateCap: number(0), upCap: number(0) });
+const activation = group({ gateCap: number(0), upCap: number(0), limit: orElse(number(0), 0) });
 const SITU = { gateCap: 4, upCap: 6 };
+const CLAMPED = { gateCap: 0, upCap: 0, limit: 0.5 };
 
 export const OPERATIONS = {
   /** Host to backend. `values` stays unchanged until the operation ends. */
@@ -79,7 +82,11 @@ export const OPERATIONS = {
       activation,
       out: output("rows", "columns"),
     },
-    samples: [{ rows: 3, columns: 70, activation: SITU }, { activation: { gateCap: 0, upCap: 0 } }],
+    samples: [
+      { rows: 3, columns: 70, activation: SITU },
+      { activation: { gateCap: 0, upCap: 0 } },
+      { activation: CLAMPED },
+    ],
   },
   /** out = weight * x / sqrt(mean(x²) + eps), in place, over each run of `weight.columns` columns: a row, or a head. */
   rmsNorm: {
@@ -152,13 +159,14 @@ export const OPERATIONS = {
       weights: output("rows", "chosen"),
       logits: input("rows", "chosen + others"),
       bias: optional("1", "chosen + others"),
-      scoring: choice("sigmoid", "softmax"),
+      scoring: choice("sigmoid", "softmax", "sqrtsoftplus"),
       renormalize: flag,
       scale: number(),
     },
     samples: [
       { rows: 2, chosen: 4, others: 296, scoring: "sigmoid", renormalize: true, scale: 2 },
       { scoring: "softmax", renormalize: false, bias: undefined },
+      { scoring: "sqrtsoftplus" },
     ],
   },
   /**
@@ -177,7 +185,7 @@ export const OPERATIONS = {
       activation,
       exact: flag,
     },
-    samples: [{ rows: 3, k: 2, columns: 96, inner: 64, outputs: 96, activation: SITU }],
+    samples: [{ rows: 3, k: 2, columns: 96, inner: 64, outputs: 96, activation: SITU }, { activation: CLAMPED }],
   },
   /** out[r] = Σ_j weights[r][j] * slots[r * k + j], summed in the order of j. */
   combine: {
@@ -235,7 +243,7 @@ export const OPERATIONS = {
     fields: {
       heads: size(1),
       keyRows: size(1),
-      weights: weights("heads * (keyRows + valueRows)", "latent", SCALED_BY_ROW),
+      weights: weights("heads * (keyRows + valueRows)", "latent", WHOLE_BYTES),
       x: input("rows", "heads * (keyRows + rope)"),
       out: output("rows", "heads * (latent + rope)"),
     },
@@ -246,7 +254,7 @@ export const OPERATIONS = {
     fields: {
       heads: size(1),
       keyRows: size(0),
-      weights: weights("heads * (keyRows + valueRows)", "latent", SCALED_BY_ROW),
+      weights: weights("heads * (keyRows + valueRows)", "latent", WHOLE_BYTES),
       x: input("rows", "heads * latent"),
       out: output("rows", "heads * valueRows"),
     },

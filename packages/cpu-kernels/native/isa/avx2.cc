@@ -1,10 +1,10 @@
-// AVX2 with FMA. portable.cc says what each function is for.
+// AVX2 with FMA, and the F16C that every such CPU has. portable.cc says what each function is for.
 #ifdef __x86_64__
 #include <immintrin.h>
 
 #include "../instructions.h"
 
-K3_BEGIN_TARGET("avx2,fma")
+K3_BEGIN_TARGET("avx2,fma,f16c")
 namespace k3::avx2 {
 
 constexpr size_t kLanes = 8;
@@ -23,6 +23,12 @@ K3_INLINE float sumLanes(Floats x) {
 K3_INLINE Bytes narrow(Ints x) {
   const __m128i shorts = _mm_packs_epi32(_mm256_castsi256_si128(__m256i(x)), _mm256_extracti128_si256(__m256i(x), 1));
   return Bytes(_mm_cvtsi128_si64(_mm_packs_epi16(shorts, shorts)));
+}
+
+K3_INLINE Floats widenHalves(Shorts halves) { return _mm256_cvtph_ps(__m128i(halves)); }
+
+K3_INLINE TwiceShorts loadShiftedBytes(const uint8_t* at) {
+  return TwiceShorts(_mm256_slli_epi16(_mm256_cvtepi8_epi16(load<__m128i>(at)), 7));
 }
 
 K3_INLINE Floats loadBf16(const uint8_t* at) {

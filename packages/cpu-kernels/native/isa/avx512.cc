@@ -43,10 +43,16 @@ K3_INLINE Bytes narrow(Ints x) { return __builtin_convertvector(x, Bytes); }
 #ifdef K3_EMULATE_AVX512
 K3_INLINE Ints widen(Shorts x) { return __builtin_convertvector(x, Ints); }
 K3_INLINE Ints widen(Bytes x) { return __builtin_convertvector(x, Ints); }
+K3_INLINE Floats widenHalves(Shorts halves) { return widenHalvesByBits(halves); }
 #else
 K3_INLINE Ints widen(Shorts x) { return Ints(_mm512_cvtepi16_epi32(__m256i(x))); }
 K3_INLINE Ints widen(Bytes x) { return Ints(_mm512_cvtepi8_epi32(__m128i(x))); }
+K3_INLINE Floats widenHalves(Shorts halves) { return _mm512_cvtph_ps(__m256i(halves)); }
 #endif
+
+K3_INLINE TwiceShorts loadShiftedBytes(const uint8_t* at) {
+  return TwiceShorts(_mm512_cvtepi8_epi16(load<__m256i>(at))) * 128;
+}
 
 K3_INLINE Floats loadBf16(const uint8_t* at) { return Floats(shiftLeft(widen(load<Shorts>(at)), 16)); }
 K3_INLINE Floats loadInt8(const uint8_t* at) { return toFloats(widen(load<Bytes>(at))); }

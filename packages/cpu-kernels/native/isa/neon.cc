@@ -28,6 +28,9 @@ K3_INLINE Bytes narrow(Ints x) {
   return Bytes(vget_lane_s32(vreinterpret_s32_s8(vmovn_s16(vcombine_s16(shorts, shorts))), 0));
 }
 
+K3_INLINE Floats widenHalves(Shorts halves) { return Floats(vcvt_f32_f16(vreinterpret_f16_s16(int16x4_t(halves)))); }
+K3_INLINE TwiceShorts loadShiftedBytes(const uint8_t* at) { return TwiceShorts(vshll_n_s8(load<int8x8_t>(at), 7)); }
+
 K3_INLINE Floats loadBf16(const uint8_t* at) { return Floats(vshll_n_u16(load<uint16x4_t>(at), 16)); }
 
 K3_INLINE Floats loadInt8(const uint8_t* at) {

@@ -15,6 +15,14 @@ K3_INLINE float sumLanes(Floats x) { return (x[0] + x[2]) + (x[1] + x[3]); }
 // The lanes are in -127..127.
 K3_INLINE Bytes narrow(Ints x) { return __builtin_convertvector(x, Bytes); }
 
+K3_INLINE Floats widenHalves(Shorts halves) { return widenHalvesByBits(halves); }
+
+// 2 * kLanes signed bytes, each times 128.
+K3_INLINE TwiceShorts loadShiftedBytes(const uint8_t* at) {
+  using TwiceBytes = int8_t __attribute__((vector_size(kLanes * 2)));
+  return __builtin_convertvector(load<TwiceBytes>(at), TwiceShorts) * 128;
+}
+
 // kLanes weights as floats.
 K3_INLINE Floats loadBf16(const uint8_t* at) {
   return Floats(shiftLeft(__builtin_convertvector(load<Shorts>(at), Ints), 16));

@@ -71,12 +71,23 @@ void eachHead(const Op& op, size_t floatsPerToken, Context& context, const Body&
   });
 }
 
+template <Format kFormat>
+void addWeightRows(const Weights& weights, Strided factors, Strided out, size_t tokens) {
+  if constexpr (isFp8(kFormat)) {
+    alignas(64) Panel panel;
+    for (size_t c = 0; c < weights.columns; c += Chunks<float>::kColumns) {
+      for (size_t row = 0; row < weights.rows; row += kPanelRows) {
+        addWeightRows<Format::kF32>(decodePanel<kFormat>(weights, row, weights.rows, c, panel),
+                                    {factors.data + row, factors.stride}, {out.data + c, out.stride}, tokens);
+      }
+    }
+  } else if constexpr (kFormat != Format::kMxfp4) {
+    addRows<kFormat>({weights.values, weights.rowBytes, weights.rows, weights.columns}, factors, out, tokens);
+  }
+}
+
 inline void run(const AbsorbKeys& op, Context& context) {
   const size_t latent = op.weights.columns, inWidth = op.x.columns / op.heads, outWidth = op.out.columns / op.heads;
-  decltype(&addRows<Format::kF32>) add = nullptr;
-  withFormat(op.weights.format, [&](auto format) {
-    if constexpr (!isScaled(format.value) || format.value == Format::kInt8) add = addRows<format.value>;
-  });
   eachHead(op, op.keyRows, context, [&](size_t head, size_t first, size_t tokens, float* own) {
     const Weights keys = op.weights.slice(head * (op.weights.rows / op.heads), op.keyRows);
     const Strided factors{own, op.keyRows}, out{op.out.row(first) + head * outWidth, op.out.stride};
@@ -88,7 +99,7 @@ inline void run(const AbsorbKeys& op, Context& context) {
       std::memset(out.row(t), 0, latent * sizeof(float));
       std::memmove(out.row(t) + latent, x + op.keyRows, (inWidth - op.keyRows) * sizeof(float));
     }
-    add({keys.values, keys.rowBytes, keys.rows, latent}, factors, out, tokens);
+    withFormat(keys.format, [&](auto format) { addWeightRows<format.value>(keys, factors, out, tokens); });
   });
 }
 

@@ -9,6 +9,7 @@ constexpr size_t kChunkBytes = 4096;
 constexpr size_t kPrefetchBytes = 1024;
 
 constexpr bool isScaled(Format format) { return kLayouts[size_t(format)].scaleBytes > 0; }
+constexpr bool isFp8(Format format) { return kLayouts[size_t(format)].bits == 8 && format != Format::kInt8; }
 
 // Calls body(format), with the format as a constant.
 template <size_t kCode = 0, class Body>
@@ -17,28 +18,53 @@ K3_INLINE void withFormat(Format format, const Body& body) {
   if constexpr (kCode + 1 < std::size(kLayouts)) withFormat<kCode + 1>(format, body);
 }
 
-K3_INLINE Floats loadF16(const uint8_t* at) {
-  const Ints bits = Ints(loadBf16(at)), size = (bits & 0x7fff0000) >> 3;
-  // A subnormal is taken as 2^-14 more, which makes it normal.
-  const Ints subnormal = Ints(Floats(size + (113 << 23)) - 0x1p-14f);
-  const Ints widened = size < (1 << 23) ? subnormal : size < (31 << 23) ? size + (112 << 23) : size + (224 << 23);
-  return Floats(widened | (bits & INT32_MIN));
+// E4M3 codes at `offset` of a block, as 2^-8 of their values. A code's bits but its sign lie in an F16 from bit 7 on.
+// Two vectors are made at once, and calls for both share the work.
+K3_INLINE Floats loadFp8(const uint8_t* block, size_t offset) {
+  const TwiceShorts bits = loadShiftedBytes(block + offset - offset % (2 * kLanes));
+  // Bit 14 repeats the sign. This clears it, unless the seven bits below it are all set, which gives NaN.
+  const TwiceShorts halves = bits ^ ((bits + 0x80) & 0x4000);
+  return widenHalves(load<Shorts>(reinterpret_cast<const int16_t*>(&halves) + offset % (2 * kLanes)));
 }
 
-// Weights at `column` + `offset` of a row as floats, without int8's row scale. `column` starts a block.
+// 2^(byte - 127). A lookup leaves the vector units to the weights.
+constexpr auto kPowersOfTwo = [] {
+  struct {
+    uint32_t bits[256];
+  } table{};
+  for (uint32_t byte = 0; byte < 256; byte++) table.bits[byte] = byte << 23;
+  return table;
+}();
+
+// The scales of a row from `column` on, which starts one of their blocks.
+template <Format kFormat>
+K3_INLINE const uint8_t* scalesAt(const Weights& weights, size_t row, size_t column) {
+  constexpr Layout kLayout = kLayouts[size_t(kFormat)];
+  return weights.scales + (weights.skippedRows + row) / kLayout.blockRows * weights.rowScaleBytes +
+         column / kLayout.blockColumns * kLayout.scaleBytes;
+}
+
+// Weights at `column` + `offset` of a row as floats, without `rowScale`. `column` starts a block.
 template <Format kFormat>
 K3_INLINE Floats loadWeights(const uint8_t* values, const uint8_t* scales, size_t column, size_t offset) {
   const uint8_t* at = values + valueBytes(kFormat, column) + valueBytes(kFormat, offset);
   if constexpr (kFormat == Format::kF32) return load(at);
   if constexpr (kFormat == Format::kBf16) return loadBf16(at);
-  if constexpr (kFormat == Format::kF16) return loadF16(at);
+  if constexpr (kFormat == Format::kF16) return widenHalves(load<Shorts>(at));
   if constexpr (kFormat == Format::kInt8) return loadInt8(at);
   if constexpr (kFormat == Format::kMxfp4) {
     return loadFp4(at) * Floats(Ints{} + (int32_t(scales[column / kBlockColumns]) << 23));
   }
+  if constexpr (isFp8(kFormat)) {
+    constexpr Layout kLayout = kLayouts[size_t(kFormat)];
+    const uint8_t* scale = scales + column / kLayout.blockColumns * kLayout.scaleBytes;
+    return loadFp8(values + column, offset) *
+           (kLayout.scaleBytes == 1 ? load<float>(kPowersOfTwo.bits + *scale) : load<float>(scale));
+  }
 }
 
 inline float rowScale(const Weights& weights, size_t row) {
+  if (isFp8(weights.format)) return 256.0f;
   return weights.format == Format::kInt8 ? load<float>(weights.scales + row * sizeof(float)) : 1.0f;
 }
 
@@ -109,12 +135,10 @@ K3_INLINE void multiplyChunk(const Weights& weights, size_t row, size_t rowStep,
   constexpr size_t kBytesPerBlock = valueBytes(A::kFormat, kBlockColumns);
   const size_t rowBytes = valueBytes(A::kFormat, weights.columns);
   const size_t columns = weights.columns - firstColumn < kChunk ? weights.columns - firstColumn : kChunk;
-  const uint8_t *values[R], *scales[R] = {};
+  const uint8_t *values[R], *scales[R];
   K3_UNROLL for (size_t r = 0; r < R; r++) {
     values[r] = weights.values + (row + r * rowStep) * rowBytes + valueBytes(A::kFormat, firstColumn);
-    if constexpr (A::kFormat == Format::kMxfp4) {
-      scales[r] = weights.scales + ((row + r * rowStep) * weights.columns + firstColumn) / kBlockColumns;
-    }
+    scales[r] = scalesAt<A::kFormat>(weights, row + r * rowStep, firstColumn);
   }
   typename A::Sum sums[R][T] = {};
   for (size_t c = 0; c < columns; c += kBlockColumns) {
@@ -167,6 +191,47 @@ void sweepRows(const Weights& weights, size_t begin, size_t end, size_t column, 
   for (; row < end; row++) multiplyChunk<A, 1, T>(weights, row, 0, column, x, 0, out);
 }
 
+// FP8 takes as long to decode as to multiply by a group. So where several groups use them, this many rows of a chunk
+// are decoded once, to the same floats.
+constexpr size_t kPanelRows = 24;
+using Panel = float[kPanelRows * Chunks<float>::kColumns];
+
+// Decodes what lies in a panel of the rows from `row` to `end`, and the columns from `column` on.
+template <Format kFormat>
+Weights decodePanel(const Weights& weights, size_t row, size_t end, size_t column, float* panel) {
+  const size_t rows = std::min(end - row, size_t{kPanelRows});
+  const size_t columns = std::min(weights.columns - column, size_t{Chunks<float>::kColumns});
+  for (size_t r = 0; r < rows; r++) {
+    const uint8_t* values = weights.values + (row + r) * weights.rowBytes + column;
+    const uint8_t* scales = scalesAt<kFormat>(weights, row + r, column);
+    for (size_t c = 0; c < columns; c += kBlockColumns) {
+      __builtin_prefetch(values + c + kPanelRows * weights.rowBytes, 0, 2);
+      Floats block[kBlockColumns / kLanes];
+      K3_UNROLL for (size_t i = 0; i < kBlockColumns; i += kLanes) {
+        block[i / kLanes] = loadWeights<kFormat>(values, scales, c, i);
+      }
+      K3_UNROLL for (size_t i = 0; i < kBlockColumns; i += kLanes) store(panel + r * columns + c + i, block[i / kLanes]);
+    }
+  }
+  return {Format::kF32, rows, columns, reinterpret_cast<uint8_t*>(panel), nullptr, columns * sizeof(float), 0, 1, 0};
+}
+
+template <Format kFormat>
+void sweepPanels(const Weights& weights, size_t begin, size_t end, uint8_t* data, size_t tokens, float* const* out) {
+  alignas(64) Panel panel;
+  for (size_t c = 0; c < weights.columns; c += Chunks<float>::kColumns) {
+    for (size_t row = begin; row < end; row += kPanelRows) {
+      const Weights decoded = decodePanel<kFormat>(weights, row, end, c, panel);
+      eachGroup(tokens, [&](size_t t, auto n) {
+        float* rows[kGroup];
+        for (size_t i = 0; i < n.value; i++) rows[i] = out[t + i] + row;
+        const float* x = Chunks<float>::at(data, tokens, t, c);
+        sweepRows<FloatArithmetic<Format::kF32>, n.value>(decoded, 0, decoded.rows, 0, x, rows);
+      });
+    }
+  }
+}
+
 // Sets out[token][begin..end). `inputScales` is null for float inputs.
 template <class A>
 void multiplyDense(const Weights& weights, size_t begin, size_t end, uint8_t* data, const float* inputScales,
@@ -175,6 +240,8 @@ void multiplyDense(const Weights& weights, size_t begin, size_t end, uint8_t* da
   for (size_t t = 0; t < tokens; t++) std::memset(out[t] + begin, 0, (end - begin) * sizeof(float));
   if (tokens <= kGroup) {
     eachGroup(tokens, [&](size_t, auto n) { streamRows<A, n.value>(weights, begin, end, data, out); });
+  } else if constexpr (isFp8(A::kFormat)) {
+    sweepPanels<A::kFormat>(weights, begin, end, data, tokens, out);
   } else {
     for (size_t c = 0; c < weights.columns; c += X::kColumns) {
       eachGroup(tokens, [&](size_t t, auto n) {
@@ -182,7 +249,7 @@ void multiplyDense(const Weights& weights, size_t begin, size_t end, uint8_t* da
       });
     }
   }
-  if constexpr (A::kFormat == Format::kInt8) {
+  if constexpr (A::kFormat == Format::kInt8 || isFp8(A::kFormat)) {
     for (size_t t = 0; t < tokens; t++) {
       const float inputScale = inputScales ? inputScales[t] : 1.0f;
       for (size_t row = begin; row < end; row++) out[t][row] = out[t][row] * inputScale * rowScale(weights, row);

@@ -63,9 +63,10 @@ K3_INLINE Floats softplus(Floats x) {
 K3_INLINE Floats cap(Floats x, float limit) { return limit == 0 ? x : limit * tanh(x / limit); }
 
 inline void activate(const float* gate, const float* up, float* out, size_t columns, Activation activation) {
+  const float limit = activation.limit == 0 ? kInfinity : activation.limit;
   eachVector(columns, [=](size_t c, size_t n) {
-    const Floats g = load(gate + c, n);
-    store(out + c, cap(g, activation.gateCap) * sigmoid(g) * cap(load(up + c, n), activation.upCap), n);
+    const Floats g = atMost(load(gate + c, n), limit), u = atLeast(atMost(load(up + c, n), limit), -limit);
+    store(out + c, cap(g, activation.gateCap) * sigmoid(g) * cap(u, activation.upCap), n);
   });
 }
 

@@ -142,6 +142,9 @@ inline void run(const Route& op, Context& context) {
     std::memcpy(scores, op.logits.row(row), experts * sizeof(float));
     if (op.scoring == Scoring::kSoftmax) {
       softmax(scores, experts);
+    } else if (op.scoring == Scoring::kSqrtsoftplus) {
+      eachVector(experts, [=](size_t c, size_t n) { store(scores + c, softplus(load(scores + c, n)), n); });
+      for (size_t id = 0; id < experts; id++) scores[id] = std::sqrt(scores[id]);
     } else {
       eachVector(experts, [=](size_t c, size_t n) { store(scores + c, sigmoid(load(scores + c, n)), n); });
     }

@@ -4,6 +4,7 @@
 using Floats = float __attribute__((vector_size(kLanes * 4)));
 using Ints = int32_t __attribute__((vector_size(kLanes * 4)));
 using Shorts = int16_t __attribute__((vector_size(kLanes * 2)));
+using TwiceShorts = int16_t __attribute__((vector_size(kLanes * 4)));
 using Bytes = int8_t __attribute__((vector_size(kLanes)));
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
@@ -38,6 +39,15 @@ K3_INLINE Floats toFloats(Ints value) { return __builtin_convertvector(value, Fl
 K3_INLINE Ints shiftLeft(Ints value, int bits) {
   using Unsigned = uint32_t __attribute__((vector_size(kLanes * 4)));
   return Ints(Unsigned(value) << bits);
+}
+
+// F16 to float, for a CPU with no instruction for it.
+K3_INLINE Floats widenHalvesByBits(Shorts halves) {
+  const Ints bits = __builtin_convertvector(halves, Ints), size = (bits & 0x7fff) << 13;
+  // A subnormal is taken as 2^-14 more, which makes it normal.
+  const Ints subnormal = Ints(Floats(size + (113 << 23)) - 0x1p-14f);
+  const Ints widened = size < (1 << 23) ? subnormal : size < (31 << 23) ? size + (112 << 23) : size + (224 << 23);
+  return Floats(widened | (bits & INT32_MIN));
 }
 
 // Calls body(column, count) for each vector of a row. `count` is a constant for all but the last.

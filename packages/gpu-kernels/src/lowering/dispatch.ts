@@ -1,5 +1,5 @@
 // What operations are lowered to: runs of the kernels in ../../kernels, the same on every GPU.
-import type { Address, Tensor } from "@k3-engine/kernels";
+import type { Activation, Address, Tensor } from "@k3-engine/kernels";
 
 /** All the bytes that a kernel may touch through one of its pointers. A card uploads exactly these. */
 export interface Binding extends Address {
@@ -32,6 +32,10 @@ const bits = new Uint32Array(float.buffer);
 export function floatBits(value: number): number {
   float[0] = value;
   return bits[0];
+}
+
+export function activationWords({ gateCap, upCap, limit = 0 }: Activation): number[] {
+  return [floatBits(gateCap), floatBits(upCap), floatBits(limit)];
 }
 
 export function input({ memory, byteOffset, rows, columns, stride }: Tensor): Binding {

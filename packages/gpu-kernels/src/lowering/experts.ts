@@ -1,7 +1,7 @@
 // Lowers a run of expert operations. One expert on one row is over in microseconds, so several share each dispatch.
 import type { Expert, Tensor, Weights } from "@k3-engine/kernels";
 import { realigned, valueBytes } from "./alignment.ts";
-import { type Binding, floatBits, input, output, type Recorder } from "./dispatch.ts";
+import { activationWords, type Binding, input, output, type Recorder } from "./dispatch.ts";
 import { bindMatrix, bindTogether, chooseVariant, isAligned, MATRIX_WORDS, type Variant } from "./matrices.ts";
 import { written } from "./views.ts";
 
@@ -9,7 +9,7 @@ import { written } from "./views.ts";
 const MOST_EXPERTS = 16;
 const WEIGHT_BUFFERS = 16;
 const FEW_SLOTS = 64;
-const STARTS_AT = 11;
+const STARTS_AT = 12;
 const MATRICES_AT = STARTS_AT + MOST_EXPERTS + 1;
 const FEW_SLOTS_AT = MATRICES_AT + 2 * MOST_EXPERTS * MATRIX_WORDS;
 const NO_ARGS: readonly number[] = Array.from({ length: FEW_SLOTS_AT + FEW_SLOTS }, () => 0);
@@ -89,7 +89,8 @@ function canJoin({ experts, slots }: Batch, op: Expert): boolean {
   if (experts.length === MOST_EXPERTS || slots.size + op.slots.length > MOST_SLOTS) return false;
   if (!isSame(x, op.x) || !isSame(out, op.out) || gate.rows !== op.gate.rows) return false;
   if (takesIntegers(experts[0]) !== takesIntegers(op) || needsAligning(experts[0]) || needsAligning(op)) return false;
-  if (activation.gateCap !== op.activation.gateCap || activation.upCap !== op.activation.upCap) return false;
+  const own = activationWords(op.activation);
+  if (activationWords(activation).some((word, i) => word !== own[i])) return false;
   for (const slot of op.slots) if (slots.has(slot)) return false;
   return true;
 }
@@ -111,7 +112,7 @@ function lowerHalf(
   const common = NO_ARGS.slice();
   const head = [Number(gated), x.columns, out.columns, x.stride, out.stride, Number(isAligned(x))];
   head.push(experts[0].out.rows / experts[0].x.rows);
-  head.push(floatBits(activation.gateCap), floatBits(activation.upCap), places, Number(few));
+  head.push(...activationWords(activation), places, Number(few));
   for (let i = 0; i < STARTS_AT; i++) common[i] = head[i];
   let at = FEW_SLOTS_AT;
   if (few) for (const slot of slots) common[at++] = slot;

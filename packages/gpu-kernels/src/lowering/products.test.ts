@@ -14,8 +14,8 @@ import type { Dispatch, Recorder } from "./dispatch.ts";
 import { lowerExperts } from "./experts.ts";
 import { lowerProduct } from "./products.ts";
 
-const FORMATS = ["f32", "bf16", "int8", "mxfp4"] as const;
-const ALIGNMENTS = { f32: [0, 4], bf16: [0, 8, 2], int8: [0, 8, 3], mxfp4: [0, 8, 1] };
+const FORMATS = ["f32", "bf16", "int8", "mxfp4", "fp8x128"] as const;
+const ALIGNMENTS = { f32: [0, 4], bf16: [0, 8, 2], int8: [0, 8, 3], mxfp4: [0, 8, 1], fp8x128: [0, 8, 4] };
 const activation = { gateCap: 4, upCap: 6 };
 
 let gpu: Backend;
@@ -40,9 +40,10 @@ function matrix(on: Backend, format: WeightFormat, rows: number, columns: number
   let values: Uint8Array = new Uint8Array(bytes.values).map(() => (random() * 255 + 129) % 256);
   if (format === "f32") values = new Uint8Array(floats(rows * columns, 0.2).buffer);
   if (format === "bf16") values = new Uint8Array(floats(rows * columns, 0.2).buffer).filter((_, i) => i % 4 >= 2);
+  if (format === "fp8x128") values = values.map((code) => code & 0xf7);
   const scales =
-    format === "int8"
-      ? new Uint8Array(floats(rows, 0.002).buffer)
+    format === "int8" || format === "fp8x128"
+      ? new Uint8Array(floats(bytes.scales / 4, 0.002).buffer)
       : new Uint8Array(bytes.scales).map(() => 120 + random() * 3);
   const scalesAt = (format === "int8" ? Math.ceil(offset / 4) * 4 : offset) + bytes.values;
   const all = new Uint8Array(scalesAt + bytes.scales);

@@ -13,7 +13,7 @@ import type {
   Tensor,
   Zero,
 } from "@k3-engine/kernels";
-import { floatBits, input, output, type Recorder } from "./dispatch.ts";
+import { activationWords, floatBits, input, output, type Recorder } from "./dispatch.ts";
 import { PIECE_ELEMENTS } from "./row-limits.ts";
 import { columnsOf, rowsOf, written } from "./views.ts";
 
@@ -32,16 +32,16 @@ export function lowerRows(op: RowOp, r: Recorder): void {
       inBlocks([op.out], ([out]) => zero(out, r));
       break;
     case "add":
-      pairwise("add_scaled", [op.x, op.y, op.out], op.scale, 0, r);
+      pairwise("add_scaled", [op.x, op.y, op.out], [floatBits(op.scale), 0, 0], r);
       break;
     case "gelu":
       inBlocks([op.x, op.out], (piece) => gelu(op, piece, r));
       break;
     case "sigmoidGate":
-      pairwise("sigmoid_gate", [op.x, op.gate, op.out], 0, 0, r);
+      pairwise("sigmoid_gate", [op.x, op.gate, op.out], [0, 0, 0], r);
       break;
     case "glu":
-      pairwise("glu", [op.gate, op.up, op.out], op.activation.gateCap, op.activation.upCap, r);
+      pairwise("glu", [op.gate, op.up, op.out], activationWords(op.activation), r);
       break;
     case "rmsNorm":
       inRows([op.x, op.out], (piece) => rmsNorm(op, piece, r));
@@ -122,12 +122,12 @@ function gelu({ curve }: Gelu, [x, out]: Piece, r: Recorder): void {
   });
 }
 
-function pairwise(kernel: string, tensors: Piece, firstFactor: number, secondFactor: number, r: Recorder): void {
+function pairwise(kernel: string, tensors: Piece, factors: readonly number[], r: Recorder): void {
   inBlocks(tensors, ([x, y, out]) => {
     const count = x.rows * x.columns;
     r.dispatch({
       kernel,
-      args: [count, x.columns, x.stride, y.stride, out.stride, floatBits(firstFactor), floatBits(secondFactor)],
+      args: [count, x.columns, x.stride, y.stride, out.stride, ...factors],
       buffers: [input(x), input(y), output(out)],
       groups: [Math.ceil(count / 256)],
     });
@@ -174,7 +174,7 @@ function mix({ norm, projection, eps }: Mix, [x, out]: Piece, r: Recorder): void
 
 function route({ bias, scoring, renormalize, scale }: Route, [logits, ids, weights]: Piece, r: Recorder): void {
   const ranks = written(r.temporary(logits.rows * logits.columns * 4));
-  const switches = [scoring === "softmax", bias !== undefined, renormalize].map(Number);
+  const switches = [scoring === "softmax", scoring === "sqrtsoftplus", bias !== undefined, renormalize].map(Number);
   r.dispatch({
     kernel: "route_rows",
     args: [logits.columns, ids.columns, logits.stride, ids.stride, weights.stride, ...switches, floatBits(scale)],

@@ -23,6 +23,7 @@ const ACTIVATIONS = [
   { gateCap: 0, upCap: 0 },
   { gateCap: 2, upCap: 0 },
   { gateCap: 0, upCap: 3 },
+  { gateCap: 0, upCap: 0, limit: 1.5 },
 ];
 
 /** Around the points where `exp` overflows and underflows in float32, and far past them. */
@@ -160,7 +161,7 @@ export const rowCases: Cases = {
       const logits = rig.tensor(rows, experts);
       const bias = rig.tensor(1, experts, () => rig.noise(0.05));
       const chosen = [16, 1, 5, 8, 16, 4, 3][i];
-      for (const scoring of ["sigmoid", "softmax"] as const) {
+      for (const scoring of ["sigmoid", "softmax", "sqrtsoftplus"] as const) {
         await checkRoute(rig, routeOp(rig, logits, chosen, { scoring, bias, scale: 2.446 }));
         await checkRoute(rig, routeOp(rig, logits, chosen, { scoring, renormalize: false, scale: 0.5 }));
       }
@@ -170,7 +171,7 @@ export const rowCases: Cases = {
   async "route: ties and extreme logits"(rig) {
     const levels = rig.tensor(3, 37, (r) => Math.floor(rig.random() * (r + 1)));
     const far = rig.tensor(2, 37, (r, c) => (c % 7 === 3 + r ? 1e4 : -1e4));
-    for (const scoring of ["sigmoid", "softmax"] as const) {
+    for (const scoring of ["sigmoid", "softmax", "sqrtsoftplus"] as const) {
       await checkRoute(rig, routeOp(rig, levels, 20, { scoring }));
       await checkRoute(rig, routeOp(rig, far, 4, { scoring }));
     }
@@ -182,7 +183,7 @@ export const rowCases: Cases = {
   async "route: NaN gives distinct ids in range"(rig) {
     const odd = [Number.NaN, Number.POSITIVE_INFINITY, Number.NEGATIVE_INFINITY];
     const logits = rig.tensor(6, 19, (r, c) => (r < 3 || c % 2 === 0 ? odd[r % 3] : rig.noise()));
-    for (const scoring of ["sigmoid", "softmax"] as const) {
+    for (const scoring of ["sigmoid", "softmax", "sqrtsoftplus"] as const) {
       const op = routeOp(rig, logits, 12, { scoring, bias: rig.tensor(1, 19) });
       await rig.run(op);
       for (let r = 0; r < logits.rows; r++) {

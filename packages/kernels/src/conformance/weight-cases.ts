@@ -1,4 +1,5 @@
 // Operations that read a weight matrix.
+import assert from "node:assert/strict";
 import type { Tensor, Weights } from "../backend.ts";
 import { FORMATS, type WeightFormat } from "../formats.ts";
 import type { AbsorbKeys, ExpandValues, Expert, Linear, Op } from "../ops.ts";
@@ -22,6 +23,7 @@ const LINEAR_SHAPES = [
   [1, 21, 3584],
   [5, 9, 2080],
   [1, 531, 96],
+  [9, 131, 160],
 ];
 
 function mayRound(format: WeightFormat, exact: boolean): boolean {
@@ -68,7 +70,7 @@ async function expertShapes(rig: Rig, format: WeightFormat, exact: boolean): Pro
       gate: gate.weights,
       up: up.weights,
       down: down.weights,
-      activation: i % 3 === 2 ? { gateCap: 0, upCap: 0 } : { gateCap: 4, upCap: 6 },
+      activation: i % 3 === 2 ? { gateCap: 0, upCap: 0, limit: i - 2 } : { gateCap: 4, upCap: 6 },
       exact,
       out: rig.output(rows * slotsPerRow, width),
     };
@@ -139,6 +141,23 @@ export const weightCases: Cases = {
   async "linear: f16 from subnormal to the largest"(rig) {
     const codes = new Uint16Array(62 * 32).map((_, i) => (i & 32) * 1024 + (i >> 6) * 1024 + 33 * (i % 32));
     await checkEachWeight(rig, knownWeights(rig, "f16", 62, [codes]));
+  },
+
+  async "linear: every fp8 code, and NaN for the two that are"(rig) {
+    const codes = new Uint8Array(256).map((_, code) => code);
+    const scales = Float32Array.of(0.3);
+    await checkEachWeight(
+      rig,
+      knownWeights(rig, "fp8x128", 8, [codes.map((code) => code - +(code % 128 === 127)), scales]),
+    );
+    const { weights } = knownWeights(rig, "fp8x128", 8, [codes, scales]);
+    for (const rows of [1, 17]) {
+      const out = rig.output(rows, 8);
+      await rig.run({ kind: "linear", x: rig.tensor(rows, 32), weights, exact: false, out });
+      rig
+        .got(out)
+        .forEach((value, i) => void assert.equal(Number.isNaN(value), i % 4 === 3, `output ${i} is ${value}`));
+    }
   },
 
   async "linear: mxfp4 is sharp on inputs that are int8 already"(rig) {

@@ -22,8 +22,9 @@ function cap(x: number, limit: number): number {
   return limit === 0 ? x : limit * Math.tanh(x / limit);
 }
 
-export function activate(gate: number, up: number, { gateCap, upCap }: Activation): number {
-  return cap(gate, gateCap) * sigmoid(gate) * cap(up, upCap);
+export function activate(gate: number, up: number, { gateCap, upCap, limit }: Activation): number {
+  const [g, u] = limit ? [Math.min(gate, limit), Math.max(-limit, Math.min(up, limit))] : [gate, up];
+  return cap(g, gateCap) * sigmoid(g) * cap(u, upCap);
 }
 
 export function dot(a: Float32Array, b: Float32Array): number {

@@ -1,7 +1,7 @@
 // Operations that take each row by itself and read no weight matrix.
 import type { Tensor } from "../backend.ts";
 import type { Combine, Mix, RmsNorm, Rotate, Route } from "../ops.ts";
-import { dot, inverseRms, sigmoid, softmax, times, weightedSum } from "./math.ts";
+import { dot, inverseRms, sigmoid, softmax, softplus, times, weightedSum } from "./math.ts";
 import { part, row } from "./memory.ts";
 
 export function elementwise(a: Tensor, b: Tensor, out: Tensor, f: (a: number, b: number) => number): void {
@@ -51,12 +51,18 @@ export function mix({ x, norm, projection, eps, out }: Mix): void {
   }
 }
 
+const SCORES: Record<Route["scoring"], (logits: number[]) => number[]> = {
+  sigmoid: (logits) => logits.map(sigmoid),
+  softmax,
+  sqrtsoftplus: (logits) => logits.map((logit) => Math.sqrt(softplus(logit))),
+};
+
 export function route(op: Route): void {
   const bias = op.bias ? row(op.bias, 0) : new Float32Array(op.logits.columns);
   for (let r = 0; r < op.logits.rows; r++) {
     const logits = Array.from(row(op.logits, r));
     // Rounded before they are ranked, so that scores tie where a float32 model's do.
-    const scores = Float32Array.from(op.scoring === "sigmoid" ? logits.map(sigmoid) : softmax(logits));
+    const scores = Float32Array.from(SCORES[op.scoring](logits));
     const ranks = scores.map((score, id) => (Number.isNaN(score + bias[id]) ? -Infinity : score + bias[id]));
     const ids = times(scores.length, (id) => id)
       .sort((a, b) => (ranks[a] === ranks[b] ? a - b : ranks[b] - ranks[a]))

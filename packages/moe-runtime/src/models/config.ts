@@ -41,6 +41,18 @@ export function only<const T extends string | number | boolean | null>(
     .nullish();
 }
 
+/** A `quantization_config` of E4M3 weights in square blocks. Inputs stay float32, so they can have no stored scales. */
+export function fp8Blocks(side: number): z.ZodObject {
+  return z.object({
+    quant_method: z.literal("fp8", { error: ({ input }) => `expected "fp8", found ${quote(input)}` }),
+    fmt: only("e4m3"),
+    activation_scheme: only("dynamic"),
+    weight_block_size: z.custom((size) => JSON.stringify(size) === `[${side},${side}]`, {
+      error: ({ input }) => `expected [${side}, ${side}], found ${quote(input)}`,
+    }),
+  });
+}
+
 /** Keys that transformers heeds in the config of any model. */
 export const universal = {
   is_causal: only(true),

@@ -1,6 +1,18 @@
 // The configs of the RoPE and grouped-query family, brought to one form.
 import { z } from "zod";
-import { context, count, LIMITS, layerCount, only, positive, universal, vocabulary, whole, width } from "./config.ts";
+import {
+  context,
+  count,
+  fp8Blocks,
+  LIMITS,
+  layerCount,
+  only,
+  positive,
+  universal,
+  vocabulary,
+  whole,
+  width,
+} from "./config.ts";
 import { ropeConfig, ropeParametersOf } from "./rope.ts";
 
 export const DECODER_TYPES = ["llama", "qwen3", "qwen3_moe", "olmoe", "granitemoe"] as const;
@@ -15,6 +27,7 @@ const schema = z
     max_position_embeddings: context,
     rms_norm_eps: positive,
     hidden_act: only("silu"),
+    quantization_config: fp8Blocks(128).nullish(),
     tie_word_embeddings: z.boolean().default(false),
     intermediate_size: width,
     mlp_bias: only(false),

@@ -2,6 +2,7 @@
 import { Cache } from "../state/state.ts";
 import type { ModelWeights } from "../weights/model-weights.ts";
 import { Matrix, type Vector } from "../weights/spec.ts";
+import { FLOATS, FP8_BLOCKS, type Storage } from "../weights/storage.ts";
 import type { DecoderConfig } from "./decoder-config.ts";
 import { fusedExperts, separateExperts } from "./experts.ts";
 import { type MlpSpec, Names } from "./names.ts";
@@ -24,8 +25,10 @@ export interface OutputSpec {
   readonly lm_head: Matrix;
 }
 
-const root = new Names();
-const layerNames = (layer: number): Names => root.in(`model.layers.${layer}`);
+/** Of the layers' matrices, where no tensors are listed. */
+function released(config: DecoderConfig): Storage {
+  return config.quantization_config ? FP8_BLOCKS : FLOATS;
+}
 
 function attention(names: Names, config: DecoderConfig): AttentionSpec {
   const { hidden_size: hidden, head_dim: headWidth, model_type: type } = config;
@@ -34,10 +37,10 @@ function attention(names: Names, config: DecoderConfig): AttentionSpec {
   const norm = (name: string, allHeads: number): Vector | undefined =>
     type === "llama" || type === "granitemoe" ? undefined : names.vector(name, type === "olmoe" ? allHeads : headWidth);
   return {
-    q_proj: names.matrix("q_proj", queries, hidden),
-    k_proj: names.matrix("k_proj", keys, hidden),
-    v_proj: names.matrix("v_proj", keys, hidden),
-    o_proj: names.matrix("o_proj", hidden, queries),
+    q_proj: names.matrix("q_proj", queries, hidden, released(config)),
+    k_proj: names.matrix("k_proj", keys, hidden, released(config)),
+    v_proj: names.matrix("v_proj", keys, hidden, released(config)),
+    o_proj: names.matrix("o_proj", hidden, queries, released(config)),
     q_norm: norm("q_norm", queries),
     k_norm: norm("k_norm", keys),
     cache: new Cache(2 * keys),
@@ -45,8 +48,8 @@ function attention(names: Names, config: DecoderConfig): AttentionSpec {
 }
 
 /** As in transformers, tying only stands in for a tensor that is missing: a merged adapter may have trained both. */
-function embeddingAndHead(config: DecoderConfig, tensorNames: readonly string[]): [Matrix, Matrix] {
-  const embedding = root.matrix("model.embed_tokens", config.vocab_size, config.hidden_size);
+function embeddingAndHead(root: Names, config: DecoderConfig, tensorNames: readonly string[]): [Matrix, Matrix] {
+  const embedding = new Matrix("model.embed_tokens.weight", config.vocab_size, config.hidden_size);
   const head = root.matrix("lm_head", config.vocab_size, config.hidden_size);
   if (!config.tie_word_embeddings) return [embedding, head];
   if (!tensorNames.includes(head.name)) return [embedding, embedding];
@@ -59,6 +62,11 @@ export function decoderWeights(
   tensorNames: readonly string[],
 ): ModelWeights<LayerSpec, OutputSpec> {
   const { hidden_size: hidden, num_experts: count } = config;
+  const root = new Names(
+    "",
+    config.quantization_config ? { storage: FP8_BLOCKS, tensorNames: new Set(tensorNames) } : undefined,
+  );
+  const layerNames = (layer: number): Names => root.in(`model.layers.${layer}`);
   const isGranite = config.model_type === "granitemoe";
   const isTransformers5 = tensorNames.some((name) => name.endsWith(".experts.gate_up_proj"));
   const moe = (layer: number): Names => layerNames(layer).in(isGranite ? "block_sparse_moe" : "mlp");
@@ -66,12 +74,13 @@ export function decoderWeights(
   const shape = { count, width: hidden, innerWidth: config.moe_intermediate_size };
   const arrangement = isTransformers5
     ? fusedExperts(moe, { gateUp: "experts.gate_up_proj", down: "experts.down_proj" }, shape)
-    : isGranite
+    : isGranite && !config.quantization_config
       ? fusedExperts(moe, { gateUp: "input_linear.weight", down: "output_linear.weight" }, shape)
       : separateExperts(
           (layer) => moe(layer).in("experts"),
           { gate: "gate_proj", up: "up_proj", down: "down_proj" },
           shape,
+          moe(config.num_hidden_layers - 1).storageOf("experts.0.gate_proj", released(config)),
         );
 
   const layers = Array.from({ length: config.num_hidden_layers }, (_, index): LayerSpec => {
@@ -85,10 +94,10 @@ export function decoderWeights(
       post_attention_layernorm: names.vector("post_attention_layernorm", hidden),
       mlp: isSparse
         ? { kind: "moe", gate: new Matrix(moe(index).of(router), count, hidden, true) }
-        : { kind: "dense", ...names.in("mlp").mlp(hidden, config.intermediate_size) },
+        : { kind: "dense", ...names.in("mlp").mlp(hidden, config.intermediate_size, released(config)) },
     };
   });
-  const [embedding, head] = embeddingAndHead(config, tensorNames);
+  const [embedding, head] = embeddingAndHead(root, config, tensorNames);
   return {
     embedding,
     layers,

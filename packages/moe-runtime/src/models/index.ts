@@ -17,7 +17,7 @@ const unquantized = z.looseObject({
 });
 
 function schemas(tensorNames: TensorNames): Map<unknown, z.ZodType<Architecture>> {
-  const family = unquantized.pipe(decoderConfig).transform(async (config) => decoder(config, await tensorNames()));
+  const family = decoderConfig.transform(async (config) => decoder(config, await tensorNames()));
   const kimiLinear = unquantized.pipe(kimiLinearConfig).transform(async (config) => {
     const isRenamed = (await tensorNames()).includes("model.layers.0.block_sparse_moe.up_proj.weight");
     return kimi({ ...config, isK3: false, denseModule: isRenamed ? "block_sparse_moe" : "mlp" });

@@ -3,19 +3,38 @@ import { FLOATS, type Storage } from "../weights/storage.ts";
 
 export type MlpSpec = Readonly<Record<"gate_proj" | "up_proj" | "down_proj", Matrix>>;
 
+/** A checkpoint that may hold any matrix as `storage` says, and the others as floats. */
+export interface Quantization {
+  readonly storage: Storage;
+  /** Empty where only a config is at hand. */
+  readonly tensorNames: ReadonlySet<string>;
+}
+
 /** Declares the weights of one PyTorch module, whose tensor names share a prefix. */
 export class Names {
-  constructor(private readonly prefix = "") {}
+  constructor(
+    private readonly prefix = "",
+    private readonly quantization?: Quantization,
+  ) {}
 
   of(name: string): string {
     return this.prefix ? `${this.prefix}.${name}` : name;
   }
 
   in(module: string): Names {
-    return new Names(this.of(module));
+    return new Names(this.of(module), this.quantization);
   }
 
-  matrix(module: string, rows: number, columns: number, storage: Storage = FLOATS): Matrix {
+  /** A listed matrix is quantised if it has scales, whatever the config says. Any other is taken to be as `released`. */
+  storageOf(module: string, released: Storage = FLOATS): Storage {
+    if (!this.quantization) return released;
+    const { storage, tensorNames } = this.quantization;
+    const isListed = (ending?: string): boolean => tensorNames.has(this.of(`${module}.${ending}`));
+    return isListed(storage.scales?.ending) ? storage : isListed(FLOATS.values) ? FLOATS : released;
+  }
+
+  matrix(module: string, rows: number, columns: number, released: Storage = FLOATS): Matrix {
+    const storage = this.storageOf(module, released);
     return new Matrix(this.of(`${module}.${storage.values}`), rows, columns, false, storage);
   }
 
@@ -23,11 +42,11 @@ export class Names {
     return new Vector(this.of(`${module}.weight`), shape);
   }
 
-  mlp(width: number, innerWidth: number): MlpSpec {
+  mlp(width: number, innerWidth: number, released: Storage = FLOATS): MlpSpec {
     return {
-      gate_proj: this.matrix("gate_proj", innerWidth, width),
-      up_proj: this.matrix("up_proj", innerWidth, width),
-      down_proj: this.matrix("down_proj", width, innerWidth),
+      gate_proj: this.matrix("gate_proj", innerWidth, width, released),
+      up_proj: this.matrix("up_proj", innerWidth, width, released),
+      down_proj: this.matrix("down_proj", width, innerWidth, released),
     };
   }
 }

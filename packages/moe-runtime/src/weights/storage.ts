@@ -20,6 +20,13 @@ export const PACKED_MXFP4: Storage = {
   scales: { ending: "weight_scale", dtype: "U8" },
 };
 
+/** FP8 in blocks of 128 x 128, as transformers names it. Despite that name, the scales multiply. */
+export const FP8_BLOCKS: Storage = {
+  values: "weight",
+  formats: { F8_E4M3: "fp8x128" },
+  scales: { ending: "weight_scale_inv", dtype: "F32" },
+};
+
 export function storedFormat({ formats }: Storage, dtype = ""): WeightFormat {
   return formats[dtype] ?? Object.values(formats)[0];
 }

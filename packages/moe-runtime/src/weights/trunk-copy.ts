@@ -7,10 +7,12 @@ import { crc32c, UncachedFile } from "@k3-engine/io-scheduler";
 import type { Address } from "@k3-engine/kernels";
 import type { Queue } from "../compute/queue.ts";
 import { advance, tensorAt } from "../compute/views.ts";
+import { sum } from "../numbers.ts";
 import type { ModelWeights } from "./model-weights.ts";
 import { type Part, partsOf } from "./part.ts";
 import { PIECE_BYTES, type Piece } from "./pieces.ts";
 import type { Plumbing } from "./released.ts";
+import { Matrix } from "./spec.ts";
 import { adopt } from "./trunk-adoption.ts";
 import { readManifest, sourceOf, writeManifest } from "./trunk-manifest.ts";
 
@@ -29,8 +31,12 @@ export function copyFolderOf(
 }
 
 export function hasLargeTrunk(model: ModelWeights): boolean {
+  // What was released in FP8 is not quantised, so a copy would save nothing there.
   const { layers, output } = partsOf(model, false, () => "BF16");
-  return layers.reduce((sum, part) => sum + part.byteLength, output.byteLength) >= MIN_COPIED_BYTES;
+  const quantised = [...layers, output].flatMap((part) =>
+    part.specs.map((spec) => (spec instanceof Matrix && part.formatOf(spec) === "int8" ? spec.rows * spec.columns : 0)),
+  );
+  return sum(quantised) >= MIN_COPIED_BYTES;
 }
 
 export class TrunkCopy {
