@@ -2,6 +2,7 @@
 #include <napi.h>
 
 #include "arguments.h"
+#include "decode.h"
 #include "queue.h"
 
 namespace k3 {

@@ -9,9 +9,13 @@
 #include <limits>
 #include <type_traits>
 
-#include "decode.h"
+#include "commands.h"
 #include "context.h"
 #include "fp4.h"
+
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
 
 #define K3_PRAGMA(text) _Pragma(#text)
 #ifdef __clang__
@@ -50,6 +54,22 @@ struct Instructions {
 };
 
 // What this CPU can run, best first.
-std::vector<Instructions> supportedInstructions();
+inline std::vector<Instructions> supportedInstructions() {
+  std::vector<Instructions> found;
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw")) {
+      found.push_back({"avx512", avx512::execute});
+    }
+    found.push_back({"avx2", avx2::execute});
+  }
+#elif defined(__aarch64__) && defined(__linux__)
+  if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) found.push_back({"neon", neon::execute});
+#elif defined(__aarch64__) && defined(__APPLE__)
+  found.push_back({"neon", neon::execute});  // Every Apple Silicon Mac has the dot product.
+#endif
+  found.push_back({"portable", portable::execute});
+  return found;
+}
 
 }  // namespace k3

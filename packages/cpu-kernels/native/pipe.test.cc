@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <future>
 
+#include "decode.h"
 #include "queue.h"
 
 namespace {

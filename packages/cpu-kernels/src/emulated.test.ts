@@ -98,7 +98,7 @@ for (const { instructions, available, compile, launch } of targets) {
       folder = mkdtempSync(join(tmpdir(), "k3-test-"));
       const program = join(folder, instructions);
       const flags = ["-std=c++17", "-ffp-contract=off", "-pthread", `-DK3_INSTRUCTIONS=${instructions}`];
-      const sources = ["pipe.test.cc", "decode.cc", "mapping.cc", "pool.cc", "queue.cc", `isa/${instructions}.cc`];
+      const sources = ["pipe.test.cc", `isa/${instructions}.cc`];
       const cwd = fileURLToPath(new URL("../native", import.meta.url));
       await promisify(execFile)(compile[0], [...compile.slice(1), ...flags, ...sources, "-o", program], { cwd });
       backend = new CpuBackend(pipeAddon([...launch, program]), instructions, 2);

@@ -1,5 +1,5 @@
 // Operations as a flat list of numbers, so that a whole batch crosses into native code in one call: for each its code,
-// its sizes and its fields, all in the order of the table of operations. native/decode.cc reads them. Nothing is stored.
+// its sizes and its fields, all in the order of the table of operations. native/decode.h reads them. Nothing is stored.
 import {
   type Address,
   checkOp,

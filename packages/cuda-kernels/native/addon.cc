@@ -6,7 +6,7 @@ std::unique_ptr<k3::gpu::Device> k3::gpu::openDevice(const Program& program, siz
 }
 
 static Napi::Object initCuda(Napi::Env env, Napi::Object exports) {
-  exports.Set("checkCard", Napi::Function::New(env, [](const Napi::CallbackInfo&) { k3::cuda::findCard(); }));
+  exports.Set("checkDevice", Napi::Function::New(env, [](const Napi::CallbackInfo&) { k3::cuda::findDevice(); }));
   return k3::gpu::init(env, exports);
 }
 

@@ -1,4 +1,4 @@
-// Buffers on the card and on the host.
+// Buffers on the GPU and on the host.
 #pragma once
 
 #include <sys/mman.h>
@@ -9,8 +9,8 @@
 
 namespace k3::cuda {
 
-struct CardBuffer : gpu::Buffer {
-  CardBuffer(Heap& heap, size_t byteLength) : Buffer(byteLength), piece(heap, byteLength) {}
+struct DeviceBuffer : gpu::Buffer {
+  DeviceBuffer(Heap& heap, size_t byteLength) : Buffer(byteLength), piece(heap, byteLength) {}
   const Heap::Piece piece;
 };
 
@@ -71,8 +71,8 @@ inline HostSpan hostSpanOf(const gpu::Range& range) {
   return {static_cast<HostBuffer*>(range.buffer)->data + range.byteOffset, range.byteLength};
 }
 
-inline Address cardAddressOf(const gpu::Range& range) {
-  return static_cast<CardBuffer*>(range.buffer)->piece.address() + range.byteOffset;
+inline Address deviceAddressOf(const gpu::Range& range) {
+  return static_cast<DeviceBuffer*>(range.buffer)->piece.address() + range.byteOffset;
 }
 
 }  // namespace k3::cuda

@@ -1,4 +1,4 @@
-// A card's context, its two streams and the events that order them.
+// A GPU's context, its two streams and the events that order them.
 #pragma once
 
 #include <chrono>
@@ -39,7 +39,7 @@ inline void waitFor(const Event& event) {
 
 class Context {
  public:
-  int card() const { return primary_.card; }
+  int device() const { return primary_.device; }
   // Kernels, and whatever must be in order with them.
   Stream compute() const { return compute_.get(); }
   // Fills the staging ring, ahead of the kernels.
@@ -70,11 +70,11 @@ class Context {
  private:
   struct Primary {
     Primary() {
-      check(driver().cuDevicePrimaryCtxRetain(&handle, card), "open the card");
+      check(driver().cuDevicePrimaryCtxRetain(&handle, device), "open the GPU");
       driver().cuCtxSetCurrent(handle);
     }
-    ~Primary() { driver().cuDevicePrimaryCtxRelease_v2(card); }
-    const int card = findCard();
+    ~Primary() { driver().cuDevicePrimaryCtxRelease_v2(device); }
+    const int device = findDevice();
     ContextHandle handle;
   };
 

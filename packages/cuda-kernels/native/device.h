@@ -1,14 +1,15 @@
-// An NVIDIA card as a k3::gpu::Device.
+// An NVIDIA GPU as a k3::gpu::Device.
 #pragma once
 
+#include "../../gpu-kernels/native/gpu/pipeline.h"
 #include "staging.h"
 
 namespace k3::cuda {
 
-// How the card's memory is shared out.
+// How the GPU's memory is shared out.
 struct Budget {
   explicit Budget(size_t limitBytes) {
-    check(driver().cuMemGetInfo_v2(&freeBytes, &totalBytes), "measure the card's memory");
+    check(driver().cuMemGetInfo_v2(&freeBytes, &totalBytes), "measure the GPU's memory");
     // The driver takes more later, for kernels' stacks and for the page tables of pinned memory.
     size_t usableBytes = freeBytes - std::min(768 * kMiB, freeBytes / 8);
     if (limitBytes) usableBytes = std::min(usableBytes, limitBytes);
@@ -45,7 +46,7 @@ class Kernels {
  private:
   static constexpr const char* kAdvice =
       " The kernels need compute capability 8.0 or later, and a driver as new as the nvcc that compiled them. Update "
-      "the driver, or compile them again for this card.";
+      "the driver, or compile them again for this GPU.";
 
   struct Entry {
     Function function;
@@ -75,7 +76,7 @@ class Device : public gpu::Device {
 
   std::unique_ptr<gpu::Buffer> allocate(size_t byteLength) override {
     context_.enter();
-    auto buffer = std::make_unique<CardBuffer>(heap_, byteLength);
+    auto buffer = std::make_unique<DeviceBuffer>(heap_, byteLength);
     if (byteLength) {
       check(driver().cuMemsetD8Async(buffer->piece.address(), 0, byteLength, context_.compute()), "clear memory");
     }
@@ -91,7 +92,7 @@ class Device : public gpu::Device {
 
   std::unique_ptr<gpu::Buffer> wrap(void* data, size_t byteLength) override {
     auto buffer = std::make_unique<HostBuffer>(context_, data, byteLength);
-    pinner_.add(buffer->pin);
+    pinner_.push(buffer->pin);
     return buffer;
   }
 
@@ -137,13 +138,13 @@ class Device : public gpu::Device {
   void queue(const gpu::Write& write) {
     const HostSpan from{static_cast<char*>(const_cast<void*>(write.from)), write.to.byteLength};
     if (hostBufferOf(write.to)) return copyOnHost(from, hostSpanOf(write.to));
-    transfers_.toCard(from, false, cardAddressOf(write.to), context_.compute());
+    transfers_.toDevice(from, false, deviceAddressOf(write.to), context_.compute());
   }
 
   void queue(const gpu::Read& read) {
     const HostSpan into{static_cast<char*>(read.into), read.from.byteLength};
     if (hostBufferOf(read.from)) return copyOnHost(hostSpanOf(read.from), into);
-    transfers_.toHost(cardAddressOf(read.from), into, false);
+    transfers_.toHost(deviceAddressOf(read.from), into, false);
     staging_.forget(into);
   }
 
@@ -158,12 +159,12 @@ class Device : public gpu::Device {
 
   gpu::Description describe() const {
     char name[256] = {};
-    check(driver().cuDeviceGetName(name, sizeof name - 1, context_.card()), "name the card");
+    check(driver().cuDeviceGetName(name, sizeof name - 1, context_.device()), "name the GPU");
     int version;
     check(driver().cuDriverGetVersion(&version), "find the driver's version");
     const auto attribute = [&](int which) {
       int value;
-      check(driver().cuDeviceGetAttribute(&value, which, context_.card()), "describe the card");
+      check(driver().cuDeviceGetAttribute(&value, which, context_.device()), "describe the GPU");
       return std::to_string(value);
     };
     const auto mebibytes = [](size_t bytes) { return std::to_string(bytes / kMiB) + " MiB"; };
@@ -184,7 +185,10 @@ class Device : public gpu::Device {
   Heap heap_{context_, budget_.heapBytes};
   Transfers transfers_{context_};
   Staging staging_{context_, heap_, transfers_, budget_.ringBytes};
-  Pinner pinner_{context_};
+  gpu::Stage<std::shared_ptr<Pin>> pinner_{[this](Pin& pin) {
+    context_.enter();
+    pin.ensure();
+  }};
 };
 
 }  // namespace k3::cuda

@@ -21,7 +21,7 @@ inline Driver loadDriver() {
   void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   if (!library) {
     throw std::runtime_error(std::string("CUDA needs NVIDIA's driver, and none was found (") + dlerror() +
-                             "). Install the driver on a Linux machine with an NVIDIA card, or use another backend.");
+                             "). Install the driver on a Linux machine with an NVIDIA GPU, or use another backend.");
   }
   const auto find = [&](const char* name) {
     if (void* symbol = dlsym(library, name)) return symbol;
@@ -46,22 +46,22 @@ inline std::string nameOf(Result result) {
 
 inline void check(Result result, const char* action, const char* advice = "") {
   if (result == kSuccess) return;
-  if (result == kOutOfMemory) advice = " Close other programs that use the card, or set a lower limit on its memory.";
+  if (result == kOutOfMemory) advice = " Close other programs that use the GPU, or set a lower limit on its memory.";
   throw std::runtime_error(std::string("CUDA could not ") + action + ": " + nameOf(result) + "." + advice);
 }
 
-// The first card that CUDA_VISIBLE_DEVICES leaves.
-inline int findCard() {
+// The first GPU that CUDA_VISIBLE_DEVICES leaves.
+inline int findDevice() {
   const Result result = driver().cuInit(0);
   if (result == kNoDevice) {
     throw std::runtime_error(
-        "CUDA needs an NVIDIA card, and the driver found none (CUDA_ERROR_NO_DEVICE). Check nvidia-smi and "
+        "CUDA needs an NVIDIA GPU, and the driver found none (CUDA_ERROR_NO_DEVICE). Check nvidia-smi and "
         "CUDA_VISIBLE_DEVICES, or use another backend.");
   }
   check(result, "start the driver", " Check that nvidia-smi works, or use another backend.");
-  int card;
-  check(driver().cuDeviceGet(&card, 0), "find a card");
-  return card;
+  int device;
+  check(driver().cuDeviceGet(&device, 0), "find a GPU");
+  return device;
 }
 
 }  // namespace k3::cuda

@@ -1,5 +1,5 @@
-// The card's memory, cut from large blocks. The driver would round each expert's slot up by 7%, and would wait for the
-// whole card at each free.
+// The GPU's memory, cut from large blocks. The driver would round each expert's slot up by 7%, and would wait for the
+// whole GPU at each free.
 #pragma once
 
 #include <algorithm>
@@ -17,7 +17,7 @@ constexpr size_t roundUp(size_t value, size_t unit) { return (value + unit - 1) 
 
 struct Block {
   explicit Block(size_t byteLength) : byteLength(byteLength) {
-    check(driver().cuMemAlloc_v2(&address, byteLength), "allocate memory on the card");
+    check(driver().cuMemAlloc_v2(&address, byteLength), "allocate memory on the GPU");
   }
   Block(const Block&) = delete;
   ~Block() { driver().cuMemFree_v2(address); }
@@ -98,9 +98,9 @@ class Heap {
   Arena& grow(size_t byteLength) {
     if (byteLength > spareBytes_) releaseUnused();
     if (byteLength > spareBytes_) {
-      throw std::runtime_error("The card is out of memory: expected room for " + std::to_string(byteLength) +
+      throw std::runtime_error("The GPU is out of memory: expected room for " + std::to_string(byteLength) +
                                " bytes, found " + std::to_string(spareBytes_) +
-                               ". Use a smaller cache or context, or let the backend use more of the card.");
+                               ". Use a smaller cache or context, or let the backend use more of the GPU.");
     }
     // A size that comes twice running is a cache's slot, and more will follow. No block takes much of what is left,
     // because the holes of two blocks cannot be joined.

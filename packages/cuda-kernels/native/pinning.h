@@ -1,11 +1,9 @@
-// Pins host memory, so that the card can copy it by itself. That takes milliseconds, and so has its own thread.
+// Pins host memory, so that the GPU can copy it by itself. That takes milliseconds, and so has its own thread.
 #pragma once
 
 #include <unistd.h>
 
-#include <condition_variable>
 #include <cstdint>
-#include <deque>
 
 #include "context.h"
 
@@ -44,40 +42,6 @@ class Pin {
   const size_t byteLength_;
   std::mutex mutex_;
   State state_;
-};
-
-class Pinner {
- public:
-  explicit Pinner(const Context& context) : context_(context) {}
-  ~Pinner() {
-    add(nullptr);
-    thread_.join();
-  }
-
-  void add(std::shared_ptr<Pin> pin) {
-    std::lock_guard lock(mutex_);
-    waiting_.push_back(std::move(pin));
-    added_.notify_one();
-  }
-
- private:
-  std::shared_ptr<Pin> next() {
-    std::unique_lock lock(mutex_);
-    added_.wait(lock, [&] { return !waiting_.empty(); });
-    const auto pin = waiting_.front();
-    waiting_.pop_front();
-    return pin;
-  }
-
-  const Context& context_;
-  std::mutex mutex_;
-  std::condition_variable added_;
-  // Ends with a null.
-  std::deque<std::shared_ptr<Pin>> waiting_;
-  std::thread thread_{[this] {
-    context_.enter();
-    while (const auto pin = next()) pin->ensure();
-  }};
 };
 
 }  // namespace k3::cuda

@@ -1,4 +1,4 @@
-// Gives kernels a copy on the card of each operand that lies in host memory. The copies go round a ring, which the
+// Gives kernels a copy on the GPU of each operand that lies in host memory. The copies go round a ring, which the
 // upload stream fills while earlier kernels run.
 #pragma once
 
@@ -26,13 +26,13 @@ class Staging {
     copies_.remove_if([&](const Copy& copy) { return copy.span.overlaps(span); });
   }
 
-  // Calls `launch` with each binding's address on the card, between the uploads and the copies back.
+  // Calls `launch` with each binding's address on the GPU, between the uploads and the copies back.
   template <class Launch>
   void run(const std::vector<gpu::Range>& bindings, Launch launch) {
     std::vector<Address> addresses;
     addresses.reserve(bindings.size());
     for (const gpu::Range& range : bindings) {
-      addresses.push_back(hostBufferOf(range) ? ring_.address : cardAddressOf(range));
+      addresses.push_back(hostBufferOf(range) ? ring_.address : deviceAddressOf(range));
     }
     std::vector<Operand> operands = operandsOf(bindings);
     if (operands.empty()) return launch(addresses);
@@ -163,7 +163,7 @@ class Staging {
       if (operand.address) continue;
       operand.address = to + operand.skewBytes;
       operand.region = region;
-      transfers_.toCard(operand.span, operand.buffer && operand.buffer->pin->ensure(), operand.address, stream);
+      transfers_.toDevice(operand.span, operand.buffer && operand.buffer->pin->ensure(), operand.address, stream);
       if (region) copies_.push_back(operand);
       to += operand.footprintBytes();
     }

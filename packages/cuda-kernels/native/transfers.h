@@ -1,9 +1,10 @@
-// Queues copies between host and card. The driver only ever sees pinned memory, because it would stall on any other:
+// Queues copies between host and GPU. The driver only ever sees pinned memory, because it would stall on any other:
 // pageable bytes pass through a pinned bounce buffer.
 #pragma once
 
 #include <array>
 #include <cstring>
+#include <deque>
 #include <exception>
 
 #include "buffers.h"
@@ -15,12 +16,12 @@ class Transfers {
  public:
   explicit Transfers(Context& context) : context_(context) {}
 
-  void toCard(HostSpan from, bool pinned, Address to, Stream stream) {
+  void toDevice(HostSpan from, bool pinned, Address to, Stream stream) {
     settle(from);
-    if (pinned) return copyToCard(from.data, from.byteLength, to, stream);
+    if (pinned) return copyToDevice(from.data, from.byteLength, to, stream);
     for (size_t at = 0; at < from.byteLength; at += kChunkBytes) {
       const size_t byteLength = std::min(kChunkBytes, from.byteLength - at);
-      copyToCard(std::memcpy(bounce(byteLength), from.data + at, byteLength), byteLength, to + at, stream);
+      copyToDevice(std::memcpy(bounce(byteLength), from.data + at, byteLength), byteLength, to + at, stream);
     }
   }
 
@@ -114,8 +115,8 @@ class Transfers {
     return data;
   }
 
-  static void copyToCard(const void* from, size_t byteLength, Address to, Stream stream) {
-    check(driver().cuMemcpyHtoDAsync_v2(to, from, byteLength, stream), "copy to the card");
+  static void copyToDevice(const void* from, size_t byteLength, Address to, Stream stream) {
+    check(driver().cuMemcpyHtoDAsync_v2(to, from, byteLength, stream), "copy to the GPU");
   }
 
   void copyToHost(Address from, HostSpan to, char* bounced) {

@@ -189,6 +189,6 @@ describe.runIf(process.platform === "linux")("on a stand-in for the driver", () 
 
   test("a driver without a card is named", async () => {
     (await loadStandIn()).configure({ failing: "cuInit", failure: 100 });
-    await expect(createCudaBackend()).rejects.toThrow(/needs an NVIDIA card.*nvidia-smi/);
+    await expect(createCudaBackend()).rejects.toThrow(/needs an NVIDIA GPU.*nvidia-smi/);
   });
 });

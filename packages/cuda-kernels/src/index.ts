@@ -6,16 +6,16 @@ import { readCompiled } from "./compiled.ts";
 export type { GpuBackend };
 
 export interface CudaBackendOptions {
-  /** The most that the backend takes of the card's memory, its own buffers included. By default, what is free. */
+  /** The most that the backend takes of the GPU's memory, its own buffers included. By default, what is free. */
   readonly memoryLimitBytes?: number;
 }
 
 interface CudaAddon extends GpuAddon {
-  /** Throws unless there is a driver, and a card. */
-  checkCard(): void;
+  /** Throws unless there is a driver, and a GPU. */
+  checkDevice(): void;
 }
 
-/** Opens the first NVIDIA card. Rejects if the driver, the card or the compiled kernels are missing, and says which. */
+/** Opens the first NVIDIA GPU. Rejects if the driver, the GPU or the compiled kernels are missing, and says which. */
 export async function createCudaBackend({ memoryLimitBytes }: CudaBackendOptions = {}): Promise<GpuBackend> {
   if (memoryLimitBytes !== undefined && !(Number.isSafeInteger(memoryLimitBytes) && memoryLimitBytes > 0)) {
     throw new RangeError(`Expected memoryLimitBytes to be a whole number above 0, found ${memoryLimitBytes}.`);
@@ -29,8 +29,8 @@ export async function createCudaBackend({ memoryLimitBytes }: CudaBackendOptions
   try {
     code = readCompiled(build, readProgram().source);
   } catch (error) {
-    // Nobody should be sent to install a compiler for a card that is not there.
-    addon.checkCard();
+    // Nobody should be sent to install a compiler for a GPU that is not there.
+    addon.checkDevice();
     throw error;
   }
   return openGpuBackend({ kind: "cuda", addon, code, memoryLimitBytes });

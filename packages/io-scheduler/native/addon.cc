@@ -86,7 +86,7 @@ std::shared_ptr<io::Slab> slabOf(const Napi::Value& buffer) {
 }
 
 void warmSlab(const Napi::CallbackInfo& info) {
-  if (const auto slab = slabOf(info[0])) io::warmLater(slab);
+  if (const auto slab = slabOf(info[0])) io::Warmer::warmLater(slab);
 }
 
 Napi::Value isSlabWarm(const Napi::CallbackInfo& info) {
@@ -101,6 +101,11 @@ void discardSlab(const Napi::CallbackInfo& info) {
 Napi::Value crc32c(const Napi::CallbackInfo& info) {
   const auto bytes = check::bytes(info[0]);
   return Napi::Number::New(info.Env(), io::crc32c(bytes.Data(), bytes.ElementLength()));
+}
+
+Napi::Value crc32cCombine(const Napi::CallbackInfo& info) {
+  const auto crc = [&](int index) { return check::whole(info[index], "a CRC", 0, UINT32_MAX); };
+  return Napi::Number::New(info.Env(), io::crc32cCombine(crc(0), crc(1), check::whole(info[2], "byteLength")));
 }
 
 void bypassCache(const Napi::CallbackInfo& info) { io::bypassCache(check::whole(info[0], "descriptor", 0, INT32_MAX)); }
@@ -125,22 +130,6 @@ Napi::Value evict(const Napi::CallbackInfo& info) {
   return eviction->done.Promise();
 }
 
-Napi::Value macMemory(const Napi::CallbackInfo& info) {
-  const auto memory = io::macMemory();
-  if (!memory) return info.Env().Undefined();
-  auto bytes = Napi::Object::New(info.Env());
-  bytes["free"] = double(memory->free);
-  bytes["fileBacked"] = double(memory->fileBacked);
-  bytes["purgeable"] = double(memory->purgeable);
-  bytes["pageable"] = double(memory->pageable);
-  return bytes;
-}
-
-Napi::Value macFootprint(const Napi::CallbackInfo& info) {
-  const auto bytes = io::macFootprint(check::whole(info[0], "pid", 1, INT32_MAX));
-  return bytes ? Napi::Number::New(info.Env(), *bytes) : info.Env().Undefined();
-}
-
 Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   exports["Reader"] = Reader::define(env);
   exports["allocateSlab"] = Napi::Function::New(env, allocateSlab);
@@ -148,10 +137,11 @@ Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   exports["isSlabWarm"] = Napi::Function::New(env, isSlabWarm);
   exports["discardSlab"] = Napi::Function::New(env, discardSlab);
   exports["crc32c"] = Napi::Function::New(env, crc32c);
+  exports["crc32cCombine"] = Napi::Function::New(env, crc32cCombine);
   exports["bypassCache"] = Napi::Function::New(env, bypassCache);
   exports["evict"] = Napi::Function::New(env, evict);
-  exports["macMemory"] = Napi::Function::New(env, macMemory);
-  exports["macFootprint"] = Napi::Function::New(env, macFootprint);
+  exports["macMemory"] = Napi::Function::New(env, io::macMemory);
+  exports["macFootprint"] = Napi::Function::New(env, io::macFootprint);
   return exports;
 }
 

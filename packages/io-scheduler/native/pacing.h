@@ -1,14 +1,34 @@
 // Makes memory behave like a drive of a given rate. JavaScript's timers are too coarse: a read lasts under 1 ms.
 #pragma once
+
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <thread>
 #include <vector>
 
-#include "outcome.h"
+#include "crc32c.h"
 #include "read-range.h"
 
 namespace io {
+
+// Small enough to be in the core's own cache still when it is copied.
+constexpr uint64_t kChunkBytes = 512 << 10;
+// A sleep ends about this late.
+constexpr std::chrono::microseconds kSpinTime(120);
+
+// Cuts fall on the file's blocks, where they cost no bounce. An empty range has one chunk, and so an outcome.
+inline std::vector<Range> chunksOf(const Range& range) {
+  std::vector<Range> chunks;
+  uint64_t done = 0;
+  do {
+    const uint64_t offset = range.offset + done;
+    const uint64_t byteLength = std::min(range.byteLength - done, kChunkBytes - offset % kBlockBytes);
+    chunks.push_back({offset, byteLength, range.into + done});
+    done += byteLength;
+  } while (done < range.byteLength);
+  return chunks;
+}
 
 using Clock = std::chrono::steady_clock;
 
@@ -31,10 +51,24 @@ class Timeline {
 // One thread copies more slowly than a fast drive reads, so several share a read.
 class PacedRead {
  public:
-  PacedRead(const Range& range, Clock::time_point end);
+  PacedRead(const Range& range, Clock::time_point end)
+      : chunks(chunksOf(range)), end_(end), outcomes_(chunks.size()), unfinished_(chunks.size()) {}
 
   // Call once for each chunk. The last call waits for the reserved end, and returns the outcome of the whole.
-  std::optional<Outcome> finish(size_t chunk, const Outcome& outcome);
+  std::optional<Outcome> finish(size_t chunk, const Outcome& outcome) {
+    outcomes_[chunk] = outcome;
+    if (--unfinished_ > 0) return std::nullopt;
+
+    Outcome whole = outcomes_[0];
+    for (size_t i = 1; i < chunks.size() && whole.error == 0; ++i) {
+      const std::optional<uint32_t> before = whole.checksum;
+      whole = outcomes_[i];
+      if (before && whole.checksum) whole.checksum = crc32cCombine(*before, *whole.checksum, chunks[i].byteLength);
+    }
+    std::this_thread::sleep_until(end_ - kSpinTime);
+    while (Clock::now() < end_) std::this_thread::yield();
+    return whole;
+  }
 
   const std::vector<Range> chunks;
 

@@ -26,6 +26,7 @@ interface Addon {
   /** Returns the slab's pages to the system. Its addresses stay valid until it is collected. */
   discardSlab(slab: ArrayBuffer): void;
   crc32c(bytes: Uint8Array): number;
+  crc32cCombine(crcA: number, crcB: number, byteLengthB: number): number;
   bypassCache(descriptor: number): void;
   /** Resolves with an errno, or 0. */
   evict(path: string): Promise<number>;

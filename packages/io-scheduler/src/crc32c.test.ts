@@ -54,7 +54,7 @@ describe.each([
   test.skipIf([compiler, qemu].some((tool) => spawnSync(tool, ["--version"]).status !== 0))(`uses the ${path}`, () => {
     const program = join(scratchFolder(), "crc");
     const cwd = fileURLToPath(new URL("../native", import.meta.url));
-    execFileSync(compiler, ["-std=c++17", "-O3", "-static", "crc32c.cc", "crc32c.test.cc", "-o", program], { cwd });
+    execFileSync(compiler, ["-std=c++17", "-O3", "-static", "crc32c.test.cc", "-o", program], { cwd });
     const output = execFileSync(qemu, ["-cpu", cpu, program], { encoding: "utf8" });
     expect(output).toBe(`${path} e3069283 0 mismatches\n`);
   });
