@@ -78,3 +78,15 @@ export async function scriptedModel(script: (prompt: string) => string | number[
     [Symbol.asyncDispose]: async () => info[Symbol.dispose](),
   } satisfies Partial<Model> as unknown as Model;
 }
+
+/** Calls the tool `balance` if it has one, and then reports its result. `prompts` are those that it has seen. */
+export async function accountant(): Promise<{ model: Model; prompts: string[] }> {
+  const prompts: string[] = [];
+  const model = await scriptedModel((prompt) => {
+    prompts.push(prompt);
+    if (prompt.includes("Break")) throw new Error("The drive is gone.");
+    if (prompt.includes("1234")) return replyText("Now I know.", "It is 1234 €.");
+    return prompt.includes("balance") ? replyText("Look it up.", "", { balance: '{"account":"cash"}' }) : "Voilà 🙂";
+  });
+  return { model, prompts };
+}

@@ -55,7 +55,7 @@ export async function answer(
   await Promise.all(choices.map((choice) => complete(choice).catch((error) => failed.abort(error))));
   signal.throwIfAborted();
   const usage = usageOf(request, choices);
-  send(format.closing(usage));
+  send(format.closing(usage, choices));
   return { body: format.whole(choices, usage), usage };
 }
 

@@ -1,5 +1,5 @@
 // One choice of a response: its tokens, and the sum of its events.
-import type { ChatEvent, EndEvent } from "@k3-engine/moe-runtime";
+import type { ChatEvent, EndEvent, TextEvent } from "@k3-engine/moe-runtime";
 import type { StreamDecoder, Tokenizer, ToolCall } from "@k3-engine/tokenizer";
 import type { Logprobs, SavedToken } from "./saved-token.ts";
 
@@ -28,6 +28,11 @@ export class Choice {
   ) {
     this.tokens = earlier.filter(({ choice }) => choice === index);
     this.#decoder = tokenizer.decoder({ continuation: true });
+  }
+
+  /** For the event that it has just taken. */
+  scoredBy({ type, positions }: TextEvent): ScoredToken[] {
+    return this.scored[type].slice(this.scored[type].length - positions.length);
   }
 
   add(event: ChatEvent): void {

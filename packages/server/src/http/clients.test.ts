@@ -1,22 +1,14 @@
 // OpenAI's own clients, unchanged. A script stands in for the model's logits.
 import { execFile } from "node:child_process";
-import { createRequire } from "node:module";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import OpenAI6 from "openai";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { replyText, scriptedModel } from "../models.test-support.ts";
+import { accountant } from "../models.test-support.ts";
 import { paced, started, untilAborted } from "./client.test-support.ts";
+import { latest, OpenAI } from "./openai.test-support.ts";
 import { KEEP_ALIVE_MS } from "./response-writer.ts";
 
-const scripted = await scriptedModel((prompt) => {
-  if (prompt.includes("Break")) throw new Error("The drive is gone.");
-  if (prompt.includes("1234")) return replyText("Now I know.", "It is 1234 €.");
-  return prompt.includes("balance") ? replyText("Look it up.", "", { balance: '{"account":"cash"}' }) : "Voilà 🙂";
-});
-// Version 7 asks for Node 22, so it cannot be a dependency here. OPENAI_NODE names a folder that has it.
-const latest = process.env.OPENAI_NODE;
-const OpenAI: typeof OpenAI6 = latest ? createRequire(import.meta.url)(latest).OpenAI : OpenAI6;
+const { model: scripted } = await accountant();
 const start = () => started(scripted, { apiKey: "key", modelName: "scripted" });
 const connect = async (apiKey = "key") => new OpenAI({ baseURL: `${(await start()).url}/v1`, apiKey, maxRetries: 0 });
 const asking = (content) => ({ model: "gpt-4o", messages: [{ role: "user" as const, content }] });

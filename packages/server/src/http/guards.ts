@@ -41,7 +41,7 @@ export function originGuard(allowed: readonly string[]): MiddlewareHandler<Env> 
       .setHeader("Vary", "Origin");
     if (c.req.method !== "OPTIONS") return next();
     return c.body(null, 204, {
-      "Access-Control-Allow-Methods": "GET, POST",
+      "Access-Control-Allow-Methods": "GET, POST, DELETE",
       "Access-Control-Allow-Headers": c.req.header("access-control-request-headers") ?? "",
     });
   };
@@ -52,12 +52,12 @@ export function keyGuard(apiKey: string): MiddlewareHandler<Env> {
   const digest = (key: string): Buffer => createHash("sha256").update(key).digest();
   const expected = digest(apiKey);
   return async (c, next) => {
-    const given = /^Bearer +(.+)$/i.exec(c.req.header("authorization") ?? "")?.[1];
-    if (given !== undefined && timingSafeEqual(digest(given), expected)) return next();
+    const bearer = /^Bearer +(.+)$/i.exec(c.req.header("authorization") ?? "")?.[1];
+    const given = [bearer, c.req.header("x-api-key")].filter((key) => key !== undefined);
+    if (given.some((key) => timingSafeEqual(digest(key), expected))) return next();
     c.header("WWW-Authenticate", "Bearer");
-    const found = given === undefined ? "none" : "another";
-    throw new ApiError(401, `Expected this server's API key, found ${found}. Send "Authorization: Bearer KEY".`, {
-      code: "invalid_api_key",
-    });
+    const found = given.length === 0 ? "none" : "another";
+    const message = `Expected this server's API key, found ${found}. Send "Authorization: Bearer KEY" or "X-Api-Key: KEY".`;
+    throw new ApiError(401, message, { code: "invalid_api_key" });
   };
 }

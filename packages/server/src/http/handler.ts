@@ -7,14 +7,22 @@ import { answer } from "../answers/answer.ts";
 import { ApiError, toApiError } from "../answers/errors.ts";
 import { isRecord } from "../answers/json.ts";
 import type { SavedToken } from "../answers/saved-token.ts";
-import { checkParameters, type Endpoint, prepare } from "../openai/prepare.ts";
+import { checkParameters, type Endpoint, prepare } from "../endpoints.ts";
+import { StoredResponses } from "../responses/stored.ts";
 import { readJson } from "./body.ts";
 import { InterruptedAnswers } from "./interrupted.ts";
 import { Metrics, type Status } from "./metrics.ts";
 import { ResponseWriter } from "./response-writer.ts";
+import { wireOf } from "./wire.ts";
 
 /** The status that nginx made customary in logs. No client sees it. */
 const CLIENT_LEFT = 499;
+
+/** Each takes the body of another route, and gives the length of its prompt with these fields. */
+export const COUNTING = {
+  "/v1/messages/count_tokens": { endpoint: "/v1/messages", lacks: { max_tokens: 0 }, fields: {} },
+  "/v1/responses/input_tokens": { endpoint: "/v1/responses", lacks: {}, fields: { object: "response.input_tokens" } },
+} as const;
 
 interface HandlerOptions {
   readonly modelName: string;
@@ -26,6 +34,7 @@ interface HandlerOptions {
 export class RequestHandler implements AsyncDisposable {
   model: Model | undefined;
   readonly metrics: Metrics;
+  readonly responses: StoredResponses = new StoredResponses();
   readonly #loading: Promise<Model>;
   readonly #interrupted = new InterruptedAnswers();
   /** The open requests, each with the promise of its connection's end. */
@@ -47,23 +56,54 @@ export class RequestHandler implements AsyncDisposable {
   }
 
   /** Writes the answer, or its failure. Throws only while nothing has been written. */
-  async respond(endpoint: Endpoint, http: HttpBindings): Promise<void> {
+  respond(endpoint: Endpoint, http: HttpBindings): Promise<void> {
+    return this.#handle(endpoint, http, (body, writer, signal) => this.#answer(endpoint, body, http, writer, signal));
+  }
+
+  count(route: keyof typeof COUNTING, http: HttpBindings): Promise<void> {
+    const { endpoint, lacks, fields } = COUNTING[route];
+    return this.#handle(route, http, async (given, writer, signal) => {
+      const body = isRecord(given) ? { ...lacks, ...given } : given;
+      const model = await this.#modelFor(endpoint, body, signal);
+      const [{ length }] = prepare(model.info, endpoint, body).prompts;
+      writer.finish({ ...fields, input_tokens: length });
+      return `prompt ${length}`;
+    });
+  }
+
+  /** `work` resolves to the counts for the log. */
+  async #handle(
+    route: string,
+    http: HttpBindings,
+    work: (body: unknown, writer: ResponseWriter, signal: AbortSignal) => Promise<string>,
+  ): Promise<void> {
     const startMs = performance.now();
     const signal = this.#admit(http);
     const body = await readJson(http).catch((error) => Promise.reject(signal.reason ?? error));
     signal.throwIfAborted();
-    const writer = new ResponseWriter(http.outgoing, isRecord(body) && body.stream === true);
+    const isStream = isRecord(body) && body.stream === true && !(route in COUNTING);
+    const writer = new ResponseWriter(http.outgoing, wireOf(route), isStream);
     try {
-      const counts = await this.#answer(endpoint, body, http, writer, signal);
-      this.#record(endpoint, 200, `${counts}, ${((performance.now() - startMs) / 1000).toFixed(1)} s`);
+      const counts = await work(
+        route.startsWith("/v1/responses") ? this.responses.resolve(body) : body,
+        writer,
+        signal,
+      );
+      this.#record(route, 200, `${counts}, ${((performance.now() - startMs) / 1000).toFixed(1)} s`);
     } catch (cause) {
       const error = toApiError(cause);
       if (error.status !== CLIENT_LEFT) writer.fail(error);
-      this.recordFailure(endpoint, error);
+      this.recordFailure(route, error);
     }
   }
 
-  /** Resolves to the counts for the log. */
+  async #modelFor(endpoint: Endpoint, body: unknown, signal: AbortSignal): Promise<Model> {
+    if (this.model) return this.model;
+    // Once a keep-alive has gone out, a refusal can no longer have its status.
+    checkParameters(endpoint, body);
+    return await Promise.race([this.#loading, once(signal, "abort").then(() => Promise.reject(signal.reason))]);
+  }
+
   async #answer(
     endpoint: Endpoint,
     body: unknown,
@@ -72,11 +112,7 @@ export class RequestHandler implements AsyncDisposable {
     signal: AbortSignal,
   ): Promise<string> {
     const { modelName, maxTokens } = this.options;
-    // Once a keep-alive has gone out, a refusal can no longer have its status.
-    if (!this.model) checkParameters(endpoint, body);
-    const model =
-      this.model ??
-      (await Promise.race([this.#loading, once(signal, "abort").then(() => Promise.reject(signal.reason))]));
+    const model = await this.#modelFor(endpoint, body, signal);
     let request = prepare(model.info, endpoint, body, { maxTokens });
     // OpenAI's and Anthropic's clients number their retries in this header.
     const partial = await this.#interrupted.begin(request, Number(incoming.headers["x-stainless-retry-count"]) > 0);
@@ -107,6 +143,7 @@ export class RequestHandler implements AsyncDisposable {
       onChunk,
     });
     isAnswered = true;
+    if (endpoint === "/v1/responses") this.responses.add(body, response);
     writer.finish(response);
     this.metrics.promptTokens.inc(usage.prompt);
     this.metrics.cachedTokens.inc(usage.cached);
@@ -151,5 +188,6 @@ export class RequestHandler implements AsyncDisposable {
     for (const controller of this.#open.keys()) controller.abort(this.#closed);
     await Promise.all(this.#open.values());
     this.#interrupted[Symbol.dispose]();
+    this.responses.clear();
   }
 }

@@ -1,6 +1,7 @@
 // Writes one answer, which may take hours, to a connection that must never fall silent.
 import type { ServerResponse } from "node:http";
 import type { ApiError } from "../answers/errors.ts";
+import type { Wire } from "./wire.ts";
 
 export const KEEP_ALIVE_MS = 15_000;
 /** A client that is behind at so many keep-alives in a row is cut off, so that its backlog cannot grow for ever. */
@@ -8,10 +9,12 @@ const MOST_TICKS_BEHIND = 4;
 
 export class ResponseWriter {
   #ticksBehind = 0;
+  #chunks = 0;
 
   /** The connection must be open. */
   constructor(
     private readonly outgoing: ServerResponse,
+    private readonly wire: Wire,
     private readonly isStream: boolean,
   ) {
     const timer = setInterval(() => this.#keepAlive(), KEEP_ALIVE_MS);
@@ -29,19 +32,20 @@ export class ResponseWriter {
   }
 
   chunk(chunk: object): void {
-    if (this.isStream) this.outgoing.write(`data: ${JSON.stringify(chunk)}\n\n`);
+    if (this.isStream) this.outgoing.write(this.wire.frame(chunk, this.#chunks++));
   }
 
   finish(response: object): void {
-    this.outgoing.end(this.isStream ? "data: [DONE]\n\n" : JSON.stringify(response));
+    this.outgoing.end(this.isStream ? this.wire.streamEnd : JSON.stringify(response));
   }
 
-  fail({ status, body }: ApiError): void {
+  fail(error: ApiError): void {
     const { outgoing } = this;
+    const body = this.wire.errorBody(error);
     if (!outgoing.headersSent) {
-      outgoing.writeHead(status, { "Content-Type": "application/json" }).end(JSON.stringify(body));
+      outgoing.writeHead(error.status, { "Content-Type": "application/json" }).end(JSON.stringify(body));
     } else if (this.isStream) {
-      this.chunk(body);
+      this.chunk(this.wire.errorChunk(error));
       outgoing.end();
     } else {
       // The 200 is out. Only a broken connection keeps a client from taking the error for an answer.

@@ -2,9 +2,9 @@
 
 export { parsed } from "../answers/json.ts";
 export { savedTokenSchema } from "../answers/saved-token.ts";
+export { ENDPOINTS } from "../endpoints.ts";
 export { createJob, formerIdOf } from "../jobs/job.ts";
 export { Journal } from "../jobs/journal.ts";
 export { lockOutput } from "../jobs/lock.ts";
 export { measure } from "../jobs/measure.ts";
 export { runJob, UnfinishedJobError } from "../jobs/runner.ts";
-export { ENDPOINTS } from "../openai/prepare.ts";

@@ -6,6 +6,9 @@ const bodySchema = z.object({
   usage: z.object({ completion_tokens: z.int() }),
 });
 
+/** A response or a message has one choice. */
+const singleSchema = z.object({ cut_by: z.string(), usage: z.object({ output_tokens: z.int() }) });
+
 export interface Cut {
   /** The indexes of the choices that were cut. */
   readonly choices: readonly number[];
@@ -17,6 +20,8 @@ export interface Cut {
 
 /** Undefined for a response that is no answer, or whose choices all ended by themselves. */
 export function cutOf(body: unknown): Cut | undefined {
+  const single = singleSchema.safeParse(body).data;
+  if (single) return { choices: [0], totalTokens: single.usage.output_tokens, by: single.cut_by };
   const answer = bodySchema.safeParse(body).data;
   const cut = answer?.choices.filter((choice) => choice.finish_reason === "length") ?? [];
   if (!answer || cut.length === 0) return undefined;

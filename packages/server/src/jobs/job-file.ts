@@ -5,7 +5,7 @@ import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { quote } from "@k3-engine/expert-store/internal";
 import { ApiError } from "../answers/errors.ts";
 import { isRecord, parseJson } from "../answers/json.ts";
-import { ENDPOINTS, type Endpoint } from "../openai/prepare.ts";
+import { ENDPOINTS, type Endpoint } from "../endpoints.ts";
 import { createJob, type Job } from "./job.ts";
 import { chunksOf, type Line, linesOf } from "./lines.ts";
 
@@ -124,7 +124,7 @@ function requestOf(value: Record<string, unknown>): { url: Endpoint; body: Recor
   if (method !== "POST" && method !== "post")
     throw fault("invalid_job", '"POST" as `method`', quote(method), "Change it.");
   if (!ENDPOINTS.includes(url as Endpoint)) {
-    throw fault("invalid_url", `${ENDPOINTS.join(" or ")} as \`url\``, quote(url), "Use one of them.");
+    throw fault("invalid_url", `one of ${ENDPOINTS.join(", ")} as \`url\``, quote(url), "Use one of them.");
   }
   if (!isRecord(body)) throw fault("invalid_job", "an object as `body`", quote(body), "Put the request there.");
   // Such as a `max_tokens` that slipped out of the body, and would otherwise be dropped.

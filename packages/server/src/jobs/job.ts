@@ -7,7 +7,7 @@ export interface Job {
   /** 24 hexadecimal digits, hashed from `customId`, `url` and `body`. */
   readonly id: string;
   readonly customId: string;
-  readonly url: "/v1/chat/completions" | "/v1/completions";
+  readonly url: "/v1/chat/completions" | "/v1/completions" | "/v1/responses" | "/v1/messages";
   /** The request, as the server takes it. */
   readonly body: unknown;
   /** For a body that sets no limit. */
@@ -28,7 +28,7 @@ export function formerIdOf({ customId, url, body }: Omit<Job, "id">, maxTokens: 
 }
 
 export function hasOwnLimit(body: unknown): boolean {
-  return isRecord(body) && (body.max_tokens ?? body.max_completion_tokens) != null;
+  return isRecord(body) && (body.max_tokens ?? body.max_completion_tokens ?? body.max_output_tokens) != null;
 }
 
 /** Stored ids depend on this list, so only a field that requests could not have before may join it. */
@@ -56,11 +56,12 @@ function essenceOf(body: unknown): unknown {
 }
 
 /** These may be spelt out in the prompt, with their keys in the order given. */
-const VERBATIM = ["tools", "response_format", "arguments"];
+const VERBATIM = ["tools", "response_format", "arguments", "schema"];
 
 function sorted(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(sorted);
   if (!isRecord(value)) return value;
+  if (value.type === "tool_use") return value;
   const keys = Object.keys(value).sort();
   return Object.fromEntries(keys.map((key) => [key, VERBATIM.includes(key) ? value[key] : sorted(value[key])]));
 }

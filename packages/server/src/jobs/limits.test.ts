@@ -47,6 +47,24 @@ test("a higher limit continues cut answers from their tokens, and ends as if it 
   expect(comparable(batch.output)).toEqual(await undisturbed({ maxTokens: 14 }));
 });
 
+test("jobs for the other APIs outlast a kill, and go on under a higher limit", async () => {
+  const job = (url, body) => JSON.stringify({ custom_id: JSON.stringify(body), url, body: { ...body, ...endless } });
+  const lines = [
+    job("/v1/responses", { input: "Hello" }),
+    job("/v1/responses", { input: "Hello", max_output_tokens: 3 }),
+    job("/v1/messages", { messages: [{ role: "user", content: "Hello" }], max_tokens: 4 }),
+  ].join("\n");
+  const [batch, straight] = [new ScratchBatch(model, lines), new ScratchBatch(model, lines)];
+  await batch.stopAfter(4, {}, { maxTokens: 5 });
+  expect(await batch.run({ maxTokens: 5 })).toEqual(summaryOf({ jobs: 3, cut: 3 }));
+  expect(await batch.run({ maxTokens: 7 })).toEqual(summaryOf({ jobs: 3, cut: 3, earlier: 2 }));
+  expect(batch.seen.tokens).toBe(2);
+  await straight.run({ maxTokens: 7 });
+  const replies = (of) => of.records().map(({ response: { body } }) => JSON.stringify(body.output ?? body.content));
+  expect(replies(batch).sort()).toEqual(replies(straight).sort());
+  expect(new Set(replies(batch)).size).toBe(3);
+});
+
 test("a cut choice goes on beside one that has ended", async () => {
   const info = await inspectModel(demo);
   const next = ({ position, seed }) => (seed === 1 && position === 7 ? info.tokenizer.stopTokens[0] : 300);

@@ -1,7 +1,7 @@
 // How much work and memory a job needs. Finding out reads no weights.
 import { crc32 } from "node:zlib";
 import type { ModelInfo } from "@k3-engine/moe-runtime";
-import { prepare } from "../openai/prepare.ts";
+import { prepare } from "../endpoints.ts";
 import type { Job } from "./job.ts";
 
 /** Few replies come near a generous limit. One that goes further takes its memory from the cache. */

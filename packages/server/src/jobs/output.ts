@@ -39,7 +39,7 @@ const recordSchema = z.object({
         .object({ completion_tokens: z.int().optional(), output_tokens: z.int().optional() })
         .optional()
         .catch(undefined),
-      error: z.object({ code: z.string().nullish() }).optional(),
+      error: z.object({ code: z.string().nullish() }).nullish(),
     }),
   }),
 });

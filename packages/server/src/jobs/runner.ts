@@ -3,7 +3,7 @@ import { isMachineLimit, type Model } from "@k3-engine/moe-runtime";
 import { answer, DEFAULT_MODEL_NAME } from "../answers/answer.ts";
 import { toApiError } from "../answers/errors.ts";
 import type { SavedToken } from "../answers/saved-token.ts";
-import { prepare } from "../openai/prepare.ts";
+import { prepare } from "../endpoints.ts";
 import type { Job } from "./job.ts";
 
 /** An HTTP response, as a batch's output holds it. */

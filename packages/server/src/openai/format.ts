@@ -2,7 +2,13 @@
 import type { ChatEvent } from "@k3-engine/moe-runtime";
 import type { Tokenizer, ToolCall } from "@k3-engine/tokenizer";
 import type { Choice, ScoredToken } from "../answers/choice.ts";
-import type { PreparedRequest, ResponseFormat, ResponseNames, Usage } from "../answers/request.ts";
+import {
+  cutBy,
+  type PreparedRequest,
+  type ResponseFormat,
+  type ResponseNames,
+  type Usage,
+} from "../answers/request.ts";
 import { chatLogprobs, completionLogprobs } from "./logprobs.ts";
 
 export class OpenAiFormat implements ResponseFormat {
@@ -44,8 +50,8 @@ export class OpenAiFormat implements ResponseFormat {
       const index = choice.toolCalls.length - 1;
       return { delta: { tool_calls: [{ index, ...this.#toolCall(choice.index, index, event) }] } };
     }
-    const { type, text, positions } = event;
-    const scored = choice.scored[type].slice(choice.scored[type].length - positions.length);
+    const { type, text } = event;
+    const scored = choice.scoredBy(event);
     if (type === "reasoning") return { delta: { reasoning_content: text }, logprobs: this.#logprobs([], scored) };
     return { ...(this.request.chat ? { delta: { content: text } } : { text }), logprobs: this.#logprobs(scored, []) };
   }
@@ -58,11 +64,9 @@ export class OpenAiFormat implements ResponseFormat {
     };
   }
 
-  /** `cut_by` is k3's own: it tells the user's limit from one that nobody chose. */
   #ending({ end, toolCalls }: Choice): object {
     if (end?.finishReason !== "length") return { finish_reason: toolCalls.length > 0 ? "tool_calls" : "stop" };
-    const limit = this.request.isDefaultLimit ? "default" : "max_tokens";
-    return { finish_reason: "length", cut_by: end.cutBy === "context" ? "context" : limit };
+    return { finish_reason: "length", cut_by: cutBy(this.request, end) };
   }
 
   #head(chatObject: string): object {

@@ -1,14 +1,11 @@
 // A parameter is honoured, or cannot change the answer, or is refused. None is dropped.
-import { quote } from "@k3-engine/expert-store/internal";
 import { isListOf, isText } from "@k3-engine/moe-runtime/internal";
 import { z } from "zod";
 import { ApiError } from "../answers/errors.ts";
+import { flag, MAX_STOPS, MAX_TEXT_LENGTH, readFields, unsupportedField, whole } from "../answers/fields.ts";
 import { isRecord } from "../answers/json.ts";
 
 export const MAX_CHOICES = 64;
-const MAX_STOPS = 16;
-/** For a stop string or a salt. */
-const MAX_TEXT_LENGTH = 1000;
 const MAX_TOP_LOGPROBS = 20;
 
 /** These say who asks, or how to bill, store or speed up the request. */
@@ -33,18 +30,10 @@ const NEUTRAL_VALUES = new Map<string, readonly unknown[]>([
   ["verbosity", ["medium"]],
 ]);
 
-const whole = (min: number, max?: number): z.ZodInt => {
-  const expected = max === undefined ? `a whole number, ${min} or more` : `a whole number from ${min} to ${max}`;
-  return z
-    .int(expected)
-    .min(min, expected)
-    .max(max ?? Number.MAX_SAFE_INTEGER, expected);
-};
 const between = (min: number, max: number): z.ZodNumber => {
   const expected = `a number from ${min} to ${max}`;
   return z.number(expected).min(min, expected).max(max, expected);
 };
-const flag = z.boolean("true or false");
 // Lists are checked by hand: zod records a fault for each wrong item, which for one large body takes gigabytes.
 const isShortText = (value: unknown): boolean => isText(value) && value.length <= MAX_TEXT_LENGTH;
 const isIds = (value: unknown): boolean => isListOf(Number.isSafeInteger, value);
@@ -122,25 +111,16 @@ export function unsupported(param: string, message: string): ApiError {
   return new ApiError(400, message, { code: "unsupported_parameter", param });
 }
 
-function check<Schema extends z.ZodObject>(schema: Schema, body: unknown): z.infer<Schema> {
-  if (!isRecord(body)) throw new ApiError(400, `Expected the request to be a JSON object, found ${quote(body)}.`);
+function check<T>(schema: z.ZodType<T> & { shape: object }, body: unknown): T {
+  if (!isRecord(body)) return readFields(schema, body);
   // Null stands for an absent value throughout the API.
-  const given = Object.entries(body).filter(([name, value]) => value !== null && !WITHOUT_EFFECT.has(name));
+  const given = Object.entries(body).filter(([name, value]) => value != null && !WITHOUT_EFFECT.has(name));
   for (const [name, value] of given) if (!Object.hasOwn(schema.shape, name)) checkNeutral(name, value);
-  const result = schema.safeParse(Object.fromEntries(given));
-  if (result.success) return result.data;
-  const [issue] = result.error.issues;
-  const { path, message } = issue;
-  if (issue.code === "unrecognized_keys") checkNeutral(`${path[0] as string}.${issue.keys[0]}`, undefined);
-  const found = path.reduce<unknown>((value, key) => (value as Record<PropertyKey, unknown>)?.[key], body);
-  const param = z.core.toDotPath(path);
-  if (found == null) throw new ApiError(400, `Expected \`${param}\`, found none. Add it.`, { param });
-  throw new ApiError(400, `Expected \`${param}\` to be ${message}, found ${quote(found)}.`, { param });
+  return readFields(schema, Object.fromEntries(given));
 }
 
 function checkNeutral(name: string, value: unknown): void {
   const neutral = NEUTRAL_VALUES.get(name)?.map((each) => JSON.stringify(each));
   if (neutral?.includes(JSON.stringify(value))) return;
-  const remedy = neutral ? `Remove it, or set it to ${neutral[0]}.` : "Remove it.";
-  throw unsupported(name, `The parameter ${quote(name)} is not supported here. ${remedy}`);
+  throw unsupportedField(name, neutral && `Remove it, or set it to ${neutral[0]}.`);
 }

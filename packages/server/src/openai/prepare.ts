@@ -13,8 +13,7 @@ import {
   MAX_CHOICES,
 } from "./parameters.ts";
 
-export const ENDPOINTS = ["/v1/chat/completions", "/v1/completions"] as const;
-export type Endpoint = (typeof ENDPOINTS)[number];
+export type Endpoint = "/v1/chat/completions" | "/v1/completions";
 
 const DEFAULT_COMPLETION_TOKENS = 256;
 
