@@ -8,12 +8,17 @@ import { downloadDisplay } from "./io/download.ts";
 /** This file is one level below the package, in src/ and in dist/. */
 const DEMO = fileURLToPath(new URL("../demo", import.meta.url));
 
+/** The demo's folder for `demo`, unless a folder has that name. */
+export function localPathOf(model: string): string {
+  return model === "demo" && !statSync(model, { throwIfNoEntry: false })?.isDirectory() ? DEMO : model;
+}
+
 /** The folder of a model. `skipWeights` fetches only the configs and the tokenizer of a hub name. */
 export async function resolveModel(
   model: string,
   options: { skipWeights?: boolean; signal?: AbortSignal } = {},
 ): Promise<string> {
-  if (model === "demo" && !statSync(model, { throwIfNoEntry: false })?.isDirectory()) return DEMO;
+  if (localPathOf(model) === DEMO) return DEMO;
   using display = downloadDisplay(model, `Run \`k3 pull ${model} --yes\` first.`, options.signal);
   return await findModel(model, { ...display, ...options });
 }

@@ -138,6 +138,19 @@ export function createProgram(): Command {
     .action(async (repo, dir, flags) => (await import("./commands/pull.ts")).pull(repo, dir, flags));
 
   program
+    .command("list")
+    .description("show the models on this machine, and the space that each takes")
+    .option("--json", "print one JSON object")
+    .action(async (flags) => (await import("./commands/models.ts")).list(flags));
+
+  program
+    .command("rm")
+    .description("remove what k3 downloaded or made for a model, after showing it; your own files stay")
+    .argument("<model>", "a hub name or a folder that k3 list shows")
+    .option("--yes", "do not ask")
+    .action(async (model, flags) => (await import("./commands/models.ts")).remove(model, flags));
+
+  program
     .command("place")
     .description("copy experts to further drives; later runs find them without flags")
     .argument("<model>", MODEL)

@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { announceTask, EngineStore } from "@k3-engine/expert-store/internal";
+import { announceTask, EngineStore, rememberModel } from "@k3-engine/expert-store/internal";
 import type { Backend } from "@k3-engine/kernels";
 import type { ChatMessage, ChatRequest } from "@k3-engine/tokenizer";
 import { openBackend } from "./backends/choose.ts";
@@ -18,6 +18,7 @@ import { ModelFiles, type ModelInfo, type Prompt } from "./model-info.ts";
 import { openStateFiles } from "./open-state-files.ts";
 import { type Activity, Batcher } from "./sharing/batcher.ts";
 import { anySignal } from "./signals.ts";
+import { copyFolderOf } from "./weights/trunk-copy.ts";
 
 /** Rows a pass when every row wants logits, which take 655 KB each for K3. */
 const EVALUATED_ROWS = 512;
@@ -80,13 +81,17 @@ export async function loadModel(source: string | ModelInfo, given: WithSizes<Loa
     const { folder, architecture } = info;
     const checkpoint = await openCheckpoint(folder, architecture, options);
     if (checkpoint.store instanceof EngineStore) weights = checkpoint.store.identity;
+    const trunks = copyFolderOf(architecture, options.exact ?? false, options.trunkCopy);
+    await rememberModel(folder, { identities: weights ? [weights] : [], trunkFolders: trunks ? [trunks] : [] });
     engine = await startEngine(checkpoint, architecture, backend, options);
     const loaded = { architecture, backend, exact: options.exact ?? false, store: checkpoint.store };
     identities = await identitiesOf(folder, loaded);
+    const archive = options.reuseState === false ? undefined : await openStateFiles(identities, loaded, options);
+    if (archive) await rememberModel(folder, { statePrefixes: archive.prefixes });
     batcher = new Batcher(engine, {
       boundaries: info.advice.stopTokens,
       reuseState: options.reuseState,
-      archive: options.reuseState === false ? undefined : await openStateFiles(identities, loaded, options),
+      archive,
     });
   } catch (error) {
     await close();

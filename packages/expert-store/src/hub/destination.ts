@@ -1,5 +1,5 @@
 // Where a repository's files go: a plain folder, or the cache that is shared with the hub's other clients.
-import { mkdir, readFile, rm, symlink } from "node:fs/promises";
+import { mkdir, readFile, rm, stat, symlink } from "node:fs/promises";
 import { dirname, join, relative, resolve } from "node:path";
 import { z } from "zod";
 import { fileSize } from "../checkpoint/files.ts";
@@ -20,6 +20,21 @@ export interface PullRecord {
   readonly drives: string[];
   /** `HASH@MTIME` of each file that was found right, so that a rerun need not read it. */
   readonly checked: string[];
+  /** What k3 itself put there, and so may remove. */
+  readonly own?: Own;
+}
+
+export interface Own {
+  /** The real path of the record's folder. A folder that was moved or copied is the user's. */
+  readonly root: string;
+  readonly isNewFolder: boolean;
+  /** `ownStampOf` each fetched file, by its real path. */
+  readonly files: Record<string, string>;
+}
+
+export async function ownStampOf(path: string): Promise<string> {
+  const { size, mtimeMs } = await stat(path);
+  return `${size} ${mtimeMs}`;
 }
 
 export const recordFile: StoredFile<PullRecord> = new StoredFile(
@@ -31,6 +46,7 @@ export const recordFile: StoredFile<PullRecord> = new StoredFile(
     refs: z.record(z.string(), z.string().refine(isCommit)).optional(),
     drives: z.array(z.string()),
     checked: z.array(z.string()),
+    own: z.object({ root: z.string(), isNewFolder: z.boolean(), files: z.record(z.string(), z.string()) }).optional(),
   }),
   "Delete it and pull again: the files that are right are kept.",
   2,

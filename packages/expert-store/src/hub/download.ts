@@ -4,6 +4,7 @@ import { dirname, join, resolve } from "node:path";
 import { exists } from "../checkpoint/files.ts";
 import { INDEX_FILE, LONE_FILE } from "../checkpoint/shard-index.ts";
 import { CheckpointError } from "../checkpoint-error.ts";
+import { rememberModel } from "../system/known-models.ts";
 import { lock } from "../system/lock.ts";
 import { announceTransfer } from "../system/running.ts";
 import { removeDrafts } from "../system/stored.ts";
@@ -40,7 +41,8 @@ export class Download {
     const { root, isCache } = destination;
     using hub = this.#hub;
     try {
-      await this.#lock(root);
+      const isNewFolder = await this.#lock(root);
+      const real = await realpath(root);
       await removeDrafts(root);
       const earlier = await recordFile.read(root);
       const revision = this.options.revision ?? ((!isCache && earlier?.revision) || "main");
@@ -53,6 +55,7 @@ export class Download {
         refs: isOldList ? undefined : (earlier?.refs ?? (await this.#firstRefs(earlier))),
         drives: await this.#chooseDrives(earlier?.drives ?? []),
         checked: earlier?.checked ?? [],
+        own: earlier?.own?.root === real ? earlier.own : { root: real, isNewFolder, files: {} },
       };
       const { checked, hasNewWeights } = await this.#fetch(commit, files, record);
       // Last, so that the name goes on meaning the older commit until this one is whole.
@@ -67,9 +70,10 @@ export class Download {
     }
   }
 
-  /** Makes and locks a folder. If nothing is put in it, it goes again. */
-  async #lock(folder: string): Promise<void> {
-    if (await mkdir(folder, { recursive: true })) this.#releases.push(() => rmdir(folder).catch(() => {}));
+  /** Makes and locks a folder. If nothing is put in it, it goes again. Returns whether it is new. */
+  async #lock(folder: string): Promise<boolean> {
+    const isNew = (await mkdir(folder, { recursive: true })) !== undefined;
+    if (isNew) this.#releases.push(() => rmdir(folder).catch(() => {}));
     const held = await lock(folder, "pull").catch((error) => {
       if (!(error instanceof CheckpointError)) throw error;
       throw new CheckpointError(
@@ -77,6 +81,7 @@ export class Download {
       );
     });
     this.#releases.push(() => held[Symbol.asyncDispose]());
+    return isNew;
   }
 
   /** What a version 1 record pinned without saying so. */
@@ -116,7 +121,11 @@ export class Download {
     }
     const wanted = files.filter((file) => !(options.skipWeights && isWeights(file)));
     using task = await announceTransfer({ kind: "download", subject: this.repo, folder: destination.root }, options);
-    const watched = { ...options, onProgress: task.onProgress };
+    const onPlan: PullOptions["onPlan"] = async (plan) => {
+      await options.onPlan?.(plan);
+      if (!destination.isCache) await rememberModel(destination.root, { repo: this.repo });
+    };
+    const watched = { ...options, onPlan, onProgress: task.onProgress };
     const fetcher = new Fetcher(this.#hub, destination, watched, this.#stop, this.#signal);
     const damaged = await fetcher.findDamaged(destination.folder(commit), wanted);
     const tasks = await planFiles(destination, commit, wanted, roots, damaged);

@@ -46,7 +46,7 @@ export async function pullWith(settings: HubSettings, repo: string, options: Pul
   });
 }
 
-async function holds(folder: string, names: Iterable<string>): Promise<boolean> {
+export async function holds(folder: string, names: Iterable<string>): Promise<boolean> {
   const sizes = await Promise.all([...names].map((name) => fileSize(join(folder, name))));
   return !sizes.includes(undefined);
 }

@@ -2,6 +2,7 @@
 import { stat } from "node:fs/promises";
 import { CheckpointError } from "../checkpoint-error.ts";
 import { codeOf } from "../system/errors.ts";
+import { pulledElsewhere } from "./elsewhere.ts";
 import { parseHubName } from "./name.ts";
 import type { PullOptions } from "./options.ts";
 import { pull } from "./pull.ts";
@@ -10,7 +11,7 @@ export type ResolveOptions = Omit<PullOptions, "revision" | "folder" | "drives" 
 
 /**
  * The folder of a model that is given as a path, `owner/name` or `owner/name@revision`. A path that exists wins. A hub
- * name is downloaded to the shared cache, unless it is there.
+ * name is downloaded to the shared cache, unless it is there or was pulled to another folder.
  */
 export async function resolveModel(model: string, options: ResolveOptions = {}): Promise<string> {
   // Whoever opens a path that is no folder says what is wrong with it.
@@ -21,6 +22,10 @@ export async function resolveModel(model: string, options: ResolveOptions = {}):
   if (name.revision === undefined && (await kindOf(model.split("/")[0])) === "folder") {
     throw new CheckpointError(`${absence} For the hub's model of that name, write ${model}@main.`);
   }
+
+  const elsewhere = await pulledElsewhere(name, options);
+  if (elsewhere?.isWhole) return elsewhere.folder;
+  if (elsewhere) return (await pull(name.repo, { ...options, folder: elsewhere.folder })).folder;
 
   let isOnHub = false;
   const onPlan: PullOptions["onPlan"] = (plan) => {

@@ -26,7 +26,7 @@ const ABANDONED_MS = 3_600_000;
 /** A process counts what others have written once it has itself written this share of a bound. */
 const RELIST_SHARE = 1 / 8;
 
-interface StateFile {
+export interface StateFile {
   readonly path: string;
   readonly place: string;
   readonly bytes: number;
@@ -61,7 +61,7 @@ function unlessAbsent(error: unknown): undefined {
 }
 
 /** This user's state files, least recently used first. Links and other users' files are neither trusted nor removed. */
-async function listFiles(folder: string): Promise<StateFile[]> {
+export async function listFiles(folder: string): Promise<StateFile[]> {
   const files: StateFile[] = [];
   for (const name of (await readdir(folder).catch(unlessAbsent)) ?? []) {
     const [, place, writer] = NAME.exec(name) ?? [];

@@ -1,5 +1,6 @@
 // One model's states in the folder of state files.
 import { type FileHandle, open } from "node:fs/promises";
+import { join } from "node:path";
 import type { Backend } from "@k3-engine/kernels";
 import type { Archive, ArchivedState } from "./archive.ts";
 import { isAbsence, placeOf, StateFolder } from "./files-folder.ts";
@@ -55,6 +56,12 @@ export class StateFiles implements Archive {
       });
     }
     return archive;
+  }
+
+  /** What the paths of this model's files start with. */
+  get prefixes(): string[] {
+    const { folder, key, formerKey } = this.options;
+    return [key, formerKey].flatMap((each) => (each ? join(folder, placeOf(each)) : []));
   }
 
   find(prompt: Input, least: number): ArchivedState | undefined {
