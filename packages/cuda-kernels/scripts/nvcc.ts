@@ -24,6 +24,7 @@ const RESIDENT_GROUPS: Record<string, number> = {
   mxfp4_tile: 4,
   attend_scores_large: 2,
   attend_values_large: 2,
+  choose_ranks: 3,
 };
 
 function wrapperOf({ name, threads, argsType, parameters }: Kernel): string {

@@ -64,24 +64,23 @@ kernel void gelu(constant GeluArgs& p [[buffer(0)]], device const float* x [[buf
   out[element_at(row, p.outStride, c)] = u * share;
 }
 
-// Here an output is a pair.
+// Here an output is a pair, and it is turned in place.
 struct RotateArgs {
-  uint count, rowPairs, headPairs, xStride, tableStride, outStride;
+  uint count, rowPairs, headPairs, headWidth, before, adjacent, xStride, tableStride;
 };
 
 [[max_total_threads_per_threadgroup(256)]]
-kernel void rotate_pairs(constant RotateArgs& p [[buffer(0)]], device const float* x [[buffer(1)]],
-                         device const float* table [[buffer(2)]], device float* out [[buffer(3)]],
-                         uint3 group [[threadgroup_position_in_grid]], uint tid [[thread_index_in_threadgroup]]) {
+kernel void rotate_pairs(constant RotateArgs& p [[buffer(0)]], device const float* table [[buffer(1)]],
+                         device float* x [[buffer(2)]], uint3 group [[threadgroup_position_in_grid]],
+                         uint tid [[thread_index_in_threadgroup]]) {
   uint i = group.x * 256 + tid, row = i / p.rowPairs, pair = i % p.headPairs;
   if (i >= p.count) return;
-  uint c = 2 * (i % p.rowPairs) - pair;
-  x += element_at(row, p.xStride, c);
+  uint first = p.adjacent != 0 ? 2 * pair : pair, gap = p.adjacent != 0 ? 1 : p.headPairs;
+  x += element_at(row, p.xStride, i % p.rowPairs / p.headPairs * p.headWidth + p.before + first);
   table += element_at(row, p.tableStride, pair);
-  out += element_at(row, p.outStride, c);
-  float a = x[0], b = x[p.headPairs], cosine = table[0], sine = table[p.headPairs];
-  out[0] = fma(a, cosine, -(b * sine));
-  out[p.headPairs] = fma(b, cosine, a * sine);
+  float a = x[0], b = x[gap], cosine = table[0], sine = table[p.headPairs];
+  x[0] = fma(a, cosine, -(b * sine));
+  x[gap] = fma(b, cosine, a * sine);
 }
 
 struct CombineArgs {

@@ -22,6 +22,10 @@ inline float activate(float gate, float up, Activation a) {
   return soft_cap(g, a.gateCap) * sigmoid(g) * soft_cap(u, a.upCap);
 }
 
+inline float inverse_rms(float squares, uint width, float eps) {
+  return precise::divide(1.0f, precise::sqrt(precise::divide(squares, float(width)) + eps));
+}
+
 // Every thread of a threadgroup of THREADS calls this and gets the same sum. `parts` holds THREADS / 32 floats, and may
 // be used again at once.
 template <uint THREADS>

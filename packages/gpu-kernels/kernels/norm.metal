@@ -1,4 +1,4 @@
-// RMS norms and attention residuals. A threadgroup sums one vector; its size depends on the vector's width alone.
+// Norms and attention residuals. A threadgroup sums one vector; its size depends on the vector's width alone.
 #include <metal_stdlib>
 #include "math.h"
 using namespace metal;
@@ -8,10 +8,6 @@ template <uint THREADS, uint BATCH>
 inline void load_batch(device const float* from, uint first, uint width, thread float* into) {
 #pragma unroll
   for (uint n = 0; n < BATCH; n++) into[n] = first + n * THREADS < width ? from[first + n * THREADS] : 0.0f;
-}
-
-inline float inverse_rms(float squares, uint width, float eps) {
-  return precise::divide(1.0f, precise::sqrt(precise::divide(squares, float(width)) + eps));
 }
 
 struct RmsNormArgs {
@@ -56,6 +52,28 @@ kernel void rms_norm_wide(constant RmsNormArgs& p [[buffer(0)]], device const fl
                           uint3 group [[threadgroup_position_in_grid]], uint tid [[thread_index_in_threadgroup]]) {
   SHARED float parts[16];
   normalize_run<512, 16>(p, x, weight, out, parts, group.x, tid);
+}
+
+struct LayerNormArgs {
+  uint width, runsPerRow, xStride, outStride, biased;
+  float eps;
+};
+
+[[max_total_threads_per_threadgroup(128)]]
+kernel void layer_norm(constant LayerNormArgs& p [[buffer(0)]], device const float* x [[buffer(1)]],
+                       device const float* weight [[buffer(2)]], device const float* bias [[buffer(3)]],
+                       device float* out [[buffer(4)]], uint3 group [[threadgroup_position_in_grid]],
+                       uint tid [[thread_index_in_threadgroup]]) {
+  SHARED float parts[4];
+  x += element_at(group.x / p.runsPerRow, p.xStride, group.x % p.runsPerRow * p.width);
+  out += element_at(group.x / p.runsPerRow, p.outStride, group.x % p.runsPerRow * p.width);
+  float sum = 0.0f, squares = 0.0f;
+#pragma unroll 8
+  for (uint c = tid; c < p.width; c += 128) sum += x[c];
+  float mean = precise::divide(threadgroup_sum<128>(sum, parts, tid), float(p.width));
+  for (uint c = tid; c < p.width; c += 128) squares = fma(x[c] - mean, x[c] - mean, squares);
+  float scale = inverse_rms(threadgroup_sum<128>(squares, parts, tid), p.width, p.eps);
+  for (uint c = tid; c < p.width; c += 128) out[c] = fma((x[c] - mean) * scale, weight[c], p.biased != 0 ? bias[c] : 0.0f);
 }
 
 struct MixScoresArgs {

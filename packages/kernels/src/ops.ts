@@ -3,6 +3,7 @@
 //
 // Below, `*` is elementwise, σ is the sigmoid, and "per row" means per token. An output overlaps no input, except where
 // an operation says "in place": there `out` may be exactly an input.
+import { ATTENTION_OPERATIONS } from "./attention-ops.ts";
 import {
   array,
   choice,
@@ -98,17 +99,65 @@ export const OPERATIONS = {
     },
     samples: [{ rows: 2, runs: 2, width: 64, eps: 1e-5 }],
   },
+  /** As `rmsNorm` of x - mean(x), plus `bias`. */
+  layerNorm: {
+    fields: {
+      weight: input("1", "width"),
+      bias: optional("1", "width"),
+      x: input("rows", "runs * width"),
+      eps: number(0),
+      out: output("rows", "runs * width"),
+    },
+    samples: [{ rows: 2, runs: 2, width: 200, eps: 1e-5 }, { bias: undefined }],
+  },
   /**
-   * RoPE, in place, over each run of d = `table.columns` columns: a head. A row of `table` has d / 2 cosines and then
-   * d / 2 sines, and pair i is (a, b) = (x[i], x[d / 2 + i]). It becomes (a cos - b sin, b cos + a sin).
+   * RoPE, in place, over d = `table.columns` columns of each head. The channels `before` and `after` them stay as they
+   * are. A row of `table` has d / 2 cosines and then d / 2 sines. Pair i is (a, b) = (x[i], x[d / 2 + i]), or
+   * (x[2i], x[2i + 1]) if `adjacent`. It becomes (a cos - b sin, b cos + a sin).
    */
   rotate: {
     fields: {
       table: input("rows", "2 * pairs"),
-      x: input("rows", "heads * 2 * pairs"),
-      out: output("rows", "heads * 2 * pairs"),
+      adjacent: orElse(flag, false),
+      before: orElse(size(0), 0),
+      after: orElse(size(0), 0),
+      x: input("rows", "heads * (before + pairs + pairs + after)"),
+      out: output("rows", "heads * (before + pairs + pairs + after)"),
     },
-    samples: [{ rows: 3, heads: 3, pairs: 16 }],
+    samples: [
+      { rows: 3, heads: 3, pairs: 16, before: 0, after: 0 },
+      { adjacent: true, before: 5, after: 2 },
+    ],
+  },
+  /**
+   * The weights of a hyper-connection between n = `streams` residual streams, which lie side by side in `x`.
+   * m = logits / sqrt(mean(x²) + normEps) has parts of n, n and n × n values, each times its `scale`, plus `base`.
+   * out = [σ(m₀) + eps ; 2σ(m₁) ; C]. C is the softmax of each row of m₂, plus eps. Its columns are then divided by
+   * (their sum + eps), and after that its rows and its columns, `iterations` - 1 times.
+   */
+  weighStreams: {
+    fields: {
+      streams: size(1, "16"),
+      x: input("rows", "streams * width"),
+      logits: input("rows", "streams * (streams + 2)"),
+      scale: input("1", "3"),
+      base: input("1", "streams * (streams + 2)"),
+      normEps: number(0),
+      eps: number(0),
+      iterations: size(1, "1024"),
+      out: output("rows", "streams * (streams + 2)"),
+    },
+    samples: [{ streams: 4, rows: 2, width: 160, normEps: 1e-5, eps: 1e-6, iterations: 3 }],
+  },
+  /** Stream j of `x` becomes post[j] * y + Σ_i C[i][j] * stream i, where `weights` is from `weighStreams`. */
+  mixStreams: {
+    fields: {
+      streams: size(1, "16"),
+      y: input("rows", "width"),
+      weights: input("rows", "streams * (streams + 2)"),
+      x: output("rows", "streams * width"),
+    },
+    samples: [{ streams: 4, rows: 2, width: 70 }],
   },
   /**
    * Attention residuals. A row of `x` holds vectors v_i of `out.columns` each, and
@@ -260,24 +309,7 @@ export const OPERATIONS = {
     },
     samples: [{ rows: 3, heads: 2, keyRows: 32, valueRows: 32, latent: 64 }],
   },
-  /**
-   * Causal attention for the last `q.rows` positions of one sequence; `keys` and `values` hold all its positions.
-   * Query head h uses key-value head floor(h * kvHeads / heads). Per row and head,
-   * out = Σ_t softmax(scale * q · keys[t])_t * values[t], over all t up to the row's own position.
-   * Absorbed MLA is the case of one key-value head whose values are the first columns of its keys.
-   */
-  attend: {
-    fields: {
-      heads: size(1),
-      kvHeads: size(1, "heads"),
-      q: input("rows", "heads * keyWidth"),
-      keys: input("past + rows", "kvHeads * keyWidth"),
-      values: input("past + rows", "kvHeads * valueWidth"),
-      scale: number(),
-      out: output("rows", "heads * valueWidth"),
-    },
-    samples: [{ rows: 5, past: 19, heads: 4, kvHeads: 2, keyWidth: 40, valueWidth: 32, scale: 0.5 }],
-  },
+  ...ATTENTION_OPERATIONS,
 } satisfies Record<string, Operation>;
 
 type Table = typeof OPERATIONS;
@@ -297,6 +329,9 @@ export type Gelu = Op<"gelu">;
 export type SigmoidGate = Op<"sigmoidGate">;
 export type Glu = Op<"glu">;
 export type RmsNorm = Op<"rmsNorm">;
+export type LayerNorm = Op<"layerNorm">;
+export type WeighStreams = Op<"weighStreams">;
+export type MixStreams = Op<"mixStreams">;
 export type Rotate = Op<"rotate">;
 export type Mix = Op<"mix">;
 export type Quantize = Op<"quantize">;
@@ -309,3 +344,6 @@ export type DeltaRule = Op<"deltaRule">;
 export type AbsorbKeys = Op<"absorbKeys">;
 export type ExpandValues = Op<"expandValues">;
 export type Attend = Op<"attend">;
+export type AttendChosen = Op<"attendChosen">;
+export type Choose = Op<"choose">;
+export type PoolRows = Op<"poolRows">;

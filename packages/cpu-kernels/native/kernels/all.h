@@ -8,6 +8,9 @@
 #include "rows.h"
 #include "recurrence.h"
 #include "attention.h"
+#include "attend.h"
+#include "indexer.h"
+#include "streams.h"
 // clang-format on
 
 void execute(const Command& command, Context& context) {

@@ -1,4 +1,4 @@
-// MLA: into the latent space, attention there, and back.
+// MLA: into the latent space, and back.
 
 // Rows of floats that lie a fixed distance apart.
 struct Strided {
@@ -114,80 +114,5 @@ inline void run(const ExpandValues& op, Context& context) {
       out[t] = op.out.row(first + t) + head * width;
     }
     multiplyFloats(op.weights.slice(head * (op.keyRows + width) + op.keyRows, width), 0, width, x, tokens, out);
-  });
-}
-
-// scores[t][position + r] = scale * queries[t] · keys[position + r].
-template <size_t R, size_t T>
-K3_INLINE void scoreKeys(Strided queries, Strided keys, size_t position, size_t width, float scale, Strided scores) {
-  Floats sums[R][T] = {};
-  eachVector(width, [&](size_t c, size_t n) __attribute__((always_inline)) {
-    Floats key[R];
-    K3_UNROLL for (size_t r = 0; r < R; r++) key[r] = load(keys.row(position + r) + c, n);
-    K3_UNROLL for (size_t t = 0; t < T; t++) {
-      const Floats query = load(queries.row(t) + c, n);
-      K3_UNROLL for (size_t r = 0; r < R; r++) sums[r][t] = multiplyAdd(key[r], query, sums[r][t]);
-    }
-  });
-  K3_UNROLL for (size_t t = 0; t < T; t++) {
-    K3_UNROLL for (size_t r = 0; r < R; r++) scores.row(t)[position + r] = scale * sumLanes(sums[r][t]);
-  }
-}
-
-// The softmax advances by spans that start at fixed positions, so a row's bits do not depend on how it was batched.
-constexpr size_t kSpanPositions = 48;
-// The most heads that share one reading of the cache.
-constexpr size_t kSharingHeads = 48;
-
-// One row, for `heads` consecutive heads that have the same key-value head.
-inline void attendHeads(const Attend& op, size_t row, size_t firstHead, size_t heads, Context& context) {
-  const size_t keyWidth = op.q.columns / op.heads, valueWidth = op.out.columns / op.heads;
-  const size_t kvHead = firstHead * op.kvHeads / op.heads, positions = op.keys.rows - op.q.rows + row + 1;
-  float spanScores[kSharingHeads * kSpanPositions], peaks[kSharingHeads], totals[kSharingHeads];
-  const Strided queries{op.q.row(row) + firstHead * keyWidth, keyWidth}, scores{spanScores, kSpanPositions};
-  const Strided out{op.out.row(row) + firstHead * valueWidth, valueWidth};
-  std::memset(out.data, 0, heads * valueWidth * sizeof(float));
-  std::fill_n(peaks, heads, -kInfinity);
-  std::fill_n(totals, heads, 0.0f);
-
-  for (size_t first = 0; first < positions && !context.aborted(); first += kSpanPositions) {
-    const size_t span = std::min(positions - first, size_t{kSpanPositions});
-    const Strided keys{op.keys.row(first) + kvHead * keyWidth, op.keys.stride};
-    eachGroup(heads, [&](size_t h, auto n) {
-      size_t p = 0;
-      for (; p + kFloatRows <= span; p += kFloatRows) {
-        scoreKeys<kFloatRows, n.value>(queries.from(h), keys, p, keyWidth, op.scale, scores.from(h));
-      }
-      for (; p < span; p++) scoreKeys<1, n.value>(queries.from(h), keys, p, keyWidth, op.scale, scores.from(h));
-    });
-    for (size_t h = 0; h < heads; h++) {
-      const float peak = largest(scores.row(h), span);
-      if (peak > peaks[h]) {
-        const float shrink = exp(splat(peaks[h] - peak))[0];
-        scaleRow(out.row(h), shrink, out.row(h), valueWidth);
-        totals[h] *= shrink;
-        peaks[h] = peak;
-      }
-      totals[h] += exponentiate(scores.row(h), span, peaks[h]);
-    }
-    const auto* values = reinterpret_cast<const uint8_t*>(op.values.row(first) + kvHead * valueWidth);
-    addRows<Format::kF32>({values, op.values.stride * sizeof(float), span, valueWidth}, scores, out, heads);
-  }
-  for (size_t h = 0; h < heads; h++) scaleRow(out.row(h), 1 / totals[h], out.row(h), valueWidth);
-}
-
-inline void run(const Attend& op, Context& context) {
-  if (op.q.rows == 0) return;
-  // With few rows, fewer heads share a reading, so that every thread has some.
-  const size_t fair = roundUp(divideUp(op.q.rows * op.heads, 2 * context.threads()), kGroup);
-  const size_t sharing = std::min({fair, size_t{kSharingHeads}, divideUp(op.heads, op.kvHeads)});
-  const size_t parts = divideUp(divideUp(op.heads, op.kvHeads), sharing), rowItems = op.kvHeads * parts;
-  const size_t work = sharing * op.keys.rows * (op.q.columns + op.out.columns) / op.heads;
-  context.each(op.q.rows * rowItems, work, 0, [&](size_t index, float*) {
-    const size_t kvHead = index % rowItems / parts;
-    const size_t first = divideUp(kvHead * op.heads, op.kvHeads) + index % parts * sharing;
-    const size_t end = std::min(first + sharing, divideUp((kvHead + 1) * op.heads, op.kvHeads));
-    // Later rows see more positions. They go first, so that the threads end together.
-    if (first < end) attendHeads(op, op.q.rows - 1 - index / rowItems, first, end - first, context);
   });
 }

@@ -83,14 +83,41 @@ inline void run(const Rotate& op, Context& context) {
   const size_t pairs = op.table.columns / 2;
   context.each(op.x.rows, op.x.columns * kPlainWork, 0, [&](size_t row, float*) {
     const float* table = op.table.row(row);
-    for (size_t head = 0; head < op.x.columns; head += 2 * pairs) {
-      const float* x = op.x.row(row) + head;
-      float* out = op.out.row(row) + head;
+    if (op.out.data != op.x.data) std::memmove(op.out.row(row), op.x.row(row), op.x.columns * sizeof(float));
+    for (size_t first = op.before; first < op.x.columns; first += op.before + 2 * pairs + op.after) {
+      float* x = op.out.row(row) + first;
+      if (op.adjacent) {
+        for (size_t i = 0; i < pairs; i++) {
+          const float a = x[2 * i], b = x[2 * i + 1];
+          x[2 * i] = a * table[i] - b * table[pairs + i];
+          x[2 * i + 1] = b * table[i] + a * table[pairs + i];
+        }
+        continue;
+      }
       eachVector(pairs, [=](size_t c, size_t n) {
         const Floats a = load(x + c, n), b = load(x + pairs + c, n);
         const Floats cos = load(table + c, n), sin = load(table + pairs + c, n);
-        store(out + c, a * cos - b * sin, n);
-        store(out + pairs + c, b * cos + a * sin, n);
+        store(x + c, a * cos - b * sin, n);
+        store(x + pairs + c, b * cos + a * sin, n);
+      });
+    }
+  });
+}
+
+inline void run(const LayerNorm& op, Context& context) {
+  const size_t width = op.weight.columns;
+  context.each(op.x.rows, 2 * op.x.columns * kPlainWork, 0, [&](size_t row, float*) {
+    for (size_t first = 0; first < op.x.columns; first += width) {
+      const float* x = op.x.row(row) + first;
+      float* out = op.out.row(row) + first;
+      Floats sum{};
+      eachVector(width, [&](size_t c, size_t n) { sum += load(x + c, n); });
+      const float mean = sumLanes(sum) / float(width);
+      eachVector(width, [=](size_t c, size_t n) { store(out + c, load(x + c, n) - mean, n); });
+      const float factor = inverseRms(out, width, op.eps);
+      eachVector(width, [&](size_t c, size_t n) {
+        const Floats bias = op.bias.rows ? load(op.bias.data + c, n) : Floats{};
+        store(out + c, multiplyAdd(load(out + c, n) * factor, load(op.weight.data + c, n), bias), n);
       });
     }
   });

@@ -43,6 +43,8 @@ export function lower(ops: readonly Op[], recorder: Transfers): void {
       case "convolve":
       case "deltaRule":
       case "attend":
+      case "attendChosen":
+      case "choose":
         lowerSequence(op, recorder);
         break;
       default:

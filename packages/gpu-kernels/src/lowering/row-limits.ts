@@ -9,6 +9,11 @@ export const DELTA_SCRATCH_BYTES: number = 32 * 2 ** 20;
 /** Attention's temporaries. This also bounds a dispatch, to about 24 GFLOP at K3's shapes. */
 export const ATTEND_SCRATCH_BYTES: number = 128 * 2 ** 20;
 
+/** The indexer's ranks. This also bounds a dispatch, to about 34 GFLOP at K3.1's shapes. */
+export const CHOOSE_SCRATCH_BYTES: number = 16 * 2 ** 20;
+
+export const MOST_GRID_ROWS: number = 65_535;
+
 /** With fewer of attention's large tiles than this, most of a GPU would have none. */
 export const LEAST_LARGE_TILES: number = 64;
 

@@ -9,6 +9,7 @@ vi.mock("./row-limits.ts", async (original) => ({
   PIECE_ELEMENTS: 1000,
   DELTA_SCRATCH_BYTES: 6000,
   ATTEND_SCRATCH_BYTES: 9000,
+  CHOOSE_SCRATCH_BYTES: 2000,
 }));
 
 let backend: GpuBackend;
@@ -17,7 +18,8 @@ beforeAll(async () => {
 }, 300_000);
 afterAll(() => backend?.[Symbol.asyncDispose]());
 
-const CUT = /^(write, copy|zero|add|gelu|sigmoidGate|glu|rotate|rmsNorm|mix|combine|route|convolve|deltaRule|attend)\b/;
+const CUT =
+  /^(write, copy|zero|add|gelu|sigmoidGate|glu|rotate|rmsNorm|mix|combine|route|convolve|deltaRule|attend\w*|choose|\w+Streams|poolRows)\b/;
 
 for (const { name, run } of conformanceCases.filter((each) => CUT.test(each.name))) {
   test(`in small pieces: ${name}`, () => run(backend), 60_000);

@@ -5,25 +5,44 @@ import type {
   Copy,
   Gelu,
   Glu,
+  LayerNorm,
   Mix,
+  MixStreams,
+  PoolRows,
   RmsNorm,
   Rotate,
   Route,
   SigmoidGate,
   Tensor,
+  WeighStreams,
   Zero,
 } from "@k3-engine/kernels";
 import { activationWords, floatBits, input, output, type Recorder } from "./dispatch.ts";
 import { PIECE_ELEMENTS } from "./row-limits.ts";
 import { columnsOf, rowsOf, written } from "./views.ts";
 
-type RowOp = Copy | Zero | Add | Gelu | SigmoidGate | Glu | RmsNorm | Rotate | Mix | Route | Combine;
+type RowOp =
+  | Copy
+  | Zero
+  | Add
+  | Gelu
+  | SigmoidGate
+  | Glu
+  | RmsNorm
+  | LayerNorm
+  | WeighStreams
+  | MixStreams
+  | PoolRows
+  | Rotate
+  | Mix
+  | Route
+  | Combine;
 
 /** The widest vector that one SIMD-group sums by itself. */
 const NARROW_COLUMNS = 512;
 
 export function lowerRows(op: RowOp, r: Recorder): void {
-  if ((op.kind === "route" ? op.ids : op.out).rows === 0) return;
+  if (("out" in op ? op.out : op.weights).rows === 0) return;
   switch (op.kind) {
     case "copy":
       inBlocks([op.x, op.out], ([x, out]) => copy(x, out, r));
@@ -46,8 +65,20 @@ export function lowerRows(op: RowOp, r: Recorder): void {
     case "rmsNorm":
       inRows([op.x, op.out], (piece) => rmsNorm(op, piece, r));
       break;
+    case "layerNorm":
+      inRows([op.x, op.out], (piece) => layerNorm(op, piece, r));
+      break;
+    case "weighStreams":
+      inRows([op.x, op.logits, op.out], (piece) => weighStreams(op, piece, r));
+      break;
+    case "mixStreams":
+      inRows([op.x, op.y, op.weights], (piece) => mixStreams(op, piece, r));
+      break;
+    case "poolRows":
+      inRows([op.out], (piece, first) => poolRows(op, piece, first, r));
+      break;
     case "rotate":
-      inRows([op.x, op.table, op.out], (piece) => rotate(piece, r));
+      inRows([op.x, op.table, op.out], (piece) => rotate(op, piece, r));
       break;
     case "mix":
       inRows([op.x, op.out], (piece) => mix(op, piece, r));
@@ -144,13 +175,56 @@ function rmsNorm({ weight, eps }: RmsNorm, [x, out]: Piece, r: Recorder): void {
   });
 }
 
-function rotate([x, table, out]: Piece, r: Recorder): void {
-  const count = (x.rows * x.columns) / 2;
+function layerNorm({ weight, bias, eps }: LayerNorm, [x, out]: Piece, r: Recorder): void {
+  const runs = x.columns / weight.columns;
+  r.dispatch({
+    kernel: "layer_norm",
+    args: [weight.columns, runs, x.stride, out.stride, bias ? 1 : 0, floatBits(eps)],
+    buffers: [input(x), input(weight), input(bias ?? weight), output(out)],
+    groups: [x.rows * runs],
+  });
+}
+
+function weighStreams(op: WeighStreams, [x, logits, out]: Piece, r: Recorder): void {
+  const strides = [x.stride, logits.stride, out.stride];
+  r.dispatch({
+    kernel: "weigh_streams",
+    args: [op.streams, x.columns, op.iterations, ...strides, floatBits(op.normEps), floatBits(op.eps)],
+    buffers: [input(x), input(logits), input(op.scale), input(op.base), output(out)],
+    groups: [x.rows],
+  });
+}
+
+function mixStreams({ streams }: MixStreams, [x, y, weights]: Piece, r: Recorder): void {
+  const count = y.rows * y.columns;
+  r.dispatch({
+    kernel: "mix_streams",
+    args: [count, y.columns, streams, y.stride, weights.stride, x.stride],
+    buffers: [input(y), input(weights), output(x)],
+    groups: [Math.ceil(count / 256)],
+  });
+}
+
+function poolRows({ members, bias, ...op }: PoolRows, [out]: Piece, firstRow: number, r: Recorder): void {
+  const [x, gates] = [op.x, op.gates].map((all) => rowsOf(all, firstRow * members, out.rows * members));
+  const count = out.rows * out.columns;
+  r.dispatch({
+    kernel: "pool_rows",
+    args: [count, out.columns, members, x.stride, gates.stride, bias?.stride ?? 0, out.stride],
+    buffers: [input(x), input(gates), input(bias ?? gates), output(out)],
+    groups: [Math.ceil(count / 256)],
+  });
+}
+
+function rotate({ adjacent, before = 0, after = 0 }: Rotate, [x, table, out]: Piece, r: Recorder): void {
+  if (x.memory !== out.memory || x.byteOffset !== out.byteOffset) copy(x, out, r);
+  const [headPairs, headWidth] = [table.columns / 2, before + table.columns + after];
+  const rowPairs = (x.columns / headWidth) * headPairs;
   r.dispatch({
     kernel: "rotate_pairs",
-    args: [count, x.columns / 2, table.columns / 2, x.stride, table.stride, out.stride],
-    buffers: [input(x), input(table), output(out)],
-    groups: [Math.ceil(count / 256)],
+    args: [x.rows * rowPairs, rowPairs, headPairs, headWidth, before, adjacent ? 1 : 0, out.stride, table.stride],
+    buffers: [input(table), output(out)],
+    groups: [Math.ceil((x.rows * rowPairs) / 256)],
   });
 }
 

@@ -1,6 +1,7 @@
 // Operations whose rows are consecutive tokens of one sequence.
-import type { Attend, Convolve, DeltaRule, Tensor } from "@k3-engine/kernels";
+import type { Attend, AttendChosen, Choose, Convolve, DeltaRule, Tensor } from "@k3-engine/kernels";
 import { lowerAttend } from "./attend.ts";
+import { lowerChoose } from "./choose.ts";
 import { floatBits, input, output, type Recorder } from "./dispatch.ts";
 import { DELTA_SCRATCH_BYTES } from "./row-limits.ts";
 import { rowsOf, written } from "./views.ts";
@@ -9,10 +10,11 @@ import { rowsOf, written } from "./views.ts";
 const KEYS_PER_LANE = 32;
 const WIDEST_DELTA_HEAD = 32 * KEYS_PER_LANE;
 
-export function lowerSequence(op: Convolve | DeltaRule | Attend, r: Recorder): void {
+export function lowerSequence(op: Convolve | DeltaRule | Attend | AttendChosen | Choose, r: Recorder): void {
   if (op.out.rows === 0) return;
   if (op.kind === "convolve") convolve(op, r);
   else if (op.kind === "deltaRule") deltaRule(op, r);
+  else if (op.kind === "choose") lowerChoose(op, r);
   else lowerAttend(op, r);
 }
 

@@ -1,4 +1,5 @@
 import type { Backend } from "../backend.ts";
+import { attentionCases } from "./attention-cases.ts";
 import { queueCases } from "./queue-cases.ts";
 import { Rig } from "./rig.ts";
 import { rowCases } from "./row-cases.ts";
@@ -13,7 +14,13 @@ export interface ConformanceCase {
 }
 
 /** The suite that every backend passes. It is seeded, and needs no test framework. */
-export const conformanceCases: readonly ConformanceCase[] = [queueCases, rowCases, weightCases, sequenceCases]
+export const conformanceCases: readonly ConformanceCase[] = [
+  queueCases,
+  rowCases,
+  weightCases,
+  sequenceCases,
+  attentionCases,
+]
   .flatMap((cases) => Object.entries(cases))
   .map(([name, body]) => ({
     name,

@@ -1,7 +1,20 @@
 // Operations that take each row by itself and read no weight matrix.
 import assert from "node:assert/strict";
 import type { Tensor } from "../backend.ts";
-import type { Add, Combine, Gelu, Glu, Mix, RmsNorm, Rotate, Route, SigmoidGate } from "../ops.ts";
+import type {
+  Add,
+  Combine,
+  Gelu,
+  Glu,
+  LayerNorm,
+  Mix,
+  MixStreams,
+  RmsNorm,
+  Rotate,
+  Route,
+  SigmoidGate,
+  WeighStreams,
+} from "../ops.ts";
 import {
   assertAgrees,
   assertClose,
@@ -103,9 +116,10 @@ export const rowCases: Cases = {
   async rotate(rig) {
     for (const [i, rows] of ROW_COUNTS.entries()) {
       const width = [128, 6, 64, 80, 2, 34, 32][i];
-      const columns = width * [3, 1, 5][i % 3];
+      const [before, after, adjacent] = [[0, 0, 5, 0, 3, 0, 32][i], [0, 0, 0, 64, 1, 0, 0][i], i > 1 && i !== 4];
+      const columns = (before + width + after) * [3, 1, 5][i % 3];
       const [x, table] = [rig.tensor(rows, columns), rig.tensor(rows, width)];
-      const op: Rotate = { kind: "rotate", x, table, out: rig.output(rows, columns) };
+      const op: Rotate = { kind: "rotate", x, table, adjacent, before, after, out: rig.output(rows, columns) };
       await assertAgrees(rig, op, relative(ELEMENTWISE));
       await assertRowsIndependent(rig, op, ["x", "table"], ["out"]);
       await assertWorksInPlace(rig, op, ["x"]);
@@ -122,6 +136,46 @@ export const rowCases: Cases = {
       await assertAgrees(rig, op, relative(ELEMENTWISE));
       await assertRowsIndependent(rig, op, ["x"], ["out"]);
       await assertWorksInPlace(rig, op, ["x"]);
+    }
+  },
+
+  async layerNorm(rig) {
+    for (const [i, [rows, width]] of SHAPES.entries()) {
+      const columns = width * (i < 2 ? 1 : [3, 1][i % 2]);
+      const x = rig.tensor(rows, columns, (r) => (r === 4 ? 0 : (2 + rig.noise()) * [1, 1e-3, 1e6][r % 3]));
+      const [weight, bias] = [rig.tensor(1, width), i === 2 ? undefined : rig.tensor(1, width)];
+      const op: LayerNorm = { kind: "layerNorm", x, weight, bias, eps: 1e-5, out: rig.output(rows, columns) };
+      await assertAgrees(rig, op, relative(SUMMED));
+      await assertRowsIndependent(rig, op, ["x"], ["out"]);
+      await assertWorksInPlace(rig, op, ["x"]);
+    }
+  },
+
+  async "weighStreams and mixStreams"(rig) {
+    for (const [i, [rows, width]] of SHAPES.slice(0, 6).entries()) {
+      const streams = [4, 4, 1, 16, 2, 3][i];
+      const columns = streams * (streams + 2);
+      const x = rig.tensor(rows, streams * width, (r) => rig.noise([1, 3e-3][r % 2]));
+      const weigh: WeighStreams = {
+        kind: "weighStreams",
+        streams,
+        x,
+        logits: rig.tensor(rows, columns, (r) => rig.noise([1, 3e-3][r % 2])),
+        scale: rig.tensor(1, 3),
+        base: rig.tensor(1, columns),
+        normEps: 1e-5,
+        eps: [1e-6, 1e-2][i % 2],
+        iterations: [20, 1, 2][i % 3],
+        out: rig.output(rows, columns),
+      };
+      await assertAgrees(rig, weigh, relative(SUMMED));
+      await assertRowsIndependent(rig, weigh, ["x", "logits"], ["out"]);
+
+      const [y, weights, alone] = [rig.tensor(rows, width), rig.tensor(rows, columns), rig.clone(rowsOf(x, 0, 1))];
+      const mix: MixStreams = { kind: "mixStreams", streams, y, weights, x };
+      await rig.runBoth(mix, { ...mix, y: rowsOf(y, 0, 1), weights: rowsOf(weights, 0, 1), x: alone });
+      assertClose(rig, x, relative(ELEMENTWISE), "mixStreams");
+      assertSameBits(rig.got(alone), rig.got(rowsOf(x, 0, 1)), "mixStreams: the first row by itself");
     }
   },
 

@@ -5,7 +5,7 @@ import { assertAgrees, assertClose, type Cases, ELEMENTWISE, ROW_COUNTS, relativ
 import { assertSameBits, columnsOf, type Rig, rowsOf } from "./rig.ts";
 
 /** Cuts `rows` rows into pieces of the given sizes, over and over, as [first, count]. */
-function pieces(rows: number, sizes: readonly number[]): [number, number][] {
+export function pieces(rows: number, sizes: readonly number[]): [number, number][] {
   const cut: [number, number][] = [];
   for (let first = 0; first < rows; first += cut[cut.length - 1][1]) {
     cut.push([first, Math.min(sizes[cut.length % sizes.length], rows - first)]);
@@ -13,7 +13,7 @@ function pieces(rows: number, sizes: readonly number[]): [number, number][] {
   return cut;
 }
 
-const CUTS = [[1], [2, 9, 1, 17, 3, 5]];
+export const CUTS = [[1], [2, 9, 1, 17, 3, 5]];
 
 /** The operation on some of the sequence's rows. */
 type Step = (first: number, rows: number, commitRows: number, state: Tensor, out: Tensor) => Convolve | DeltaRule;
@@ -83,7 +83,7 @@ const ATTEND_SHAPES = [
   [1, 257, 19, 1, 96, 64],
 ];
 
-function attendOp(rig: Rig, shape: readonly number[], querySize: number): Attend {
+export function attendOp(rig: Rig, shape: readonly number[], querySize: number): Attend {
   const [rows, earlier, heads, kvHeads, keyWidth, valueWidth] = shape;
   const keys = rig.tensor(earlier + rows, kvHeads * keyWidth);
   const values = kvHeads === 1 ? columnsOf(keys, 0, valueWidth) : rig.tensor(keys.rows, kvHeads * valueWidth);

@@ -2,10 +2,11 @@ import type { Backend, Memory } from "../backend.ts";
 import { checkOp } from "../check-op.ts";
 import { checkWhole } from "../check-operands.ts";
 import type { Op } from "../ops.ts";
+import { attend, attendChosen, choose, poolRows } from "./attention.ts";
 import { activate, gelu, sigmoid } from "./math.ts";
 import { HostMemory, row } from "./memory.ts";
-import { combine, elementwise, mix, rmsNorm, rotate, route } from "./rows.ts";
-import { attend, convolve, deltaRule } from "./sequence.ts";
+import { combine, elementwise, layerNorm, mix, mixStreams, rmsNorm, rotate, route, weighStreams } from "./rows.ts";
+import { convolve, deltaRule } from "./sequence.ts";
 import { absorbKeys, expandValues, expert, linear, quantize } from "./weights.ts";
 
 /** The backend computes on the JavaScript thread, so it pauses this often to let reads and aborts through. */
@@ -115,7 +116,10 @@ function execute(op: Op): void {
 
 const KERNELS = {
   rmsNorm,
+  layerNorm,
   rotate,
+  weighStreams,
+  mixStreams,
   mix,
   quantize,
   linear,
@@ -127,4 +131,7 @@ const KERNELS = {
   absorbKeys,
   expandValues,
   attend,
+  attendChosen,
+  choose,
+  poolRows,
 };

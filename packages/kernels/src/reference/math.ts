@@ -38,6 +38,10 @@ export function accumulate(sum: Float64Array, scale: number, x: Float32Array): v
   for (let i = 0; i < sum.length; i++) sum[i] += scale * x[i];
 }
 
+export function total(values: readonly number[]): number {
+  return values.reduce((a, b) => a + b);
+}
+
 export function inverseRms(x: Float32Array, eps: number): number {
   return 1 / Math.sqrt(dot(x, x) / x.length + eps);
 }
@@ -45,8 +49,8 @@ export function inverseRms(x: Float32Array, eps: number): number {
 export function softmax(scores: readonly number[]): number[] {
   const largest = scores.reduce((a, b) => Math.max(a, b));
   const powers = scores.map((score) => Math.exp(score - largest));
-  const total = powers.reduce((a, b) => a + b);
-  return powers.map((power) => power / total);
+  const sum = total(powers);
+  return powers.map((power) => power / sum);
 }
 
 /** out = Σ weights[i] * vectors[i], in the order of i. */

@@ -1,7 +1,7 @@
 // Operations that take each row by itself and read no weight matrix.
 import type { Tensor } from "../backend.ts";
-import type { Combine, Mix, RmsNorm, Rotate, Route } from "../ops.ts";
-import { dot, inverseRms, sigmoid, softmax, softplus, times, weightedSum } from "./math.ts";
+import type { Combine, LayerNorm, Mix, MixStreams, RmsNorm, Rotate, Route, WeighStreams } from "../ops.ts";
+import { dot, inverseRms, sigmoid, softmax, softplus, times, total, weightedSum } from "./math.ts";
 import { part, row } from "./memory.ts";
 
 export function elementwise(a: Tensor, b: Tensor, out: Tensor, f: (a: number, b: number) => number): void {
@@ -26,18 +26,75 @@ export function rmsNorm({ x, weight, eps, out }: RmsNorm): void {
   }
 }
 
-export function rotate({ x, table, out }: Rotate): void {
-  const pairs = table.columns / 2;
+export function layerNorm({ x, weight, bias, eps, out }: LayerNorm): void {
+  const [w, b] = [row(weight, 0), bias && row(bias, 0)];
+  const runs = x.columns / weight.columns;
   for (let r = 0; r < x.rows; r++) {
-    const [v, result] = [row(x, r), row(out, r)];
+    for (let run = 0; run < runs; run++) {
+      const v = [...part(row(x, r), run, runs)];
+      const mean = total(v) / v.length;
+      const scale = 1 / Math.sqrt(total(v.map((value) => (value - mean) ** 2)) / v.length + eps);
+      part(row(out, r), run, runs).set(v.map((value, c) => w[c] * (value - mean) * scale + (b?.[c] ?? 0)));
+    }
+  }
+}
+
+export function rotate({ x, table, adjacent, before = 0, after = 0, out }: Rotate): void {
+  const pairs = table.columns / 2;
+  const [step, gap] = adjacent ? [2, 1] : [1, pairs];
+  for (let r = 0; r < x.rows; r++) {
+    const result = row(out, r);
+    result.set(row(x, r));
     const [cos, sin] = [0, 1].map((half) => part(row(table, r), half, 2));
-    for (let head = 0; head < x.columns; head += table.columns) {
-      for (let i = 0; i < pairs; i++) {
-        const [a, b] = [v[head + i], v[head + pairs + i]];
-        result[head + i] = a * cos[i] - b * sin[i];
-        result[head + pairs + i] = b * cos[i] + a * sin[i];
+    for (let first = before; first < x.columns; first += before + table.columns + after) {
+      for (let i = 0, c = first; i < pairs; i++, c += step) {
+        const [a, b] = [result[c], result[c + gap]];
+        result[c] = a * cos[i] - b * sin[i];
+        result[c + gap] = b * cos[i] + a * sin[i];
       }
     }
+  }
+}
+
+export function weighStreams({
+  streams: n,
+  x,
+  logits,
+  scale,
+  base,
+  normEps,
+  eps,
+  iterations,
+  out,
+}: WeighStreams): void {
+  const [scales, bases] = [row(scale, 0), row(base, 0)];
+  for (let r = 0; r < x.rows; r++) {
+    const factor = inverseRms(row(x, r), normEps);
+    const m = [...row(logits, r)].map((logit, c) => logit * factor * scales[Math.min(2, Math.floor(c / n))] + bases[c]);
+    let carried = times(n, (i) => softmax(m.slice((i + 2) * n, (i + 3) * n)).map((weight) => weight + eps));
+    for (let turn = 0; turn < iterations; turn++) {
+      if (turn > 0) carried = carried.map((line) => line.map((weight) => weight / (total(line) + eps)));
+      const sums = times(n, (j) => total(carried.map((line) => line[j])));
+      carried = carried.map((line) => line.map((weight, j) => weight / (sums[j] + eps)));
+    }
+    row(out, r).set([
+      ...times(n, (i) => sigmoid(m[i]) + eps),
+      ...times(n, (i) => 2 * sigmoid(m[n + i])),
+      ...carried.flat(),
+    ]);
+  }
+}
+
+export function mixStreams({ streams: n, y, weights, x }: MixStreams): void {
+  for (let r = 0; r < x.rows; r++) {
+    const own = row(weights, r);
+    const vectors = [row(y, r), ...times(n, (i) => part(row(x, r), i, n).slice())];
+    for (let j = 0; j < n; j++)
+      weightedSum(
+        times(n + 1, (i) => own[(i + 1) * n + j]),
+        vectors,
+        part(row(x, r), j, n),
+      );
   }
 }
 

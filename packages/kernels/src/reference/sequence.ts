@@ -1,6 +1,6 @@
 // Operations whose rows are consecutive tokens of one sequence.
-import type { Attend, Convolve, DeltaRule } from "../ops.ts";
-import { accumulate, dot, sigmoid, softmax, softplus, times, weightedSum } from "./math.ts";
+import type { Convolve, DeltaRule } from "../ops.ts";
+import { accumulate, dot, sigmoid, softplus, times } from "./math.ts";
 import { part, row } from "./memory.ts";
 
 export function convolve({ x, taps, history, commitRows, out }: Convolve): void {
@@ -54,18 +54,4 @@ function deltaStep(op: DeltaRule, t: number, head: number, state: readonly Float
     accumulate(result, q[i] * qScale, state[i]);
   }
   out.set(result);
-}
-
-export function attend({ q, keys, values, heads, kvHeads, scale, out }: Attend): void {
-  const firstPosition = keys.rows - q.rows;
-  for (let head = 0; head < heads; head++) {
-    const kvHead = Math.floor((head * kvHeads) / heads);
-    const headKeys = times(keys.rows, (t) => part(row(keys, t), kvHead, kvHeads));
-    const headValues = times(keys.rows, (t) => part(row(values, t), kvHead, kvHeads));
-    for (let r = 0; r < q.rows; r++) {
-      const query = part(row(q, r), head, heads);
-      const scores = times(firstPosition + r + 1, (t) => scale * dot(query, headKeys[t]));
-      weightedSum(softmax(scores), headValues, part(row(out, r), head, heads));
-    }
-  }
 }

@@ -1,5 +1,5 @@
 // The vocabulary that models are written in. Each function records one operation; the kernels package defines them.
-import type { Activation, Tensor, Weights } from "@k3-engine/kernels";
+import type { Activation, Rotate, Tensor, Weights } from "@k3-engine/kernels";
 import type { Value } from "./queue.ts";
 
 function like(x: Value, columns: number = x.columns): Value {
@@ -13,6 +13,17 @@ export function linear(x: Value, weights: Weights, out: Value = like(x, weights.
 
 export function rmsNorm(x: Value, weight: Tensor, eps: number, out: Value = like(x)): Value {
   x.queue.record({ kind: "rmsNorm", x, weight, eps, out });
+  return out;
+}
+
+export function layerNorm(
+  x: Value,
+  weight: Tensor,
+  bias: Tensor | undefined,
+  eps: number,
+  out: Value = like(x),
+): Value {
+  x.queue.record({ kind: "layerNorm", x, weight, bias, eps, out });
   return out;
 }
 
@@ -34,14 +45,8 @@ export function scaled(x: Value, scale: number): Value {
 }
 
 /** RoPE on each head of x, in place. */
-export function rotate(x: Value, table: Tensor): void {
-  x.queue.record({ kind: "rotate", x, table, out: x });
-}
-
-/** In place. */
-export function gelu(x: Value, curve: "erf" | "tanh"): Value {
-  x.queue.record({ kind: "gelu", x, curve, out: x });
-  return x;
+export function rotate(x: Value, table: Tensor, layout: Pick<Rotate, "adjacent" | "before" | "after"> = {}): void {
+  x.queue.record({ kind: "rotate", x, table, ...layout, out: x });
 }
 
 /** x *= σ(gate) */

@@ -2,7 +2,7 @@ import type { Op, Tensor } from "@k3-engine/kernels";
 import type { Queue, Value } from "../compute/queue.ts";
 import { columnsOf, rowsOf } from "../compute/views.ts";
 import type { Sequence } from "../state/sequence.ts";
-import type { Cache, Recurrent, State } from "../state/state.ts";
+import { type Cache, type Recurrent, type State, Window } from "../state/state.ts";
 import type { Matrix } from "../weights/spec.ts";
 import type { Barrier, Router } from "./barrier.ts";
 import { type Prefix, placeEmbedded, type Segment, startOf } from "./segment.ts";
@@ -14,14 +14,20 @@ interface AttentionShape {
   /** The first column and the number of columns in a cache entry. */
   readonly keys: readonly [number, number];
   readonly values: readonly [number, number];
+  readonly sinks?: Tensor;
 }
+
+/** Gets one sequence's entries, a function that takes that sequence's rows from a value, and the position of the first. */
+export type UseEntries = (entries: Tensor, own: (x: Tensor) => Tensor, start: number) => void;
+
+type PlacedSegment = Segment & { start: number; own(x: Tensor): Tensor };
 
 /**
  * What a model sees of a pass: "these rows, through every layer". Most operations treat all rows alike. Those that
  * remember earlier tokens go through here, and are split by sequence.
  */
 export class Pass {
-  readonly #segments: (Segment & { start: number; own(x: Tensor): Tensor })[];
+  readonly #segments: PlacedSegment[];
   readonly #rows: number;
   #values?: Disposable;
 
@@ -93,54 +99,47 @@ export class Pass {
   }
 
   /**
-   * Takes each sequence's rows through a recurrence whose output is as wide as its first input. `step` gets some rows
-   * from `position` on, and leaves the state as it stands after `commitRows` of them.
+   * Takes each sequence's rows through a recurrence whose output is as wide as its first input. `step` gets some rows,
+   * and leaves the state as it stands after `commitRows` of them.
    */
   recur(
     recurrent: Recurrent,
     inputs: readonly Tensor[],
-    step: (inputs: Tensor[], state: Tensor, rest: { commitRows: number; out: Tensor }, position: number) => Op | Op[],
+    step: (inputs: Tensor[], state: Tensor, rest: { commitRows: number; out: Tensor }) => Op,
   ): Value {
-    const { queue } = this;
-    const out = queue.value(this.#rows, inputs[0].columns);
-    const run = (...args: Parameters<typeof step>): void => {
-      for (const op of [step(...args)].flat()) queue.record(op);
-    };
-    const logColumns = inputs.reduce((sum, { columns }) => sum + columns, 0);
-    for (const { sequence, tokens, origin, snapshots = [], draftRows = 0, start, own } of this.#segments) {
-      const state = recurrent.contents(sequence.addressOf(recurrent, start));
-      if (origin) this.#fork(recurrent, origin.sequence, { sequence, length: start });
-
-      const logged = (rows: number): Tensor[] => split(sequence.log(recurrent, rows, logColumns, queue), inputs);
-      if (sequence.keptDrafts > 0) {
-        using _values = queue.scratch.scope();
-        const commitRows = sequence.keptDrafts;
-        run(logged(commitRows), state, { commitRows, out: queue.value(commitRows, out.columns) }, start - commitRows);
-      }
-
-      let done = 0;
-      const runTo = (end: number, drafts: number): void => {
-        const part = (x: Tensor): Tensor => rowsOf(own(x), done, end - done);
-        if (end > done) run(inputs.map(part), state, { commitRows: end - done - drafts, out: part(out) }, start + done);
-        done = end;
-      };
-      for (const snapshot of snapshots) {
-        runTo(snapshot.length - start, 0);
-        this.#fork(recurrent, sequence, snapshot);
-      }
-      runTo(tokens.length, draftRows);
-      for (const [i, log] of (draftRows > 0 ? logged(draftRows) : []).entries()) {
-        this.#copy(rowsOf(own(inputs[i]), tokens.length - draftRows, draftRows), log);
-      }
+    const out = this.queue.value(this.#rows, inputs[0].columns);
+    for (const segment of this.#segments) {
+      this.#advance(recurrent, segment, inputs, (rows, state, commitRows, first) => {
+        using _values = this.queue.scratch.scope();
+        const count = rows[0].rows;
+        const part = first < 0 ? this.queue.value(count, out.columns) : rowsOf(segment.own(out), first, count);
+        this.queue.record(step(rows, state, { commitRows, out: part }));
+      });
     }
     return out;
   }
 
-  /**
-   * Appends `entry` to each sequence's cache: every row, or those that complete a group. `use` then gets that cache, a
-   * function that takes the sequence's rows from a value, and the position of the first.
-   */
-  append(cache: Cache, entry: Value, use: (entries: Tensor, own: (x: Tensor) => Tensor, start: number) => void): void {
+  /** Moves each sequence's window over `entry`. `use` gets all entries that the sequence's rows see through it. */
+  slide(window: Window, entry: Value, use: UseEntries): void {
+    for (const segment of this.#segments) {
+      const { start, tokens, own } = segment;
+      using _values = this.queue.scratch.scope();
+      const joined = this.queue.value(window.rows + tokens.length, window.columns);
+      this.#copy(own(entry), rowsOf(joined, window.rows, tokens.length));
+      this.#advance(window, segment, [entry], ([rows], state, commitRows, first) => {
+        using _replay = this.queue.scratch.scope();
+        const all = first < 0 ? this.queue.value(window.rows + commitRows, window.columns) : joined;
+        if (first <= 0) this.#copy(state, rowsOf(all, 0, window.rows));
+        if (first < 0) this.#copy(rows, rowsOf(all, window.rows, commitRows));
+        this.#copy(rowsOf(all, Math.max(0, first) + commitRows, window.rows), state);
+      });
+      const earlier = Math.min(start, window.positions - 1);
+      use(rowsOf(joined, window.rows - earlier, earlier + tokens.length), own, start);
+    }
+  }
+
+  /** Appends `entry` to each sequence's cache: every row, or those that complete a group. `use` then gets that cache. */
+  append(cache: Cache, entry: Value, use?: UseEntries): void {
     const { tokensPerEntry } = cache;
     for (const { sequence, tokens, origin, snapshots = [], start, own } of this.#segments) {
       const end = start + tokens.length;
@@ -151,17 +150,28 @@ export class Pass {
       if (added.rows > 0)
         this.#copy({ ...added, stride: added.stride * tokensPerEntry }, rowsOf(entries, held, added.rows));
       for (const snapshot of snapshots) this.#fork(cache, sequence, snapshot);
-      use(entries, own, start);
+      use?.(entries, own, start);
     }
   }
 
-  /** Appends each row's `entry` to its sequence's cache, and attends to the cache up to that row. */
-  attend(q: Value, entry: Value, cache: Cache, { keys, values, ...shape }: AttentionShape): Value {
-    const out = this.queue.value(q.rows, (values[1] / shape.kvHeads) * shape.heads);
-    this.append(cache, entry, (entries, own) => {
-      const cached = { keys: columnsOf(entries, ...keys), values: columnsOf(entries, ...values) };
-      this.queue.record({ kind: "attend", q: own(q), ...cached, ...shape, out: own(out) });
+  /** Each sequence's entries in a cache that this pass has appended to. */
+  entriesOf(cache: Cache): Parameters<UseEntries>[] {
+    return this.#segments.map(({ sequence, tokens, start, own }) => {
+      const end = start + tokens.length;
+      return [cache.contents(sequence.addressOf(cache, end), end), own, start];
     });
+  }
+
+  /** Adds each row's `entry` to its sequence's cache or window, and attends to that up to the row. */
+  attend(q: Value, entry: Value, state: Cache | Window, { keys, values, ...shape }: AttentionShape): Value {
+    const out = this.queue.value(q.rows, (values[1] / shape.kvHeads) * shape.heads);
+    const window = state instanceof Window ? state.positions : 0;
+    const attend: UseEntries = (entries, own) => {
+      const cached = { keys: columnsOf(entries, ...keys), values: columnsOf(entries, ...values) };
+      this.queue.record({ kind: "attend", q: own(q), ...cached, ...shape, window, out: own(out) });
+    };
+    if (state instanceof Window) this.slide(state, entry, attend);
+    else this.append(state, entry, attend);
     return out;
   }
 
@@ -179,6 +189,40 @@ export class Pass {
       row += logitRows;
     }
     return out;
+  }
+
+  /**
+   * Feeds a segment's rows of `inputs` to `step`, in pieces that end at its snapshots. `first` is the piece's place among
+   * those rows. It is negative for the accepted drafts of the last pass, which come first.
+   */
+  #advance(
+    recurrent: Recurrent,
+    { sequence, tokens, origin, snapshots = [], draftRows = 0, start, own }: PlacedSegment,
+    inputs: readonly Tensor[],
+    step: (rows: Tensor[], state: Tensor, commitRows: number, first: number) => void,
+  ): void {
+    const state = recurrent.contents(sequence.addressOf(recurrent, start));
+    if (origin) this.#fork(recurrent, origin.sequence, { sequence, length: start });
+
+    const logColumns = inputs.reduce((sum, { columns }) => sum + columns, 0);
+    const logged = (rows: number): Tensor[] => split(sequence.log(recurrent, rows, logColumns, this.queue), inputs);
+    const { keptDrafts } = sequence;
+    if (keptDrafts > 0) step(logged(keptDrafts), state, keptDrafts, -keptDrafts);
+
+    let done = 0;
+    const runTo = (end: number, drafts: number): void => {
+      const part = (x: Tensor): Tensor => rowsOf(own(x), done, end - done);
+      if (end > done) step(inputs.map(part), state, end - done - drafts, done);
+      done = end;
+    };
+    for (const snapshot of snapshots) {
+      runTo(snapshot.length - start, 0);
+      this.#fork(recurrent, sequence, snapshot);
+    }
+    runTo(tokens.length, draftRows);
+    for (const [i, log] of (draftRows > 0 ? logged(draftRows) : []).entries()) {
+      this.#copy(rowsOf(own(inputs[i]), tokens.length - draftRows, draftRows), log);
+    }
   }
 
   #fork(state: State, from: Sequence, { sequence, length }: Prefix): void {

@@ -1,46 +1,35 @@
-// A layer with a window of the last rows and one cache entry for each three tokens, which no model has yet.
+// A layer with a window of the last rows and one cache entry for each three tokens.
 import { createReferenceBackend, type Tensor } from "@k3-engine/kernels";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { scratchFolder } from "../../../../tools/test-data.ts";
 import { Queue } from "../compute/queue.ts";
 import { Scratch } from "../compute/scratch.ts";
-import { rowsOf } from "../compute/views.ts";
 import { StateFiles } from "../state/files.ts";
 import { Sequence } from "../state/sequence.ts";
-import { Cache, Recurrent, StateLayout } from "../state/state.ts";
+import { Cache, StateLayout, Window } from "../state/state.ts";
+import { pool } from "./attention.ts";
 import { Pass } from "./pass.ts";
 import { commit } from "./segment.ts";
 
-const [window, pooled] = [new Recurrent(2, 1), new Cache(1, 3)];
+const [window, pooled] = [new Window(3, 2), new Cache(1, 3)];
 const layout = new StateLayout([window, pooled]);
 const backend = createReferenceBackend();
 const text = Array.from({ length: 300 }, (_, i) => 1 + ((i * i) % 17));
 const entriesOf = (length) =>
   Array.from({ length: Math.floor(length / 3) }, (_, i) => text[3 * i] + text[3 * i + 1] + text[3 * i + 2]);
 
-/** Each entry is the sum of its group's tokens, of which the window holds the earlier two. Returns the cache. */
+/** Each entry is the mean of its group's tokens, of which the window holds the earlier two. Returns the sums. */
 async function run(segment) {
   using scratch = new Scratch(backend);
   const queue = new Queue(backend, scratch, true);
   const pass = new Pass([{ logitRows: 1, ...segment }], queue, undefined);
-  const sums = pass.recur(
-    window,
-    [queue.write(Float32Array.from(segment.tokens), 1)],
-    ([x], state, { commitRows, out }) => {
-      const all = queue.value(2 + x.rows, 1);
-      return [
-        { kind: "copy", x: state, out: rowsOf(all, 0, 2) },
-        { kind: "copy", x, out: rowsOf(all, 2, x.rows) },
-        { kind: "copy", x, out },
-        ...[0, 1].map((first) => ({ kind: "add", x: out, y: rowsOf(all, first, x.rows), scale: 1, out })),
-        { kind: "copy", x: rowsOf(all, commitRows, 2), out: state },
-      ];
-    },
+  const [values, gates] = [segment.tokens, segment.tokens.map(() => 0)].map((x) =>
+    queue.write(Float32Array.from(x), 1),
   );
   let cache: Tensor;
-  pass.append(pooled, sums, (entries) => (cache = entries));
-  const entries = cache.rows > 0 ? [...(await queue.read(cache))] : [];
+  pass.append(pooled, pool(pass, values, gates, window), (entries) => (cache = entries));
+  const entries = cache.rows > 0 ? [...(await queue.read(cache))].map((mean) => Math.round(3 * mean)) : [];
   await queue.finish();
   commit(segment);
   return entries;

@@ -29,7 +29,7 @@ export abstract class State {
   }
 }
 
-/** Of a fixed size, zero at first, and overwritten by each token: a recurrence's state, or a window of the last rows. */
+/** Of a fixed size, zero at first, and overwritten by each token. */
 export class Recurrent extends State {
   constructor(
     readonly rows: number,
@@ -48,6 +48,16 @@ export class Recurrent extends State {
 
   rewind(settled: number, wanted: number): number {
     return wanted >= settled ? settled : 0;
+  }
+}
+
+/** What the next token sees of a sliding window of `positions`, its own included: the rows before it, oldest first. */
+export class Window extends Recurrent {
+  constructor(
+    readonly positions: number,
+    columns: number,
+  ) {
+    super(Math.max(1, positions - 1), columns);
   }
 }
 

@@ -68,8 +68,9 @@ export function weightsIn(tree: unknown): (Matrix | Vector)[] {
   return leavesOf(tree).filter((leaf) => leaf instanceof Matrix || leaf instanceof Vector);
 }
 
+/** Several layers may name one state. */
 export function stateLayoutOf(tree: unknown): StateLayout {
-  return new StateLayout(leavesOf(tree).filter((leaf) => leaf instanceof State));
+  return new StateLayout([...new Set(leavesOf(tree))].filter((leaf) => leaf instanceof State));
 }
 
 export function withWeights<T>(tree: T, loaded: ReadonlyMap<unknown, Weights | Tensor>): Loaded<T> {
