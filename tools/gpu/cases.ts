@@ -2,6 +2,7 @@
 import { goldenCases } from "../golden.ts";
 import { architecture, architectures, demo, goldenDefault, goldenExact, goldenWithOracleRoutes } from "./accuracy.ts";
 import type { ModelCase } from "./case.ts";
+import { giantOracle, giantSameBits, giants, oracleCases } from "./giants.ts";
 import { sameAnswer } from "./same-answer.ts";
 import { sameBits } from "./same-bits.ts";
 
@@ -16,6 +17,7 @@ export const allCases: readonly ModelCase[] = [
   ...architectures.flatMap((name) => PATHS.map((exact) => architecture(name, exact))),
   ...PATHS.flatMap((exact) => sameBits(exact, 40, exact ? 5 : 9)),
   ...PATHS.map((exact) => sameAnswer(exact, 12)),
+  ...giants.flatMap((name) => [giantOracle(name), ...PATHS.map((exact) => giantSameBits(name, exact))]),
 ];
 
 /** Every golden prompt, and the first of its generated tokens. */
@@ -29,4 +31,8 @@ export const quickCases: readonly ModelCase[] = [
   architecture("kimi-linear", true),
   ...sameBits(false, 2, 3),
   sameAnswer(false, 6),
+  ...giants.map((name) => {
+    const known = oracleCases(name)[2];
+    return giantOracle(name, [{ ...known, greedyIds: known.greedyIds.slice(0, 3) }]);
+  }),
 ];

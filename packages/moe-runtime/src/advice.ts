@@ -11,10 +11,12 @@ import type { Architecture } from "./models/architecture.ts";
 const MAX_STOP_TOKENS = 256;
 
 const token = z.int().nonnegative();
+const stopTokens = z
+  .union([token, z.array(token).max(MAX_STOP_TOKENS)], `expected a token id, or up to ${MAX_STOP_TOKENS}`)
+  .nullish();
 const adviceConfig = z.object({
-  eos_token_id: z
-    .union([token, z.array(token).max(MAX_STOP_TOKENS)], `expected a token id, or up to ${MAX_STOP_TOKENS}`)
-    .nullish(),
+  eos_token_id: stopTokens,
+  text_config: z.object({ eos_token_id: stopTokens }).nullish(),
   do_sample: z.boolean().nullish(),
   temperature: z.number().nonnegative().nullish(),
   top_p: z.number().min(0).max(1).nullish(),
@@ -37,7 +39,8 @@ export async function readAdvice(
   defaults: Architecture["sampling"],
 ): Promise<Architecture["sampling"] & Partial<Advice>> {
   const advised = await readKeys(folder, "generation_config.json");
-  const eos = advised?.eos_token_id ?? (await readKeys(folder, "config.json"))?.eos_token_id;
+  const source = advised?.eos_token_id == null ? await readKeys(folder, "config.json") : advised;
+  const eos = source?.eos_token_id ?? source?.text_config?.eos_token_id;
   const stated = {
     temperature: advised?.do_sample === false ? 0 : advised?.temperature,
     topK: advised?.top_k,

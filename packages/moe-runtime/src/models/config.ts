@@ -13,6 +13,8 @@ export const LIMITS = {
   width: 2 ** 20,
   vocabulary: 2 ** 22,
   context: 2 ** 27,
+  /** The positions in a window, and those that an indexer chooses. */
+  chosen: 2 ** 16,
 };
 
 export function whole(least: number, most: number): z.ZodNumber {
@@ -59,4 +61,41 @@ export const universal = {
   attention_chunk_size: only(null),
   per_layer_config: only(null),
   transformers_weights: only(null),
+};
+
+/** A list that says which of these each layer is. */
+export function perLayer<const T extends string>(...types: T[]): z.ZodArray<z.ZodLiteral<T>> {
+  const error = ({ input }: { input?: unknown }): string => `expected ${types.join(" or ")}, found ${quote(input)}`;
+  return z.array(z.literal(types, { error })).max(LIMITS.layers);
+}
+
+/** Requires these lists to have an entry for each layer. Further ones belong to draft layers. */
+export function withLayerLists<
+  K extends string,
+  T extends z.ZodType<{ num_hidden_layers: number } & Record<K, unknown[]>>,
+>(schema: T, ...keys: K[]): T {
+  return schema.superRefine((config, issues) => {
+    for (const key of keys.filter((key) => config[key].length < config.num_hidden_layers)) {
+      const message = `expected an entry for each of ${config.num_hidden_layers} layers, found ${config[key].length}`;
+      issues.addIssue({ code: "custom", path: [key], message });
+    }
+  });
+}
+
+/** An indexer, under DeepSeek's names. */
+export const indexing = { index_n_heads: count, index_head_dim: count, index_topk: whole(1, LIMITS.chosen) };
+
+export const hyperConnections = { hc_mult: whole(1, 16), hc_sinkhorn_iters: whole(1, 1024), hc_eps: positive };
+
+/** Experts that are picked by their score plus a bias, under DeepSeek's names. */
+export const biasedRouting = {
+  n_routed_experts: whole(1, LIMITS.experts),
+  n_shared_experts: whole(0, LIMITS.count),
+  num_experts_per_tok: whole(1, LIMITS.experts),
+  moe_intermediate_size: width,
+  norm_topk_prob: z.boolean().default(true),
+  routed_scaling_factor: positive,
+  topk_method: only("noaux_tc"),
+  n_group: only(1),
+  topk_group: only(1),
 };

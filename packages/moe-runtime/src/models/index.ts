@@ -6,8 +6,11 @@ import type { Architecture } from "./architecture.ts";
 import { LIMITS } from "./config.ts";
 import { decoder } from "./decoder.ts";
 import { DECODER_TYPES, decoderConfig } from "./decoder-config.ts";
+import { glm } from "./glm.ts";
+import { glmConfig, glmFlashConfig } from "./glm-config.ts";
+import { glmFlash } from "./glm-flash.ts";
 import { kimi } from "./kimi.ts";
-import { k3Config, kimiLinearConfig } from "./kimi-config.ts";
+import { k3Config, k31Config, kimiLinearConfig } from "./kimi-config.ts";
 
 /** Lists a checkpoint's tensors, for models whose config does not say how their weights are stored. */
 type TensorNames = () => Promise<readonly string[]>;
@@ -24,7 +27,13 @@ function schemas(tensorNames: TensorNames): Map<unknown, z.ZodType<Architecture>
   });
   return new Map<string, z.ZodType<Architecture>>([
     ["kimi_k3", z.object({ text_config: k3Config }).transform((config) => kimi({ ...config.text_config, isK3: true }))],
+    [
+      "kimi_k31",
+      z.object({ text_config: k31Config }).transform((config) => kimi({ ...config.text_config, isK3: true })),
+    ],
     ["kimi_linear", kimiLinear],
+    ["glm5_next", glmFlashConfig.transform(async (config) => glmFlash(config, await tensorNames()))],
+    ["glm_moe_dsa", glmConfig.transform(async (config) => glm(config, await tensorNames()))],
     ...DECODER_TYPES.map((type) => [type, family] as const),
   ]);
 }

@@ -1,13 +1,10 @@
 import { z } from "zod";
 import { context, count, LIMITS, layerCount, only, positive, universal, vocabulary, whole, width } from "./config.ts";
+import { kdaConfig } from "./kda.ts";
 
-const linearAttention = z.object({
-  /** Counted from 1, unlike the tensor names. */
-  full_attn_layers: z.array(layerCount).max(LIMITS.layers),
-  num_heads: count,
-  head_dim: count.multipleOf(32),
-  short_conv_kernel_size: whole(2, LIMITS.count),
-});
+/** Counted from 1, unlike the tensor names. */
+const layerList = z.array(layerCount).max(LIMITS.layers);
+const linearAttention = kdaConfig.extend({ full_attn_layers: layerList });
 
 /** The keys that both Kimi models have. */
 const common = z.object({
@@ -69,10 +66,34 @@ export const k3Config = common.extend({
   latent_moe_use_norm: only(true),
 });
 
+const sparseAttention = z.object({
+  dsa_layers: layerList,
+  index_num_heads: count,
+  index_head_dim: count,
+  index_topk: whole(1, LIMITS.chosen),
+  index_k_norm_type: only("layernorm"),
+  index_rope_dim: only(0),
+  index_topk_freq: only(1),
+  index_topk_pattern: only(null),
+});
+
+/** K3.1's `text_config`. */
+export const k31Config = k3Config
+  .extend({ dsa_config: sparseAttention })
+  .refine(
+    ({ dsa_config: dsa, linear_attn_config: { full_attn_layers: mla } }) =>
+      dsa.dsa_layers.every((layer) => mla.includes(layer)),
+    {
+      path: ["dsa_config", "dsa_layers"],
+      error: "expected only layers of full_attn_layers, counted from 1",
+    },
+  );
+
 export type K3Config = z.infer<typeof k3Config>;
 
 /** Kimi-Linear lacks what K3 added, and each of these keys switches one such addition on. */
-export interface KimiConfig extends z.infer<typeof common> {
+export interface KimiConfig extends Omit<z.infer<typeof common>, "dsa_config"> {
+  readonly dsa_config?: z.infer<typeof sparseAttention> | null;
   /** K3 nests its text model in a multimodal one, packs its experts in MXFP4 and has full-rank output gates. */
   readonly isK3: boolean;
   /** transformers saves a dense layer's weights under the name of the sparse ones. */

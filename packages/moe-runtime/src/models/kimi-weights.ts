@@ -1,41 +1,17 @@
 // The tensors of a Kimi checkpoint, under its own names, and the state that each layer keeps. Optional ones are those
 // that K3 and Kimi-Linear do not share.
-import { Cache, Recurrent } from "../state/state.ts";
 import type { ModelWeights } from "../weights/model-weights.ts";
 import { Matrix, Vector } from "../weights/spec.ts";
 import { FLOATS, PACKED_MXFP4 } from "../weights/storage.ts";
 import { separateExperts } from "./experts.ts";
+import { type KdaSpec, kdaWeights } from "./kda.ts";
 import type { KimiConfig } from "./kimi-config.ts";
+import { indexerWeights, type MlaSpec, mlaWeights } from "./mla.ts";
 import { type MlpSpec, Names } from "./names.ts";
 
 export interface MixSpec {
   readonly norm: Vector;
   readonly proj: Vector;
-}
-
-interface ConvolvedSpec {
-  readonly proj: Matrix;
-  readonly conv1d: Vector;
-  readonly history: Recurrent;
-}
-
-export interface KdaSpec
-  extends Record<"q" | "k" | "v", ConvolvedSpec>,
-    Record<"f_a_proj" | "f_b_proj" | "b_proj" | "g_proj" | "o_proj", Matrix>,
-    Record<"A_log" | "dt_bias" | "o_norm", Vector> {
-  readonly kind: "kda";
-  /** With this the output gate has a low rank, and `g_proj` is its second half. */
-  readonly g_a_proj?: Matrix;
-  readonly state: Recurrent;
-}
-
-export interface MlaSpec extends Record<"q_proj" | "kv_a_proj_with_mqa" | "kv_b_proj" | "o_proj", Matrix> {
-  readonly kind: "mla";
-  /** With this the queries have a low rank, and `q_proj` is their second half. */
-  readonly q_a?: { readonly proj: Matrix; readonly layernorm: Vector };
-  readonly kv_a_layernorm: Vector;
-  readonly g_proj?: Matrix;
-  readonly cache: Cache;
 }
 
 export interface MoeSpec {
@@ -68,50 +44,13 @@ function mix(names: Names, name: string, { attn_res_block_size, hidden_size }: K
   return { norm: names.vector(`${name}_norm`, hidden_size), proj: names.vector(`${name}_proj`, 1, hidden_size) };
 }
 
-function kda(names: Names, config: KimiConfig): KdaSpec {
-  const { num_heads: heads, head_dim: headDim, short_conv_kernel_size: taps } = config.linear_attn_config;
-  const hidden = config.hidden_size;
-  const width = heads * headDim;
-  const convolved = (name: string): ConvolvedSpec => ({
-    proj: names.matrix(`${name}_proj`, width, hidden),
-    conv1d: names.vector(`${name}_conv1d`, width, 1, taps),
-    history: new Recurrent(taps - 1, width),
-  });
-  return {
-    kind: "kda",
-    q: convolved("q"),
-    k: convolved("k"),
-    v: convolved("v"),
-    f_a_proj: names.matrix("f_a_proj", headDim, hidden),
-    f_b_proj: names.matrix("f_b_proj", width, headDim),
-    b_proj: names.matrix("b_proj", heads, hidden),
-    // One value per head. The release pads it with zeros to 128, which looks like one per channel.
-    A_log: new Vector(names.of("A_log"), [heads], true),
-    dt_bias: new Vector(names.of("dt_bias"), [width]),
-    o_norm: names.vector("o_norm", headDim),
-    g_a_proj: config.isK3 ? undefined : names.matrix("g_a_proj", headDim, hidden),
-    g_proj: config.isK3 ? names.matrix("g_proj", width, hidden) : names.matrix("g_b_proj", width, headDim),
-    o_proj: names.matrix("o_proj", hidden, width),
-    state: new Recurrent(width, headDim),
-  };
-}
-
-function mla(names: Names, config: KimiConfig): MlaSpec {
-  const { hidden_size: hidden, num_attention_heads: heads, q_lora_rank: qRank, kv_lora_rank: kvRank } = config;
-  const { qk_nope_head_dim: nope, qk_rope_head_dim: rope, v_head_dim: value } = config;
-  return {
-    kind: "mla",
-    q_a: qRank
-      ? { proj: names.matrix("q_a_proj", qRank, hidden), layernorm: names.vector("q_a_layernorm", qRank) }
-      : undefined,
-    q_proj: names.matrix(qRank ? "q_b_proj" : "q_proj", heads * (nope + rope), qRank ?? hidden),
-    kv_a_proj_with_mqa: names.matrix("kv_a_proj_with_mqa", kvRank + rope, hidden),
-    kv_a_layernorm: names.vector("kv_a_layernorm", kvRank),
-    kv_b_proj: names.matrix("kv_b_proj", heads * (nope + value), kvRank),
-    g_proj: config.isK3 ? names.matrix("g_proj", heads * value, hidden) : undefined,
-    o_proj: names.matrix("o_proj", hidden, heads * value),
-    cache: new Cache(kvRank + rope),
-  };
+function attention(names: Names, index: number, config: KimiConfig): KdaSpec | MlaSpec {
+  const { isK3, dsa_config: dsa, rms_norm_eps: eps } = config;
+  if (!config.linear_attn_config.full_attn_layers.includes(index + 1)) return kdaWeights(names, config, isK3);
+  const mla = mlaWeights(names, config, { isGated: isK3 });
+  if (!dsa?.dsa_layers.includes(index + 1)) return mla;
+  const shape = { heads: dsa.index_num_heads, width: dsa.index_head_dim, topk: dsa.index_topk, eps };
+  return { ...mla, indexer: indexerWeights(names.in("indexer"), config, shape) };
 }
 
 function moe(names: Names, config: KimiConfig): MoeSpec {
@@ -134,14 +73,13 @@ function moe(names: Names, config: KimiConfig): MoeSpec {
 
 function layer(names: Names, index: number, config: KimiConfig): LayerSpec {
   const { hidden_size: hidden, attn_res_block_size: blockLayers } = config;
-  const attention = config.linear_attn_config.full_attn_layers.includes(index + 1) ? mla : kda;
   return {
     index,
     blocks: blockLayers ? Math.ceil(index / blockLayers) : 0,
     startsBlock: blockLayers ? index % blockLayers === 0 : false,
     self_attention_res: mix(names, "self_attention_res", config),
     input_layernorm: names.vector("input_layernorm", hidden),
-    self_attn: attention(names.in("self_attn"), config),
+    self_attn: attention(names.in("self_attn"), index, config),
     mlp_res: mix(names, "mlp_res", config),
     post_attention_layernorm: names.vector("post_attention_layernorm", hidden),
     mlp:

@@ -1,26 +1,20 @@
 // Kimi K3's forward pass. A row is a token; the rows of a pass may belong to several sequences.
-// Kimi-Linear runs here too: it is K3 without the weights that are optional below.
-import { absorbKeys, addTo, copyTo, expandValues, gateBy, linear, mlp, rmsNorm } from "../compute/functions.ts";
+// K3.1 is K3 with an indexer in its MLA layers, and Kimi-Linear is K3 without the weights that are optional below.
+import { addTo, copyTo, linear, mlp, rmsNorm } from "../compute/functions.ts";
 import type { Value } from "../compute/queue.ts";
 import { Residuals } from "../compute/residuals.ts";
-import { columnsOf } from "../compute/views.ts";
 import type { Router } from "../pass/barrier.ts";
 import type { Carry } from "../pass/forward.ts";
 import type { Pass } from "../pass/pass.ts";
 import type { Loaded } from "../weights/spec.ts";
 import type { Architecture } from "./architecture.ts";
+import { kda } from "./kda.ts";
 import type { KimiConfig } from "./kimi-config.ts";
-import {
-  type KdaSpec,
-  kimiWeights,
-  type LayerSpec,
-  type MlaSpec,
-  type MoeSpec,
-  type OutputSpec,
-} from "./kimi-weights.ts";
+import { kimiWeights, type LayerSpec, type MoeSpec, type OutputSpec } from "./kimi-weights.ts";
+import { mla } from "./mla.ts";
 
 /** Moonshot's code builds the two norms inside MLA without `rms_norm_eps`, so they keep this default. */
-const MLA_NORM_EPS = 1e-6;
+const MLA = { eps: 1e-6 };
 
 export function kimi(config: KimiConfig): Architecture<LayerSpec, OutputSpec, "slots"> {
   const { rms_norm_eps: eps, hidden_size: hidden } = config;
@@ -40,7 +34,10 @@ export function kimi(config: KimiConfig): Architecture<LayerSpec, OutputSpec, "s
     const h = rmsNorm(residuals.mix(w.self_attention_res, eps), w.input_layernorm, eps);
     if (w.startsBlock) residuals.startBlock();
     if (ffn.kind === "moe") pass.lookAhead(w.index, ffnInput, router(ffn));
-    addTo(residuals.sum, attention.kind === "kda" ? kda(h, attention, pass) : mla(h, attention, pass));
+    addTo(
+      residuals.sum,
+      attention.kind === "kda" ? kda(h, attention, pass, config) : mla(h, attention, pass, config, MLA),
+    );
     pass.dropValues();
 
     const x = ffnInput();
@@ -50,41 +47,6 @@ export function kimi(config: KimiConfig): Architecture<LayerSpec, OutputSpec, "s
   function head({ slots }: Carry<"slots">, w: Loaded<OutputSpec>, pass: Pass): Value {
     const last = pass.wantedRows(new Residuals(slots, hidden, blocks).mix(w.output_attn_res, eps));
     return linear(rmsNorm(last, w.norm, eps), w.lm_head);
-  }
-
-  /** Kimi Delta Attention: a gated delta rule whose state has a fixed size, with one decay per key channel. */
-  function kda(x: Value, w: Loaded<KdaSpec>, pass: Pass): Value {
-    const [q, k, v] = [w.q, w.k, w.v].map(({ proj, conv1d, history }) =>
-      pass.convolve(linear(x, proj), conv1d, history),
-    );
-    const forget = linear(linear(x, w.f_a_proj), w.f_b_proj);
-    const beta = linear(x, w.b_proj);
-    const lowerBound = config.linear_attn_config.gate_lower_bound ?? 0;
-    const o = pass.deltaRule({ q, k, v, forget, beta }, { forgetBias: w.dt_bias, aLog: w.A_log, lowerBound }, w.state);
-    const gate = linear(w.g_a_proj ? linear(x, w.g_a_proj) : x, w.g_proj);
-    return linear(gateBy(rmsNorm(o, w.o_norm, eps, o), gate), w.o_proj);
-  }
-
-  /**
-   * Multi-head latent attention, absorbed: queries move into the latent space, so all heads share one cached vector
-   * a token. Nothing is rotated, though the "rope" channels still count in the score.
-   */
-  function mla(x: Value, w: Loaded<MlaSpec>, pass: Pass): Value {
-    const { num_attention_heads: heads, kv_lora_rank: rank, qk_nope_head_dim: nope, qk_rope_head_dim: rope } = config;
-    const q = linear(w.q_a ? rmsNorm(linear(x, w.q_a.proj), w.q_a.layernorm, MLA_NORM_EPS) : x, w.q_proj);
-    const entry = linear(x, w.kv_a_proj_with_mqa);
-    const latent = columnsOf(entry, 0, rank);
-    rmsNorm(latent, w.kv_a_layernorm, MLA_NORM_EPS, latent);
-
-    const attended = pass.attend(absorbKeys(q, w.kv_b_proj, heads, nope), entry, w.cache, {
-      heads,
-      kvHeads: 1,
-      scale: 1 / Math.sqrt(nope + rope),
-      keys: [0, rank + rope],
-      values: [0, rank],
-    });
-    const o = expandValues(attended, w.kv_b_proj, heads, nope);
-    return linear(w.g_proj ? gateBy(o, linear(x, w.g_proj)) : o, w.o_proj);
   }
 
   /** Routed experts work in a narrower latent space; the router and the shared experts see the full width. */

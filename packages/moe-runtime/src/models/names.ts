@@ -3,6 +3,10 @@ import { FLOATS, type Storage } from "../weights/storage.ts";
 
 export type MlpSpec = Readonly<Record<"gate_proj" | "up_proj" | "down_proj", Matrix>>;
 
+export interface ConnectionSpec extends Record<"base" | "scale", Vector> {
+  readonly fn: Matrix;
+}
+
 /** A checkpoint that may hold any matrix as `storage` says, and the others as floats. */
 export interface Quantization {
   readonly storage: Storage;
@@ -40,6 +44,16 @@ export class Names {
 
   vector(module: string, ...shape: number[]): Vector {
     return new Vector(this.of(`${module}.weight`), shape);
+  }
+
+  /** A hyper-connection between `streams` residual streams of this width. */
+  connection(name: string, streams: number, width: number): ConnectionSpec {
+    const weights = streams * (streams + 2);
+    return {
+      fn: new Matrix(this.of(`${name}_fn`), weights, streams * width, true),
+      base: new Vector(this.of(`${name}_base`), [weights]),
+      scale: new Vector(this.of(`${name}_scale`), [3]),
+    };
   }
 
   mlp(width: number, innerWidth: number, released: Storage = FLOATS): MlpSpec {

@@ -1,0 +1,76 @@
+// Kimi Delta Attention: a gated delta rule whose state has a fixed size, with one decay per key channel.
+import { z } from "zod";
+import { gateBy, linear, rmsNorm } from "../compute/functions.ts";
+import type { Value } from "../compute/queue.ts";
+import type { Pass } from "../pass/pass.ts";
+import { Recurrent } from "../state/state.ts";
+import { type Loaded, type Matrix, Vector } from "../weights/spec.ts";
+import { count, LIMITS, whole } from "./config.ts";
+import type { Names } from "./names.ts";
+
+/** A `linear_attn_config`. */
+export const kdaConfig = z.object({
+  num_heads: count,
+  head_dim: count.multipleOf(32),
+  short_conv_kernel_size: whole(2, LIMITS.count),
+});
+
+interface KdaConfig {
+  readonly hidden_size: number;
+  readonly rms_norm_eps: number;
+  readonly linear_attn_config: z.infer<typeof kdaConfig> & { readonly gate_lower_bound?: number | null };
+}
+
+interface ConvolvedSpec {
+  readonly proj: Matrix;
+  readonly conv1d: Vector;
+  readonly history: Recurrent;
+}
+
+export interface KdaSpec
+  extends Record<"q" | "k" | "v", ConvolvedSpec>,
+    Record<"f_a_proj" | "f_b_proj" | "b_proj" | "g_proj" | "o_proj", Matrix>,
+    Record<"A_log" | "dt_bias" | "o_norm", Vector> {
+  readonly kind: "kda";
+  /** With this the output gate has a low rank, and `g_proj` is its second half. */
+  readonly g_a_proj?: Matrix;
+  readonly state: Recurrent;
+}
+
+export function kdaWeights(names: Names, config: KdaConfig, hasFullRankGate = false): KdaSpec {
+  const { num_heads: heads, head_dim: headDim, short_conv_kernel_size: taps } = config.linear_attn_config;
+  const hidden = config.hidden_size;
+  const width = heads * headDim;
+  const convolved = (name: string): ConvolvedSpec => ({
+    proj: names.matrix(`${name}_proj`, width, hidden),
+    conv1d: names.vector(`${name}_conv1d`, width, 1, taps),
+    history: new Recurrent(taps - 1, width),
+  });
+  return {
+    kind: "kda",
+    q: convolved("q"),
+    k: convolved("k"),
+    v: convolved("v"),
+    f_a_proj: names.matrix("f_a_proj", headDim, hidden),
+    f_b_proj: names.matrix("f_b_proj", width, headDim),
+    b_proj: names.matrix("b_proj", heads, hidden),
+    // One value per head. K3's release pads it with zeros to 128, which looks like one per channel.
+    A_log: new Vector(names.of("A_log"), [heads], true),
+    dt_bias: new Vector(names.of("dt_bias"), [width]),
+    o_norm: names.vector("o_norm", headDim),
+    g_a_proj: hasFullRankGate ? undefined : names.matrix("g_a_proj", headDim, hidden),
+    g_proj: hasFullRankGate ? names.matrix("g_proj", width, hidden) : names.matrix("g_b_proj", width, headDim),
+    o_proj: names.matrix("o_proj", hidden, width),
+    state: new Recurrent(width, headDim),
+  };
+}
+
+export function kda(x: Value, w: Loaded<KdaSpec>, pass: Pass, config: KdaConfig): Value {
+  const [q, k, v] = [w.q, w.k, w.v].map(({ proj, conv1d, history }) => pass.convolve(linear(x, proj), conv1d, history));
+  const forget = linear(linear(x, w.f_a_proj), w.f_b_proj);
+  const beta = linear(x, w.b_proj);
+  const lowerBound = config.linear_attn_config.gate_lower_bound ?? 0;
+  const o = pass.deltaRule({ q, k, v, forget, beta }, { forgetBias: w.dt_bias, aLog: w.A_log, lowerBound }, w.state);
+  const gate = linear(w.g_a_proj ? linear(x, w.g_a_proj) : x, w.g_proj);
+  return linear(gateBy(rmsNorm(o, w.o_norm, config.rms_norm_eps, o), gate), w.o_proj);
+}
