@@ -2,7 +2,7 @@
 import { createRequire } from "node:module";
 import { Command, Option } from "commander";
 import { engineFlags, MODEL } from "./flags/engine.ts";
-import { effortFlag, samplingFlags } from "./flags/reply.ts";
+import { effortFlag, reasoningTokensFlag, samplingFlags } from "./flags/reply.ts";
 import { folderAndSize, idList, once, origin, repeated, wholeNumber } from "./flags/values.ts";
 import { nameFlagsOf } from "./io/messages.ts";
 import { addBenchCommands } from "./program-bench.ts";
@@ -34,6 +34,9 @@ export function createProgram(): Command {
         .implies({ chat: true }),
     )
     .addOption(effortFlag("how much to reason (implies --chat; default: max for K3)").implies({ chat: true }))
+    .addOption(reasoningTokensFlag().implies({ chat: true }))
+    .option("--schema <file>", "answer with JSON that fits this JSON schema (implies --chat)", once(String))
+    .option("--no-chat", "with --schema, continue the prompt as it is")
     .option("--max-tokens <n>", "the most tokens to generate (default: 32768 with --chat, else 256)", wholeNumber(0));
   samplingFlags(run)
     .option("--ignore-eos", "go on past the stop token")
@@ -48,6 +51,7 @@ export function createProgram(): Command {
     .argument("<model>", MODEL)
     .option("--system <text>", "a system message", once(String))
     .addOption(effortFlag("how much to reason (default: max for K3)"))
+    .addOption(reasoningTokensFlag())
     .option("--max-tokens <n>", "the most tokens in one reply, reasoning included (default: 32768)", wholeNumber(1))
     .action(async (model, flags) => (await import("./chat/command.ts")).chat(model, flags));
   engineFlags(samplingFlags(chat));

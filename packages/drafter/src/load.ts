@@ -42,8 +42,8 @@ export async function loadWithDrafter(info: ModelInfo, given: DraftedLoadOptions
     await small?.[Symbol.asyncDispose]();
   }
 
-  async function openDrafter(): Promise<Drafter | undefined> {
-    if (name === "none") return undefined;
+  async function openDrafter(): Promise<Drafter | null> {
+    if (name === "none") return null;
     if (name === "ngram") return ngramDrafter();
     const sources = [chatFormatDrafter(info), ngramDrafter()];
     if (name === "auto") return autoDrafter(sources);

@@ -3,7 +3,7 @@ export class ModelError extends Error {
   override readonly name = "ModelError";
 }
 
-/** A prompt or a setting that the model cannot take. Nothing was computed, and the model stays usable. */
+/** A prompt or a setting that the model cannot take. The model stays usable. */
 export class RequestError extends Error {
   override readonly name = "RequestError";
   readonly code?: "context_length_exceeded";

@@ -28,7 +28,7 @@ export interface LoadOptions extends InspectOptions, MemoryOptions, Pick<Backend
    */
   readonly backend?: BackendName | Backend;
   /** Guesses tokens for every generation, which saves passes and never changes the text. Default: none. */
-  readonly drafter?: Drafter;
+  readonly drafter?: Drafter | null;
 
   /** Further folders that hold shards or copies of experts. Those that were placed are found without this. */
   readonly drives?: readonly string[];

@@ -28,7 +28,7 @@ export interface ModelInfo extends Disposable {
   readonly hasTokenizer: boolean;
   /** Throws if there is none. */
   readonly tokenizer: Tokenizer;
-  /** Throws a `RequestError` for a prompt that is empty, too long or outside the vocabulary. */
+  /** Throws a `RequestError` for a prompt that is empty, too long or outside the vocabulary, or whose schemas cannot be enforced. */
   encodePrompt(prompt: Prompt): number[];
 }
 
@@ -122,6 +122,8 @@ export class ModelFiles implements ModelInfo {
     // The model's own limit, since a prompt that a higher `context` would take must be told from one that none would.
     const limit = { maxTokens: this.modelContextLimit };
     try {
+      // A schema that cannot be enforced is refused here, before any weights are read.
+      if (typeof prompt !== "string") tokenizer.replyGrammar(requestToRender(prompt), this.advice);
       return typeof prompt === "string"
         ? tokenizer.encode(prompt, limit)
         : tokenizer.encodeChat(requestToRender(prompt), limit);

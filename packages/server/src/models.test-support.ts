@@ -10,8 +10,12 @@ export const demo: string = join(repository, "packages/cli/demo");
 export function replyText(reasoning: string, content: string, calls: Record<string, string> = {}): string {
   const open = (tag: string): string => `<|open|>${tag}<|sep|>`;
   const close = (tag: string): string => `<|close|>${tag}<|sep|>`;
-  const call = ([name, json]: string[]): string =>
-    `${open(`call tool="${name}"`)}${open('json type="object"')}${json}${close("json")}${close("call")}`;
+  const argument = ([key, value]: [string, unknown]): string =>
+    `${open(`argument key="${key}" type="${typeof value}"`)}${value}${close("argument")}`;
+  const call = ([name, json]: string[], at: number): string =>
+    open(`call tool="${name}" index="${at + 1}"`) +
+    Object.entries(JSON.parse(json)).map(argument).join("") +
+    close("call");
   const tools =
     Object.keys(calls).length > 0 ? open("tools") + Object.entries(calls).map(call).join("") + close("tools") : "";
   return `${reasoning}${close("think")}${open("response")}${content}${close("response")}${tools}${close("message")}<|end_of_msg|>`;

@@ -1,6 +1,6 @@
 // Requests come from JSON that no compiler has seen. Whatever a message holds reaches the format, or is refused here.
 import { z } from "zod";
-import type { ChatMessage, ChatRequest } from "./chat-request.ts";
+import { type ChatMessage, type ChatRequest, REASONING_EFFORTS } from "./chat-request.ts";
 import { isObject, JsonSize, preview } from "./json.ts";
 import { checkCharacters } from "./length.ts";
 import { readMembers } from "./python/json.ts";
@@ -64,7 +64,7 @@ const schema = z.object({
     .union([z.enum(["auto", "required", "none"]), namedTool], '"auto", "required", "none" or a named function')
     .nullish(),
   response_format: responseFormat.nullish(),
-  reasoning_effort: z.enum(["none", "low", "high", "max"]).nullish(),
+  reasoning_effort: z.enum(REASONING_EFFORTS).nullish(),
   thinking: z.boolean().nullish(),
   add_generation_prompt: z.boolean().nullish(),
   now: z.string().refine(isLocalTime, "a local time such as 2026-01-15 or 2026-01-15T09:30:00").nullish(),

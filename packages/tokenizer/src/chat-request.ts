@@ -1,3 +1,8 @@
+import { preview } from "./json.ts";
+
+export const REASONING_EFFORTS = ["none", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
+export type ReasoningEffort = (typeof REASONING_EFFORTS)[number];
+
 /** The part of an OpenAI chat request that shapes the prompt. Other fields, such as `model`, are ignored. */
 export interface ChatRequest {
   messages: readonly ChatMessage[];
@@ -11,8 +16,8 @@ export interface ChatRequest {
         json_schema: { schema: object; description?: string | null; name?: string | null; strict?: boolean | null };
       }
     | null;
-  /** K3's default is `max`. `none` turns thinking off. */
-  reasoning_effort?: "none" | "low" | "high" | "max" | null;
+  /** The model gets the nearest level that it has. K3's default is `max`. `none` turns thinking off. */
+  reasoning_effort?: ReasoningEffort | null;
   /** Default true. */
   thinking?: boolean | null;
   /** Whether the prompt ends by opening the assistant's reply. Default true. */
@@ -47,6 +52,32 @@ export type ChatMessage = { content?: MessageContent; name?: string | null } & (
 /** The request's own tools, and then those that its system messages add. */
 export function declaredTools({ tools, messages }: ChatRequest): object[] {
   return [...(tools ?? []), ...messages.flatMap((turn) => (turn.role === "system" && turn.tools) || [])];
+}
+
+/** The declared tools' functions, by name. Of two with one name, the later counts. */
+export function declaredFunctions(request: ChatRequest): Map<string, { parameters?: unknown; strict?: unknown }> {
+  return new Map(
+    declaredTools(request).map((tool) => {
+      const declared = Object(tool).function ?? tool;
+      if (typeof declared.name === "string") return [declared.name, declared];
+      throw new TypeError(
+        `Expected each tool to be {"type": "function", "function": {"name": ...}}, found ${preview(tool)}.`,
+      );
+    }),
+  );
+}
+
+/** A model is shown only the schema, so the description that comes with it goes inside. */
+export function schemaToShow(format: { schema: { description?: unknown }; description?: string | null }): object {
+  const descriptions = new Set([format.description, format.schema.description].filter(Boolean));
+  return format.description ? { ...format.schema, description: [...descriptions].join("\n\n") } : format.schema;
+}
+
+/** Of two that are as near, the higher. `levels` is in rising order. */
+export function nearestEffort(effort: ReasoningEffort, levels: readonly ReasoningEffort[]): ReasoningEffort {
+  const distance = (level: ReasoningEffort): number =>
+    Math.abs(REASONING_EFFORTS.indexOf(level) - REASONING_EFFORTS.indexOf(effort));
+  return levels.reduce((best, level) => (distance(level) <= distance(best) ? level : best));
 }
 
 export function isThinking(request: ChatRequest): boolean {

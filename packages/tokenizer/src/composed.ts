@@ -1,8 +1,11 @@
 // A tokenizer is a vocabulary and a chat format. This file joins the two, and decodes.
 import { checkChatRequest } from "./chat-check.ts";
 import type { ChatRequest } from "./chat-request.ts";
+import type { ReplyLayout } from "./grammar/layout.ts";
+import { PLAIN_LAYOUT, replyGrammar, requestFor } from "./grammar/reply.ts";
+import { Vocabulary } from "./grammar/vocabulary.ts";
 import { checkLength } from "./length.ts";
-import type { ReplyEvent, ReplyParser, StreamDecoder, Tokenizer } from "./tokenizer.ts";
+import type { GrammarOptions, ReplyEvent, ReplyGrammar, ReplyParser, StreamDecoder, Tokenizer } from "./tokenizer.ts";
 
 /** Four times K3's whole context. A parser holds the text of its reply. */
 export const MAX_REPLY_TOKENS = 2 ** 22;
@@ -23,16 +26,23 @@ export interface Codec {
 export interface ChatFormat {
   readonly stopTokens: readonly number[];
   encode(request: ChatRequest, maxTokens: number): number[];
+  replyLayout(request: ChatRequest): ReplyLayout;
   replyParser(request: ChatRequest, decoder: StreamDecoder): ReplyParser;
+}
+
+interface Parts {
+  codec: Codec;
+  chat: ChatFormat;
+  vocabulary: Vocabulary;
 }
 
 export class ComposedTokenizer implements Tokenizer {
   readonly vocabularySize: number;
   readonly stopTokens: readonly number[];
-  #loaded: { codec: Codec; chat: ChatFormat } | undefined;
+  #loaded: Parts | undefined;
 
   constructor(codec: Codec, chat: ChatFormat) {
-    this.#loaded = { codec, chat };
+    this.#loaded = { codec, chat, vocabulary: new Vocabulary(codec) };
     this.vocabularySize = codec.bytesById.length;
     this.stopTokens = chat.stopTokens;
   }
@@ -87,11 +97,21 @@ export class ComposedTokenizer implements Tokenizer {
     };
   }
 
+  replyGrammar(given: ChatRequest | { schema: object }, options: GrammarOptions = {}): ReplyGrammar | undefined {
+    const { chat, vocabulary } = this.#parts;
+    const request = "schema" in given ? requestFor(given.schema) : checkChatRequest(given);
+    const layoutOf = (): ReplyLayout => ("schema" in given ? PLAIN_LAYOUT : chat.replyLayout(request));
+    return replyGrammar(vocabulary, request, layoutOf, {
+      ...options,
+      stopTokens: options.stopTokens ?? this.stopTokens,
+    });
+  }
+
   [Symbol.dispose](): void {
     this.#loaded = undefined;
   }
 
-  get #parts(): { codec: Codec; chat: ChatFormat } {
+  get #parts(): Parts {
     if (!this.#loaded) throw new Error("This tokenizer has been disposed. Load it again with loadTokenizer.");
     return this.#loaded;
   }

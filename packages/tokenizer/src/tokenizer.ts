@@ -25,6 +25,36 @@ export interface Tokenizer extends Disposable {
   encodeChat(request: ChatRequest, options?: { maxTokens?: number }): number[];
   /** Reads the ids that the model generates after `encodeChat(request)`. */
   replyParser(request: ChatRequest): ReplyParser;
+  /**
+   * Limits those ids to what the request allows, or gives undefined if it allows any. With a `schema` alone, it is for
+   * JSON that is no part of a chat. Throws a `TypeError` that names what cannot be enforced.
+   */
+  replyGrammar(request: ChatRequest | { schema: object }, options?: GrammarOptions): ReplyGrammar | undefined;
+}
+
+export interface GrammarOptions {
+  /** The reasoning is closed after so many tokens. */
+  readonly reasoningTokens?: number;
+  /** Default: true. */
+  readonly parallelToolCalls?: boolean;
+  /** Default: the tokenizer's. */
+  readonly stopTokens?: readonly number[];
+}
+
+export interface ReplyGrammar {
+  /** Starts one reply. */
+  begin(): Promise<ReplyMatcher>;
+}
+
+export interface ReplyMatcher {
+  /** `id` may come next if bit `id % 32` of word `id >> 5` is set. Undefined for any id. Do not change it. */
+  mask(): Int32Array | undefined;
+  /** After an id that the mask did not allow, any may follow. */
+  accept(id: number): void;
+  /** Up to `limit` ids for the text that has to come next. The last ones may be spelt in another way. */
+  forced(limit: number): number[];
+  /** Validates a finished reply, and gives its fault if it has one. */
+  check(reply: Pick<Reply, "content" | "toolCalls">): string | undefined;
 }
 
 /** Turns ids into text as they arrive. */

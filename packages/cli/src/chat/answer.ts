@@ -7,6 +7,7 @@ import { note, Progress } from "../io/status.ts";
 
 export interface ReplyFlags extends SamplingFlags {
   readonly maxTokens?: number;
+  readonly reasoningTokens?: number;
   readonly context?: number;
 }
 
@@ -15,12 +16,12 @@ export async function answer(
   model: Model,
   conversation: Conversation,
   turn: Turn,
-  { maxTokens, seed, ...flags }: ReplyFlags,
+  { maxTokens, reasoningTokens, seed, ...flags }: ReplyFlags,
   signal: AbortSignal,
 ): Promise<Chat> {
   using progress = new Progress("Reading the prompt");
   const reply = model.chat(turn.request, {
-    ...{ promptIds: turn.promptIds, maxTokens, ...samplingOf(flags), seed, signal },
+    ...{ promptIds: turn.promptIds, maxTokens, reasoningTokens, ...samplingOf(flags), seed, signal },
     onPromptProgress: (share) => progress.update(share),
     onToken: () => progress.pause(),
   });

@@ -122,7 +122,7 @@ test.each([
   [["run", tiny, "pi", "--top-p", "2"]],
   [["run", tiny, "pi", "--prompt-ids", "1"]],
   [["run", tiny, "--prompt-ids", "1,,2"]],
-  [["run", tiny, "pi", "--effort", "medium"]],
+  [["run", tiny, "pi", "--effort", "huge"]],
   [["bench", "checkpoint", "unused", "depth=3"]],
 ])("%j is wrong usage", async (args) => {
   expect(await k3(args)).toMatchObject({ status: 2, stdout: "" });

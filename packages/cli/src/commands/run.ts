@@ -1,4 +1,10 @@
-import { describeCacheUse, type GenerateOptions, type GenerationState, type Model } from "@k3-engine/moe-runtime";
+import {
+  DEFAULT_CHAT_TOKENS,
+  describeCacheUse,
+  type GenerateOptions,
+  type GenerationState,
+  type Model,
+} from "@k3-engine/moe-runtime";
 import { samplingOf } from "@k3-engine/moe-runtime/internal";
 import prettyBytes from "pretty-bytes";
 import { inspect, load } from "../engine/load.ts";
@@ -9,12 +15,14 @@ import { expectDistinctFiles, OutputFile } from "../io/output-file.ts";
 import { endWithReader, interruption, UsageError } from "../io/process.ts";
 import { expectNoPipedText, readPrompt } from "../io/prompt.ts";
 import { describePace, ReplyPrinter, reportCut } from "../io/reply.ts";
+import { readSchema } from "../io/schema-file.ts";
 import { note, Progress, print } from "../io/status.ts";
 
 interface RunFlags extends EngineFlags, SamplingFlags, ChatFlags {
   readonly promptFile?: string;
   readonly promptIds?: number[];
   readonly chat?: boolean;
+  readonly schema?: string;
   readonly maxTokens?: number;
   readonly ignoreEos?: boolean;
   readonly logits?: string;
@@ -27,21 +35,29 @@ const CONTINUATION_TOKENS = 256;
 const PLANNED_REPLY_TOKENS = 4096;
 
 export async function run(source: string, argument: string | undefined, flags: RunFlags): Promise<void> {
-  const { promptFile, promptIds, seed, ignoreEos } = flags;
+  const { promptFile, promptIds, seed, ignoreEos, reasoningTokens } = flags;
   if ([argument, promptFile, promptIds].filter((given) => given !== undefined).length > 1) {
     throw new UsageError("Give only one of a prompt argument, --prompt-file and --prompt-ids.");
   }
-  expectDistinctFiles({ "the prompt's file": promptFile, "--logits": flags.logits, "--trace": flags.trace });
+  expectDistinctFiles({
+    "the prompt's file": promptFile,
+    "--schema": flags.schema,
+    "--logits": flags.logits,
+    "--trace": flags.trace,
+  });
+  const schema = flags.schema === undefined ? undefined : await readSchema(flags.schema);
   const text = promptIds ? "" : await readPrompt(argument, promptFile);
-  const chat = chatRequestOf(flags);
-  const request = flags.chat && { ...chat, messages: [...chat.messages, { role: "user", content: text } as const] };
+  const chat = chatRequestOf(flags, schema);
+  const { chat: isChat = schema && !promptIds } = flags;
+  const request = isChat && { ...chat, messages: [...chat.messages, { role: "user", content: text } as const] };
   const signal = interruption();
   endWithReader();
   using info = await inspect(source, flags, signal);
   const ids = info.encodePrompt(promptIds ?? (request || text));
+  if (schema && !request) info.tokenizer.replyGrammar({ schema });
   if (promptIds) await expectNoPipedText();
   await using logitsFile = flags.logits === undefined ? undefined : await OutputFile.open(flags.logits);
-  const { maxTokens = request ? undefined : CONTINUATION_TOKENS } = flags;
+  const { maxTokens = request ? undefined : schema ? DEFAULT_CHAT_TOKENS : CONTINUATION_TOKENS } = flags;
   const total = Math.min(ids.length + Math.min(maxTokens ?? Infinity, PLANNED_REPLY_TOKENS), info.contextLimit);
   await using model = await load(info, flags, signal, { prompt: ids.length, total });
 
@@ -54,7 +70,9 @@ export async function run(source: string, argument: string | undefined, flags: R
       await logitsFile?.write(new Uint8Array(logits.buffer, logits.byteOffset, logits.byteLength));
     },
   };
-  const generation = request ? model.chat(request, { ...options, promptIds: ids }) : model.generate(ids, options);
+  const generation = request
+    ? model.chat(request, { ...options, reasoningTokens, promptIds: ids })
+    : model.generate(ids, { ...options, schema });
   await logitsFile?.write("");
   {
     using printer = flags.json ? undefined : new ReplyPrinter();
@@ -71,8 +89,9 @@ export async function run(source: string, argument: string | undefined, flags: R
     print(JSON.stringify(tokens));
   }
   note(summary(generation, model));
-  if (request && reportCut(generation, flags)) process.exitCode = 1;
-  if (!request && finishReason === "length" && flags.maxTokens === undefined) {
+  // JSON that is cut short is of no use, whoever set the limit.
+  if ((request || schema) && (reportCut(generation, flags) || (schema && generation.cutBy))) process.exitCode = 1;
+  if (!request && !schema && finishReason === "length" && flags.maxTokens === undefined) {
     note(`The text was cut short at ${tokens.length} tokens. --max-tokens sets how much of it to write.`);
   }
 }

@@ -24,18 +24,27 @@ export function samplingFlags(command: Command): Command {
     .option("--seed <n>", "the same seed gives the same text (default: random)", wholeNumber(0));
 }
 
-const EFFORTS = ["none", "low", "high", "max"] as const;
+const EFFORTS = ["none", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
 
 export interface ChatFlags {
   readonly system?: string;
   readonly effort?: (typeof EFFORTS)[number];
+  readonly reasoningTokens?: number;
 }
 
 /** A chat before its first question. */
-export function chatRequestOf({ system, effort }: ChatFlags): ChatRequest {
-  return { messages: system === undefined ? [] : [{ role: "system", content: system }], reasoning_effort: effort };
+export function chatRequestOf({ system, effort }: ChatFlags, schema?: object): ChatRequest {
+  return {
+    messages: system === undefined ? [] : [{ role: "system", content: system }],
+    reasoning_effort: effort,
+    response_format: schema && { type: "json_schema", json_schema: { schema } },
+  };
 }
 
 export function effortFlag(description: string): Option {
   return new Option("--effort <level>", description).choices(EFFORTS);
+}
+
+export function reasoningTokensFlag(): Option {
+  return new Option("--reasoning-tokens <n>", "close the reasoning after so many tokens").argParser(wholeNumber(0));
 }

@@ -1,11 +1,13 @@
 // The loop of one reply: logits from the batcher, through the sampler, to events.
 
+import type { ReplyGrammar } from "@k3-engine/tokenizer";
+import { RequestError } from "../errors.ts";
 import type { ModelInfo } from "../model-info.ts";
 import type { Advance, JoinOptions, Propose } from "../sharing/task.ts";
 import { anySignal } from "../signals.ts";
 import { CheckedDrafts } from "./checked-drafts.ts";
-import type { TokenMatcher } from "./constraint.ts";
 import type { ChatEvent, EndEvent, ReplyParts } from "./events.ts";
+import { beginMatcher, type Matcher } from "./grammar.ts";
 import type { GenerateOptions, SampledToken } from "./options.ts";
 import { Penalties } from "./penalties.ts";
 import type { ReplyReader } from "./reply-reader.ts";
@@ -31,6 +33,7 @@ export interface Settings extends Sampling, Omit<GenerateOptions, keyof Sampling
   readonly maxTokens: number;
   readonly limit: EndEvent["cutBy"];
   readonly stopTokens: readonly number[];
+  readonly grammar?: ReplyGrammar;
 }
 
 export interface GenerationStats {
@@ -98,19 +101,19 @@ export class Decoding implements GenerationState {
   protected async *run(): AsyncGenerator<{ sampled?: SampledToken; events: ChatEvent[] }> {
     if (this.#hasStarted) throw new Error("A reply can be iterated only once. Call generate or chat again.");
     this.#hasStarted = true;
-    const { maxTokens, continueFrom = [], constraint, onToken } = this.settings;
+    const { maxTokens, continueFrom = [], grammar, constraint, onToken } = this.settings;
     using either = anySignal(this.settings.signal, this.model.closed);
     const { signal } = either;
     signal.throwIfAborted();
     const startMs = performance.now();
-    const matcher = await constraint?.begin();
+    const matcher = await beginMatcher(grammar, constraint);
     using _matcher = { [Symbol.dispose]: () => matcher?.[Symbol.dispose]?.() };
 
     if (maxTokens === 0) yield { events: this.#end(false) };
     for (const token of continueFrom) {
       if (this.finishReason) return;
       matcher?.accept(token);
-      yield { events: this.#append(token) };
+      yield { events: this.#append(token, matcher) };
     }
     if (this.finishReason) return;
 
@@ -118,7 +121,7 @@ export class Decoding implements GenerationState {
     for await (const sampled of this.#sample(source, matcher, signal, startMs)) {
       signal.throwIfAborted();
       this.#sampledTokens++;
-      const events = this.#append(sampled.token);
+      const events = this.#append(sampled.token, matcher);
       // A caller that has the last token need not ask again for its place to be given up.
       if (this.finishReason) source[Symbol.dispose]();
       await onToken?.(sampled);
@@ -129,7 +132,7 @@ export class Decoding implements GenerationState {
 
   async *#sample(
     source: LogitSource,
-    matcher: TokenMatcher | undefined,
+    matcher: Matcher | undefined,
     signal: AbortSignal,
     startMs: number,
   ): AsyncGenerator<SampledToken> {
@@ -137,8 +140,13 @@ export class Decoding implements GenerationState {
     const all = [...this.prompt, ...this.tokens];
     const penalties = new Penalties(this.settings, this.prompt.length);
     using drafts = drafter ? new CheckedDrafts(drafter, this.model.info, stopTokens, this.model.warn) : undefined;
-    const propose: Propose = (limit, sequences) =>
-      drafts?.propose({ tokens: all, limit: Math.min(limit, maxTokens - this.tokens.length - 1), sequences, signal });
+    let forced: number[] = [];
+    const propose: Propose = (room, sequences) => {
+      const limit = Math.min(room, maxTokens - this.tokens.length - 1);
+      // Text that the grammar forces has to be computed in any case, so it needs no drafter's judgement.
+      forced = (drafter !== null && matcher?.forced?.(limit)) || [];
+      return forced.length > 0 ? Promise.resolve(forced) : drafts?.propose({ tokens: all, limit, sequences, signal });
+    };
     for (let isFirst = true; ; isFirst = false) {
       const { logits, drafts: proposed, pass } = await source.advance(all, isFirst ? undefined : propose);
       this.#lastTokenSeconds = (performance.now() - startMs) / 1000;
@@ -158,27 +166,32 @@ export class Decoding implements GenerationState {
       } else {
         this.#draft.proposed += proposed.length;
         this.#draft.accepted += chosen.length - 1;
-        drafts?.observe({ proposed: proposed.length, accepted: chosen.length - 1, ...pass });
+        if (forced.length === 0) drafts?.observe({ proposed: proposed.length, accepted: chosen.length - 1, ...pass });
       }
       yield* chosen;
     }
   }
 
-  #append(token: number): ChatEvent[] {
+  #append(token: number, matcher?: Matcher): ChatEvent[] {
     const isStopToken = this.settings.stopTokens.includes(token);
     const events = isStopToken ? [] : this.reader.push(token, this.tokens.length);
     this.tokens.push(token);
     const isLast = isStopToken || this.reader.isComplete || this.tokens.length === this.settings.maxTokens;
-    return isLast ? [...events, ...this.#end(isStopToken)] : events;
+    return isLast ? [...events, ...this.#end(isStopToken, matcher)] : events;
   }
 
-  #end(isStopToken: boolean): ChatEvent[] {
-    const events = this.reader.flush();
+  #end(isStopToken: boolean, matcher?: Matcher): ChatEvent[] {
+    const events = this.reader.flush(isStopToken);
     const { isComplete, stopString } = this.reader;
     const end: EndEvent =
       isStopToken || isComplete
         ? { type: "end", finishReason: "stop", ...(stopString && { stopString }) }
         : { type: "end", finishReason: "length", cutBy: this.settings.limit };
+    const fault = end.finishReason === "stop" && matcher?.check?.(this.reply);
+    if (fault) {
+      const remedy = stopString ? "A `stop` string cut it short: remove that" : "Ask again from its start";
+      throw new RequestError(`The reply is not what was asked for, since ${fault}. ${remedy}.`);
+    }
     this.finishReason = end.finishReason;
     this.cutBy = end.cutBy;
     return [...events, end];

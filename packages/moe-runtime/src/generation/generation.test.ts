@@ -39,11 +39,12 @@ function saying(text) {
 
 const open = (tag) => `<|open|>${tag}<|sep|>`;
 const close = (tag) => `<|close|>${tag}<|sep|>`;
-const call = (name) => `${open(`call tool="${name}"`)}${close("call")}`;
-const turn = `So it is.${close("think")}${open("response")}It is é${close("response")}${open("tools")}${call("a")}${call("b")}<|end_of_msg|>`;
+const call = (name, index) => `${open(`call tool="${name}" index="${index}"`)}${close("call")}`;
+const turn = `So it is.${close("think")}${open("response")}It is é${close("response")}${open("tools")}${call("a", 1)}${call("b", 2)}${close("tools")}${close("message")}<|end_of_msg|>`;
 
 test("a chat streams reasoning, content, tool calls and its end, and its message can be sent back", async () => {
-  const chat = model.chat(messages, { constraint: saying(turn), stop: "é!" });
+  const tools = ["a", "b"].map((name) => ({ type: "function", function: { name } }));
+  const chat = model.chat({ messages, tools }, { constraint: saying(turn), stop: "é!" });
   const events = await all(chat);
   expect(events.map(({ type }) => `${type} `).join("")).toMatch(/^(reasoning )+(content )+toolCall toolCall end $/);
   expect(events.at(-1)).toEqual({ type: "end", finishReason: "stop" });

@@ -10,6 +10,7 @@ import { ModelFiles, type Prompt } from "../model-info.ts";
 import { Decoding, type GenerationState, type ModelParts, type Settings } from "./decoding.ts";
 import type { Drafter } from "./drafter.ts";
 import type { ChatEvent } from "./events.ts";
+import { grammarOf, withSchema } from "./grammar.ts";
 import {
   CHAT_RULES,
   type ChatOptions,
@@ -38,7 +39,7 @@ export interface Chat extends GenerationState, AsyncIterable<ChatEvent> {
   readonly message: ChatMessage;
 }
 
-type Parts = ModelParts & { readonly drafter?: Drafter };
+type Parts = ModelParts & { readonly drafter?: Drafter | null };
 
 export function generate(model: Parts, prompt: Prompt, options: GenerateOptions = {}): Generation {
   model.closed.throwIfAborted();
@@ -47,7 +48,9 @@ export function generate(model: Parts, prompt: Prompt, options: GenerateOptions 
   const ids = info.encodePrompt(prompt);
   const tokenizer = info.hasTokenizer || options.stop !== undefined ? info.tokenizer : undefined;
   const reader = new ReplyReader(tokenizer, undefined, options);
-  return new TextGeneration(model, ids, reader, settingsOf(model, ids, options, Infinity));
+  const settings = settingsOf(model, ids, options, Infinity);
+  const grammar = grammarOf(info, undefined, options, settings.maxTokens);
+  return new TextGeneration(model, ids, reader, { ...settings, grammar });
 }
 
 export function chat(model: Parts, messages: readonly ChatMessage[] | ChatRequest, options: ChatOptions = {}): Chat {
@@ -58,10 +61,13 @@ export function chat(model: Parts, messages: readonly ChatMessage[] | ChatReques
   const misplaced = CHAT_FIELDS.find((name) => name in Object(options));
   if (misplaced) throw new RequestError(`\`${misplaced}\` is not an option. Write chat({ messages, ${misplaced} }).`);
   checkOptions("chat", options, CHAT_RULES);
-  const request = Array.isArray(messages) ? { messages } : (messages as ChatRequest);
+  const request = withSchema(Array.isArray(messages) ? { messages } : (messages as ChatRequest), options.schema);
   const ids = model.info.encodePrompt(options.promptIds ?? request);
-  const reader = new ReplyReader(model.info.tokenizer, requestToRender(request), options);
-  return new ChatGeneration(model, ids, reader, settingsOf(model, ids, options, DEFAULT_CHAT_TOKENS));
+  const rendered = requestToRender(request);
+  const reader = new ReplyReader(model.info.tokenizer, rendered, options);
+  const settings = settingsOf(model, ids, options, DEFAULT_CHAT_TOKENS);
+  const grammar = grammarOf(model.info, rendered, options, settings.maxTokens);
+  return new ChatGeneration(model, ids, reader, { ...settings, grammar });
 }
 
 function settingsOf(

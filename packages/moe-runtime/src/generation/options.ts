@@ -42,13 +42,15 @@ export interface GenerateOptions extends SamplingOptions {
    * what an undisturbed run with these options gives. So it may also end among them.
    */
   readonly continueFrom?: readonly number[];
-  /** Limits which tokens may be sampled. */
+  /** A JSON schema. The content fits it, unless the reply ends by `length`. A chat's model is also shown it. */
+  readonly schema?: object;
+  /** Limits which tokens may be sampled, beside what a schema or a chat's tools allow. */
   readonly constraint?: Constraint;
   /** Computed prompts are shared only between generations with the same salt, of up to 1,000 characters. */
   readonly cacheSalt?: string;
   /** False keeps this prompt and its reply out of the model's `stateFolder`. Default: true. */
   readonly saveState?: boolean;
-  /** Takes the place of the model's own drafter; null for none. It changes the speed and never the text. */
+  /** Takes the place of the model's own drafter; null for no drafts at all. It changes the speed and never the text. */
   readonly drafter?: Drafter | null;
   /**
    * The iteration throws the signal's reason at once. A prompt's pass is broken off. A pass that only generates ends
@@ -64,11 +66,16 @@ export interface GenerateOptions extends SamplingOptions {
 export interface ChatOptions extends GenerateOptions {
   /** False ends the reply after its first tool call. Default: true. */
   readonly parallelToolCalls?: boolean;
+  /** The reasoning is closed after so many tokens. If that is not below the reply's limit, after 3/4 of the limit. */
+  readonly reasoningTokens?: number;
   /** The chat as `info.encodePrompt` gave it, for a caller that has it already. */
   readonly promptIds?: readonly number[];
 }
 
 const isShortText = (value: unknown): boolean => isText(value) && value.length > 0 && value.length <= MAX_TEXT_LENGTH;
+/** Zod's and other libraries' schemas have methods, and would pass for one that allows anything. */
+const isPlainObject = (value: unknown): boolean =>
+  typeof value === "object" && value !== null && !Array.isArray(value) && !hasMethod(value, "parse");
 const IDS: Rule = ["a list of token ids", (value) => isListOf(isCount, value)];
 
 export const GENERATE_RULES: Rules<GenerateOptions> = {
@@ -81,6 +88,7 @@ export const GENERATE_RULES: Rules<GenerateOptions> = {
   ],
   ignoreEos: FLAG,
   continueFrom: IDS,
+  schema: ["a JSON schema, as a plain object", isPlainObject],
   constraint: ["an object with a method begin", (value) => hasMethod(value, "begin")],
   cacheSalt: [`a string of 1 to ${MAX_TEXT_LENGTH} characters`, isShortText],
   saveState: FLAG,
@@ -90,4 +98,9 @@ export const GENERATE_RULES: Rules<GenerateOptions> = {
   onToken: CALLBACK,
 };
 
-export const CHAT_RULES: Rules<ChatOptions> = { ...GENERATE_RULES, parallelToolCalls: FLAG, promptIds: IDS };
+export const CHAT_RULES: Rules<ChatOptions> = {
+  ...GENERATE_RULES,
+  parallelToolCalls: FLAG,
+  reasoningTokens: COUNT,
+  promptIds: IDS,
+};

@@ -1,5 +1,11 @@
 // The one place where generated tokens become text.
-import type { ChatRequest, ReplyEvent, ReplyParser, Tokenizer } from "@k3-engine/tokenizer";
+import {
+  type ChatRequest,
+  declaredTools,
+  type ReplyEvent,
+  type ReplyParser,
+  type Tokenizer,
+} from "@k3-engine/tokenizer";
 import type { ReplyParts, TextEvent, ToolCallEvent } from "./events.ts";
 import type { ChatOptions } from "./options.ts";
 import { StopStrings } from "./stop-strings.ts";
@@ -20,7 +26,7 @@ export class ReplyReader {
   /** Without a chat, all text is content. Without a tokenizer there is none. */
   constructor(
     private readonly tokenizer: Tokenizer | undefined,
-    chat: ChatRequest | undefined,
+    private readonly chat: ChatRequest | undefined,
     { stop = [], parallelToolCalls }: ChatOptions,
   ) {
     this.#parser = tokenizer && chat ? tokenizer.replyParser(chat) : plainParser(tokenizer);
@@ -44,13 +50,19 @@ export class ReplyReader {
     return this.#read(this.#parser.push(token));
   }
 
-  flush(): Events {
-    return [...this.#read(this.#parser.flush()), ...this.#content(this.#stops.flush())];
+  /** A stop token completes a call that has no closing tag. */
+  flush(hasStopped = false): Events {
+    const stop = hasStopped && this.chat ? this.tokenizer?.stopTokens[0] : undefined;
+    const last = stop === undefined ? [] : this.#parser.push(stop);
+    return [...this.#read([...last, ...this.#parser.flush()]), ...this.#content(this.#stops.flush())];
   }
 
   #read(parsed: readonly ReplyEvent[]): Events {
-    return parsed.flatMap((event): Events => {
+    return parsed.flatMap((read): Events => {
       if (this.isComplete) return [];
+      // A chat without tools has no grammar to keep a model from writing a call.
+      const isText = read.type === "toolCall" && declaredTools(this.chat as ChatRequest).length === 0;
+      const event: ReplyEvent = isText ? { type: "content", text: `${read.name}(${read.arguments})` } : read;
       if (event.type === "content") {
         this.#held = this.#held.concat(this.#takePositions(event.text));
         return this.#content(this.#stops.push(event.text));

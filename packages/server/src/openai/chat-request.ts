@@ -6,7 +6,6 @@ import { type ChatParameters, unsupported } from "./parameters.ts";
 /** The result is not yet checked: rendering it does that. */
 export function chatRequestOf(parameters: ChatParameters, now: string): ChatRequest {
   const { messages, tools, tool_choice, response_format, reasoning_effort, thinking } = parameters;
-  refuseStrict("response_format.json_schema", field(response_format, "json_schema"));
   checkTools("tools", tools);
   if (Array.isArray(messages)) {
     for (const [at, message] of messages.entries()) checkTools(`messages[${at}].tools`, field(message, "tools"));
@@ -17,7 +16,7 @@ export function chatRequestOf(parameters: ChatParameters, now: string): ChatRequ
     tool_choice,
     response_format,
     reasoning_effort,
-    thinking,
+    thinking: typeof thinking === "object" ? thinking.type !== "disabled" : thinking,
     now,
   } as ChatRequest;
 }
@@ -29,17 +28,7 @@ function checkTools(path: string, tools: unknown): void {
     if (typeof nameOf(tool) !== "string") {
       throw unsupported(param, `Expected ${param} to be {"type": "function", "function": {"name": ...}}.`);
     }
-    refuseStrict(`${param}.function`, field(tool, "function"));
   }
-}
-
-function refuseStrict(path: string, holder: unknown): void {
-  if (field(holder, "strict") !== true) return;
-  throw unsupported(
-    `${path}.strict`,
-    `\`${path}.strict\` is not supported: the model is shown the schema, and nothing forces its reply to match. ` +
-      "Set it to false, and validate the reply.",
-  );
 }
 
 const withKnownRole = (message: unknown): unknown =>

@@ -93,7 +93,11 @@ const chat = z
     tool_choice: z.unknown(),
     response_format: z.unknown(),
     reasoning_effort: z.unknown(),
-    thinking: z.unknown(),
+    thinking: z.union(
+      [flag, z.strictObject({ type: z.enum(["enabled", "disabled"]), budget_tokens: whole(0).nullish() })],
+      'true, false, or an object with a type of "enabled" or "disabled" and perhaps budget_tokens',
+    ),
+    reasoning_tokens: whole(0),
     parallel_tool_calls: flag,
     max_completion_tokens: whole(0),
     logprobs: flag,

@@ -22,18 +22,15 @@ test.each([
   [{ top_logprobs: 2 }, /needs `logprobs`/],
   [{ messages: undefined }, /messages/],
   [{ messages: [{ role: "user", content: [{ type: "image_url" }] }] }, /messages\[0\]\.content/],
-  [{ reasoning_effort: "medium" }, /"low", "high" or "max"/],
-  [{ tools: [tool("a", { strict: true })] }, /strict/],
-  [
-    { messages: [{ role: "system", tools: [tool("a", { strict: true })] }, ...messages] },
-    /messages\[0\].tools.*strict/,
-  ],
+  [{ reasoning_effort: "huge" }, /"high", "xhigh" or "max"/],
+  [{ tools: [tool("a", { parameters: { not: {} } })] }, /`not` at # of the parameters of "a"/],
+  [{ messages: [{ role: "system", tools: [tool("a", { parameters: { if: {} } })] }, ...messages] }, /`if`/],
   [{ stream_options: { continuous_usage_stats: true } }, /stream_options.continuous_usage_stats/],
   [{ prompt_cache_retention: "never" }, /"in_memory" or "24h"/],
   [{ cache_salt: "" }, /`cache_salt` to be a string of 1 to 1000/],
   [{ stop: ["a".repeat(1001)] }, /`stop` to be a string of up to 1000/],
   [{ tools: [tool("a")], tool_choice: tool("b") }, /tool_choice/],
-  [{ response_format: { type: "json_schema", json_schema: { schema: {}, strict: true } } }, /strict/],
+  [{ response_format: { type: "json_schema", json_schema: { schema: { uniqueItems: true } } } }, /`uniqueItems`/],
   [{ messages: [{ role: "user", content: "word ".repeat(500) }] }, /has \d{3,} tokens, and the context limit is 400/],
 ])("%j is refused", (fields, words) => {
   expect(() => chat(fields)).toThrow(refusal(words));

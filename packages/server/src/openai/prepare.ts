@@ -89,10 +89,18 @@ function optionsOf(parameters: AnyParameters): PreparedRequest["options"] {
     ignoreEos: parameters.ignore_eos,
     stop: [parameters.stop ?? []].flat().filter((stop) => stop !== ""),
     parallelToolCalls: (parameters as ChatParameters).parallel_tool_calls,
+    reasoningTokens: reasoningTokensOf(parameters as ChatParameters),
     cacheSalt: parameters.cache_salt,
     // The explicit mode asks that only marked prefixes be cached, and k3 has no such marks.
     saveState: retention === "24h" && caching?.mode !== "explicit",
   };
+}
+
+/** Of two budgets the lower holds, as of two limits. */
+function reasoningTokensOf({ reasoning_tokens, thinking }: ChatParameters): number | undefined {
+  const budgets = [reasoning_tokens, typeof thinking === "object" ? thinking.budget_tokens : undefined];
+  const lowest = Math.min(...budgets.map((budget) => budget ?? Infinity));
+  return lowest === Infinity ? undefined : lowest;
 }
 
 /** Whatever keeps a prompt from being encoded is the request's fault, a chat template's own refusals too. */

@@ -122,7 +122,7 @@ test.each([
     { messages: [user, { role: "tool", tool_call_id: "x", content: "" }] },
     "messages[1].tool_call_id to be the id of a call",
   ],
-  [{ messages: [user], reasoning_effort: "medium" }, 'reasoning_effort to be "none", "low", "high" or "max"'],
+  [{ messages: [user], reasoning_effort: "huge" }, 'reasoning_effort to be "none", "minimal", "low"'],
   [{ messages: [user], tools: ["search"] }, 'tools[0] to be an object, found "search"'],
   [{ messages: [user], tool_choice: "any" }, 'tool_choice to be "auto", "required", "none" or a named function'],
   [{ messages: [user], response_format: { type: "json_schema" } }, "response_format.json_schema to be an object"],

@@ -32,10 +32,7 @@ export function jsonObject(): string {
   return rawJson("json_object");
 }
 
-/** The format shows only the schema, so the description that comes with it goes inside. */
-export function jsonSchema(format: { schema: { description?: unknown }; description?: string | null }): string {
-  const descriptions = new Set([format.description, format.schema.description].filter(Boolean));
-  const schema = format.description ? { ...format.schema, description: [...descriptions].join("\n\n") } : format.schema;
+export function jsonSchema(schema: object): string {
   return `${rawJson("json_schema")}\nThe JSON data must match the following schema:\n${fenced(schema)}`;
 }
 

@@ -9,6 +9,8 @@ import {
   isThinking,
   type MessageContent,
   type MessageToolCall,
+  nearestEffort,
+  schemaToShow,
 } from "../chat-request.ts";
 import type { Markers } from "./files.ts";
 import * as instructions from "./instructions.ts";
@@ -21,16 +23,17 @@ type ToolMessage = Extract<ChatMessage, { role: "tool" }>;
 export function renderChat(request: ChatRequest): Segment[] {
   const { tools, tool_choice: choice, response_format: format } = request;
   const thinking = isThinking(request);
+  const effort = nearestEffort(request.reasoning_effort ?? "max", ["low", "high", "max"]);
   const parts: Segment[][] = [];
   if (tools?.length) parts.push(instruction("tool-declare", instructions.tools(tools)));
-  if (thinking) parts.push(instruction("thinking-effort", instructions.effort(request.reasoning_effort ?? "max")));
+  if (thinking) parts.push(instruction("thinking-effort", instructions.effort(effort)));
   parts.push(history(request.messages, thinking));
   if (choice === "required" || choice === "none") {
     parts.push(instruction("tool-choice", instructions.toolChoice(choice)));
   }
   if (format?.type === "json_object") parts.push(instruction("response-format", instructions.jsonObject()));
   if (format?.type === "json_schema") {
-    parts.push(instruction("response-format", instructions.jsonSchema(format.json_schema)));
+    parts.push(instruction("response-format", instructions.jsonSchema(schemaToShow(format.json_schema))));
   }
   if (request.add_generation_prompt !== false) {
     parts.push(open("message", { role: "assistant" }), open(thinking ? "think" : "response"));
@@ -105,9 +108,13 @@ function element(tag: string, attributes: Attributes, body: Segment[]): Segment[
   return [...open(tag, attributes), ...body, { marker: "close" }, tag, { marker: "sep" }];
 }
 
+export function attributeText(value: string): string {
+  return value.replaceAll("&", "&amp;").replaceAll('"', "&quot;");
+}
+
 function open(tag: string, attributes: Attributes = {}): Segment[] {
   const header = Object.entries(attributes).flatMap(([key, value]) =>
-    value === undefined ? [] : [` ${key}`, '="', String(value).replaceAll("&", "&amp;").replaceAll('"', "&quot;"), '"'],
+    value === undefined ? [] : [` ${key}`, '="', attributeText(String(value)), '"'],
   );
   return [{ marker: "open" }, tag, ...header, { marker: "sep" }];
 }

@@ -4,6 +4,7 @@ import type { ChatFormat, Codec } from "../composed.ts";
 import { checkLength } from "../length.ts";
 import { anyOf, utf8Bytes } from "../text.ts";
 import type { Markers, Vocabulary } from "./files.ts";
+import { k3Layout } from "./layout.ts";
 import { mergeBytes } from "./merge.ts";
 import { renderChat } from "./render.ts";
 import { KimiReplyParser } from "./reply-parser.ts";
@@ -49,6 +50,7 @@ export function k3Chat(codec: Codec, markers: Markers): ChatFormat {
         return encoded.get(segment) as number[];
       });
     },
+    replyLayout: (request) => k3Layout(isThinking(request)),
     replyParser: (request, decoder) => new KimiReplyParser(decoder, markers, isThinking(request)),
   };
 }

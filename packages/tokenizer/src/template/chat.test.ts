@@ -117,10 +117,6 @@ test("a template that does not parse is named", async () => {
 test.each([
   ["refuses this request: No tools here.", { messages: [{ role: "tool", content: "x" }] }],
   ["no tools,", { tools }],
-  ["no tool_choice", { tool_choice: "required" }],
-  ["no response_format", { response_format: { type: "json_object" } }],
-  ["no reasoning_effort", { reasoning_effort: "low" }],
-  ["no thinking", { thinking: true }],
   ["no messages[0].name", { messages: [{ ...ask, name: "Ann" }] }],
   ["no messages[0].tools", { messages: [{ role: "system", tools }] }],
   ["no messages[1].reasoning_content", { messages: [ask, { role: "assistant", reasoning: "Hm" }] }],
@@ -131,13 +127,12 @@ test.each([
   expect(() => tokenizer.encodeChat({ messages: [ask], ...fields })).toThrow(TypeError);
 });
 
-test("a template that skips a role, or always reasons, refuses what it cannot do", async () => {
+test("a template that skips a role refuses it, and one that opens the reasoning is followed", async () => {
   using tokenizer = await withTemplate(
     "{% for m in messages if m.role == 'user' %}{{ m.content }}{% endfor %}<think>\n",
   );
   const system = { role: "system", content: "Be brief." } as const;
   expect(() => tokenizer.encodeChat({ messages: [system, ask] })).toThrow("no messages[0].content");
-  expect(() => tokenizer.encodeChat({ messages: [ask], reasoning_effort: "none" })).toThrow("no reasoning_effort");
   expect(parse(tokenizer, special(tokenizer, "Hm\n</think>\n\nYes"))).toMatchObject({
     reasoning: "Hm",
     content: "Yes",

@@ -1,22 +1,16 @@
 // Turns a request into a template's variables, and refuses whatever the template would leave out without a word.
-import { type ChatMessage, type ChatRequest, inCallOrder, isThinking } from "../chat-request.ts";
+import { type ChatMessage, type ChatRequest, isThinking, nearestEffort } from "../chat-request.ts";
 import { preview } from "../json.ts";
 import { dictOf, dumps, readMembers } from "../python/json.ts";
 import { fromJs, type Value } from "../python/values.ts";
-import { takesArgumentsAsText } from "./probes.ts";
+import { harmonyMessages, harmonyTool } from "./harmony.ts";
+import { type Message, withModelIds, withResultsInOrder } from "./past-calls.ts";
+import { effortsOf, isHarmony, readsSchema, type ToolUse } from "./probes.ts";
+import { withResponseFormat } from "./response-format.ts";
 import type { ChatTemplate } from "./template.ts";
 
-interface Message {
-  role: string;
-  content: string;
-  name?: string;
-  reasoning_content?: string;
-  tool_call_id?: string;
-  tool_calls?: { id?: string; type: "function"; function: { name: string; arguments: Value } }[];
-}
-
 export type Variables = {
-  messages: Message[];
+  messages: readonly Message[];
   tools: Value;
   documents: null;
   add_generation_prompt: boolean;
@@ -25,27 +19,27 @@ export type Variables = {
 };
 
 /** An absent field is undefined, not null, since templates ask `"tool_calls" in message`. */
-export function variablesOf(request: ChatRequest, template: ChatTemplate): Variables {
-  const { tool_choice, response_format, reasoning_effort, thinking } = request;
+export function variablesOf(request: ChatRequest, template: ChatTemplate, { format, takesText }: ToolUse): Variables {
+  const { response_format, reasoning_effort, thinking } = request;
   const tools = request.tools?.length ? request.tools : null;
   const refuseIf = (condition: unknown, field: string, value: unknown): void => {
     if (condition) refuse(template, field, value);
   };
-  refuseIf(tool_choice && tool_choice !== "auto" && (tools || tool_choice !== "none"), "tool_choice", tool_choice);
-  refuseIf(response_format && response_format.type !== "text", "response_format", response_format);
+  if (tools && !format) {
+    throw new TypeError(
+      `Expected no tools, found ${preview(tools)}. The chat template in ${template.source.path} shows no form of tool ` +
+        "call that k3 can read: leave them out, or use another model.",
+    );
+  }
   const ignoresPrompt = !template.mentions("add_generation_prompt");
   refuseIf(request.add_generation_prompt === false && ignoresPrompt, "add_generation_prompt", false);
 
   const hasSwitch = template.mentions("enable_thinking");
   const hasEffort = template.mentions("reasoning_effort");
   const reasons = hasSwitch || hasEffort || template.mentions("think>");
-  const effort = reasoning_effort === "none" ? undefined : (reasoning_effort ?? undefined);
-  refuseIf(effort && !hasEffort, "reasoning_effort", effort);
-  refuseIf(reasoning_effort === "none" && reasons && !hasSwitch, "reasoning_effort", "none");
-  refuseIf(thinking ? !reasons : thinking === false && reasons && !hasSwitch, "thinking", thinking);
+  // Where no switch turns reasoning off, the grammar closes it at once.
+  const effort = reasoning_effort === "none" && hasSwitch ? undefined : reasoning_effort;
 
-  const hasCalls = request.messages.some((message) => message.role === "assistant" && message.tool_calls?.length);
-  const takesText = hasCalls && takesArgumentsAsText(template);
   const messages = request.messages.map((message, at) => {
     const converted = messageOf(message, takesText);
     if (message.role === "system") refuseIf(message.tools?.length, `messages[${at}].tools`, message.tools);
@@ -55,13 +49,16 @@ export function variablesOf(request: ChatRequest, template: ChatTemplate): Varia
     refuseIf(reasoning_content && unknown, `messages[${at}].reasoning_content`, reasoning_content);
     return converted;
   });
+  const ordered = template.mentions("tool_call_id") ? messages : withResultsInOrder(messages);
+  const named = format?.id ? withModelIds(ordered, format.id) : ordered;
+  const told = withResponseFormat(named, response_format, readsSchema(template));
   return {
-    messages: template.mentions("tool_call_id") ? messages : withResultsInOrder(messages),
-    tools: fromJs(tools),
+    messages: isHarmony(template) ? harmonyMessages(told) : told,
+    tools: fromJs(isHarmony(template) ? (tools?.map(harmonyTool) ?? null) : tools),
     documents: null,
     add_generation_prompt: request.add_generation_prompt ?? true,
-    enable_thinking: isThinking(request) ? (thinking ?? undefined) : false,
-    reasoning_effort: effort,
+    enable_thinking: isThinking(request) ? (thinking ?? (effort ? true : undefined)) : false,
+    reasoning_effort: effort ? nearestEffort(effort, effortsOf(template)) : undefined,
   };
 }
 
@@ -89,22 +86,6 @@ function argumentsOf(given: string | object, takesText: boolean): Value {
   if (typeof given !== "string") return takesText ? dumps(fromJs(given)) : fromJs(given);
   const members = takesText ? undefined : readMembers(given);
   return members ? dictOf(members) : given;
-}
-
-/** Each run of results in the order of its calls. */
-function withResultsInOrder(messages: readonly Message[]): Message[] {
-  const ordered: Message[][] = [];
-  let calls: readonly { id?: string }[] = [];
-  let run: Message[] = [];
-  for (const [at, message] of messages.entries()) {
-    if (message.role === "assistant") calls = message.tool_calls ?? [];
-    if (message.role !== "tool") ordered.push([message]);
-    else if (run.push(message) && messages[at + 1]?.role !== "tool") {
-      ordered.push(inCallOrder(run, calls).map(({ result }) => result));
-      run = [];
-    }
-  }
-  return ordered.flat();
 }
 
 /** Renders once more with a label on each text, and refuses the request if a label does not come out. */

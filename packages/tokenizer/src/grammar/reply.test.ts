@@ -1,0 +1,102 @@
+import { describe, expect, test } from "vitest";
+import { fixture } from "../../../../tools/test-data.ts";
+import { hubFolder } from "../hub/hub.test-support.ts";
+import { loadTokenizer } from "../index.ts";
+import { filesWith, HARMONY, load, TEMPLATES } from "../tools/formats.test-support.ts";
+import { randomReply, takes } from "./replies.test-support.ts";
+import { faultsOf, randomSchema, seeded } from "./schemas.test-support.ts";
+
+const messages = [{ role: "user", content: "Hi" }];
+const tool = (name, parameters?, more = {}) => ({ type: "function", function: { name, parameters, ...more } });
+const text = { type: "object", properties: { text: { type: "string", maxLength: 40 } }, required: ["text"] };
+const formatOf = (schema) => ({ type: "json_schema", json_schema: { schema } });
+
+const FORMATS = {
+  k3: () => loadTokenizer(fixture("tiny")),
+  harmony: () => loadTokenizer(hubFolder("split", filesWith(HARMONY, "<|return|>"))),
+  ...Object.fromEntries(
+    Object.entries(TEMPLATES).map(([name, [calls, head]], at) => [
+      name,
+      () => load(calls, head, at % 2 ? "<think>" : ""),
+    ]),
+  ),
+};
+
+describe.each(Object.keys(FORMATS))("%s", (name) => {
+  test("whatever tokens are chosen, the reply is one that the request allows", async () => {
+    using tokenizer = await FORMATS[name]();
+    const seen = { calls: 0, answers: 0, several: 0 };
+    for (let seed = 0; seed < 40; seed++) {
+      const random = seeded(seed + 100 * Object.keys(FORMATS).indexOf(name));
+      const schemas = { f: randomSchema(random), g: text, answer: randomSchema(random) };
+      const tool_choice = ["required", "auto", "none", "auto", { type: "function", function: { name: "f" } }][seed % 5];
+      const response_format = seed % 5 < 3 ? formatOf(schemas.answer) : undefined;
+      const request = { messages, tools: [tool("f", schemas.f), tool("g", text)], tool_choice, response_format };
+      const parallelToolCalls = seed % 2 === 0;
+      const reply = await randomReply(tokenizer, request, random, { parallelToolCalls, reasoningTokens: 8 });
+      const { toolCalls, finished, content, fault } = reply;
+
+      expect(fault, tokenizer.decode(reply.tokens)).toBeUndefined();
+      for (const call of toolCalls) expect(faultsOf(schemas[call.name], call.arguments)).toBe("");
+      expect(toolCalls.length).toBeLessThanOrEqual(tool_choice === "none" ? 0 : parallelToolCalls ? Infinity : 1);
+      if (seed % 5 === 4) expect(toolCalls.filter((call) => call.name !== "f")).toEqual([]);
+      if (finished && (seed % 5) % 4 === 0) expect(toolCalls).not.toEqual([]);
+      if (finished && response_format && toolCalls.length === 0) {
+        expect(faultsOf(schemas.answer, content)).toBe("");
+        seen.answers++;
+      }
+      seen.calls += toolCalls.length;
+    }
+    expect(seen.calls).toBeGreaterThan(10);
+    expect(seen.answers).toBeGreaterThan(5);
+  });
+});
+
+test("K3's own rendering of a turn is allowed, token for token", async () => {
+  using tokenizer = await FORMATS.k3();
+  const tools = [tool('a"&b', { properties: { n: { type: "number" }, list: {}, text: { type: "string" } } })];
+  const call = { function: { name: 'a"&b', arguments: { text: "<|sep|>\n", n: -1.5, list: [{ a: null }] } } };
+  const turn = { role: "assistant", reasoning_content: "Hm", content: "So", tool_calls: [call, call] };
+  const whole = tokenizer.encodeChat({ messages: [...messages, turn], tools, add_generation_prompt: false });
+  const ids = whole.slice(tokenizer.encodeChat({ messages, tools }).length);
+  const begin = (more, options?) => tokenizer.replyGrammar({ messages, tools, ...more }, options).begin();
+  expect(takes(await begin({}), ids)).toBe(true);
+  expect(takes(await begin({ tool_choice: "none" }), ids)).toBe(false);
+  expect(takes(await begin({}, { parallelToolCalls: false }), ids)).toBe(false);
+});
+
+test("a keyword that cannot be enforced is left to the model only with strict: false", async () => {
+  using tokenizer = await FORMATS.k3();
+  const parameters = { properties: { a: { type: "array", uniqueItems: true, maxItems: 0 } }, required: ["a"] };
+  const request = (more) => ({
+    messages,
+    thinking: false,
+    tool_choice: "required",
+    tools: [tool("f", parameters, more)],
+  });
+  expect(() => tokenizer.replyGrammar(request({}))).toThrow(
+    /`uniqueItems` at #\/properties\/a of the parameters of "f"/,
+  );
+  const { toolCalls } = await randomReply(tokenizer, request({ strict: false }), seeded(1));
+  expect(toolCalls[0]).toEqual({ name: "f", arguments: '{"a":[]}' });
+});
+
+test("a finished reply is validated apart from the grammar", async () => {
+  using tokenizer = await FORMATS.k3();
+  const schema = { type: "number", multipleOf: 0.01, maximum: 1 };
+  const matcher = await tokenizer
+    .replyGrammar({ messages, response_format: formatOf(schema), tools: [tool("f", text)] })
+    .begin();
+  const check = (content, ...toolCalls) => matcher.check({ content, toolCalls });
+  expect(check("0.07")).toBeUndefined();
+  expect(check("2")).toContain("must be <= 1");
+  expect(check("0.")).toContain("not complete JSON");
+  expect(check("", { name: "f", arguments: "{}" })).toContain("must have required property 'text'");
+  expect(check("", { name: "delete_all", arguments: "{}" })).toContain("may not be called");
+});
+
+test("a pattern that backtracks without end does not hold up validation", async () => {
+  using tokenizer = await FORMATS.k3();
+  const matcher = await tokenizer.replyGrammar({ schema: { pattern: "^((a+)+b|a*)$" } }).begin();
+  expect(matcher.check({ content: `"${"a".repeat(60)}"`, toolCalls: [] })).toBeUndefined();
+});
