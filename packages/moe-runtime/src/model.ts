@@ -64,7 +64,14 @@ export async function loadModel(source: string | ModelInfo, given: WithSizes<Loa
   let closing: Promise<void> | undefined;
   let weights: string | undefined;
   const name = { kind: "model", subject: resolve(info.folder), folder: info.folder } as const;
-  const note = await announceTask(name, () => ({ step: batcher?.activity.phase ?? "loading", weights }));
+  let bytes: { done: number; total: number } | undefined;
+  const note = await announceTask(name, () =>
+    batcher ? { step: batcher.activity.phase, weights } : { step: "loading", weights, bytes },
+  );
+  options.onProgress = (progress) => {
+    bytes = { done: progress.bytesRead, total: progress.totalBytes };
+    checked.onProgress?.(progress);
+  };
 
   async function close(): Promise<void> {
     closed.abort(new Error("The model has been disposed of. Load it again."));

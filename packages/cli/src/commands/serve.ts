@@ -37,7 +37,7 @@ export async function serve(source: string, flags: ServeFlags): Promise<void> {
   provide(model);
 
   console.log(`${server.url}/v1`);
-  note("Ready. Give that base URL to an OpenAI client. Ctrl-C stops the server.");
+  note(`Ready. Give that base URL to an OpenAI client, or open ${server.url} in a browser. Ctrl-C stops the server.`);
   if (!signal.aborted) await once(signal, "abort");
   // Before the model goes, so that clients hear the true reason.
   await server[Symbol.asyncDispose]();

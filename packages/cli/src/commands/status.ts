@@ -4,8 +4,10 @@ import { duration, print, timeRange } from "../io/status.ts";
 
 export async function status({ json }: { json?: boolean }): Promise<void> {
   const all = await runningTasks();
-  // A batch or a server says more than its model does.
-  const tasks = all.filter(({ kind, pid }) => kind !== "model" || !all.some((t) => t.pid === pid && t.kind !== kind));
+  // A batch or a server says more than its model does, once that is loaded.
+  const tasks = all.filter(
+    ({ kind, pid, bytes }) => kind !== "model" || bytes || !all.some((t) => t.pid === pid && t.kind !== kind),
+  );
   print(json ? JSON.stringify(tasks) : tasks.map(describe).join("\n") || "Nothing is running.");
 }
 

@@ -1,6 +1,6 @@
 import { type IncomingHttpHeaders, type OutgoingHttpHeaders, request } from "node:http";
 import { text } from "node:stream/consumers";
-import type { Model } from "@k3-engine/moe-runtime";
+import type { GenerateOptions, Model } from "@k3-engine/moe-runtime";
 import { onTestFinished } from "vitest";
 import { type ServeOptions, serve } from "./serve.ts";
 
@@ -37,17 +37,21 @@ export function send(
 
 /** Wraps a model so that each token waits for `before`, which gets the token's position in the whole text. */
 export function paced(model: Model, before: (position: number, signal: AbortSignal) => unknown): Model {
-  const generate: Model["generate"] = (prompt, options = {}) => {
-    let position = (prompt as number[]).length + (options.continueFrom?.length ?? 0);
-    return model.generate(prompt, {
+  function pace(promptLength: number, options: GenerateOptions = {}): GenerateOptions {
+    let position = promptLength + (options.continueFrom?.length ?? 0);
+    return {
       ...options,
       async onToken(sampled) {
         await before(position++, options.signal as AbortSignal);
         await options.onToken?.(sampled);
       },
-    });
+    };
+  }
+  return {
+    ...model,
+    generate: (prompt, options) => model.generate(prompt, pace((prompt as number[]).length, options)),
+    chat: (request, options) => model.chat(request, pace(options?.promptIds?.length ?? 0, options)),
   };
-  return { ...model, generate };
 }
 
 export const untilAborted = (signal: AbortSignal): Promise<never> =>

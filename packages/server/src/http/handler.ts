@@ -1,6 +1,6 @@
 // Takes a request from its place in the queue to its last byte.
 import { randomBytes } from "node:crypto";
-import { once } from "node:events";
+import { type EventEmitter, once } from "node:events";
 import type { HttpBindings } from "@hono/node-server";
 import type { Model } from "@k3-engine/moe-runtime";
 import { answer } from "../answers/answer.ts";
@@ -11,12 +11,17 @@ import { checkParameters, type Endpoint, prepare } from "../endpoints.ts";
 import { StoredResponses } from "../responses/stored.ts";
 import { readJson } from "./body.ts";
 import { InterruptedAnswers } from "./interrupted.ts";
+import { KeptAnswer, KeptAnswers } from "./kept-answers.ts";
 import { Metrics, type Status } from "./metrics.ts";
+import type { RequestState } from "./page-data.ts";
+import { RequestProgress } from "./request-progress.ts";
 import { ResponseWriter } from "./response-writer.ts";
 import { wireOf } from "./wire.ts";
 
 /** The status that nginx made customary in logs. No client sees it. */
 const CLIENT_LEFT = 499;
+/** The lengths of so many replies tell how long the next will be. */
+const RECENT_REPLIES = 100;
 
 /** Each takes the body of another route, and gives the length of its prompt with these fields. */
 export const COUNTING = {
@@ -31,14 +36,27 @@ interface HandlerOptions {
   onLog?(line: string): void;
 }
 
+interface OpenRequest {
+  readonly signal: AbortSignal;
+  readonly progress: RequestProgress;
+  /** Its `close` ends the request. */
+  readonly outgoing: EventEmitter & { readonly writableFinished: boolean };
+}
+
+interface Exchange extends OpenRequest {
+  readonly writer: Pick<ResponseWriter, "accept" | "chunk" | "finish" | "fail">;
+}
+
 export class RequestHandler implements AsyncDisposable {
   model: Model | undefined;
   readonly metrics: Metrics;
   readonly responses: StoredResponses = new StoredResponses();
+  readonly kept: KeptAnswers = new KeptAnswers();
+  readonly #replyLengths: number[] = [];
   readonly #loading: Promise<Model>;
   readonly #interrupted = new InterruptedAnswers();
   /** The open requests, each with the promise of its connection's end. */
-  readonly #open = new Map<AbortController, Promise<void>>();
+  readonly #open = new Map<AbortController, { ended: Promise<void>; progress: RequestProgress }>();
   #closed?: ApiError;
 
   constructor(
@@ -55,14 +73,36 @@ export class RequestHandler implements AsyncDisposable {
     return { phase: "loading", running: 0, waiting: 0, ...this.model?.activity(), requests: this.#open.size };
   }
 
+  /** The oldest first. */
+  get requests(): RequestState[] {
+    return Array.from(this.#open.values(), ({ progress }) => progress.state);
+  }
+
   /** Writes the answer, or its failure. Throws only while nothing has been written. */
   respond(endpoint: Endpoint, http: HttpBindings): Promise<void> {
-    return this.#handle(endpoint, http, (body, writer, signal) => this.#answer(endpoint, body, http, writer, signal));
+    // OpenAI's and Anthropic's clients number their retries in this header.
+    const isRetry = Number(http.incoming.headers["x-stainless-retry-count"]) > 0;
+    return this.#handle(endpoint, http, (body, exchange) => this.#answer(endpoint, body, exchange, isRetry));
+  }
+
+  /** Starts a chat's answer that outlives the connection, unless `kept` has that id. Resolves once the body is read. */
+  async keep(id: string, http: HttpBindings): Promise<void> {
+    const [route, kept] = ["/page", new KeptAnswer()];
+    const open = this.#admit(route, kept);
+    kept.progress = open.progress;
+    const body = await readJson(http).catch((error) => {
+      kept.end({ reason: "stopped" });
+      throw error;
+    });
+    if (this.kept.has(id)) return kept.end({ reason: "stopped" });
+    this.kept.add(id, kept);
+    const exchange = { ...open, writer: kept };
+    void this.#settle(route, exchange, () => this.#answer("/v1/chat/completions", body, exchange, false));
   }
 
   count(route: keyof typeof COUNTING, http: HttpBindings): Promise<void> {
     const { endpoint, lacks, fields } = COUNTING[route];
-    return this.#handle(route, http, async (given, writer, signal) => {
+    return this.#handle(route, http, async (given, { writer, signal }) => {
       const body = isRecord(given) ? { ...lacks, ...given } : given;
       const model = await this.#modelFor(endpoint, body, signal);
       const [{ length }] = prepare(model.info, endpoint, body).prompts;
@@ -71,25 +111,26 @@ export class RequestHandler implements AsyncDisposable {
     });
   }
 
-  /** `work` resolves to the counts for the log. */
   async #handle(
     route: string,
     http: HttpBindings,
-    work: (body: unknown, writer: ResponseWriter, signal: AbortSignal) => Promise<string>,
+    work: (body: unknown, exchange: Exchange) => Promise<string>,
   ): Promise<void> {
-    const startMs = performance.now();
-    const signal = this.#admit(http);
+    const open = this.#admit(route, http.outgoing);
+    const { signal } = open;
     const body = await readJson(http).catch((error) => Promise.reject(signal.reason ?? error));
     signal.throwIfAborted();
     const isStream = isRecord(body) && body.stream === true && !(route in COUNTING);
-    const writer = new ResponseWriter(http.outgoing, wireOf(route), isStream);
+    const exchange = { ...open, writer: new ResponseWriter(http.outgoing, wireOf(route), isStream) };
+    await this.#settle(route, exchange, () =>
+      work(route.startsWith("/v1/responses") ? this.responses.resolve(body) : body, exchange),
+    );
+  }
+
+  /** `work` resolves to the counts for the log. */
+  async #settle(route: string, { writer, progress }: Exchange, work: () => Promise<string>): Promise<void> {
     try {
-      const counts = await work(
-        route.startsWith("/v1/responses") ? this.responses.resolve(body) : body,
-        writer,
-        signal,
-      );
-      this.#record(route, 200, `${counts}, ${((performance.now() - startMs) / 1000).toFixed(1)} s`);
+      this.#record(route, 200, `${await work()}, ${progress.state.seconds.toFixed(1)} s`);
     } catch (cause) {
       const error = toApiError(cause);
       if (error.status !== CLIENT_LEFT) writer.fail(error);
@@ -107,15 +148,13 @@ export class RequestHandler implements AsyncDisposable {
   async #answer(
     endpoint: Endpoint,
     body: unknown,
-    { incoming, outgoing }: HttpBindings,
-    writer: ResponseWriter,
-    signal: AbortSignal,
+    { outgoing, writer, signal, progress }: Exchange,
+    isRetry: boolean,
   ): Promise<string> {
     const { modelName, maxTokens } = this.options;
     const model = await this.#modelFor(endpoint, body, signal);
     let request = prepare(model.info, endpoint, body, { maxTokens });
-    // OpenAI's and Anthropic's clients number their retries in this header.
-    const partial = await this.#interrupted.begin(request, Number(incoming.headers["x-stainless-retry-count"]) > 0);
+    const partial = await this.#interrupted.begin(request, isRetry);
     const { seed, now } = partial;
     const earlier = [...partial.tokens];
     let isAnswered = false;
@@ -125,12 +164,14 @@ export class RequestHandler implements AsyncDisposable {
     if (now !== request.chat?.now) request = prepare(model.info, endpoint, body, { maxTokens, now });
 
     writer.accept();
+    progress.begin(request, model.info.contextLimit, earlier.length);
     const onChunk = (chunk: object): void => writer.chunk(chunk);
     const onToken = (token: SavedToken): void => {
       // By now the tokens may be a retry's.
       signal.throwIfAborted();
       partial.tokens.push(token);
-      this.metrics.generatedTokens.inc();
+      progress.onToken();
+      this.metrics.generatedTokens++;
     };
     const id = randomBytes(12).toString("hex");
     const { body: response, usage } = await answer(model, request, {
@@ -141,8 +182,10 @@ export class RequestHandler implements AsyncDisposable {
       earlier,
       onToken,
       onChunk,
+      onPromptProgress: progress.onPromptProgress,
     });
     isAnswered = true;
+    if (this.#replyLengths.push(progress.replyLength) > RECENT_REPLIES) this.#replyLengths.shift();
     if (endpoint === "/v1/responses") this.responses.add(body, response);
     writer.finish(response);
     this.metrics.promptTokens.inc(usage.prompt);
@@ -162,7 +205,7 @@ export class RequestHandler implements AsyncDisposable {
   }
 
   /** A request has its place before its body is read, so the limit bounds the bodies in memory too. */
-  #admit({ outgoing }: HttpBindings): AbortSignal {
+  #admit(route: string, outgoing: OpenRequest["outgoing"]): OpenRequest {
     if (this.#closed) throw this.#closed;
     const { maxRequests } = this.options;
     if (this.#open.size >= maxRequests) {
@@ -177,8 +220,9 @@ export class RequestHandler implements AsyncDisposable {
         resolve();
       });
     });
-    this.#open.set(controller, ended);
-    return controller.signal;
+    const progress = new RequestProgress(route, this.#replyLengths);
+    this.#open.set(controller, { ended, progress });
+    return { signal: controller.signal, progress, outgoing };
   }
 
   /** Resolves when every open request has been told, or its connection has closed. */
@@ -186,7 +230,8 @@ export class RequestHandler implements AsyncDisposable {
     this.#closed = new ApiError(503, "The server is shutting down. Send the request again when it is back.");
     this.metrics[Symbol.dispose]();
     for (const controller of this.#open.keys()) controller.abort(this.#closed);
-    await Promise.all(this.#open.values());
+    await Promise.all(Array.from(this.#open.values(), ({ ended }) => ended));
+    this.kept[Symbol.dispose]();
     this.#interrupted[Symbol.dispose]();
     this.responses.clear();
   }

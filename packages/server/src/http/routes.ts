@@ -5,6 +5,7 @@ import { ApiError, toApiError } from "../answers/errors.ts";
 import { ENDPOINTS } from "../endpoints.ts";
 import { type Env, hostGuard, keyGuard, originGuard } from "./guards.ts";
 import { COUNTING, type RequestHandler } from "./handler.ts";
+import { addPageFiles, addPageRoutes } from "./page-routes.ts";
 import { wireOf } from "./wire.ts";
 
 const RETRY_AFTER_SECONDS = "10";
@@ -37,7 +38,9 @@ export function routes(
   app.get("/health", (c) =>
     c.json({ status: handler.model ? "ok" : "loading", ...handler.status }, handler.model ? 200 : 503),
   );
+  addPageFiles(app);
   if (apiKey !== undefined) app.use(keyGuard(apiKey));
+  addPageRoutes(app, handler, modelName);
 
   const { metrics } = handler;
   app.get("/metrics", async (c) => c.body(await metrics.text(), 200, { "Content-Type": metrics.registry.contentType }));
@@ -66,7 +69,7 @@ export function routes(
     });
   }
   app.all("*", (c) => {
-    const plain = [...paths].filter((path) => !path.includes(":")).join(", ");
+    const plain = [...paths].filter((path) => !/:|^\/page/.test(path)).join(", ");
     throw new ApiError(404, `There is no route ${c.req.path}. Use one of ${plain}.`, { code: "unknown_url" });
   });
 

@@ -83,9 +83,9 @@ export async function serve(model: Model | Promise<Model>, options: ServeOptions
     options.onWarning?.(`Whoever can reach ${host} can use the model. Set an API key with \`apiKey\`.`);
   }
   const url = `http://${isIPv6(host) ? `[${host}]` : host}:${bound}`;
-  const note = await announceTask({ kind: "server", subject: url }, async () => {
+  const note = await announceTask({ kind: "server", subject: url }, () => {
     const { phase, requests } = handler.status;
-    return { step: phase, requests, tokens: (await handler.metrics.generatedTokens.get()).values[0].value };
+    return { step: phase, requests, tokens: handler.metrics.generatedTokens };
   });
   return {
     url,
