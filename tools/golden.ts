@@ -13,16 +13,18 @@ export interface GoldenCase {
 
 export const goldenCases: GoldenCase[] = JSON.parse(readFileSync(fixture("tiny-expected/cases.json"), "utf8")).cases;
 
-/** An F32 or I32 tensor of a safetensors fixture, split along its first dimension. */
+/** An F32, I32 or U8 tensor of a safetensors fixture, split along its first dimension. */
 export function expectedRows(name: string, path = "tiny-expected/logits.safetensors"): number[][] {
   const file = readFileSync(fixture(path));
   const dataOffset = 8 + Number(file.readBigUInt64LE());
   const { dtype, shape, data_offsets } = JSON.parse(file.toString("utf8", 8, dataOffset))[name];
   const { buffer } = new Uint8Array(file.subarray(dataOffset + data_offsets[0], dataOffset + data_offsets[1]));
-  return splitRows(dtype === "I32" ? new Int32Array(buffer) : new Float32Array(buffer), shape[0]);
+  const values =
+    dtype === "U8" ? new Uint8Array(buffer) : dtype === "I32" ? new Int32Array(buffer) : new Float32Array(buffer);
+  return splitRows(values, shape[0]);
 }
 
-export function splitRows(values: Float32Array | Int32Array, rows: number): number[][] {
+export function splitRows(values: Float32Array | Int32Array | Uint8Array, rows: number): number[][] {
   const width = values.length / rows;
   return Array.from({ length: rows }, (_, row) => [...values.subarray(row * width, (row + 1) * width)]);
 }

@@ -8,7 +8,7 @@ import { fixture, repository } from "../fixtures.ts";
 import { expectedRows, type GoldenCase, relativeError } from "../golden.ts";
 import { type ModelCase, openEngine, pathName } from "./case.ts";
 
-interface Pair {
+export interface Pair {
   readonly got: Float32Array;
   readonly want: number[];
 }
@@ -23,7 +23,7 @@ function below(what: string, value: number, limit: number): string {
   return `${what} ${value.toExponential(1)}`;
 }
 
-function everyRowWithin(limit: number, pairs: readonly Pair[]): string {
+export function everyRowWithin(limit: number, pairs: readonly Pair[]): string {
   assert.ok(pairs.length > 0, "Expected logits, found none.");
   return `${below("largest error", Math.max(...errorsOf(pairs)), limit)} in ${pairs.length} rows`;
 }

@@ -2,6 +2,7 @@
 // Build the addons first. Then, from the repository's root on that machine:
 //   node build/gpu-kit/check.mjs cuda
 //   node build/gpu-kit/kernels.mjs
+//   node build/gpu-kit/tower.mjs cuda
 //   node build/gpu-kit/k3.mjs run demo "It was"
 import { cpSync, existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
@@ -15,6 +16,7 @@ const PROGRAMS = {
   "k3.mjs": "packages/cli/src/main.ts",
   "check.mjs": "tools/gpu/check.ts",
   "kernels.mjs": "benchmarks/gpu/kernels.ts",
+  "tower.mjs": "benchmarks/tower/run.ts",
   "packages/moe-runtime/src/backends/gpu-trial.js": "packages/moe-runtime/src/backends/trial-child.ts",
 };
 /** What a package reads at run time. */
@@ -63,6 +65,8 @@ for (const [name, source] of Object.entries(PROGRAMS)) {
     platform: "node",
     format: "esm",
     target: "node20",
+    // It has an addon of its own, so the kit decodes no image files.
+    external: ["sharp"],
     // Its paths lead from package names to sources.
     tsconfig: join(repository, "tsconfig.json"),
     banner: { js: BANNER },

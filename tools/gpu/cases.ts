@@ -1,10 +1,12 @@
 // Which whole-model checks run where.
 import { goldenCases } from "../golden.ts";
+import { visionCases } from "../vision.ts";
 import { architecture, architectures, demo, goldenDefault, goldenExact, goldenWithOracleRoutes } from "./accuracy.ts";
 import type { ModelCase } from "./case.ts";
 import { giantOracle, giantSameBits, giants, oracleCases } from "./giants.ts";
 import { sameAnswer } from "./same-answer.ts";
 import { sameBits } from "./same-bits.ts";
+import { visionChats, visionRows } from "./vision.ts";
 
 const PATHS = [true, false];
 
@@ -13,6 +15,8 @@ export const allCases: readonly ModelCase[] = [
   ...goldenCases.map(goldenExact),
   ...goldenCases.map(goldenWithOracleRoutes),
   goldenDefault(goldenCases),
+  visionRows,
+  visionChats(visionCases),
   ...PATHS.map((exact) => demo(exact, 32)),
   ...architectures.flatMap((name) => PATHS.map((exact) => architecture(name, exact))),
   ...PATHS.flatMap((exact) => sameBits(exact, 40, exact ? 5 : 9)),
@@ -27,6 +31,8 @@ const shortened = goldenCases.map((golden) => ({ ...golden, greedyIds: golden.gr
 export const quickCases: readonly ModelCase[] = [
   ...shortened.map(goldenExact),
   goldenWithOracleRoutes(shortened[1]),
+  visionRows,
+  visionChats([{ ...visionCases[0], greedyIds: visionCases[0].greedyIds.slice(0, 2) }]),
   architecture("qwen3-moe", true),
   architecture("kimi-linear", true),
   ...sameBits(false, 2, 3),

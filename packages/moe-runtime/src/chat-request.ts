@@ -7,6 +7,13 @@ const nameOf = (tool: unknown): unknown => Object(Object(tool).function).name;
 const listOf = (value: unknown): object[] => (Array.isArray(value) ? value : []);
 const toolsIn = (holder: unknown): object[] => listOf(Object(holder).tools);
 
+/** For a prompt of any kind, checked or not. */
+export function hasImages(prompt: unknown): boolean {
+  const hasImage = (message: object): boolean =>
+    listOf(Object(message).content).some((part) => Object(part).type === "image");
+  return listOf(Object(prompt).messages).some(hasImage);
+}
+
 /** The tokenizer ignores the fields that shape no prompt, but here they would be settings that were lost. */
 export function requestToRender(request: ChatRequest): ChatRequest {
   for (const [name, value] of Object.entries(request)) {

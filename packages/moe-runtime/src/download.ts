@@ -1,7 +1,8 @@
 // Downloads of models: the config is checked before the weights come, and the experts' checksums are recorded after.
-import { type PullOptions, pull, resolveModel, verify } from "@k3-engine/expert-store";
+import { type PullOptions, pull, resolveModel } from "@k3-engine/expert-store";
 import { ModelError } from "./errors.ts";
 import { inspectModel } from "./model-info.ts";
+import { verifyWeights } from "./verify.ts";
 
 /** Those of the store's `pull`. Its progress has a last phase here, in which checksums are recorded. */
 export interface DownloadOptions extends Omit<PullOptions, "onProgress" | "onMetadata" | "onWeights"> {
@@ -38,7 +39,7 @@ function withChecks(options: DownloadOptions, onUnsupported: (error: ModelError)
     async onWeights(folder) {
       try {
         using info = await inspectModel(folder);
-        const { damaged } = await verify(info.folder, info.layout, {
+        const { damaged } = await verifyWeights(info, {
           matchesHub: true,
           signal,
           onWarning,

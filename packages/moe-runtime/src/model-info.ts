@@ -2,13 +2,23 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { StoreLayout } from "@k3-engine/expert-store";
 import { listTensors, metadataFolder, quote, readConfig } from "@k3-engine/expert-store/internal";
-import { type ChatRequest, loadTokenizer, TextTooLongError, type Tokenizer } from "@k3-engine/tokenizer";
+import {
+  type ChatRequest,
+  type ImagePart,
+  loadTokenizer,
+  TextTooLongError,
+  type Tokenizer,
+} from "@k3-engine/tokenizer";
 import { type Advice, readAdvice } from "./advice.ts";
-import { requestToRender } from "./chat-request.ts";
+import { hasImages, requestToRender } from "./chat-request.ts";
 import { COUNT, checkOptions } from "./check-options.ts";
 import { ContextOptionError, ModelError, RequestError } from "./errors.ts";
+import type { PlacedImage } from "./generation/images.ts";
+import { checkImagePart } from "./images/parts.ts";
+import { type Grid, gridOf } from "./images/preprocess.ts";
 import type { Architecture } from "./models/architecture.ts";
 import { architectureOf } from "./models/index.ts";
+import { readTower, type Tower } from "./models/tower-config.ts";
 import { layoutOf } from "./weights/model-weights.ts";
 
 /** Plain text, in which chat markers are ordinary characters; or a chat; or token ids. */
@@ -30,6 +40,12 @@ export interface ModelInfo extends Disposable {
   readonly tokenizer: Tokenizer;
   /** Throws a `RequestError` for a prompt that is empty, too long or outside the vocabulary, or whose schemas cannot be enforced. */
   encodePrompt(prompt: Prompt): number[];
+  /** Whether a chat may hold images. */
+  readonly hasVision: boolean;
+  /** Without `hasVision`, a sentence that says why. */
+  readonly imageRefusal?: string;
+  /** The tokens that an image takes, beside about ten that frame it. Throws a `RequestError` without `hasVision`. */
+  imageTokens(part: ImagePart): number;
 }
 
 export interface InspectOptions {
@@ -61,12 +77,14 @@ export class ModelFiles implements ModelInfo {
     }
     const advised = await readAdvice(folder, architecture.sampling);
     const hasTokenizer = TOKENIZER_FILES.some((file) => existsSync(join(folder, file)));
-    const tokenizer = hasTokenizer ? await loadTokenizer(folder) : undefined;
+    const imageTokens = (part: ImagePart): number => info.imageTokens(part);
+    const tokenizer = hasTokenizer ? await loadTokenizer(folder, { imageTokens }) : undefined;
     const advice = {
       ...advised,
       stopTokens: [...new Set([...(advised.stopTokens ?? []), ...(tokenizer?.stopTokens ?? [])])],
     };
-    return new ModelFiles(source, architecture, context ?? limit, advice, tokenizer);
+    const info: ModelFiles = new ModelFiles(source, architecture, context ?? limit, advice, tokenizer);
+    return info;
   }
 
   /** Only this class knows the architecture, so a look-alike cannot stand for it. */
@@ -92,6 +110,43 @@ export class ModelFiles implements ModelInfo {
     throw new ModelError(`${this.folder} has no tokenizer. Add the model's tokenizer files, or give token ids.`);
   }
 
+  get hasVision(): boolean {
+    return typeof this.architecture.tower === "object";
+  }
+
+  get imageRefusal(): string | undefined {
+    return this.hasVision ? undefined : `This model cannot take images or scanned pages: ${this.architecture.tower}.`;
+  }
+
+  get tower(): Tower {
+    if (this.imageRefusal) throw new RequestError(this.imageRefusal);
+    return this.architecture.tower as Tower;
+  }
+
+  imageTokens(part: ImagePart): number {
+    return this.#gridOf(part).tokens;
+  }
+
+  #gridOf(part: ImagePart): Grid {
+    checkImagePart(part);
+    return gridOf(part.image, this.tower.pixels, part.maxSide);
+  }
+
+  /** Where a prompt's images lie in `ids`, which may spell its text otherwise than `encodePrompt` does. */
+  imagesIn(prompt: Prompt, ids: readonly number[]): PlacedImage[] {
+    const parts: ImagePart[] = [];
+    if (hasImages(prompt)) this.#encode(prompt, (part) => parts.push(part));
+    let end = 0;
+    return parts.map((part) => {
+      const [grid, { placeholder }] = [this.#gridOf(part), this.tower];
+      for (let start = ids.indexOf(placeholder, end); start >= 0; start = ids.indexOf(placeholder, end)) {
+        for (end = start; ids[end] === placeholder; ) end++;
+        if (end - start === grid.tokens) return { part, grid, start };
+      }
+      throw new RequestError("Expected `promptIds` to have room for each image of the chat. Use `encodePrompt`'s.");
+    });
+  }
+
   encodePrompt(prompt: Prompt): number[] {
     const ids = this.#encode(prompt);
     if (ids.length === 0) throw new RequestError("The prompt is empty. Give at least one token.");
@@ -113,11 +168,12 @@ export class ModelFiles implements ModelInfo {
     return ids;
   }
 
-  #encode(prompt: Prompt): number[] {
+  #encode(prompt: Prompt, onImage?: (part: ImagePart) => void): number[] {
     if (typeof prompt !== "string" && (typeof prompt !== "object" || prompt === null)) {
       throw new RequestError(`Expected a text, a chat request or token ids as the prompt, got ${quote(prompt)}.`);
     }
     if (typeof prompt === "object" && Symbol.iterator in prompt) return [...(prompt as readonly number[])];
+    if (this.imageRefusal && hasImages(prompt)) throw new RequestError(this.imageRefusal);
     const { tokenizer } = this;
     // The model's own limit, since a prompt that a higher `context` would take must be told from one that none would.
     const limit = { maxTokens: this.modelContextLimit };
@@ -126,7 +182,7 @@ export class ModelFiles implements ModelInfo {
       if (typeof prompt !== "string") tokenizer.replyGrammar(requestToRender(prompt), this.advice);
       return typeof prompt === "string"
         ? tokenizer.encode(prompt, limit)
-        : tokenizer.encodeChat(requestToRender(prompt), limit);
+        : tokenizer.encodeChat(requestToRender(prompt), { ...limit, onImage });
     } catch (cause) {
       // Whatever keeps a chat from being rendered is the request's fault, a template's own refusals too.
       const code = cause instanceof TextTooLongError ? "context_length_exceeded" : undefined;
@@ -142,7 +198,9 @@ export class ModelFiles implements ModelInfo {
 export async function readArchitecture(folder: string): Promise<Architecture> {
   // A config alone is enough to plan with. Loading reports whatever is wrong with the weights.
   const tensorNames = (): Promise<string[]> => listTensors(folder).catch(() => []);
-  return architectureOf(await readConfig(folder), join(folder, "config.json"), tensorNames);
+  const config = await readConfig(folder);
+  const architecture = await architectureOf(config, join(folder, "config.json"), tensorNames);
+  return { ...architecture, tower: await readTower(folder, config, architecture.embedding.columns) };
 }
 
 /** Reads a checkpoint's config and tokenizer, and none of its weights. */

@@ -10,6 +10,7 @@ import { openCheckpoint, startEngine } from "./engine/load-engine.ts";
 import { RequestError } from "./errors.ts";
 import { type Cursor, createCursor } from "./generation/cursor.ts";
 import { type Chat, chat, type Generation, generate } from "./generation/generation.ts";
+import { embeddedInputs } from "./generation/images.ts";
 import type { ChatOptions, GenerateOptions } from "./generation/options.ts";
 import { type Identities, identitiesOf } from "./identity.ts";
 import { type LoadOptions, readLoadOptions, type WithSizes } from "./load-options.ts";
@@ -17,6 +18,7 @@ import type { MemoryPlan } from "./memory/plan.ts";
 import { ModelFiles, type ModelInfo, type Prompt } from "./model-info.ts";
 import { openStateFiles } from "./open-state-files.ts";
 import { type Activity, Batcher } from "./sharing/batcher.ts";
+import { embeddedRowsOf, releaseBefore } from "./sharing/task.ts";
 import { anySignal } from "./signals.ts";
 import { copyFolderOf } from "./weights/trunk-copy.ts";
 
@@ -121,10 +123,14 @@ export async function loadModel(source: string | ModelInfo, given: WithSizes<Loa
       const { signal } = either;
       signal.throwIfAborted();
       const ids = info.encodePrompt(prompt);
+      const images = info.imagesIn(prompt, ids);
+      const inputs = images.length > 0 ? await embeddedInputs(parts.engine, images, signal) : [];
       using sequence = parts.engine.createSequence();
       while (sequence.length < ids.length) {
         const tokens = ids.slice(sequence.length, sequence.length + Math.min(EVALUATED_ROWS, plan.passRows));
-        yield* await parts.engine.pass([{ sequence, tokens, logitRows: tokens.length }], { signal });
+        const embedded = await embeddedRowsOf(inputs, sequence.length, sequence.length + tokens.length);
+        yield* await parts.engine.pass([{ sequence, tokens, logitRows: tokens.length, embedded }], { signal });
+        releaseBefore(inputs, sequence.length);
       }
     },
     cursor: () => createCursor(parts.engine, info, closed.signal),

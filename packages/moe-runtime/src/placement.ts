@@ -7,10 +7,10 @@ import {
   resolveModel,
   type Verification,
   type VerifyOptions,
-  verify,
 } from "@k3-engine/expert-store";
 import { bytesOf } from "./load-options.ts";
 import { inspectModel } from "./model-info.ts";
+import { verifyTower, verifyWeights } from "./verify.ts";
 
 export interface PlaceModelOptions extends Omit<PlaceOptions, "drives"> {
   /** Folders to fill. `maxBytes` may be a size such as "800GB". */
@@ -23,13 +23,20 @@ export async function placeModel(model: string, options: PlaceModelOptions = {})
   const drives = options.drives?.map((drive) =>
     typeof drive === "string" ? { path: drive } : { path: drive.path, maxBytes: bytesOf(drive.maxBytes) as number },
   );
-  return await place(info.folder, info.layout, { ...options, drives });
+  let isDeclined = false;
+  async function onPlan(plan: Plan): Promise<boolean> {
+    isDeclined = (await options.onPlan?.(plan)) === false;
+    return !isDeclined;
+  }
+  const plan = await place(info.folder, info.layout, { ...options, drives, onPlan });
+  if (!options.dryRun && !isDeclined) await verifyTower(info, options);
+  return plan;
 }
 
 /** Checks every copy of a model's weights, and records the checksums that are missing. */
 export async function verifyModel(model: string, options: VerifyOptions = {}): Promise<Verification> {
   using info = await inspectModel(await resolveModel(model, { signal: options.signal }));
-  return await verify(info.folder, info.layout, options);
+  return await verifyWeights(info, options);
 }
 
 /** Later runs of a model no longer look for these folders. Their files stay. */

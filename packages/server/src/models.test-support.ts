@@ -1,4 +1,5 @@
 // The models that this package's tests answer with.
+import assert from "node:assert/strict";
 import { join } from "node:path";
 import { inspectModel, type Model, type ModelInfo } from "@k3-engine/moe-runtime";
 import { repository } from "../../../tools/fixtures.ts";
@@ -45,7 +46,9 @@ export function standIn(
       },
       [Symbol.dispose]() {},
     });
-    return { info, batcher: { join }, closed: new AbortController().signal, warn() {} };
+    const refuse = (): never => assert.fail("The stand-in has no vision tower.");
+    const engine = { towerIdentity: refuse, embedImage: refuse };
+    return { info, engine, batcher: { join }, closed: new AbortController().signal, warn() {} };
   };
   return {
     generate: (prompt, options) =>

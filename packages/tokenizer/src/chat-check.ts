@@ -1,6 +1,6 @@
 // Requests come from JSON that no compiler has seen. Whatever a message holds reaches the format, or is refused here.
 import { z } from "zod";
-import { type ChatMessage, type ChatRequest, REASONING_EFFORTS } from "./chat-request.ts";
+import { type ChatMessage, type ChatRequest, type ImagePart, REASONING_EFFORTS } from "./chat-request.ts";
 import { isObject, JsonSize, preview } from "./json.ts";
 import { checkCharacters } from "./length.ts";
 import { readMembers } from "./python/json.ts";
@@ -23,8 +23,17 @@ const anyObject = z.custom<object>(isObject, "an object");
 const text = z.string().nullish();
 const tools = z.array(anyObject).nullish();
 // Every prefix is cached, so a hint at what to cache asks for nothing new.
-const part = only("a part", { type: z.literal("text"), text: z.string() }, "cache_control", "prompt_cache_breakpoint");
-const content = z.union([z.string(), z.array(part)], "a string or a list of text parts").nullish();
+const hints = ["cache_control", "prompt_cache_breakpoint"];
+const image = z.custom<ImagePart["image"]>(isObject, "an object");
+const part = z.discriminatedUnion(
+  "type",
+  [
+    only("a part", { type: z.literal("text"), text: z.string() }, ...hints),
+    only("an image", { type: z.literal("image"), image, maxSide: z.number().optional() }, ...hints),
+  ],
+  '"text" or "image" (decodeChat of @k3-engine/media makes those of "image_url" and "file")',
+);
+const content = z.union([z.string(), z.array(part)], "a string or a list of parts").nullish();
 // OpenAI's clients add `parsed` and `parsed_arguments`, which repeat the text, and a streamed call keeps its `index`.
 const callee = only(
   "a function",
@@ -113,7 +122,7 @@ function checkMessages(messages: readonly ChatMessage[], size: JsonSize): void {
         if (turn[name]?.length) refuse(field(name), "in another message than the one that declares tools", turn[name]);
       }
     } else if (turn.content === undefined || (turn.content === null && turn.role === "user")) {
-      refuse(field("content"), "a string or a list of text parts", turn.content);
+      refuse(field("content"), "a string or a list of parts", turn.content);
     } else if (turn.role === "tool") {
       if (turn.tool && turn.name && turn.tool !== turn.name) {
         refuse(field("tool"), "left out, since name says something else", turn.tool);

@@ -26,8 +26,30 @@ export interface ChatRequest {
   now?: string | null;
 }
 
-/** Text only. */
-export type MessageContent = string | readonly { type: "text"; text: string }[] | null;
+/** Rows from the top, with 1 to 4 bytes a pixel: grey, grey and alpha, RGB or RGBA. */
+export interface Pixels {
+  readonly width: number;
+  readonly height: number;
+  readonly data: Uint8Array | Uint8ClampedArray;
+  /** The file had a palette, or one bit a pixel. Moonshot's processor shrinks those without a filter. */
+  readonly isIndexed?: boolean;
+}
+
+/** An image that is decoded only when the model has to compute it. */
+export interface LazyImage extends Pick<Pixels, "width" | "height"> {
+  /** Images with the same digest share their computed prompts, so their pixels must be the same. */
+  readonly sha256: string;
+  pixels(options: { signal?: AbortSignal }): Promise<Pixels>;
+}
+
+export interface ImagePart {
+  type: "image";
+  image: Pixels | LazyImage;
+  /** The model sees it shrunk to this many pixels on its longer side. Default: the model's own limit. */
+  maxSide?: number;
+}
+
+export type MessageContent = string | readonly ({ type: "text"; text: string } | ImagePart)[] | null;
 
 /** A call that the assistant made in an earlier turn. */
 export interface MessageToolCall {

@@ -1,11 +1,11 @@
 // A tokenizer is a vocabulary and a chat format. This file joins the two, and decodes.
 import { checkChatRequest } from "./chat-check.ts";
-import type { ChatRequest } from "./chat-request.ts";
+import type { ChatRequest, ImagePart } from "./chat-request.ts";
 import type { ReplyLayout } from "./grammar/layout.ts";
 import { PLAIN_LAYOUT, replyGrammar, requestFor } from "./grammar/reply.ts";
 import { Vocabulary } from "./grammar/vocabulary.ts";
 import { checkLength } from "./length.ts";
-import type { GrammarOptions, ReplyEvent, ReplyGrammar, ReplyParser, StreamDecoder, Tokenizer } from "./tokenizer.ts";
+import type { EncodeChatOptions, GrammarOptions, ReplyEvent, ReplyGrammar, ReplyParser, StreamDecoder, Tokenizer } from "./tokenizer.ts";
 
 /** Four times K3's whole context. A parser holds the text of its reply. */
 export const MAX_REPLY_TOKENS = 2 ** 22;
@@ -22,10 +22,16 @@ export interface Codec {
   encodePrompt(prompt: string, restore: (text: string) => string): number[];
 }
 
+export type ImageTokens = (part: ImagePart) => number;
+
+function refuseImages(): never {
+  throw new TypeError("Expected text, found an image. Give loadTokenizer `imageTokens`, which knows an image's size.");
+}
+
 /** Takes requests that have been checked. */
 export interface ChatFormat {
   readonly stopTokens: readonly number[];
-  encode(request: ChatRequest, maxTokens: number): number[];
+  encode(request: ChatRequest, maxTokens: number, imageTokens: ImageTokens): number[];
   replyLayout(request: ChatRequest): ReplyLayout;
   replyParser(request: ChatRequest, decoder: StreamDecoder): ReplyParser;
 }
@@ -41,7 +47,11 @@ export class ComposedTokenizer implements Tokenizer {
   readonly stopTokens: readonly number[];
   #loaded: Parts | undefined;
 
-  constructor(codec: Codec, chat: ChatFormat) {
+  constructor(
+    codec: Codec,
+    chat: ChatFormat,
+    private readonly imageTokens: ImageTokens = refuseImages,
+  ) {
     this.#loaded = { codec, chat, vocabulary: new Vocabulary(codec) };
     this.vocabularySize = codec.bytesById.length;
     this.stopTokens = chat.stopTokens;
@@ -78,8 +88,11 @@ export class ComposedTokenizer implements Tokenizer {
     };
   }
 
-  encodeChat(request: ChatRequest, options: { maxTokens?: number } = {}): number[] {
-    return this.#parts.chat.encode(checkChatRequest(request), options.maxTokens ?? Infinity);
+  encodeChat(request: ChatRequest, { maxTokens = Infinity, onImage }: EncodeChatOptions = {}): number[] {
+    return this.#parts.chat.encode(checkChatRequest(request), maxTokens, (part) => {
+      onImage?.(part);
+      return this.imageTokens(part);
+    });
   }
 
   replyParser(request: ChatRequest): ReplyParser {

@@ -1,10 +1,19 @@
 export { CHAT_FIELDS } from "./chat-check.ts";
-export type { ChatMessage, ChatRequest, MessageContent, MessageToolCall } from "./chat-request.ts";
+export type {
+  ChatMessage,
+  ChatRequest,
+  ImagePart,
+  LazyImage,
+  MessageContent,
+  MessageToolCall,
+  Pixels,
+} from "./chat-request.ts";
 export { declaredTools, REASONING_EFFORTS, type ReasoningEffort } from "./chat-request.ts";
 export { TextTooLongError } from "./length.ts";
-export { loadTokenizer } from "./load.ts";
+export { loadTokenizer, type TokenizerOptions } from "./load.ts";
 export { localTime } from "./time.ts";
 export type {
+  EncodeChatOptions,
   GrammarOptions,
   Reply,
   ReplyEvent,

@@ -25,7 +25,7 @@ export class JsonSize {
   }
 
   add(value: unknown, depth = 0): void {
-    const isNested = typeof value === "object" && value !== null;
+    const isNested = typeof value === "object" && value !== null && !ArrayBuffer.isView(value);
     this.count(isNested ? depth + 1 : depth);
     if (typeof value === "string") this.characters += value.length;
     if (!isNested) return;

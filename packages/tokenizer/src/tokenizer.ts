@@ -1,5 +1,5 @@
 // What the rest of the engine sees of a tokenizer, whichever files and chat format lie behind it.
-import type { ChatRequest } from "./chat-request.ts";
+import type { ChatRequest, ImagePart } from "./chat-request.ts";
 
 /** A model's vocabulary and chat format. */
 export interface Tokenizer extends Disposable {
@@ -22,7 +22,7 @@ export interface Tokenizer extends Disposable {
    */
   decoder(options?: { continuation?: boolean }): StreamDecoder;
   /** Checks the request and renders it. No text in a request can produce a special id. */
-  encodeChat(request: ChatRequest, options?: { maxTokens?: number }): number[];
+  encodeChat(request: ChatRequest, options?: EncodeChatOptions): number[];
   /** Reads the ids that the model generates after `encodeChat(request)`. */
   replyParser(request: ChatRequest): ReplyParser;
   /**
@@ -55,6 +55,13 @@ export interface ReplyMatcher {
   forced(limit: number): number[];
   /** Validates a finished reply, and gives its fault if it has one. */
   check(reply: Pick<Reply, "content" | "toolCalls">): string | undefined;
+}
+
+export interface EncodeChatOptions {
+  /** As for `encode`. */
+  maxTokens?: number;
+  /** Gets the images in the prompt's order, which for tools' results need not be that of the messages. */
+  onImage?(part: ImagePart): void;
 }
 
 /** Turns ids into text as they arrive. */

@@ -26,7 +26,7 @@ export class UnfinishedUploadError extends CheckpointError {}
 const TEMPLATES = "additional_chat_templates";
 /** Data only: no code, and no pickles. */
 const METADATA = [
-  /^(?:config|generation_config|tokenizer|tokenizer_config|special_tokens_map|added_tokens|chat_template)\.json$/,
+  /^(?:config|generation_config|preprocessor_config|tokenizer|tokenizer_config|special_tokens_map|added_tokens|chat_template)\.json$/,
   /^(?:tiktoken\.model|chat_template\.jinja|additional_chat_templates\/[^/]+\.jinja)$/,
   /^(?:licen[cs]e|notice|use_policy)(?:[-_][\w-]+)?(?:\.md|\.txt)?$/i,
 ];

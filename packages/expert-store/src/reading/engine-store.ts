@@ -31,6 +31,8 @@ import { allOrNone, joinReads } from "./leases.ts";
 export interface EngineStoreOptions extends ExpertStoreOptions {
   /** An existing folder for files that the caller derives from the checkpoint, to read with `readOwnFile`. */
   ownFolder?: string;
+  /** The `drives` need not hold anything of this layout. */
+  mayBeEmpty?: boolean;
 }
 
 /** Checks every tensor and expert of the layout against the checkpoint, and finds their copies and checksums. */
@@ -67,7 +69,7 @@ export class EngineStore implements ExpertStore {
 
   static async open(folder: string, options: EngineStoreOptions): Promise<EngineStore> {
     const { drives = [], onWarning: warn = (): void => {} } = options;
-    const survey = await Survey.open(folder, options, { drives, warn });
+    const survey = await Survey.open(folder, options, { drives, warn, mayBeEmpty: options.mayBeEmpty });
     if (options.ownFolder) survey.devices.add(options.ownFolder, await deviceOf(options.ownFolder), options.ownFolder);
     const change = survey.describeChange();
     if (change) warn(change);

@@ -49,6 +49,12 @@ export function rotate(x: Value, table: Tensor, layout: Pick<Rotate, "adjacent" 
   x.queue.record({ kind: "rotate", x, table, ...layout, out: x });
 }
 
+/** In place. */
+export function gelu(x: Value, curve: "erf" | "tanh"): Value {
+  x.queue.record({ kind: "gelu", x, curve, out: x });
+  return x;
+}
+
 /** x *= σ(gate) */
 export function gateBy(x: Value, gate: Tensor): Value {
   x.queue.record({ kind: "sigmoidGate", x, gate, out: x });

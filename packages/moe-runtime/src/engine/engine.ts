@@ -1,7 +1,9 @@
 import type { Trace } from "@k3-engine/io-scheduler/instruments";
 import type { Backend } from "@k3-engine/kernels";
+import type { Pixels } from "@k3-engine/tokenizer";
 import { Queue } from "../compute/queue.ts";
 import { Scratch } from "../compute/scratch.ts";
+import type { Grid } from "../images/preprocess.ts";
 import type { Footprint } from "../memory/footprint.ts";
 import { MemoryLedger } from "../memory/ledger.ts";
 import type { MemoryPlan } from "../memory/plan.ts";
@@ -18,6 +20,7 @@ import { stateLayoutOf } from "../weights/spec.ts";
 import type { Store } from "../weights/store.ts";
 import type { TrunkMemory } from "../weights/trunk.ts";
 import type { ExpertSupply } from "./supply.ts";
+import type { ImageOptions, TowerRunner } from "./tower-runner.ts";
 
 /** Totals since the model was loaded. */
 export interface ReadStats {
@@ -39,6 +42,7 @@ interface EngineParts {
   readonly plan: MemoryPlan;
   readonly trunk: TrunkMemory;
   readonly supply: ExpertSupply;
+  readonly tower?: TowerRunner;
   readonly trace?: Trace;
   /** Frees all of these but the backend. */
   close(): Promise<void>;
@@ -79,8 +83,31 @@ export class Engine implements AsyncDisposable {
 
   /** Advances each segment's sequence by its tokens, and returns the logit rows that the segments want, in order. */
   pass(segments: readonly Segment[], options: PassOptions = {}): Promise<Float32Array[]> {
-    const result = this.#lastPass.then(() => this.#run(segments, options));
-    this.#lastPass = result.catch(() => {});
+    return this.#inTurn(() => this.#run(segments, options));
+  }
+
+  towerIdentity(): Promise<string> {
+    return this.#tower.identity();
+  }
+
+  /** An image's rows. The tower runs between passes, in their memory and as much of the cache's as it needs. */
+  embedImage(pixels: Pixels, grid: Grid, options: ImageOptions = {}): Promise<Float32Array> {
+    return this.#inTurn(() => {
+      this.#scratch[Symbol.dispose]();
+      this.parts.supply.lend(this.ledger.claimForImage(grid.tokens));
+      return this.#tower.run(pixels, grid, options);
+    });
+  }
+
+  get #tower(): TowerRunner {
+    if (this.parts.tower) return this.parts.tower;
+    throw new Error("This engine was started without a vision tower.");
+  }
+
+  #inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.#lastPass.then(work);
+    // Not the result, which would stay in memory.
+    this.#lastPass = Promise.allSettled([result]).then(() => {});
     return result;
   }
 

@@ -1,4 +1,5 @@
 // Opens a checkpoint, plans the memory and loads the trunk.
+import type { StoreLayout } from "@k3-engine/expert-store";
 import { EngineStore } from "@k3-engine/expert-store/internal";
 import { Trace } from "@k3-engine/io-scheduler/instruments";
 import type { Backend } from "@k3-engine/kernels";
@@ -19,6 +20,7 @@ import { copyFolderOf, TrunkCopy } from "../weights/trunk-copy.ts";
 import { refuseUnusedWeights } from "../weights/unused.ts";
 import { Engine } from "./engine.ts";
 import { ExpertSupply } from "./supply.ts";
+import { TowerRunner } from "./tower-runner.ts";
 
 export type EngineOptions = MemoryOptions &
   Pick<LoadOptions, "exact" | "drives" | "trunkCopy" | "signal" | "trace" | "onPlan" | "onProgress">;
@@ -26,6 +28,7 @@ export type EngineOptions = MemoryOptions &
 /** Where an engine's weights come from. */
 export interface Checkpoint {
   readonly store: Store;
+  openTower?(layout: StoreLayout): Promise<EngineStore>;
   openCopy?(parts: Part[]): Promise<TrunkCopy | undefined>;
 }
 
@@ -48,21 +51,26 @@ export async function openCheckpoint(
   const { exact = false, drives, onWarning = (): void => {} } = options;
   const copyFolder = copyFolderOf(architecture, exact, options.trunkCopy);
   const ownFolder = copyFolder && (await TrunkCopy.prepare(copyFolder, onWarning)) ? copyFolder : undefined;
-  const layout = layoutOf(architecture);
-  const store = await EngineStore.open(folder, { ...layout, drives, ownFolder, onWarning });
+  const store = await openChecked(folder, { ...layoutOf(architecture), drives, ownFolder, onWarning });
+  const openCopy = ownFolder ? (parts: Part[]) => TrunkCopy.open(ownFolder, parts, store, onWarning) : undefined;
+  // The text model's store has said all that there is to say of the folder and its drives.
+  return { store, openCopy, openTower: (layout) => openChecked(folder, { ...layout, drives, mayBeEmpty: true }) };
+}
+
+async function openChecked(folder: string, options: Parameters<typeof EngineStore.open>[1]): Promise<EngineStore> {
+  const store = await EngineStore.open(folder, options);
   try {
-    refuseUnusedWeights(folder, layout, store.unusedTensors);
+    refuseUnusedWeights(folder, options, store.unusedTensors);
+    return store;
   } catch (error) {
     await store.close();
     throw error;
   }
-  const openCopy = ownFolder ? (parts: Part[]) => TrunkCopy.open(ownFolder, parts, store, onWarning) : undefined;
-  return { store, openCopy };
 }
 
 /** Takes the store over: it is disposed of with the engine, or at once if loading fails. */
 export async function startEngine(
-  { store, openCopy }: Checkpoint,
+  { store, openCopy, openTower }: Checkpoint,
   architecture: Architecture,
   backend: Backend,
   options: EngineOptions,
@@ -71,8 +79,11 @@ export async function startEngine(
   const { exact = false, signal } = options;
   const held: Disposable[] = [];
   let trace: Trace | undefined;
+  const spec = architecture.tower;
+  const tower = typeof spec === "object" && openTower ? new TowerRunner(spec, backend, openTower) : undefined;
   async function close(): Promise<void> {
     for (const resource of held.splice(0)) resource[Symbol.dispose]();
+    await tower?.[Symbol.asyncDispose]();
     await store[Symbol.asyncDispose]();
     trace?.close();
   }
@@ -100,7 +111,7 @@ export async function startEngine(
     if (plan.wired === "experts") await supply.wire();
     held.unshift(new PressureWatcher(plan, (bytes) => supply.yield(bytes), options.onWarning));
     trace?.span("load", startMs, performance.now());
-    return new Engine({ architecture, backend, exact, store, footprint, plan, trunk, supply, trace, close });
+    return new Engine({ architecture, backend, exact, store, footprint, plan, trunk, supply, tower, trace, close });
   } catch (error) {
     await close();
     throw error;

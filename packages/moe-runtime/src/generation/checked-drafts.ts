@@ -11,16 +11,25 @@ export class CheckedDrafts implements Disposable {
     private readonly info: ModelInfo,
     private readonly stopTokens: readonly number[],
     private readonly warn: (message: string) => void,
+    private readonly placeholder?: number,
   ) {}
 
-  /** Cuts the drafts before a stop token, since nothing is wanted after one, and before an id that the model lacks. */
+  /**
+   * Cuts the drafts before a stop token, since nothing is wanted after one, before an id that the model lacks, and
+   * before an image's placeholder, which a drafter can only have copied from the prompt.
+   */
   async propose(request: DraftRequest): Promise<readonly number[]> {
     if (this.#hasFailed || request.limit < 1) return [];
     try {
       this.#drafts ??= this.drafter.begin(this.info);
       const drafts = (await this.#drafts.propose(request)).slice(0, request.limit);
       const end = drafts.findIndex(
-        (id) => !Number.isInteger(id) || id < 0 || id >= this.info.vocabularySize || this.stopTokens.includes(id),
+        (id) =>
+          !Number.isInteger(id) ||
+          id < 0 ||
+          id >= this.info.vocabularySize ||
+          this.stopTokens.includes(id) ||
+          id === this.placeholder,
       );
       return end < 0 ? drafts : drafts.slice(0, end);
     } catch (error) {

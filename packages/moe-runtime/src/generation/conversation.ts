@@ -1,6 +1,6 @@
 // The turns so far, both as messages and as the ids that the model has computed.
 
-import type { ChatRequest, Tokenizer } from "@k3-engine/tokenizer";
+import type { ChatRequest, MessageContent, Tokenizer } from "@k3-engine/tokenizer";
 import { requestToRender } from "../chat-request.ts";
 import type { Chat } from "./generation.ts";
 
@@ -22,7 +22,7 @@ export class Conversation {
   ) {}
 
   /** The prompt for one more message. Nothing changes until `record`. */
-  ask(content: string): Turn {
+  ask(content: NonNullable<MessageContent>): Turn {
     const request = { ...this.request, messages: [...this.request.messages, { role: "user", content } as const] };
     const rendered = this.tokenizer.encodeChat(requestToRender(request));
     for (const start of this.#computed) {

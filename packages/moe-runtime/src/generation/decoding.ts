@@ -8,6 +8,7 @@ import { anySignal } from "../signals.ts";
 import { CheckedDrafts } from "./checked-drafts.ts";
 import type { ChatEvent, EndEvent, ReplyParts } from "./events.ts";
 import { beginMatcher, type Matcher } from "./grammar.ts";
+import { embeddedInputs, type ImageEmbedder, type PlacedImage } from "./images.ts";
 import type { GenerateOptions, SampledToken } from "./options.ts";
 import { Penalties } from "./penalties.ts";
 import type { ReplyReader } from "./reply-reader.ts";
@@ -22,6 +23,7 @@ export interface LogitSource extends Disposable {
 
 export interface ModelParts {
   readonly batcher: { join(options: JoinOptions): LogitSource };
+  readonly engine: ImageEmbedder;
   readonly info: ModelInfo;
   readonly closed: AbortSignal;
   warn(message: string): void;
@@ -34,6 +36,7 @@ export interface Settings extends Sampling, Omit<GenerateOptions, keyof Sampling
   readonly limit: EndEvent["cutBy"];
   readonly stopTokens: readonly number[];
   readonly grammar?: ReplyGrammar;
+  readonly images: readonly PlacedImage[];
 }
 
 export interface GenerationStats {
@@ -117,7 +120,9 @@ export class Decoding implements GenerationState {
     }
     if (this.finishReason) return;
 
-    using source = this.model.batcher.join({ ...this.settings, signal });
+    const { images, onImageProgress } = this.settings;
+    const embedded = images.length > 0 ? await embeddedInputs(this.model.engine, images, signal, onImageProgress) : [];
+    using source = this.model.batcher.join({ ...this.settings, embedded, signal });
     for await (const sampled of this.#sample(source, matcher, signal, startMs)) {
       signal.throwIfAborted();
       this.#sampledTokens++;
@@ -136,10 +141,11 @@ export class Decoding implements GenerationState {
     signal: AbortSignal,
     startMs: number,
   ): AsyncGenerator<SampledToken> {
-    const { maxTokens, stopTokens, drafter } = this.settings;
+    const { maxTokens, stopTokens, drafter, images } = this.settings;
     const all = [...this.prompt, ...this.tokens];
     const penalties = new Penalties(this.settings, this.prompt.length);
-    using drafts = drafter ? new CheckedDrafts(drafter, this.model.info, stopTokens, this.model.warn) : undefined;
+    const placeholder = images[0] && all[images[0].start];
+    using drafts = drafter ? new CheckedDrafts(drafter, this.model.info, stopTokens, this.model.warn, placeholder) : undefined;
     let forced: number[] = [];
     const propose: Propose = (room, sequences) => {
       const limit = Math.min(room, maxTokens - this.tokens.length - 1);

@@ -48,7 +48,7 @@ export function generate(model: Parts, prompt: Prompt, options: GenerateOptions 
   const ids = info.encodePrompt(prompt);
   const tokenizer = info.hasTokenizer || options.stop !== undefined ? info.tokenizer : undefined;
   const reader = new ReplyReader(tokenizer, undefined, options);
-  const settings = settingsOf(model, ids, options, Infinity);
+  const settings = settingsOf(model, prompt, ids, options, Infinity);
   const grammar = grammarOf(info, undefined, options, settings.maxTokens);
   return new TextGeneration(model, ids, reader, { ...settings, grammar });
 }
@@ -65,13 +65,14 @@ export function chat(model: Parts, messages: readonly ChatMessage[] | ChatReques
   const ids = model.info.encodePrompt(options.promptIds ?? request);
   const rendered = requestToRender(request);
   const reader = new ReplyReader(model.info.tokenizer, rendered, options);
-  const settings = settingsOf(model, ids, options, DEFAULT_CHAT_TOKENS);
+  const settings = settingsOf(model, request, ids, options, DEFAULT_CHAT_TOKENS);
   const grammar = grammarOf(model.info, rendered, options, settings.maxTokens);
   return new ChatGeneration(model, ids, reader, { ...settings, grammar });
 }
 
 function settingsOf(
   model: Parts,
+  given: Prompt,
   prompt: readonly number[],
   options: GenerateOptions,
   defaultTokens: number,
@@ -94,6 +95,7 @@ function settingsOf(
   return {
     ...options,
     ...{ ...advice, ...samplingOf(options), seed, drafter, continueFrom },
+    images: ModelFiles.of(model.info).imagesIn(given, prompt),
     maxTokens: Math.min(maxTokens, room),
     limit: room < maxTokens ? "context" : options.maxTokens === undefined ? "default" : "maxTokens",
     stopTokens: options.ignoreEos ? [] : advice.stopTokens,

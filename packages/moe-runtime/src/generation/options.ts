@@ -59,6 +59,8 @@ export interface GenerateOptions extends SamplingOptions {
   readonly signal?: AbortSignal;
   /** Called after each layer of the prompt, with the share of the prompt's work that is done. */
   onPromptProgress?(share: number): void;
+  /** Called after each layer of the vision tower, with the share that is done of the prompt's image `index`. */
+  onImageProgress?(share: number, index: number): void;
   /** Gets each new token before its text is yielded, and is awaited. If it throws, so does the iteration. */
   onToken?(sampled: SampledToken): unknown;
 }
@@ -95,6 +97,7 @@ export const GENERATE_RULES: Rules<GenerateOptions> = {
   drafter: DRAFTER,
   signal: SIGNAL,
   onPromptProgress: CALLBACK,
+  onImageProgress: CALLBACK,
   onToken: CALLBACK,
 };
 

@@ -6,6 +6,7 @@ import type { Footprint } from "./footprint.ts";
 import {
   BUFFERED_EXPERTS,
   expertBufferBytes,
+  imageReserveBytes,
   MAX_PASS_ROWS,
   type MemoryPlan,
   makePlan,
@@ -49,7 +50,8 @@ function planWithCard(model: Footprint, wishes: Wishes, budgetBytes: number, slo
 
   const bytesOf = (layers: readonly number[]): number => sum(layers.map((layer) => layerBytes[layer]));
   let offCard: number[] = [];
-  while (sum(layerBytes) - bytesOf(offCard) > free()) offCard = spread(layerBytes.length, offCard.length + 1);
+  const roomForLayers = free() - imageReserveBytes(model, wishes, rows, free());
+  while (sum(layerBytes) - bytesOf(offCard) > roomForLayers) offCard = spread(layerBytes.length, offCard.length + 1);
   bytes.trunk += sum(layerBytes) - bytesOf(offCard);
 
   const bufferBytes = expertBufferBytes(model);
@@ -68,6 +70,7 @@ function planWithCard(model: Footprint, wishes: Wishes, budgetBytes: number, slo
       tokenBytes: 0,
       rowBytes: 0,
       packedRowBytes: 0,
+      imageBytes: undefined,
     },
     { ...wishes, promptTokens: rows, cacheBytes: wishes.cacheBytes && wishes.cacheBytes - bytes.cache },
     cachedExperts,

@@ -3,13 +3,16 @@ import type { Backend, Op } from "@k3-engine/kernels";
 import { Queue } from "../compute/queue.ts";
 import { Scratch } from "../compute/scratch.ts";
 import type { Architecture } from "../models/architecture.ts";
+import { towerScratchBytes } from "../models/tower.ts";
+import type { Tower } from "../models/tower-config.ts";
 import { Barrier, type Supply } from "../pass/barrier.ts";
 import { forward } from "../pass/forward.ts";
 import { Pass } from "../pass/pass.ts";
 import { Sequence } from "../state/sequence.ts";
 import { GROWTH_ROWS } from "../state/state.ts";
-import type { Parts } from "../weights/part.ts";
+import { type Parts, partsOf } from "../weights/part.ts";
 import { type Matrix, stateLayoutOf } from "../weights/spec.ts";
+import { STREAM_SLOTS } from "../weights/trunk.ts";
 
 export interface Footprint {
   readonly layerBytes: readonly number[];
@@ -29,13 +32,15 @@ export interface Footprint {
   readonly expertBytes: number;
   readonly expertCount: number;
   readonly expertsPerToken: number;
+  /** What the vision tower takes while it runs on an image of this many tokens. */
+  imageBytes?(tokens: number): number;
 }
 
 const DRY_ROWS = 64;
 
 /** `expertBytes` is for checkpoints whose experts are not of the smallest type that the model allows. */
 export async function footprintOf(architecture: Architecture, parts: Parts, expertBytes?: number): Promise<Footprint> {
-  const { embedding, layers, experts } = architecture;
+  const { embedding, layers, experts, tower } = architecture;
   const state = stateLayoutOf(layers);
   const logitBytes = 4 * embedding.rows;
   const { peakBytes, widestInput, logBytes } = await dryRun(architecture, parts);
@@ -52,7 +57,22 @@ export async function footprintOf(architecture: Architecture, parts: Parts, expe
     expertBytes: expertBytes ?? (experts.layers.length > 0 ? experts.assumedBytes : 0),
     expertCount: experts.layers.length * experts.count,
     expertsPerToken: experts.perToken,
+    imageBytes: typeof tower === "object" ? (tokens) => imageBytesOf(tower, tokens) : undefined,
   };
+}
+
+export function imageBytesOf(tower: Tower, tokens: number): number {
+  const { layers, output } = partsOf(tower, true, () => "BF16");
+  const { input, config } = tower;
+  // The slots, and as much again on its way into them.
+  const weights =
+    2 * (STREAM_SLOTS * layers[0].byteLength + output.byteLength) + 4 * (input.proj.length + input.pos_emb.length);
+  // A token's row and RoPE table on the host, and its pixels as they come, half resized, resized and padded.
+  const tokenBytes =
+    4 * config.text_hidden_size +
+    (16 * config.qkv_hidden_size) / config.vt_num_attention_heads +
+    64 * config.patch_size ** 2;
+  return weights + towerScratchBytes(tower, tokens) + tokens * tokenBytes;
 }
 
 /** Runs the model's own forward pass on a backend that does nothing, so the plan cannot drift from the model. */

@@ -76,7 +76,24 @@ export class MemoryLedger {
     const rows = sum(segments.map(({ tokens }) => tokens.length));
     neededBytes += this.passBytes(rows, sum(segments.map(({ logitRows }) => logitRows)));
     if (neededBytes > this.byteLength) throw this.refusal(tokens, neededBytes, this.byteLength);
-    const fitting = Math.floor((this.byteLength - neededBytes) / (expertBufferBytes(this.footprint) || 1));
+    const images = this.plan.card ? [] : segments.flatMap(({ embedded = [] }) => embedded);
+    return this.#expertsFor(neededBytes + sum(images.map(({ values }) => values.byteLength)));
+  }
+
+  /** As `claim`, for the vision tower, which has the memory of a pass's rows too. */
+  claimForImage(tokens: number): number {
+    const bytes = this.footprint.imageBytes?.(tokens) ?? 0;
+    const leftBytes = this.freeBytes + this.passRows * this.footprint.rowBytes;
+    if (bytes <= leftBytes) return this.#expertsFor(this.byteLength - leftBytes + bytes);
+    const { budgetBytes, budgetSource } = this.plan.card ?? this.plan;
+    throw new MemoryError(
+      `An image of ${tokens} tokens needs ${gigabytes(bytes)}, and ${gigabytes(leftBytes)} is left for it ` +
+        `of ${gigabytes(budgetBytes)} (${budgetSource}). Allow more memory, or shrink the image.`,
+    );
+  }
+
+  #expertsFor(neededBytes: number): number {
+    const fitting = Math.floor(Math.max(0, this.byteLength - neededBytes) / (expertBufferBytes(this.footprint) || 1));
     return Math.max(0, (this.plan.card ?? this.plan).cachedExperts - fitting);
   }
 

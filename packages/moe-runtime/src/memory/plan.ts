@@ -79,6 +79,17 @@ export function sequenceBytes(model: Footprint, tokens: number): number {
   return model.sequenceBytes + Math.ceil(tokens / GROWTH_ROWS) * GROWTH_ROWS * model.tokenBytes;
 }
 
+/** What the trunk leaves to the cache, for the vision tower to borrow where a pass's memory is too small for it. */
+export function imageReserveBytes(
+  model: Footprint,
+  { promptTokens }: Wishes,
+  passRows: number,
+  freeBytes: number,
+): number {
+  const bytes = model.imageBytes?.(Math.min(promptTokens, MAX_PASS_ROWS)) ?? 0;
+  return Math.max(0, Math.min(bytes - passRows * model.rowBytes, freeBytes));
+}
+
 /** An expert's buffer has room for any alignment. */
 export function expertBufferBytes({ expertBytes }: Pick<Footprint, "expertBytes">): number {
   return expertBytes && expertBytes + 8192;
@@ -127,7 +138,7 @@ export function makePlan(model: Footprint, wishes: Wishes, expertsElsewhere = 0)
   const passRows = 1 + grow("pass", rowBytes, moreRows, Math.max(leftByWholeTrunk(), free() * PASS_SHARE));
   bufferedExperts += moreBuffers(mostBuffers - bufferedExperts);
 
-  const roomForLayers = bytes.trunk - outputBytes + free();
+  const roomForLayers = bytes.trunk - outputBytes + free() - imageReserveBytes(model, wishes, passRows, free());
   let streamedCount = 0;
   while (layersBytesWith(layerBytes, streamedCount) > roomForLayers) streamedCount++;
   const streamedLayers = spread(layerBytes.length, streamedCount);

@@ -138,6 +138,8 @@ export class Batcher {
     const prefixes = this.#prefixes;
     const memory = { ledger: this.engine.ledger, kept: prefixes && [...prefixes.kept], files: prefixes?.archive };
     const next = plan(this.#tasks, memory, { nowMs, batchSize, boundaries: this.#boundaries });
+    // Preparing runs the vision tower.
+    if (next.promptRows > 0) this.#phase = "prompt";
     const segments = await this.#executor.prepare(next, this.#tasks);
     if (segments?.length) {
       for (const task of ready) task.skippedPasses++;

@@ -6,7 +6,7 @@ import type { Input } from "../state/prefix.ts";
 import type { Sequence } from "../state/sequence.ts";
 import type { Member, Plan } from "./plan.ts";
 import type { PrefixCache } from "./prefix-cache.ts";
-import type { Advance, Task } from "./task.ts";
+import { type Advance, embeddedRowsOf, releaseBefore, type Task } from "./task.ts";
 
 /** The sequences of a pass share the first number of drafts, and each may have the second in any case. */
 const PASS_DRAFTS = 64;
@@ -38,7 +38,9 @@ export class Executor {
     let { spareBytes } = plan;
     for (const member of members) {
       const { task, start, end } = member;
-      const embedded = await embeddedRowsOf(member).catch((error) => task.leave(error));
+      const embedded = await embeddedRowsOf(task.options.embedded ?? [], start, end).catch((error) =>
+        task.leave(error),
+      );
       if (!embedded || !(await this.#load(member))) return undefined;
       let limit = end < task.tokens.length ? 0 : mostDrafts;
       const bytesOf = (drafts: number): number =>
@@ -105,6 +107,7 @@ export class Executor {
         continue;
       }
       sequence.rewind(soundLength);
+      releaseBefore(task.options.embedded ?? [], end);
       const drafts = tokens.slice(end - start, soundLength - start);
       if (end === task.tokens.length) results.set(member, { logits: own.slice(0, 1 + drafts.length), drafts });
     }
@@ -123,11 +126,6 @@ export class Executor {
     [task.sequence, task.cachedTokens] = [sequence, file.spared];
     return true;
   }
-}
-
-function embeddedRowsOf({ task, start, end }: Member): Promise<Segment["embedded"]> {
-  const inputs = task.options.embedded?.filter((input) => input.start < end && input.start + input.length > start);
-  return Promise.all((inputs ?? []).map(async (input) => ({ ...input, values: await input.values() })));
 }
 
 /** A caller's callback that throws fails that caller alone. */

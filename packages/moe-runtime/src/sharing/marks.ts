@@ -9,11 +9,12 @@ const QUESTION_TOKENS = 64;
 
 /**
  * The lengths at which a pass over the positions from `start` to `end` should leave snapshots, most useful first.
- * `branchPoint` is where the prompt parts from the kept text that it follows longest.
+ * `branchPoint` is where the prompt parts from the kept text that it follows longest, and `imagesEnd` where its
+ * last image ends, or 0.
  */
 export function marksOf(
   tokens: readonly number[],
-  { start, end, branchPoint }: Record<"start" | "end" | "branchPoint", number>,
+  { start, end, branchPoint, imagesEnd }: Record<"start" | "end" | "branchPoint" | "imagesEnd", number>,
   boundaries: readonly number[],
   layout: StateLayout,
 ): number[] {
@@ -21,6 +22,8 @@ export function marksOf(
   const last = Math.min(end, tokens.length - 1);
   const messageEnds = tokens.flatMap((token, at) => (boundaries.includes(token) ? at + 1 : []));
   const earlier = [
+    // For another question about the same images.
+    imagesEnd,
     // The last turn starts at the last end but one, or one earlier if an instruction follows it.
     messageEnds.at(-2) ?? 0,
     branchPoint >= start + LEAST_SHARED_TOKENS ? branchPoint : 0,

@@ -132,7 +132,9 @@ class Planner implements Plan {
       const { task, start, end } = member;
       if (start === task.tokens.length - 1) return [];
       const branchPoint = Math.max(0, ...this.#kept.map((kept) => commonPrefix(kept, task)));
-      const marks = marksOf(task.tokens, { start, end, branchPoint }, this.policy.boundaries, layout);
+      const image = task.options.embedded?.at(-1);
+      const imagesEnd = image ? image.start + image.length : 0;
+      const marks = marksOf(task.tokens, { start, end, branchPoint, imagesEnd }, this.policy.boundaries, layout);
       return marks.map((length, rank) => ({ member, length, rank }));
     });
     // The first may push older states out. The others leave half of what is left to the expert cache.

@@ -16,6 +16,25 @@ export interface Advance {
 export interface EmbeddedInput extends Digest, Omit<EmbeddedRows, "values"> {
   /** Called for each pass that computes some of the positions, and so not at all where a kept state has them. */
   values(): Promise<Float32Array>;
+  /** Called when its last position has been computed. A task that loses its sequence asks for the values again. */
+  release?(): void;
+}
+
+/** Those with any position from `start` to `end`. One after the other, so that only one image's pixels are held. */
+export async function embeddedRowsOf(
+  inputs: readonly EmbeddedInput[],
+  start: number,
+  end: number,
+): Promise<EmbeddedRows[]> {
+  const rows: EmbeddedRows[] = [];
+  for (const input of inputs) {
+    if (input.start < end && input.start + input.length > start) rows.push({ ...input, values: await input.values() });
+  }
+  return rows;
+}
+
+export function releaseBefore(inputs: readonly EmbeddedInput[], end: number): void {
+  for (const input of inputs) if (input.start + input.length <= end) input.release?.();
 }
 
 export interface JoinOptions {

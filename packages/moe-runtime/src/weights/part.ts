@@ -66,7 +66,11 @@ export interface Parts {
 }
 
 /** `dtypeOf` gives a tensor's type in the checkpoint. */
-export function partsOf({ layers, output }: ModelWeights, exact: boolean, dtypeOf: (name: string) => string): Parts {
+export function partsOf(
+  { layers, output }: Pick<ModelWeights, "layers" | "output">,
+  exact: boolean,
+  dtypeOf: (name: string) => string,
+): Parts {
   function formatOf(matrix: Matrix): WeightFormat {
     const stored = storedFormat(matrix.storage, dtypeOf(matrix.name));
     // What was released in 8 bits or fewer is not rounded again.

@@ -5,6 +5,7 @@ import { splitArguments } from "../arguments.ts";
 import {
   type ChatMessage,
   type ChatRequest,
+  type ImagePart,
   inCallOrder,
   isThinking,
   type MessageContent,
@@ -15,7 +16,7 @@ import {
 import type { Markers } from "./files.ts";
 import * as instructions from "./instructions.ts";
 
-export type Segment = string | { marker: keyof Markers };
+export type Segment = string | { marker: keyof Markers } | ImagePart;
 type Attributes = Record<string, string | number | undefined>;
 type AssistantMessage = Extract<ChatMessage, { role: "assistant" }>;
 type ToolMessage = Extract<ChatMessage, { role: "tool" }>;
@@ -58,13 +59,13 @@ function history(messages: readonly ChatMessage[], thinking: boolean): Segment[]
       for (const { result, call } of inCallOrder(run, calls)) {
         const tool = call?.function.name || result.tool || result.name || calls[resultCount]?.function.name;
         if (tool === undefined) throw unnamedResult(messages.indexOf(result), result);
-        parts.push(message({ role: "tool", tool, index: ++resultCount }, texts(result.content)));
+        parts.push(message({ role: "tool", tool, index: ++resultCount }, partsOf(result.content)));
       }
       run = [];
     } else if (turn.role === "system" && turn.tools?.length) {
       parts.push(instruction("tool-declare", instructions.moreTools(turn.tools)));
     } else {
-      parts.push(message(attributes, texts(turn.content)));
+      parts.push(message(attributes, partsOf(turn.content)));
     }
   }
   return parts.flat();
@@ -80,7 +81,7 @@ function unnamedResult(at: number, result: ToolMessage): TypeError {
 function assistantBody(turn: AssistantMessage, thinking: boolean): Segment[] {
   return [
     ...(thinking ? element("think", {}, [turn.reasoning_content || turn.reasoning || ""]) : []),
-    ...element("response", {}, texts(turn.content)),
+    ...element("response", {}, partsOf(turn.content)),
     ...(turn.tool_calls?.length ? element("tools", {}, turn.tool_calls.flatMap(toolCall)) : []),
   ];
 }
@@ -92,8 +93,10 @@ function toolCall({ function: { name, arguments: given } }: MessageToolCall, at:
   return element("call", { tool: name, index: at + 1 }, body);
 }
 
-function texts(content: MessageContent | undefined): string[] {
-  return typeof content === "string" ? [content] : (content ?? []).map(({ text }) => text);
+function partsOf(content: MessageContent | undefined): Segment[] {
+  return typeof content === "string"
+    ? [content]
+    : (content ?? []).map((part) => (part.type === "text" ? part.text : part));
 }
 
 function instruction(type: string, text: string): Segment[] {

@@ -1,7 +1,7 @@
 // Kimi's vocabulary, which is byte-level BPE in the tiktoken style, and K3's chat format, which is code.
-import { isThinking } from "../chat-request.ts";
+import { type ImagePart, isThinking } from "../chat-request.ts";
 import type { ChatFormat, Codec } from "../composed.ts";
-import { checkLength } from "../length.ts";
+import { checkLength, TextTooLongError } from "../length.ts";
 import { anyOf, utf8Bytes } from "../text.ts";
 import type { Markers, Vocabulary } from "./files.ts";
 import { k3Layout } from "./layout.ts";
@@ -38,14 +38,23 @@ export function k3Chat(codec: Codec, markers: Markers): ChatFormat {
   return {
     // Not the config's eos_token: a chat that waits for [EOS] runs past the reply.
     stopTokens: [markers.end],
-    encode(request, maxTokens) {
+    encode(request, maxTokens, imageTokens) {
       const segments = renderChat(request);
       const text = segments.filter((segment) => typeof segment === "string").join("");
       checkLength(text, maxTokens, (slice) => codec.encode(slice, false));
       // Tags and attributes make up most segments, and repeat.
       const encoded = new Map<string, number[]>();
+      let padding = 0;
       return segments.flatMap((segment) => {
-        if (typeof segment !== "string") return markers[segment.marker];
+        if (typeof segment !== "string" && "marker" in segment) return markers[segment.marker];
+        if (typeof segment !== "string") {
+          const tokens = imageTokens(segment);
+          padding += tokens;
+          if (padding <= maxTokens) return encodeImage(codec, segment, tokens);
+          throw new TextTooLongError(
+            `Expected a prompt of at most ${maxTokens} tokens, found more in its images. Send fewer, or shrink them.`,
+          );
+        }
         if (!encoded.has(segment)) encoded.set(segment, codec.encode(segment, false));
         return encoded.get(segment) as number[];
       });
@@ -53,4 +62,20 @@ export function k3Chat(codec: Codec, markers: Markers): ChatFormat {
     replyLayout: (request) => k3Layout(isThinking(request)),
     replyParser: (request, decoder) => new KimiReplyParser(decoder, markers, isThinking(request)),
   };
+}
+
+/** The size is the image's own, whatever the tower makes of it. */
+function encodeImage(codec: Codec, { image }: ImagePart, tokens: number): number[] {
+  const [begin, content, pad, end] = ["begin", "content", "pad", "end"].map((name) => {
+    const id = codec.markers.get(`<|media_${name}|>`);
+    if (id !== undefined) return id;
+    throw new TypeError(`Expected the token <|media_${name}|> for an image, found none. Use Kimi K3's tokenizer.`);
+  });
+  return [
+    begin,
+    ...codec.encode(`image ${image.width}x${image.height}`, false),
+    content,
+    ...Array(tokens).fill(pad),
+    end,
+  ];
 }

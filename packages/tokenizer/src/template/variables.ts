@@ -62,9 +62,14 @@ export function variablesOf(request: ChatRequest, template: ChatTemplate, { form
   };
 }
 
+function textOf(part: { type: "text"; text: string } | { type: "image" }): string {
+  if (part.type === "text") return part.text;
+  throw new TypeError("Expected text, found an image, which only Kimi K3's chat format has a place for.");
+}
+
 function messageOf(message: ChatMessage, takesText: boolean): Message {
   const { role, content } = message;
-  const text = typeof content === "string" ? content : (content ?? []).map((part) => part.text).join("");
+  const text = typeof content === "string" ? content : (content ?? []).map(textOf).join("");
   const converted: Message = { role, content: text, name: message.name || undefined };
   if (message.role === "tool") {
     converted.name = message.tool || converted.name;

@@ -1,0 +1,49 @@
+// A prompt's images, as rows that stand in for their tokens' embeddings.
+import { createHash } from "node:crypto";
+import type { ImagePart, Pixels } from "@k3-engine/tokenizer";
+import { digestOf, pixelsOf } from "../images/parts.ts";
+import type { Grid } from "../images/preprocess.ts";
+import type { EmbeddedInput } from "../sharing/task.ts";
+
+export interface PlacedImage {
+  readonly part: ImagePart;
+  readonly grid: Grid;
+  /** The position of its first row in the prompt. */
+  readonly start: number;
+}
+
+/** What images need of an engine. */
+export interface ImageEmbedder {
+  /** Names all but the image that its rows depend on. */
+  towerIdentity(): Promise<string>;
+  embedImage(
+    pixels: Pixels,
+    grid: Grid,
+    options: { signal?: AbortSignal; onProgress?(share: number): void },
+  ): Promise<Float32Array>;
+}
+
+/** Nothing is decoded or computed until a pass needs an image's rows, and they are held only until it is through. */
+export async function embeddedInputs(
+  engine: ImageEmbedder,
+  images: readonly PlacedImage[],
+  signal: AbortSignal,
+  onImageProgress?: (share: number, index: number) => void,
+): Promise<EmbeddedInput[]> {
+  const tower = await engine.towerIdentity();
+  return images.map(({ part, grid, start }, index) => {
+    const facts = JSON.stringify([tower, digestOf(part), grid]);
+    const onProgress = (share: number): void => onImageProgress?.(share, index);
+    let rows: Promise<Float32Array> | undefined;
+    return {
+      start,
+      length: grid.tokens,
+      sha256: createHash("sha256").update(facts).digest("hex"),
+      values: () =>
+        (rows ??= pixelsOf(part, signal).then((pixels) => engine.embedImage(pixels, grid, { signal, onProgress }))),
+      release(): void {
+        rows = undefined;
+      },
+    };
+  });
+}
