@@ -86,6 +86,9 @@ importers:
       '@k3-engine/io-scheduler':
         specifier: workspace:*
         version: link:../io-scheduler
+      '@k3-engine/media':
+        specifier: workspace:*
+        version: link:../media
       '@k3-engine/metal-kernels':
         specifier: workspace:*
         version: link:../metal-kernels
@@ -339,6 +342,9 @@ importers:
       '@k3-engine/expert-store':
         specifier: workspace:*
         version: link:../expert-store
+      '@k3-engine/media':
+        specifier: workspace:*
+        version: link:../media
       '@k3-engine/moe-runtime':
         specifier: workspace:*
         version: link:../moe-runtime

@@ -2,6 +2,7 @@
 import { createRequire } from "node:module";
 import { Command, Option } from "commander";
 import { engineFlags, MODEL } from "./flags/engine.ts";
+import { fileFlags, maxSideFlag } from "./flags/files.ts";
 import { effortFlag, reasoningTokensFlag, samplingFlags } from "./flags/reply.ts";
 import { folderAndSize, idList, once, origin, repeated, wholeNumber } from "./flags/values.ts";
 import { nameFlagsOf } from "./io/messages.ts";
@@ -38,7 +39,7 @@ export function createProgram(): Command {
     .option("--schema <file>", "answer with JSON that fits this JSON schema (implies --chat)", once(String))
     .option("--no-chat", "with --schema, continue the prompt as it is")
     .option("--max-tokens <n>", "the most tokens to generate (default: 32768 with --chat, else 256)", wholeNumber(0));
-  samplingFlags(run)
+  samplingFlags(fileFlags(run))
     .option("--ignore-eos", "go on past the stop token")
     .option("--logits <file>", "write little-endian float32 logits, one row per generated token")
     .option("--json", "print one JSON object with the text, the tokens and statistics")
@@ -64,6 +65,7 @@ export function createProgram(): Command {
     .option("--host <address>", "where to listen; 0.0.0.0 lets other machines in (default: 127.0.0.1)")
     .addOption(new Option("--api-key <key>", "the key that clients must send (default: none)").env("K3_API_KEY"))
     .option("--max-tokens <n>", "for requests that set no limit (default: 32768 for chats, else 256)", wholeNumber(1))
+    .addOption(maxSideFlag())
     .option("--max-requests <n>", "how many may run or wait; one more gets 429 (default: 128)", wholeNumber(1))
     .option("--allow-host <name>", "a further name under which the server is reached; repeatable", repeated(String))
     .option(

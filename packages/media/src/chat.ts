@@ -17,13 +17,11 @@ const HINTS = ["cache_control", "prompt_cache_breakpoint"];
  * The request, with its `image_url` and `file` parts replaced by those that `model.chat` takes. All else stays as it
  * is, unchecked. Throws a `MediaError`.
  */
-export async function decodeChat<T extends { readonly messages: unknown }>(
-  request: T,
-  options: ChatDecodeOptions = {},
-): Promise<T> {
-  if (!Array.isArray(request.messages)) return request;
+export async function decodeChat<T>(request: T, options: ChatDecodeOptions = {}): Promise<T> {
+  const given = Object(request).messages;
+  if (!Array.isArray(given)) return request;
   const budget = new Budget();
-  const messages = [...request.messages];
+  const messages = [...given];
   for (const [at, message] of messages.entries()) {
     if (!Array.isArray(message?.content) || !message.content.some(isEncoded)) continue;
     const content: unknown[] = [];
@@ -44,7 +42,7 @@ function decodePart(part: Fields, partPath: string, budget: Budget, options: Cha
   const path = `${partPath}.${type}`;
   expectFields(part, partPath, ["type", type, ...HINTS]);
   const fields = (isImage && typeof part[type] === "string" ? { url: part[type] } : part[type]) as Fields;
-  expectFields(fields, path, isImage ? ["url", "detail"] : ["file_data", "filename", "detail", "pdf_pages"]);
+  expectFields(fields, path, ["detail", "max_side", ...(isImage ? ["url"] : ["file_data", "filename", "pdf_pages"])]);
 
   const detail = choiceOf(fields.detail, `${path}.detail`, ["auto", "low", "high", "original"]);
   const pdfPages = choiceOf<PdfPages>(fields.pdf_pages, `${path}.pdf_pages`, ["auto", "images", "text"]);
@@ -52,11 +50,16 @@ function decodePart(part: Fields, partPath: string, budget: Budget, options: Cha
   if (name !== undefined && (typeof name !== "string" || name.length > MAX_NAME_LENGTH)) {
     throw wrong(`${path}.filename`, `a string of at most ${MAX_NAME_LENGTH} characters`, name);
   }
+  const side = (fields.max_side ?? undefined) as number | undefined;
+  if (side !== undefined && !(Number.isInteger(side) && side > 0)) throw wrong(`${path}.max_side`, "1 or more", side);
+  const caps = [side, options.maxSide, detail === "low" ? LOW_DETAIL_SIDE : undefined].filter(
+    (cap) => cap !== undefined,
+  );
   const key = isImage ? "url" : "file_data";
   return partsOf(bytesOf(fields[key], `${path}.${key}`), name ? `${show(name)} (${partPath})` : partPath, budget, {
     name,
     only: isImage ? "image" : undefined,
-    maxSide: detail === "low" ? Math.min(LOW_DETAIL_SIDE, options.maxSide ?? Infinity) : options.maxSide,
+    maxSide: caps.length > 0 ? Math.min(...caps) : undefined,
     pdfPages: pdfPages ?? options.pdfPages,
     signal: options.signal,
   });

@@ -23,8 +23,8 @@ export function postpone(ticket: Ticket, lock: string, { lockMs }: WorkerParts):
 }
 
 export class ActiveJob {
-  /** The share of the model's room that the job needs. */
-  readonly load: number = 0;
+  /** The share of the model's room that the job needs. Until it is measured, all. */
+  load = 1;
   readonly #stopped = new AbortController();
   /** The tokens of this worker. */
   readonly #tokens: SavedToken[] = [];
@@ -35,12 +35,17 @@ export class ActiveJob {
     private readonly ticket: Ticket,
     private readonly lock: string,
     readonly stored: StoredJob,
-  ) {
+  ) {}
+
+  /** Never rejects. */
+  async measure(): Promise<void> {
+    const { model } = this.parts;
     try {
-      const { limits, sequenceTokens } = measure(stored.job, parts.model.info);
-      this.load = limits.length / Math.max(1, parts.model.roomFor(sequenceTokens));
+      const { limits, sequenceTokens } = await measure(this.stored.job, model.info, this.#stopped.signal);
+      this.load = limits.length / Math.max(1, model.roomFor(sequenceTokens));
     } catch {
       // Running the job turns the same error into its outcome.
+      this.load = 0;
     }
   }
 

@@ -167,7 +167,7 @@ class QueueWorker {
       await this.#giveUp(ticket, lock, `${found}. Check their logs and their memory before you run it again.`);
     } else if (stored.isDeclinedBy(id) || (stored.losses.inARow > 0 && this.#holdsSuspect())) {
       await postpone(ticket, lock, this.parts);
-    } else this.#start(new ActiveJob(this.parts, ticket, lock, stored));
+    } else await this.#start(new ActiveJob(this.parts, ticket, lock, stored));
   }
 
   /** With one such job at a time, the job that crashes workers is not given up together with its neighbours. */
@@ -180,12 +180,11 @@ class QueueWorker {
     await ticket.moveToFailed(new UnrecoverableError(reason), lock, false);
   }
 
-  #start(active: ActiveJob): void {
+  async #start(active: ActiveJob): Promise<void> {
     const { onLog } = this.options;
     const { stored } = active;
     if (this.#isOver) active.stop();
     const takenMs = performance.now();
-    this.#lastLoad = active.load;
     onLog?.(`Job ${stored.job.id}: taken.`);
     const tokens = stored.earlier.length + stored.generated.length;
     if (tokens > 0) onLog?.(`Job ${stored.job.id}: going on after token ${tokens}.`);
@@ -195,6 +194,9 @@ class QueueWorker {
       this.#wake();
     });
     this.#active.set(active, done);
+    // Decoding a job's files takes time, in which its lock must be renewed.
+    await active.measure();
+    this.#lastLoad = active.load;
   }
 
   #record({ job }: StoredJob, ending: Ending, takenMs: number): void {

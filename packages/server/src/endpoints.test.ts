@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { damagedBytes, damagedJson, fuzzing } from "../../../tools/fuzz.ts";
 import { answer } from "./answers/answer.ts";
+import { toApiError } from "./answers/errors.ts";
 import { parseJson } from "./answers/json.ts";
 import type { PreparedRequest } from "./answers/request.ts";
 import { prepare } from "./endpoints.ts";
@@ -76,9 +77,12 @@ test.each([
     fc.asyncProperty(texts, async (text) => {
       let request: PreparedRequest;
       try {
-        request = prepare(model.info, endpoint, parseJson(text));
+        request = await prepare(model.info, endpoint, parseJson(text));
       } catch (error) {
-        expect(error).toMatchObject({ status: 400, message: expect.stringMatching(/^(Expected |The |Token |`)/) });
+        expect(toApiError(error)).toMatchObject({
+          status: 400,
+          message: expect.stringMatching(/^(Expected |The |Token |`)/),
+        });
         seen.refused++;
         return;
       }

@@ -1,4 +1,5 @@
 // The routes that a model answers, over HTTP or in a job file. Every API but OpenAI's chat is translated into that one.
+import { type ChatDecodeOptions, decodeChat } from "@k3-engine/media";
 import type { ModelInfo } from "@k3-engine/moe-runtime";
 import type { PreparedRequest, Translation } from "./answers/request.ts";
 import { translateMessages } from "./anthropic/request.ts";
@@ -20,14 +21,14 @@ export function checkParameters(endpoint: Endpoint, body: unknown): void {
   openai.checkParameters(route, translated);
 }
 
-/** Throws an `ApiError`. */
-export function prepare(
+/** Decodes the request's images and files too. `toApiError` knows what it rejects with. */
+export async function prepare(
   info: ModelInfo,
   endpoint: Endpoint,
   body: unknown,
-  defaults?: openai.RequestDefaults,
-): PreparedRequest {
+  options: openai.RequestDefaults & ChatDecodeOptions = {},
+): Promise<PreparedRequest> {
   const [route, translated, format] = translate(endpoint, body);
-  const request = openai.prepare(info, route, translated, defaults);
+  const request = openai.prepare(info, route, await decodeChat(translated, options), options);
   return format ? { ...request, format: (names, tokenizer) => format(request, names, tokenizer) } : request;
 }

@@ -5,7 +5,15 @@ import type { ReplyLayout } from "./grammar/layout.ts";
 import { PLAIN_LAYOUT, replyGrammar, requestFor } from "./grammar/reply.ts";
 import { Vocabulary } from "./grammar/vocabulary.ts";
 import { checkLength } from "./length.ts";
-import type { EncodeChatOptions, GrammarOptions, ReplyEvent, ReplyGrammar, ReplyParser, StreamDecoder, Tokenizer } from "./tokenizer.ts";
+import type {
+  EncodeChatOptions,
+  GrammarOptions,
+  ReplyEvent,
+  ReplyGrammar,
+  ReplyParser,
+  StreamDecoder,
+  Tokenizer,
+} from "./tokenizer.ts";
 
 /** Four times K3's whole context. A parser holds the text of its reply. */
 export const MAX_REPLY_TOKENS = 2 ** 22;

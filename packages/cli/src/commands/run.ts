@@ -1,3 +1,4 @@
+import type { Part } from "@k3-engine/media";
 import {
   DEFAULT_CHAT_TOKENS,
   describeCacheUse,
@@ -9,7 +10,9 @@ import { samplingOf } from "@k3-engine/moe-runtime/internal";
 import prettyBytes from "pretty-bytes";
 import { inspect, load } from "../engine/load.ts";
 import type { EngineFlags } from "../flags/engine.ts";
+import type { FileFlags } from "../flags/files.ts";
 import { type ChatFlags, chatRequestOf, type SamplingFlags } from "../flags/reply.ts";
+import { attach } from "../io/files.ts";
 import { withFlags } from "../io/messages.ts";
 import { expectDistinctFiles, OutputFile } from "../io/output-file.ts";
 import { endWithReader, interruption, UsageError } from "../io/process.ts";
@@ -18,7 +21,7 @@ import { describePace, ReplyPrinter, reportCut } from "../io/reply.ts";
 import { readSchema } from "../io/schema-file.ts";
 import { note, Progress, print } from "../io/status.ts";
 
-interface RunFlags extends EngineFlags, SamplingFlags, ChatFlags {
+interface RunFlags extends EngineFlags, SamplingFlags, ChatFlags, FileFlags {
   readonly promptFile?: string;
   readonly promptIds?: number[];
   readonly chat?: boolean;
@@ -35,24 +38,27 @@ const CONTINUATION_TOKENS = 256;
 const PLANNED_REPLY_TOKENS = 4096;
 
 export async function run(source: string, argument: string | undefined, flags: RunFlags): Promise<void> {
-  const { promptFile, promptIds, seed, ignoreEos, reasoningTokens } = flags;
+  const { promptFile, promptIds, seed, ignoreEos, reasoningTokens, maxSide, pdfPages } = flags;
+  const files = flags.image ?? flags.file ?? [];
   if ([argument, promptFile, promptIds].filter((given) => given !== undefined).length > 1) {
     throw new UsageError("Give only one of a prompt argument, --prompt-file and --prompt-ids.");
   }
-  expectDistinctFiles({
-    "the prompt's file": promptFile,
-    "--schema": flags.schema,
-    "--logits": flags.logits,
-    "--trace": flags.trace,
-  });
+  if (files.length > 0 && !flags.chat) throw new UsageError("--image and --file need a chat. Leave out --no-chat.");
+  const others = { "--schema": flags.schema, "--logits": flags.logits, "--trace": flags.trace };
+  for (const path of [promptFile, ...files.map((file) => file.path)]) {
+    expectDistinctFiles({ "the prompt's file": path, ...others });
+  }
   const schema = flags.schema === undefined ? undefined : await readSchema(flags.schema);
-  const text = promptIds ? "" : await readPrompt(argument, promptFile);
-  const chat = chatRequestOf(flags, schema);
-  const { chat: isChat = schema && !promptIds } = flags;
-  const request = isChat && { ...chat, messages: [...chat.messages, { role: "user", content: text } as const] };
+  const text = promptIds ? "" : await readPrompt(argument, promptFile, files.length > 0);
   const signal = interruption();
   endWithReader();
   using info = await inspect(source, flags, signal);
+  const content: Part[] = [];
+  for (const { path, only } of files) content.push(...(await attach(info, path, { only, maxSide, pdfPages, signal })));
+  content.push({ type: "text", text });
+  const chat = chatRequestOf(flags, schema);
+  const { chat: isChat = schema && !promptIds } = flags;
+  const request = isChat && { ...chat, messages: [...chat.messages, { role: "user", content } as const] };
   const ids = info.encodePrompt(promptIds ?? (request || text));
   if (schema && !request) info.tokenizer.replyGrammar({ schema });
   if (promptIds) await expectNoPipedText();
@@ -61,10 +67,12 @@ export async function run(source: string, argument: string | undefined, flags: R
   const total = Math.min(ids.length + Math.min(maxTokens ?? Infinity, PLANNED_REPLY_TOKENS), info.contextLimit);
   await using model = await load(info, flags, signal, { prompt: ids.length, total });
 
-  using progress = new Progress(`Reading the prompt's ${ids.length} token${ids.length === 1 ? "" : "s"}`);
+  const reading = `Reading the prompt's ${ids.length} token${ids.length === 1 ? "" : "s"}`;
+  using progress = new Progress(reading);
   const options: GenerateOptions = {
     ...{ maxTokens, ...samplingOf(flags), seed, ignoreEos, signal },
-    onPromptProgress: (share) => progress.update(share),
+    onPromptProgress: (share) => progress.onStep(reading, share),
+    onImageProgress: (share, index) => progress.onStep(`Reading image ${index + 1}`, share),
     async onToken({ logits }) {
       progress.pause();
       await logitsFile?.write(new Uint8Array(logits.buffer, logits.byteOffset, logits.byteLength));

@@ -12,6 +12,7 @@ interface ServeFlags extends EngineFlags {
   readonly host?: string;
   readonly apiKey?: string;
   readonly maxTokens?: number;
+  readonly maxSide?: number;
   readonly maxRequests?: number;
   readonly allowHost?: string[];
   readonly allowOrigin?: string[];
@@ -28,6 +29,7 @@ export async function serve(source: string, flags: ServeFlags): Promise<void> {
   await using server = await listen(loading, {
     modelName: servedName(source),
     ...{ port, host, apiKey, maxTokens, maxRequests, allowedHosts, allowedOrigins },
+    maxSide: flags.maxSide,
     onLog: log,
     onWarning: warn,
   });

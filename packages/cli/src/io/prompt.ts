@@ -5,13 +5,13 @@ import { note } from "./status.ts";
 import { MAX_PROMPT_LENGTH, readText, SILENCE_MS, textPieces } from "./text-input.ts";
 
 /** Piped text comes first, and a blank line parts it from the argument or the file. */
-export async function readPrompt(argument: string | undefined, file: string | undefined): Promise<string> {
+export async function readPrompt(argument?: string, file?: string, mayBeEmpty = false): Promise<string> {
   const own = file === undefined ? argument : await readText(file, MAX_PROMPT_LENGTH);
   const isPiped = !process.stdin.isTTY && !(file !== undefined && isStandardInput(file));
   const piped = isPiped ? await readText(undefined, MAX_PROMPT_LENGTH) : "";
   if (piped && own) return `${piped}${piped.endsWith("\n") ? "" : "\n"}\n${own}`;
   const text = piped || own;
-  if (text) return text;
+  if (text || mayBeEmpty) return text ?? "";
   if (isPiped || own === "") throw new Error("The prompt is empty. Give some text.");
   throw new UsageError("Give a prompt: as an argument, on standard input, by --prompt-file or by --prompt-ids.");
 }

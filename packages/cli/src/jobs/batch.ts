@@ -38,6 +38,7 @@ export async function batch(source: string, input: string, flags: BatchFlags): P
     modelName: servedName(source),
     fingerprint: identity?.fingerprint,
     mixModels: flags.mixModels,
+    namedFiles: true,
     maxTokens: flags.maxTokens,
     settings: JSON.stringify([Boolean(queue), backend, threads, memory, gpuMemory, cache, drafter, drive]),
     signal,

@@ -145,7 +145,9 @@ export class Decoding implements GenerationState {
     const all = [...this.prompt, ...this.tokens];
     const penalties = new Penalties(this.settings, this.prompt.length);
     const placeholder = images[0] && all[images[0].start];
-    using drafts = drafter ? new CheckedDrafts(drafter, this.model.info, stopTokens, this.model.warn, placeholder) : undefined;
+    using drafts = drafter
+      ? new CheckedDrafts(drafter, this.model.info, stopTokens, this.model.warn, placeholder)
+      : undefined;
     let forced: number[] = [];
     const propose: Propose = (room, sequences) => {
       const limit = Math.min(room, maxTokens - this.tokens.length - 1);

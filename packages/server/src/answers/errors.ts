@@ -1,3 +1,4 @@
+import { MediaError } from "@k3-engine/media";
 import { MemoryError, RequestError } from "@k3-engine/moe-runtime";
 
 export interface ErrorBody {
@@ -33,6 +34,7 @@ export class ApiError extends Error {
 export function toApiError(cause: unknown): ApiError {
   if (cause instanceof ApiError) return cause;
   if (cause instanceof RequestError) return new ApiError(400, cause.message, { code: cause.code, cause });
+  if (cause instanceof MediaError) return new ApiError(400, cause.message, { code: "invalid_file", cause });
   if (cause instanceof MemoryError) return new ApiError(400, cause.message, { code: "insufficient_memory", cause });
   return new ApiError(500, cause instanceof Error ? cause.message : String(cause), { cause });
 }

@@ -3,10 +3,12 @@ import { ApiError } from "./errors.ts";
 
 /** Tool schemas nest a dozen deep. Thousands of levels would overflow the stack of whatever walks the value. */
 export const MAX_NESTING = 64;
+/** Outside strings and white space, where each character can take tens of bytes once it is parsed. */
+const MAX_STRUCTURE_LENGTH = 2 ** 24;
 
 /** Throws a 400. */
 export function parseJson(text: string): unknown {
-  checkNesting(text);
+  checkStructure(text);
   try {
     return JSON.parse(text);
   } catch (error) {
@@ -16,10 +18,15 @@ export function parseJson(text: string): unknown {
 }
 
 /** Comes before parsing, which for millions of open brackets would take gigabytes. */
-function checkNesting(text: string): void {
-  let [depth, isInString] = [0, false];
+function checkStructure(text: string): void {
+  let [depth, length, isInString] = [0, 0, false];
   for (let at = 0; at < text.length; at++) {
     const character = text[at];
+    if (!isInString && character > " " && ++length > MAX_STRUCTURE_LENGTH) {
+      throw invalid(
+        `Expected at most ${MAX_STRUCTURE_LENGTH} characters of JSON outside strings, found more. Split it.`,
+      );
+    }
     if (character === '"') isInString = !isInString;
     else if (isInString) at += character === "\\" ? 1 : 0;
     else if (character === "}" || character === "]") depth--;

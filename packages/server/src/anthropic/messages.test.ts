@@ -67,8 +67,8 @@ test("the client lists the model, and raises its own errors", async () => {
   await expect(messages.stream(asking("Break")).done()).rejects.toThrow("The drive is gone.");
 });
 
-test("a request asks for what the same chat completion does", () => {
-  const { format: _, ...got } = prepare(model.info, "/v1/messages", {
+test("a request asks for what the same chat completion does", async () => {
+  const { format: _, ...got } = await prepare(model.info, "/v1/messages", {
     ...{ max_tokens: 9, top_k: 3, seed: 1, tools, metadata: { user_id: "a" }, stop_sequences: ["."] },
     system: [{ type: "text", text: "Be brief.", cache_control: { type: "ephemeral" } }],
     tool_choice: { type: "tool", name: "balance", disable_parallel_tool_use: true },
@@ -82,7 +82,7 @@ test("a request asks for what the same chat completion does", () => {
       ]),
     ],
   });
-  const want = prepare(model.info, "/v1/chat/completions", {
+  const want = await prepare(model.info, "/v1/chat/completions", {
     ...{ max_tokens: 9, top_k: 3, seed: 1, stop: ".", parallel_tool_calls: false, reasoning_effort: "low" },
     tools: [
       {
@@ -115,6 +115,6 @@ test.each([
   [{ tools: [{ type: "web_search_20250305", name: "web_search" }] }, '`tools[0].type` to be "custom"'],
   [{ stop_sequences: Array(17).fill("a") }, "`stop_sequences` to be a list of at most 16"],
   [{ thinking: { type: "enabled" } }, "`thinking.budget_tokens`"],
-])("refusal %# names its field", (more, words) => {
-  expect(() => prepare(model.info, "/v1/messages", asking("a", more))).toThrow(words);
+])("refusal %# names its field", async (more, words) => {
+  await expect(prepare(model.info, "/v1/messages", asking("a", more))).rejects.toThrow(words);
 });

@@ -9,7 +9,7 @@ import { isRecord } from "../answers/json.ts";
 import type { SavedToken } from "../answers/saved-token.ts";
 import { checkParameters, type Endpoint, prepare } from "../endpoints.ts";
 import { StoredResponses } from "../responses/stored.ts";
-import { readJson } from "./body.ts";
+import { BodyReader } from "./body.ts";
 import { InterruptedAnswers } from "./interrupted.ts";
 import { KeptAnswer, KeptAnswers } from "./kept-answers.ts";
 import { Metrics, type Status } from "./metrics.ts";
@@ -32,6 +32,7 @@ export const COUNTING = {
 interface HandlerOptions {
   readonly modelName: string;
   readonly maxTokens?: number;
+  readonly maxSide?: number;
   readonly maxRequests: number;
   onLog?(line: string): void;
 }
@@ -54,6 +55,7 @@ export class RequestHandler implements AsyncDisposable {
   readonly kept: KeptAnswers = new KeptAnswers();
   readonly #replyLengths: number[] = [];
   readonly #loading: Promise<Model>;
+  readonly #bodies: BodyReader;
   readonly #interrupted = new InterruptedAnswers();
   /** The open requests, each with the promise of its connection's end. */
   readonly #open = new Map<AbortController, { ended: Promise<void>; progress: RequestProgress }>();
@@ -64,6 +66,7 @@ export class RequestHandler implements AsyncDisposable {
     private readonly options: HandlerOptions,
   ) {
     this.metrics = new Metrics(this);
+    this.#bodies = new BodyReader(options.maxRequests);
     this.#loading = Promise.resolve(model);
     // A failure to load is its owner's to report, and each request's.
     this.#loading.then((loaded) => (this.model = loaded)).catch(() => {});
@@ -90,7 +93,7 @@ export class RequestHandler implements AsyncDisposable {
     const [route, kept] = ["/page", new KeptAnswer()];
     const open = this.#admit(route, kept);
     kept.progress = open.progress;
-    const body = await readJson(http).catch((error) => {
+    const body = await this.#bodies.read(http, kept).catch((error) => {
       kept.end({ reason: "stopped" });
       throw error;
     });
@@ -105,7 +108,8 @@ export class RequestHandler implements AsyncDisposable {
     return this.#handle(route, http, async (given, { writer, signal }) => {
       const body = isRecord(given) ? { ...lacks, ...given } : given;
       const model = await this.#modelFor(endpoint, body, signal);
-      const [{ length }] = prepare(model.info, endpoint, body).prompts;
+      const [{ length }] = (await prepare(model.info, endpoint, body, { maxSide: this.options.maxSide, signal }))
+        .prompts;
       writer.finish({ ...fields, input_tokens: length });
       return `prompt ${length}`;
     });
@@ -118,7 +122,7 @@ export class RequestHandler implements AsyncDisposable {
   ): Promise<void> {
     const open = this.#admit(route, http.outgoing);
     const { signal } = open;
-    const body = await readJson(http).catch((error) => Promise.reject(signal.reason ?? error));
+    const body = await this.#bodies.read(http).catch((error) => Promise.reject(signal.reason ?? error));
     signal.throwIfAborted();
     const isStream = isRecord(body) && body.stream === true && !(route in COUNTING);
     const exchange = { ...open, writer: new ResponseWriter(http.outgoing, wireOf(route), isStream) };
@@ -151,9 +155,9 @@ export class RequestHandler implements AsyncDisposable {
     { outgoing, writer, signal, progress }: Exchange,
     isRetry: boolean,
   ): Promise<string> {
-    const { modelName, maxTokens } = this.options;
+    const { modelName, maxTokens, maxSide } = this.options;
     const model = await this.#modelFor(endpoint, body, signal);
-    let request = prepare(model.info, endpoint, body, { maxTokens });
+    let request = await prepare(model.info, endpoint, body, { maxTokens, maxSide, signal });
     const partial = await this.#interrupted.begin(request, isRetry);
     const { seed, now } = partial;
     const earlier = [...partial.tokens];
@@ -161,7 +165,8 @@ export class RequestHandler implements AsyncDisposable {
     if (signal.aborted) this.#interrupted.end(partial, false);
     signal.throwIfAborted();
     outgoing.once("close", () => this.#interrupted.end(partial, isAnswered && outgoing.writableFinished));
-    if (now !== request.chat?.now) request = prepare(model.info, endpoint, body, { maxTokens, now });
+    if (now !== request.chat?.now)
+      request = await prepare(model.info, endpoint, body, { maxTokens, maxSide, signal, now });
 
     writer.accept();
     progress.begin(request, model.info.contextLimit, earlier.length);
@@ -204,7 +209,7 @@ export class RequestHandler implements AsyncDisposable {
     this.options.onLog?.(`${route} ${status} ${detail}`);
   }
 
-  /** A request has its place before its body is read, so the limit bounds the bodies in memory too. */
+  /** A request has its place before its body is read. */
   #admit(route: string, outgoing: OpenRequest["outgoing"]): OpenRequest {
     if (this.#closed) throw this.#closed;
     const { maxRequests } = this.options;

@@ -26,6 +26,8 @@ export interface ServeOptions {
   readonly apiKey?: string;
   /** For requests that set no limit. Default: 32,768 for a chat, 256 for a completion. */
   readonly maxTokens?: number;
+  /** Images are shrunk to this many pixels on their longer side. Default: the model's own limit. */
+  readonly maxSide?: number;
   /** How many may run or wait. One more gets 429. Default: 128. */
   readonly maxRequests?: number;
   /** Names under which the server is reached, besides addresses, localhost and the machine's own name. */
@@ -43,6 +45,7 @@ const RULES: Rules<ServeOptions> = {
   port: COUNT,
   apiKey: TEXT,
   maxTokens: COUNT,
+  maxSide: COUNT,
   maxRequests: COUNT,
   allowedHosts: TEXTS,
   allowedOrigins: TEXTS,

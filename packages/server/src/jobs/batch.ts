@@ -30,6 +30,8 @@ export interface BatchOptions {
    * Answers that a lower limit cut go on from their tokens.
    */
   readonly maxTokens?: number;
+  /** Lets jobs name images and files in the input's folder. Leave it out for input that others wrote. */
+  readonly namedFiles?: boolean;
   /** What the answers call the model. Default: "k3". */
   readonly modelName?: string;
   /** The runner's, from `identifyModel`. With it, the output of another model is refused before a runner is opened. */
@@ -53,6 +55,7 @@ export const RULES: Rules<BatchOptions> = {
   modelName: TEXT,
   fingerprint: TEXT,
   mixModels: FLAG,
+  namedFiles: FLAG,
   settings: TEXT,
   signal: SIGNAL,
   onProgress: CALLBACK,
@@ -78,7 +81,7 @@ export interface BatchSummary {
 export async function runBatch(options: BatchOptions): Promise<BatchSummary> {
   checkOptions("runBatch", options, RULES);
   const { modelName = DEFAULT_MODEL_NAME, fingerprint, mixModels, onWarning } = options;
-  using input = new JobFile(options.input, options.maxTokens);
+  using input = new JobFile(options.input, options.maxTokens, options.namedFiles);
   // Before the lock is taken, so that a link to a file that does not exist yet leads to the same lock.
   if (!expectOutput(options.output, input))
     writing(options.output, () => closeSync(openSync(options.output, "a", 0o600)));

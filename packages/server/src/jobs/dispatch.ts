@@ -1,5 +1,5 @@
 // Keeps a runner busy with a batch's jobs, and records what comes back.
-import { setMaxListeners } from "node:events";
+import { EventEmitter, once, setMaxListeners } from "node:events";
 import { anySignal } from "@k3-engine/moe-runtime/internal";
 import type { ErrorBody } from "../answers/errors.ts";
 import { cutOf } from "./cut.ts";
@@ -12,6 +12,9 @@ import { type BatchPlan, countCut, isFinal, leftForLater, type PendingJob } from
 import { ProgressEstimate } from "./progress.ts";
 import { type JobRunner, type Outcome, UnfinishedJobError } from "./runner.ts";
 import type { Range } from "./time-left.ts";
+
+/** Jobs under way hold the files that they name, so no further one starts past this. */
+const MOST_FILE_BYTES = 256 * 2 ** 20;
 
 export interface BatchProgress {
   readonly jobs: number;
@@ -101,14 +104,23 @@ export async function dispatch(parts: Parts): Promise<void> {
   }
 
   const lines = input.lines();
+  let fileBytes = 0;
+  const ends = new EventEmitter().setMaxListeners(0);
   async function work(): Promise<void> {
     while (!signal.aborted) {
+      while (fileBytes > MOST_FILE_BYTES) await once(ends, "end", { signal });
       const { done, value: line } = lines.next();
       if (done) return;
       if (!pending.has(line.number)) continue;
       const entry = input.entryOf(line);
-      if (!("job" in entry) || entry.job.id !== pending.get(line.number)?.id) throw input.changed();
+      if (!("job" in entry) || entry.job.id !== pending.get(line.number)?.id) {
+        input.expectUnchanged();
+        throw input.changed(`A file that line ${line.number} names`);
+      }
+      fileBytes += entry.fileBytes;
       await answer(entry.job, line.number);
+      fileBytes -= entry.fileBytes;
+      if (entry.fileBytes > 0) ends.emit("end");
     }
   }
 

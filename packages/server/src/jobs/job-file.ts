@@ -3,11 +3,12 @@ import { createHash } from "node:crypto";
 import { closeSync, openSync, type Stats, statSync } from "node:fs";
 import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { quote } from "@k3-engine/expert-store/internal";
-import { ApiError } from "../answers/errors.ts";
+import { ApiError, toApiError } from "../answers/errors.ts";
 import { isRecord, parseJson } from "../answers/json.ts";
 import { ENDPOINTS, type Endpoint } from "../endpoints.ts";
 import { createJob, type Job } from "./job.ts";
 import { chunksOf, type Line, linesOf } from "./lines.ts";
+import { readNamedFiles } from "./named-files.ts";
 
 export const MAX_LINE_BYTES: number = 16 * 2 ** 20;
 export const MAX_JOBS = 1_000_000;
@@ -15,7 +16,8 @@ const MAX_CUSTOM_ID_LENGTH = 1024;
 const FIELDS = ["custom_id", "method", "url", "body", "metadata"];
 
 /** A job, or why the line is none. */
-export type Entry = { readonly job: Job } | { readonly customId: string | null; readonly fault: ApiError };
+export type Entry =
+  { readonly job: Job; readonly fileBytes: number } | { readonly customId: string | null; readonly fault: ApiError };
 
 export class JobFile implements Disposable {
   readonly stats: Stats;
@@ -25,6 +27,7 @@ export class JobFile implements Disposable {
   constructor(
     readonly path: string,
     readonly maxTokens?: number,
+    private readonly namedFiles = false,
   ) {
     const refuse = (found: string, remedy: string): Error =>
       new Error(`Expected a file of jobs at ${path}, found ${found}. ${remedy}`);
@@ -85,9 +88,11 @@ export class JobFile implements Disposable {
         throw fault("invalid_job", expected, `${value.custom_id.length}`, "Shorten it.");
       }
       customId = value.custom_id;
-      return { job: createJob({ customId, ...requestOf(value), maxTokens: this.maxTokens }) };
+      const request = requestOf(value);
+      const fileBytes = this.namedFiles ? readNamedFiles(request.body, this.path) : 0;
+      return { job: createJob({ customId, ...request, maxTokens: this.maxTokens }), fileBytes };
     } catch (error) {
-      if (error instanceof ApiError) return { customId, fault: error };
+      if (toApiError(error).status < 500) return { customId, fault: toApiError(error) };
       throw error;
     }
   }
@@ -99,8 +104,8 @@ export class JobFile implements Disposable {
     if (now.#digest !== this.#digest) throw this.changed();
   }
 
-  changed(): Error {
-    return new Error(`${this.path} changed during the run. Run the same command again to go on with it as it is now.`);
+  changed(what: string = this.path): Error {
+    return new Error(`${what} changed during the run. Run the same command again to go on with it as it is now.`);
   }
 
   #currentDigest(): string {

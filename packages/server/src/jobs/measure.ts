@@ -20,9 +20,9 @@ export interface JobSize {
   readonly sequenceTokens: number;
 }
 
-/** Throws an `ApiError` for a bad request. */
-export function measure(job: Job, info: ModelInfo): JobSize {
-  const { prompts, choicesPerPrompt, maxTokens } = prepare(info, job.url, job.body, job);
+/** Rejects for a bad request. */
+export async function measure(job: Job, info: ModelInfo, signal?: AbortSignal): Promise<JobSize> {
+  const { prompts, choicesPerPrompt, maxTokens } = await prepare(info, job.url, job.body, { ...job, signal });
   const lengths = prompts.map(({ length }) => length);
   const longest = Math.max(...lengths);
   return {

@@ -51,6 +51,8 @@ export class BatchPlan {
   readonly newIds: Map<number, string> = new Map();
   readonly #now = localTime();
   readonly #lineOfCustomId = new Map<string, number>();
+  /** The lines that name files. */
+  readonly #withFiles = new Set<number>();
   readonly #ids = new Set<string>();
   readonly #formerLimits: (number | undefined)[];
 
@@ -59,6 +61,7 @@ export class BatchPlan {
     private readonly output: Output,
     private readonly journal: Journal,
     private readonly info: ModelInfo,
+    private readonly signal?: AbortSignal,
   ) {
     const oldAnswers = [...output.written.values()].filter((line) => line.succeeded && !line.fingerprint);
     const limits = new Set([
@@ -76,11 +79,11 @@ export class BatchPlan {
     journal: Journal,
     { info, signal }: { info: ModelInfo; signal?: AbortSignal },
   ): Promise<BatchPlan> {
-    const plan = new BatchPlan(input, output, journal, info);
+    const plan = new BatchPlan(input, output, journal, info, signal);
     let yieldedMs = performance.now();
     for (const line of input.lines()) {
       plan.jobs++;
-      plan.#checkLine(line);
+      await plan.#checkLine(line);
       if (performance.now() - yieldedMs < YIELD_MS) continue;
       await yieldToEvents();
       signal?.throwIfAborted();
@@ -90,8 +93,9 @@ export class BatchPlan {
     return plan;
   }
 
-  #checkLine(line: Line): void {
+  async #checkLine(line: Line): Promise<void> {
     const entry = this.input.entryOf(line);
+    if ("job" in entry ? entry.fileBytes > 0 : entry.fault.cause) this.#withFiles.add(line.number);
     const customId = "job" in entry ? entry.job.customId : entry.customId;
     const first = customId === null ? undefined : this.#lineOfCustomId.get(customId);
     if (customId !== null && first === undefined) this.#lineOfCustomId.set(customId, line.number);
@@ -100,7 +104,7 @@ export class BatchPlan {
       // Under its own id, this error would hide the first line's answer from whoever looks results up by id.
       this.#reject(line, null, fault("duplicate_custom_id", "each `custom_id` once", twice, "Give each job its own."));
     } else if ("fault" in entry) this.#reject(line, customId, entry.fault);
-    else this.#checkJob(line, entry.job);
+    else await this.#checkJob(line, entry.job);
   }
 
   #reject({ number, text }: Line, customId: string | null, { status, body, message }: ApiError): void {
@@ -110,7 +114,7 @@ export class BatchPlan {
     this.tally.failed++;
   }
 
-  #checkJob(line: Line, job: Job): void {
+  async #checkJob(line: Line, job: Job): Promise<void> {
     const ids = [job.id, ...this.#formerLimits.map((limit) => formerIdOf(job, limit))];
     const writtenId = ids.find((id) => this.output.written.has(id)) ?? job.id;
     const written = this.output.written.get(writtenId);
@@ -124,7 +128,7 @@ export class BatchPlan {
     }
 
     const saved = ids.map((id) => this.journal.jobs.get(id)).find(Boolean) ?? { now: this.#now, tokens: [] };
-    const size = this.#measure({ ...job, now: saved.now });
+    const size = await this.#measure({ ...job, now: saved.now });
     if (written?.cut && (size instanceof Error || !canGoOn(written.cut, saved.tokens, size))) {
       this.#keepCut(job, written.cut, saved);
     } else if (
@@ -143,9 +147,9 @@ export class BatchPlan {
     }
   }
 
-  #measure(job: Job): JobSize | ApiError {
+  async #measure(job: Job): Promise<JobSize | ApiError> {
     try {
-      return measure(job, this.info);
+      return await measure(job, this.info, this.signal);
     } catch (error) {
       if (toApiError(error).status >= 500) throw error;
       return toApiError(error);
@@ -177,7 +181,7 @@ export class BatchPlan {
       if (!succeeded) this.stale.add(line);
       else if (inputLine === undefined) throw output.foreign(`an answer to ${quote(customId)}, which the input lacks`);
       else {
-        const other = `another request than that of line ${inputLine}`;
+        const other = `another request than that of line ${inputLine}${this.#withFiles.has(inputLine) ? " with its files as they are now" : ""}`;
         throw output.foreign(
           `an answer to ${quote(customId)} for ${other}${this.#formerLimits.length > 0 ? ", or another `maxTokens`" : ""}`,
           `Name another output, or delete its line ${line} to have that job answered again.`,

@@ -98,7 +98,7 @@ export async function previewBatch(options: PreviewOptions): Promise<BatchPrevie
 
 async function check(options: PreviewOptions): Promise<BatchPlan> {
   const { modelName = DEFAULT_MODEL_NAME, fingerprint } = options;
-  using input = new JobFile(options.input, options.maxTokens);
+  using input = new JobFile(options.input, options.maxTokens, options.namedFiles);
   const exists = expectOutput(options.output, input);
   const path = exists ? realpathSync.native(options.output) : options.output;
   writing(options.output, () => {

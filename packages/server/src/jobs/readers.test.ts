@@ -35,7 +35,7 @@ test.each([
 ])("a file with %s holds the same jobs", (_, contents, numbers) => {
   const want = entriesOf(clean);
   expect(want.map(({ job }) => job.body)).toEqual(lines.map((line) => JSON.parse(line).body));
-  expect(entriesOf(contents)).toEqual(want.map(({ job }, at) => ({ job, line: numbers[at] })));
+  expect(entriesOf(contents)).toEqual(want.map(({ job }, at) => ({ fileBytes: 0, job, line: numbers[at] })));
 });
 
 test("a job's id, and so its seed, depends only on what can change the answer", () => {

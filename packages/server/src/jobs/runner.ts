@@ -44,7 +44,7 @@ export interface JobRunner extends AsyncDisposable {
 /** A job without a seed takes one from its id, so every attempt on every machine gives the same answer. */
 export async function runJob(model: Model, job: Job, options: RunOptions): Promise<Outcome> {
   try {
-    const task = prepare(model.info, job.url, job.body, job);
+    const task = await prepare(model.info, job.url, job.body, { ...job, signal: options.signal });
     const seed = Number.parseInt(job.id.slice(0, 12), 16);
     return {
       status_code: 200,

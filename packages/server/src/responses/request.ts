@@ -21,22 +21,23 @@ const CACHING = "prompt_cache_breakpoint";
 /** An earlier output has these, with the `parsed` fields that the clients add, and comes back as it was. */
 const OF_OUTPUT = ["id", "status", "phase", "annotations", "logprobs", "parsed", "parsed_arguments"];
 
+/** Goes into the translation unchanged, and is checked there. */
+const same = z.unknown().optional();
 const textPart = fields({ text }, CACHING, ...OF_OUTPUT).transform(({ text }) => ({ type: "text", text }));
 const content = textOrList(
   tagged("type", {
     input_text: textPart,
     output_text: textPart,
-    input_image: fields(
-      { image_url: text, detail: oneOf("auto", "low", "high", "original").default("auto") },
-      CACHING,
-    ).transform(({ image_url: url, detail }) => ({
-      type: "image_url",
-      image_url: { url, detail: detail === "original" ? "high" : detail },
-    })),
+    input_image: fields({ image_url: text, detail: same, max_side: same }, CACHING).transform(
+      ({ image_url: url, ...rest }) => ({
+        type: "image_url",
+        image_url: { url, ...rest },
+      }),
+    ),
     input_file: fields(
-      { file_data: text, filename: text.optional(), detail: oneOf("auto").optional() },
+      { file_data: text, filename: same, detail: same, max_side: same, pdf_pages: same },
       CACHING,
-    ).transform(({ file_data, filename }) => ({ type: "file", file: { file_data, filename } })),
+    ).transform((file) => ({ type: "file", file })),
   }),
   (text) => ({ type: "input_text", text }),
 );
@@ -112,7 +113,6 @@ const format = tagged("type", {
 
 const [ENCRYPTED, LOGPROBS] = ["reasoning.encrypted_content", "message.output_text.logprobs"];
 const summary = oneOf("auto", "concise", "detailed").optional();
-const same = z.unknown().optional();
 const request = fields(
   {
     ...SHARED_PARAMETERS,

@@ -93,6 +93,6 @@ test.each([
   [{ tools: [{ type: "web_search" }] }, '`tools[0].type` to be "function"'],
   [{ input: [{ role: "user", content: [{ type: "input_audio" }] }] }, "`input[0].content[0].type`"],
   [{ text: { format: { type: "json_schema", name: "a" } } }, "`text.format.schema`"],
-])("refusal %# names its field", (more, words) => {
-  expect(() => prepare(model.info, "/v1/responses", { input: "a", ...more })).toThrow(words);
+])("refusal %# names its field", async (more, words) => {
+  await expect(prepare(model.info, "/v1/responses", { input: "a", ...more })).rejects.toThrow(words);
 });
