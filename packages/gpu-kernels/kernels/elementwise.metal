@@ -40,6 +40,39 @@ kernel void glu(constant PairwiseArgs& p [[buffer(0)]], device const float* gate
       activate(gate[element_at(row, p.xStride, c)], up[element_at(row, p.yStride, c)], activation);
 }
 
+struct BiasArgs {
+  uint count, columns, xStride, biasRows, biasStride, hasIds, idsStride, outStride;
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void add_bias(constant BiasArgs& p [[buffer(0)]], device const float* x [[buffer(1)]],
+                     device const float* bias [[buffer(2)]], device const float* ids [[buffer(3)]],
+                     device float* out [[buffer(4)]], uint3 group [[threadgroup_position_in_grid]],
+                     uint tid [[thread_index_in_threadgroup]]) {
+  uint i = group.x * 256 + tid, row = i / p.columns, c = i % p.columns;
+  if (i >= p.count) return;
+  float id = p.hasIds != 0 ? ids[element_at(row, p.idsStride, 0)] : 0.0f;
+  float added = id >= 0.0f && id < float(p.biasRows) ? bias[element_at(uint(id), p.biasStride, c)] : 0.0f;
+  out[element_at(row, p.outStride, c)] = x[element_at(row, p.xStride, c)] + added;
+}
+
+// The hidden values of a biased expert. Neither tensor has gaps between its rows.
+struct PairsArgs {
+  uint count, columns;
+  float limit, alpha;
+};
+
+[[max_total_threads_per_threadgroup(256)]]
+kernel void activate_pairs(constant PairsArgs& p [[buffer(0)]], device const float* pairs [[buffer(1)]],
+                           device const float* bias [[buffer(2)]], device float* out [[buffer(3)]],
+                           uint3 group [[threadgroup_position_in_grid]], uint tid [[thread_index_in_threadgroup]]) {
+  uint i = group.x * 256 + tid, c = i % p.columns;
+  if (i >= p.count) return;
+  float g = at_most(pairs[2 * i] + bias[2 * c], p.limit);
+  float u = -at_most(-at_most(pairs[2 * i + 1] + bias[2 * c + 1], p.limit), p.limit);
+  out[i] = (u + 1.0f) * g * sigmoid(p.alpha * g);
+}
+
 struct GeluArgs {
   uint count, columns, xStride, outStride, isTanh;
 };

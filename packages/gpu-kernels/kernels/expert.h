@@ -1,4 +1,4 @@
-// One half of several experts. The gated half takes rows of x to hidden rows, which lie in the order of the slot list,
+// One half of several experts. The first half takes rows of x to hidden rows, which lie in the order of the slot list,
 // and the other takes those to their slots. The grid is an expert's rows, outputs and experts.
 #pragma once
 #include <metal_stdlib>
@@ -6,6 +6,7 @@
 using namespace metal;
 
 struct ExpertArgs {
+  // `slotsPerRow` is 0 in the second half.
   uint gated, columns, outputs, xStride, outStride, alignedX, slotsPerRow;
   float gateCap, upCap, limit;
   // The slot list's length, and whether it is `fewSlots`, which saves an upload, or the buffer `slots`.
@@ -37,7 +38,7 @@ inline Product expertProduct(constant ExpertArgs& p, Matrix first, Matrix second
 // The rows of x and of out for a place in the slot list.
 inline uint2 expertRows(constant ExpertArgs& p, device const uint* slots, uint place) {
   uint slot = p.hasFewSlots != 0 ? p.fewSlots[place] : slots[place];
-  return p.gated != 0 ? uint2(slot / p.slotsPerRow, place) : uint2(place, slot);
+  return p.slotsPerRow != 0 ? uint2(slot / p.slotsPerRow, place) : uint2(place, slot);
 }
 
 // The product of the expert that a threadgroup belongs to.

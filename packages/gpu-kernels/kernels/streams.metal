@@ -84,3 +84,34 @@ kernel void mix_streams(constant MixStreamsArgs& p [[buffer(0)]], device const f
     x[j * p.width] = sum;
   }
 }
+
+struct GateStreamsArgs {
+  uint streams, width, qStride, kStride, valueStride, keysStride, xStride;
+  float eps;
+};
+
+// A threadgroup takes one stream of a row.
+[[max_total_threads_per_threadgroup(256)]]
+kernel void gate_streams(constant GateStreamsArgs& p [[buffer(0)]], device const float* q [[buffer(1)]],
+                         device const float* k [[buffer(2)]], device const float* value [[buffer(3)]],
+                         device const float* key [[buffer(4)]], device float* x [[buffer(5)]],
+                         uint3 group [[threadgroup_position_in_grid]], uint tid [[thread_index_in_threadgroup]]) {
+  SHARED float parts[8];
+  uint row = group.x / p.streams, stream = group.x % p.streams;
+  q += element_at(stream, p.qStride, 0);
+  k += element_at(stream, p.kStride, 0);
+  value += element_at(row, p.valueStride, 0);
+  key += element_at(row, p.keysStride, stream * p.width);
+  x += element_at(row, p.xStride, stream * p.width);
+  float sum = 0.0f, xSquares = 0.0f, keySquares = 0.0f;
+  for (uint c = tid; c < p.width; c += 256) {
+    sum = fma(x[c] * q[c], key[c] * k[c], sum);
+    xSquares = fma(x[c], x[c], xSquares);
+    keySquares = fma(key[c], key[c], keySquares);
+  }
+  float d = precise::divide(threadgroup_sum<256>(sum, parts, tid), precise::sqrt(float(p.width)));
+  d *= inverse_rms(threadgroup_sum<256>(xSquares, parts, tid), p.width, p.eps);
+  d *= inverse_rms(threadgroup_sum<256>(keySquares, parts, tid), p.width, p.eps);
+  float root = precise::sqrt(fabs(d) < 1e-6f ? 1e-6f : fabs(d)), gate = sigmoid(d < 0.0f ? -root : root);
+  for (uint c = tid; c < p.width; c += 256) x[c] = fma(gate, value[c], x[c]);
+}

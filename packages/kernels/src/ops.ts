@@ -65,6 +65,16 @@ export const OPERATIONS = {
     },
     samples: [{ rows: 3, columns: 70, scale: 0.3 }],
   },
+  /** out = x + bias[id], in place. Without `ids` each row's id is 0. An id that names no row of `bias` adds nothing. */
+  addBias: {
+    fields: {
+      x: input("rows", "columns"),
+      bias: input("count", "columns"),
+      ids: optional("rows", "1"),
+      out: output("rows", "columns"),
+    },
+    samples: [{ rows: 3, columns: 70, count: 2 }, { ids: undefined }],
+  },
   /** out = x * Φ(x), in place, with the normal distribution's Φ or with (1 + tanh(sqrt(2 / π) * (x + 0.044715x³))) / 2. */
   gelu: {
     fields: { x: input("rows", "columns"), curve: choice("erf", "tanh"), out: output("rows", "columns") },
@@ -160,6 +170,21 @@ export const OPERATIONS = {
     samples: [{ streams: 4, rows: 2, width: 70 }],
   },
   /**
+   * Adds σ(sign(d) * sqrt(max(|d|, 1e-6))) * value to each stream of `x`. With that stream's key and rows of weights,
+   * d = rmsNorm(stream, qWeight, eps) · rmsNorm(key, kWeight, eps) / sqrt(width).
+   */
+  gateStreams: {
+    fields: {
+      qWeight: input("streams", "width"),
+      kWeight: input("streams", "width"),
+      value: input("rows", "width"),
+      keys: input("rows", "streams * width"),
+      eps: number(0),
+      x: output("rows", "streams * width"),
+    },
+    samples: [{ streams: 4, rows: 2, width: 300, eps: 1e-5 }],
+  },
+  /**
    * Attention residuals. A row of `x` holds vectors v_i of `out.columns` each, and
    * out = Σ softmax(s)_i * v_i, with s_i = projection · rmsNorm(v_i, norm, eps).
    */
@@ -235,6 +260,25 @@ export const OPERATIONS = {
       exact: flag,
     },
     samples: [{ rows: 3, k: 2, columns: 96, inner: 64, outputs: 96, activation: SITU }, { activation: CLAMPED }],
+  },
+  /**
+   * As `expert`, but with gpt-oss's hidden values. The even elements of gateUp · z + bias are the gate, and the odd
+   * ones are up. With g = min(gate, limit) and u = up within ±limit, out[slot] = down · ((u + 1) * g * σ(alpha * g)).
+   * A limit of 0 is none.
+   */
+  biasedExpert: {
+    fields: {
+      down: weights("outputs", "inner", ["mxfp4"]),
+      gateUp: weights("2 * inner", "columns", ["mxfp4"]),
+      bias: input("1", "2 * inner"),
+      x: input("rows", "columns"),
+      out: output("rows * k", "outputs"),
+      slots: indices("rows * k"),
+      limit: number(0),
+      alpha: number(),
+      exact: flag,
+    },
+    samples: [{ rows: 3, k: 2, columns: 96, inner: 64, outputs: 96, limit: 0.9, alpha: 1.7 }],
   },
   /** out[r] = Σ_j weights[r][j] * slots[r * k + j], summed in the order of j. */
   combine: {
@@ -325,6 +369,7 @@ export type Read = Op<"read">;
 export type Copy = Op<"copy">;
 export type Zero = Op<"zero">;
 export type Add = Op<"add">;
+export type AddBias = Op<"addBias">;
 export type Gelu = Op<"gelu">;
 export type SigmoidGate = Op<"sigmoidGate">;
 export type Glu = Op<"glu">;
@@ -332,12 +377,14 @@ export type RmsNorm = Op<"rmsNorm">;
 export type LayerNorm = Op<"layerNorm">;
 export type WeighStreams = Op<"weighStreams">;
 export type MixStreams = Op<"mixStreams">;
+export type GateStreams = Op<"gateStreams">;
 export type Rotate = Op<"rotate">;
 export type Mix = Op<"mix">;
 export type Quantize = Op<"quantize">;
 export type Linear = Op<"linear">;
 export type Route = Op<"route">;
 export type Expert = Op<"expert">;
+export type BiasedExpert = Op<"biasedExpert">;
 export type Combine = Op<"combine">;
 export type Convolve = Op<"convolve">;
 export type DeltaRule = Op<"deltaRule">;

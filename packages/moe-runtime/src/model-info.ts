@@ -55,6 +55,10 @@ export interface InspectOptions {
 
 const TOKENIZER_FILES = ["tiktoken.model", "tokenizer.json", "tokenizer_config.json"];
 
+function hasTokenizer(folder: string): boolean {
+  return TOKENIZER_FILES.some((file) => existsSync(join(folder, file)));
+}
+
 export class ModelFiles implements ModelInfo {
   readonly vocabularySize: number;
 
@@ -76,9 +80,8 @@ export class ModelFiles implements ModelInfo {
       throw new RequestError(`Expected a context of 1 to ${limit} tokens, this model's limit, got ${context}.`);
     }
     const advised = await readAdvice(folder, architecture.sampling);
-    const hasTokenizer = TOKENIZER_FILES.some((file) => existsSync(join(folder, file)));
     const imageTokens = (part: ImagePart): number => info.imageTokens(part);
-    const tokenizer = hasTokenizer ? await loadTokenizer(folder, { imageTokens }) : undefined;
+    const tokenizer = hasTokenizer(folder) ? await loadTokenizer(folder, { imageTokens }) : undefined;
     const advice = {
       ...advised,
       stopTokens: [...new Set([...(advised.stopTokens ?? []), ...(tokenizer?.stopTokens ?? [])])],
@@ -198,8 +201,17 @@ export class ModelFiles implements ModelInfo {
 export async function readArchitecture(folder: string): Promise<Architecture> {
   // A config alone is enough to plan with. Loading reports whatever is wrong with the weights.
   const tensorNames = (): Promise<string[]> => listTensors(folder).catch(() => []);
+  async function vocabulary(): Promise<Uint8Array[]> {
+    if (!hasTokenizer(folder)) {
+      throw new ModelError(
+        `${folder} has no tokenizer, which this model's n-gram tables need. Add its tokenizer.json.`,
+      );
+    }
+    using tokenizer = await loadTokenizer(folder);
+    return Array.from({ length: tokenizer.vocabularySize }, (_, id) => tokenizer.bytes(id));
+  }
   const config = await readConfig(folder);
-  const architecture = await architectureOf(config, join(folder, "config.json"), tensorNames);
+  const architecture = await architectureOf(config, join(folder, "config.json"), tensorNames, vocabulary);
   return { ...architecture, tower: await readTower(folder, config, architecture.embedding.columns) };
 }
 

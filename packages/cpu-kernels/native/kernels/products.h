@@ -111,6 +111,36 @@ inline void run(const Expert& op, Context& context) {
   }
 }
 
+// Each pair becomes one value, at the front of the same row.
+inline void activatePairs(float* values, const BiasedExpert& op) {
+  const float limit = op.limit == 0 ? kInfinity : op.limit;
+  for (size_t c = 0; c < op.down.columns; c += kLanes) {
+    float gates[kLanes], ups[kLanes];
+    for (size_t i = 0, at = 2 * c; i < kLanes; i++, at += 2) {
+      gates[i] = values[at] + op.bias.data[at];
+      ups[i] = values[at + 1] + op.bias.data[at + 1];
+    }
+    const Floats g = atMost(load(gates, kLanes), limit), u = atLeast(atMost(load(ups, kLanes), limit), -limit);
+    store(values + c, (u + splat(1)) * g * sigmoid(g * op.alpha), kLanes);
+  }
+}
+
+inline void run(const BiasedExpert& op, Context& context) {
+  float *x[kSlabTokens], *hidden[kSlabTokens], *out[kSlabTokens];
+  for (size_t first = 0; first < op.slots.size(); first += kSlabTokens) {
+    const size_t tokens = std::min(op.slots.size() - first, size_t{kSlabTokens}), stride = op.gateUp.rows + 16;
+    float* rows = context.hidden.reserve<float>(tokens * stride);
+    for (size_t t = 0; t < tokens; t++) {
+      x[t] = op.x.row(op.slots[first + t] / (op.out.rows / op.x.rows));
+      hidden[t] = rows + t * stride;
+      out[t] = op.out.row(op.slots[first + t]);
+    }
+    project(op.gateUp, op.exact, x, tokens, hidden, context);
+    context.each(tokens, op.gateUp.rows * 16, 0, [&](size_t t, float*) { activatePairs(hidden[t], op); });
+    project(op.down, op.exact, hidden, tokens, out, context);
+  }
+}
+
 template <Format kFormat>
 void quantizeRow(const Weights& from, const Weights& to) {
   const uint8_t* values = from.values;

@@ -50,6 +50,15 @@ inline void run(const Add& op, Context& context) {
   });
 }
 
+inline void run(const AddBias& op, Context& context) {
+  eachPiece(op.out, kPlainWork, context, [&](size_t row, size_t column, size_t count) {
+    const float id = op.ids.rows > 0 ? op.ids.row(row)[0] : 0;
+    float *x = op.x.row(row) + column, *out = op.out.row(row) + column;
+    if (id >= 0 && id < float(op.bias.rows)) addScaled(x, 1, op.bias.row(size_t(id)) + column, out, count);
+    else std::memmove(out, x, count * sizeof(float));
+  });
+}
+
 inline void run(const Gelu& op, Context& context) {
   const bool isTanh = op.curve == Curve::kTanh;
   eachPiece(op.out, kCurvedWork, context, [&](size_t row, size_t column, size_t count) {

@@ -49,3 +49,19 @@ inline void run(const MixStreams& op, Context& context) {
     });
   });
 }
+
+inline void run(const GateStreams& op, Context& context) {
+  const size_t streams = op.qWeight.rows, width = op.value.columns;
+  context.each(op.x.rows * streams, width * kCurvedWork, 0, [&](size_t index, float*) {
+    const size_t row = index / streams, stream = index % streams;
+    float* x = op.x.row(row) + stream * width;
+    const float *key = op.keys.row(row) + stream * width, *q = op.qWeight.row(stream), *k = op.kWeight.row(stream);
+    Floats sum{};
+    eachVector(width, [&](size_t c, size_t n) {
+      sum = multiplyAdd(load(x + c, n) * load(q + c, n), load(key + c, n) * load(k + c, n), sum);
+    });
+    const float d = sumLanes(sum) * inverseRms(x, width, op.eps) * inverseRms(key, width, op.eps) / std::sqrt(float(width));
+    const float root = std::sqrt(std::max(std::abs(d), 1e-6f));
+    addScaled(x, sigmoid(splat(d < 0 ? -root : root))[0], op.value.row(row), x, width);
+  });
+}

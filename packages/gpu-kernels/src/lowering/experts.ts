@@ -1,9 +1,9 @@
 // Lowers a run of expert operations. One expert on one row is over in microseconds, so several share each dispatch.
-import type { Expert, Tensor, Weights } from "@k3-engine/kernels";
+import type { BiasedExpert, Op, Tensor, Weights } from "@k3-engine/kernels";
 import { realigned, valueBytes } from "./alignment.ts";
-import { activationWords, type Binding, input, output, type Recorder } from "./dispatch.ts";
+import { activationWords, type Binding, floatBits, input, output, type Recorder } from "./dispatch.ts";
 import { bindMatrix, bindTogether, chooseVariant, isAligned, MATRIX_WORDS, type Variant } from "./matrices.ts";
-import { written } from "./views.ts";
+import { rowsOf, written } from "./views.ts";
 
 // The limits and the layout of ExpertArgs in kernels/expert.h.
 const MOST_EXPERTS = 16;
@@ -19,6 +19,9 @@ const MOST_SLOTS = 2048;
 
 const ROLES = ["gate", "up", "down"] as const;
 
+/** In a biased one, `gate` and `up` are the same matrix. Its sums are activated by a kernel of their own. */
+type Expert = Op<"expert"> & { readonly biased?: BiasedExpert };
+
 /** Experts that differ only in their weights and share no slot, with all their slots in order. */
 interface Batch {
   readonly experts: Expert[];
@@ -27,34 +30,60 @@ interface Batch {
 
 /** Where a half takes its rows from and puts them. `rounded` is room for `x` as integers, if the kernels take it so. */
 interface Half {
-  readonly gated: boolean;
+  readonly roles: readonly (typeof ROLES)[number][];
   readonly x: Tensor;
   readonly out: Tensor;
   readonly rounded?: Binding;
 }
 
-export function lowerExperts(ops: readonly Expert[], recorder: Recorder): void {
-  const batches = batchesOf(ops);
+export function lowerExperts(ops: readonly (Expert | BiasedExpert)[], recorder: Recorder): void {
+  const batches = batchesOf(ops.map((op) => (op.kind === "expert" ? op : asExpert(op))));
   if (batches.length === 0) return;
   /** One temporary serves all batches. */
   const temporary = (bytesOf: (first: Expert, places: number) => number): Binding =>
     recorder.temporary(Math.max(...batches.map(({ experts, slots }) => bytesOf(experts[0], slots.size))));
-  const { memory, byteOffset } = temporary(({ gate }, places) => places * gate.rows * 4);
+  const { memory, byteOffset } = temporary(({ down }, places) => places * down.columns * 4);
+  const forPairs = temporary(({ biased, gate }, places) => (biased ? places * gate.rows * 4 : 0));
   const forRounded = temporary(({ gate }, places) => (places * Math.max(gate.rows, gate.columns) * 9) / 8);
   const forAligned = ROLES.map(() => temporary((op) => (needsAligning(op) ? valueBytes(op.gate) : 0)));
 
   for (const { experts, slots } of batches) {
     const [first] = experts;
-    const { x, out, gate } = first;
+    const { x, out, gate, down } = first;
     if (needsAligning(first)) {
       const [gate, up, down] = ROLES.map((role, i) => realigned(first[role], forAligned[i], recorder));
       experts[0] = { ...first, gate, up, down };
     }
-    const hidden = { memory, byteOffset, rows: slots.size, columns: gate.rows, stride: gate.rows };
+    const hidden = { memory, byteOffset, rows: slots.size, columns: down.columns, stride: down.columns };
     const list = slots.size > FEW_SLOTS ? recorder.upload(Uint32Array.from(slots)) : slots;
     const rounded = takesIntegers(first) ? forRounded : undefined;
-    lowerHalf(experts, list, { gated: true, x, out: hidden, rounded }, recorder);
-    lowerHalf(experts, list, { gated: false, x: hidden, out, rounded }, recorder);
+    if (first.biased) {
+      const pairs = { ...forPairs, rows: slots.size, columns: gate.rows, stride: gate.rows };
+      lowerHalf(experts, list, { roles: ["gate"], x, out: pairs, rounded }, recorder);
+      activatePairs(experts, pairs, hidden, recorder);
+    } else {
+      lowerHalf(experts, list, { roles: ["gate", "up"], x, out: hidden, rounded }, recorder);
+    }
+    lowerHalf(experts, list, { roles: ["down"], x: hidden, out, rounded }, recorder);
+  }
+}
+
+function asExpert(op: BiasedExpert): Expert {
+  return { ...op, kind: "expert", gate: op.gateUp, up: op.gateUp, activation: { gateCap: 0, upCap: 0 }, biased: op };
+}
+
+function activatePairs(experts: readonly Expert[], pairs: Tensor, hidden: Tensor, recorder: Recorder): void {
+  let place = 0;
+  for (const { slots, biased } of experts) {
+    const { bias, limit, alpha } = biased as BiasedExpert;
+    const count = slots.length * hidden.columns;
+    recorder.dispatch({
+      kernel: "activate_pairs",
+      args: [count, hidden.columns, floatBits(limit), floatBits(alpha)],
+      buffers: [input(rowsOf(pairs, place, slots.length)), input(bias), output(rowsOf(hidden, place, slots.length))],
+      groups: [Math.ceil(count / 256)],
+    });
+    place += slots.length;
   }
 }
 
@@ -103,15 +132,16 @@ function isSame(a: Tensor, b: Tensor): boolean {
 function lowerHalf(
   experts: readonly Expert[],
   slots: Binding | Set<number>,
-  { gated, x, out, rounded }: Half,
+  { roles, x, out, rounded }: Half,
   recorder: Recorder,
 ): void {
   const { activation } = experts[0];
   const few = slots instanceof Set;
-  const places = (gated ? out : x).rows;
+  const [gated, isFirst] = [roles.length > 1, roles[0] === "gate"];
+  const places = (isFirst ? out : x).rows;
   const common = NO_ARGS.slice();
   const head = [Number(gated), x.columns, out.columns, x.stride, out.stride, Number(isAligned(x))];
-  head.push(experts[0].out.rows / experts[0].x.rows);
+  head.push(isFirst ? experts[0].out.rows / experts[0].x.rows : 0);
   head.push(...activationWords(activation), places, Number(few));
   for (let i = 0; i < STARTS_AT; i++) common[i] = head[i];
   let at = FEW_SLOTS_AT;
@@ -132,7 +162,7 @@ function lowerHalf(
     args[STARTS_AT] = place;
     for (; next < experts.length && weights.length < WEIGHT_BUFFERS; next++) {
       const op = experts[next];
-      if (!tryToBind(op, gated, count, weights, args)) break;
+      if (!tryToBind(op, roles, count, weights, args)) break;
       rows = Math.max(rows, op.slots.length);
       place += op.slots.length;
       args[STARTS_AT + ++count] = place;
@@ -155,11 +185,11 @@ function integerVariant(rows: number, gated: boolean): Variant {
 }
 
 /** Binds the matrices of a dispatch's expert number `index`, unless that takes too many buffers. */
-function tryToBind(op: Expert, gated: boolean, index: number, buffers: Binding[], args: number[]): boolean {
+function tryToBind(op: Expert, roles: Half["roles"], index: number, buffers: Binding[], args: number[]): boolean {
   const before = buffers.length;
-  const matrices: Weights[] = gated ? [op.gate, op.up] : [op.down];
+  const matrices: Weights[] = roles.map((role) => op[role]);
   // An expert that lies in one piece takes one buffer, the same in both halves, which a card uploads once.
-  const whole = bindTogether([op.gate, op.up, op.down]);
+  const whole = bindTogether(op.biased ? [op.gate, op.down] : [op.gate, op.up, op.down]);
   if (whole) buffers.push(whole);
   for (let i = 0; i < matrices.length; i++) {
     bindMatrix(matrices[i], buffers, args, MATRICES_AT + (index * matrices.length + i) * MATRIX_WORDS, whole);

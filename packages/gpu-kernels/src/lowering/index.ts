@@ -1,5 +1,5 @@
 // From operations to dispatches and transfers.
-import type { Expert, Op, Tensor } from "@k3-engine/kernels";
+import type { BiasedExpert, Expert, Op, Tensor } from "@k3-engine/kernels";
 import { type Binding, input, type Recorder } from "./dispatch.ts";
 import { lowerExperts } from "./experts.ts";
 import { lowerProduct } from "./products.ts";
@@ -31,8 +31,9 @@ export function lower(ops: readonly Op[], recorder: Transfers): void {
         break;
       }
       case "expert":
-        while (ops[next]?.kind === "expert") next++;
-        lowerExperts(ops.slice(first, next) as Expert[], recorder);
+      case "biasedExpert":
+        while (ops[next]?.kind === op.kind) next++;
+        lowerExperts(ops.slice(first, next) as (Expert | BiasedExpert)[], recorder);
         break;
       case "linear":
       case "quantize":

@@ -1,8 +1,10 @@
 // Operations that take each row by itself and read no weight matrix.
 import type {
   Add,
+  AddBias,
   Combine,
   Copy,
+  GateStreams,
   Gelu,
   Glu,
   LayerNorm,
@@ -25,6 +27,7 @@ type RowOp =
   | Copy
   | Zero
   | Add
+  | AddBias
   | Gelu
   | SigmoidGate
   | Glu
@@ -32,6 +35,7 @@ type RowOp =
   | LayerNorm
   | WeighStreams
   | MixStreams
+  | GateStreams
   | PoolRows
   | Rotate
   | Mix
@@ -42,7 +46,7 @@ type RowOp =
 const NARROW_COLUMNS = 512;
 
 export function lowerRows(op: RowOp, r: Recorder): void {
-  if (("out" in op ? op.out : op.weights).rows === 0) return;
+  if (("out" in op ? op.out : op.kind === "route" ? op.ids : op.x).rows === 0) return;
   switch (op.kind) {
     case "copy":
       inBlocks([op.x, op.out], ([x, out]) => copy(x, out, r));
@@ -52,6 +56,9 @@ export function lowerRows(op: RowOp, r: Recorder): void {
       break;
     case "add":
       pairwise("add_scaled", [op.x, op.y, op.out], [floatBits(op.scale), 0, 0], r);
+      break;
+    case "addBias":
+      inRows([op.x, op.out, ...(op.ids ? [op.ids] : [])], (piece) => addBias(op, piece, r));
       break;
     case "gelu":
       inBlocks([op.x, op.out], (piece) => gelu(op, piece, r));
@@ -73,6 +80,9 @@ export function lowerRows(op: RowOp, r: Recorder): void {
       break;
     case "mixStreams":
       inRows([op.x, op.y, op.weights], (piece) => mixStreams(op, piece, r));
+      break;
+    case "gateStreams":
+      inRows([op.x, op.keys, op.value], (piece) => gateStreams(op, piece, r));
       break;
     case "poolRows":
       inRows([op.out], (piece, first) => poolRows(op, piece, first, r));
@@ -143,6 +153,16 @@ function zero(out: Tensor, r: Recorder): void {
   });
 }
 
+function addBias({ bias }: AddBias, [x, out, ids]: Piece, r: Recorder): void {
+  const count = x.rows * x.columns;
+  r.dispatch({
+    kernel: "add_bias",
+    args: [count, x.columns, x.stride, bias.rows, bias.stride, ids ? 1 : 0, ids?.stride ?? 0, out.stride],
+    buffers: [input(x), input(bias.rows > 0 ? bias : x), input(ids ?? x), output(out)],
+    groups: [Math.ceil(count / 256)],
+  });
+}
+
 function gelu({ curve }: Gelu, [x, out]: Piece, r: Recorder): void {
   const count = x.rows * x.columns;
   r.dispatch({
@@ -202,6 +222,16 @@ function mixStreams({ streams }: MixStreams, [x, y, weights]: Piece, r: Recorder
     args: [count, y.columns, streams, y.stride, weights.stride, x.stride],
     buffers: [input(y), input(weights), output(x)],
     groups: [Math.ceil(count / 256)],
+  });
+}
+
+function gateStreams({ qWeight, kWeight, eps }: GateStreams, [x, keys, value]: Piece, r: Recorder): void {
+  const strides = [qWeight, kWeight, value, keys, x].map(({ stride }) => stride);
+  r.dispatch({
+    kernel: "gate_streams",
+    args: [qWeight.rows, value.columns, ...strides, floatBits(eps)],
+    buffers: [input(qWeight), input(kWeight), input(value), input(keys), output(x)],
+    groups: [x.rows * qWeight.rows],
   });
 }
 

@@ -35,7 +35,7 @@ afterAll(() => Promise.all([gpu, cpu].map((backend) => backend?.[Symbol.asyncDis
 
 test("the emulated kernels pass, with room for another GPU's rounding", () => {
   expect(results.filter(({ failure }) => failure !== undefined)).toEqual([]);
-  const inFloats = results.filter(({ name }) => !/(linear|expert) \((int8|mxfp4)\)/.test(name));
+  const inFloats = results.filter(({ name }) => !/(linear|[eE]xpert) \((int8|mxfp4)\)/.test(name));
   expect(inFloats.filter(({ error }) => error > 3e-6)).toEqual([]);
 });
 
@@ -60,7 +60,7 @@ test("it catches a kernel that is slightly wrong", async () => {
     error: expect.closeTo(0.002, 2),
     failure: expect.any(String),
   });
-  expect((await checkOf.get("rotate_pairs").run(wrong, cpu)).failure).toBeUndefined();
+  expect((await checkOf.get("sigmoid_gate").run(wrong, cpu)).failure).toBeUndefined();
 });
 
 test("an operation's error becomes the failure", async () => {

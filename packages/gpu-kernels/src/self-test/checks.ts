@@ -5,6 +5,7 @@ import {
   type Expert,
   FORMATS,
   type Linear,
+  OPERATIONS,
   type Op,
   type Sample,
   sampleOps,
@@ -74,7 +75,7 @@ function relativeError(got: Float32Array, want: Float32Array): number {
 }
 
 function toleranceOf({ kind, format, exact }: Variant): number {
-  const rounding = (kind === "linear" || kind === "expert") && format && !exact && FORMATS[format].inputRounding;
+  const rounding = "exact" in OPERATIONS[kind].fields && format && !exact && FORMATS[format].inputRounding;
   if (!rounding) return FLOAT;
   return rounding.levels > 127 ? ROUNDED_FINELY : ROUNDED_COARSELY;
 }

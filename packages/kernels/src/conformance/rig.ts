@@ -159,7 +159,7 @@ function addressesOf(op: Op): Address[] {
 }
 
 function outputsOf(op: Op): Tensor[] {
-  if (op.kind === "expert") return Array.from(op.slots, (slot) => rowsOf(op.out, slot, 1));
+  if ("slots" in op && op.kind !== "combine") return Array.from(op.slots, (slot) => rowsOf(op.out, slot, 1));
   const { fields }: Operation = OPERATIONS[op.kind];
   return Object.entries(op).flatMap(([key, operand]) => {
     const field = fields[key];

@@ -3,7 +3,9 @@ import assert from "node:assert/strict";
 import type { Tensor } from "../backend.ts";
 import type {
   Add,
+  AddBias,
   Combine,
+  GateStreams,
   Gelu,
   Glu,
   LayerNorm,
@@ -65,6 +67,31 @@ export const rowCases: Cases = {
       await assertAgrees(rig, op, relative(ELEMENTWISE / 4));
       await assertRowsIndependent(rig, op, ["x", "y"], ["out"]);
       await assertWorksInPlace(rig, op, ["x", "y"]);
+    }
+  },
+
+  async addBias(rig) {
+    for (const [i, [rows, columns]] of SHAPES.entries()) {
+      const [x, bias] = [rig.tensor(rows, columns), rig.tensor(3, columns)];
+      const ids = i % 2 ? rig.tensor(rows, 1, (r) => [2, 0, 3, 1, -1, Number.NaN][r % 6]) : undefined;
+      const op: AddBias = { kind: "addBias", x, bias, ids, out: rig.output(rows, columns) };
+      await assertAgrees(rig, op, relative(ELEMENTWISE / 4));
+      await assertWorksInPlace(rig, op, ["x"]);
+    }
+  },
+
+  async gateStreams(rig) {
+    for (const [i, [rows, width]] of SHAPES.slice(0, 5).entries()) {
+      const streams = [4, 1, 3][i % 3];
+      const [qWeight, kWeight] = [0, 1].map(() => rig.tensor(streams, width));
+      // A key of zeros has only eps to keep it finite.
+      const keys = rig.tensor(rows, streams * width, (r) => rig.noise([1, 3e-3, 0][r % 3]));
+      const [x, value] = [rig.tensor(rows, streams * width), rig.tensor(rows, width)];
+      const op: GateStreams = { kind: "gateStreams", qWeight, kWeight, value, keys, eps: 1e-5, x };
+      const alone = { ...op, value: rowsOf(value, 0, 1), keys: rowsOf(keys, 0, 1), x: rig.clone(rowsOf(x, 0, 1)) };
+      await rig.runBoth(op, alone);
+      assertClose(rig, x, relative(SUMMED), "gateStreams");
+      assertSameBits(rig.got(alone.x), rig.got(rowsOf(x, 0, 1)), "gateStreams: the first row by itself");
     }
   },
 

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import type { Tensor, Weights } from "../backend.ts";
 import { FORMATS, type WeightFormat } from "../formats.ts";
-import type { AbsorbKeys, ExpandValues, Expert, Linear, Op } from "../ops.ts";
+import type { AbsorbKeys, BiasedExpert, ExpandValues, Expert, Linear, Op } from "../ops.ts";
 import { VARIANTS } from "../samples.ts";
 import {
   assertAgrees,
@@ -89,6 +89,29 @@ async function expertShapes(rig: Rig, format: WeightFormat, exact: boolean): Pro
   }
 }
 
+/** Rounded inputs cost about 1% of a row's size, and a misplaced bias or pair 30% or more. */
+async function biasedExperts(rig: Rig, format: WeightFormat, exact: boolean): Promise<void> {
+  for (const [i, rows] of [1, 3, 9, 70].entries()) {
+    const [width, inner] = [[96, 160][i % 2], [160, 32][i % 2]];
+    const [x, out] = [rig.tensor(rows, width), rig.output(2 * rows, width)];
+    const ops = [0, 1].map(
+      (rank): BiasedExpert => ({
+        kind: "biasedExpert",
+        gateUp: randomWeights(rig, format, 2 * inner, width).weights,
+        down: randomWeights(rig, format, width, inner).weights,
+        bias: rig.tensor(1, 2 * inner),
+        slots: Uint32Array.from({ length: rows }, (_, row) => 2 * row + ((row + rank) % 2)),
+        ...{ x, out, limit: [1.5, 7, 0][i % 3], alpha: 1.702, exact },
+      }),
+    );
+    await rig.runBoth(...ops);
+    assertClose(rig, out, relative(exact ? SUMMED : 0.07), `biasedExpert on ${rows} rows`);
+    const alone = { ...ops[1], x: rowsOf(x, 0, 1), slots: Uint32Array.of(0), out: rig.output(1, width) };
+    await rig.run(alone);
+    assertSameBits(rig.got(alone.out), rig.got(rowsOf(out, 1, 1)), `biasedExpert: one of ${rows} rows by itself`);
+  }
+}
+
 async function checkQuantize(rig: Rig, { weights }: KnownWeights): Promise<void> {
   const { rows, columns } = weights;
   const [values, scales] = [rig.output(1, (rows * columns) / 4), rig.output(1, rows)];
@@ -133,6 +156,7 @@ function perVariant(
 export const weightCases: Cases = {
   ...perVariant("linear", "linear", linearShapes),
   ...perVariant("expert", "expert", expertShapes),
+  ...perVariant("biasedExpert", "biasedExpert", biasedExperts),
   ...perVariant("absorbKeys", "absorbKeys and expandValues", headProjections),
   ...perVariant("quantize", "quantize, byte for byte", async (rig, format) => {
     for (const [, rows, columns] of LINEAR_SHAPES) await checkQuantize(rig, randomWeights(rig, format, rows, columns));

@@ -5,9 +5,21 @@ import type { Op } from "../ops.ts";
 import { attend, attendChosen, choose, poolRows } from "./attention.ts";
 import { activate, gelu, sigmoid } from "./math.ts";
 import { HostMemory, row } from "./memory.ts";
-import { combine, elementwise, layerNorm, mix, mixStreams, rmsNorm, rotate, route, weighStreams } from "./rows.ts";
+import {
+  addBias,
+  combine,
+  elementwise,
+  gateStreams,
+  layerNorm,
+  mix,
+  mixStreams,
+  rmsNorm,
+  rotate,
+  route,
+  weighStreams,
+} from "./rows.ts";
 import { convolve, deltaRule } from "./sequence.ts";
-import { absorbKeys, expandValues, expert, linear, quantize } from "./weights.ts";
+import { absorbKeys, biasedExpert, expandValues, expert, linear, quantize } from "./weights.ts";
 
 /** The backend computes on the JavaScript thread, so it pauses this often to let reads and aborts through. */
 const PAUSE_EVERY_MS = 10;
@@ -115,16 +127,19 @@ function execute(op: Op): void {
 }
 
 const KERNELS = {
+  addBias,
   rmsNorm,
   layerNorm,
   rotate,
   weighStreams,
   mixStreams,
+  gateStreams,
   mix,
   quantize,
   linear,
   route,
   expert,
+  biasedExpert,
   combine,
   convolve,
   deltaRule,

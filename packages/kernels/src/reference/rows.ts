@@ -1,6 +1,17 @@
 // Operations that take each row by itself and read no weight matrix.
 import type { Tensor } from "../backend.ts";
-import type { Combine, LayerNorm, Mix, MixStreams, RmsNorm, Rotate, Route, WeighStreams } from "../ops.ts";
+import type {
+  AddBias,
+  Combine,
+  GateStreams,
+  LayerNorm,
+  Mix,
+  MixStreams,
+  RmsNorm,
+  Rotate,
+  Route,
+  WeighStreams,
+} from "../ops.ts";
 import { dot, inverseRms, sigmoid, softmax, softplus, times, total, weightedSum } from "./math.ts";
 import { part, row } from "./memory.ts";
 
@@ -10,6 +21,14 @@ export function elementwise(a: Tensor, b: Tensor, out: Tensor, f: (a: number, b:
     const right = row(b, r);
     const result = row(out, r);
     for (let c = 0; c < out.columns; c++) result[c] = f(left[c], right[c]);
+  }
+}
+
+export function addBias({ x, bias, ids, out }: AddBias): void {
+  for (let r = 0; r < x.rows; r++) {
+    const id = ids ? row(ids, r)[0] : 0;
+    const added = id >= 0 && id < bias.rows ? row(bias, Math.floor(id)) : undefined;
+    row(out, r).set(row(x, r).map((value, c) => value + (added?.[c] ?? 0)));
   }
 }
 
@@ -95,6 +114,19 @@ export function mixStreams({ streams: n, y, weights, x }: MixStreams): void {
         vectors,
         part(row(x, r), j, n),
       );
+  }
+}
+
+export function gateStreams({ qWeight, kWeight, value, keys, eps, x }: GateStreams): void {
+  for (let r = 0; r < x.rows; r++) {
+    for (let i = 0; i < qWeight.rows; i++) {
+      const [stream, key] = [x, keys].map((all) => part(row(all, r), i, qWeight.rows));
+      const [q, k] = [row(qWeight, i), row(kWeight, i)];
+      const sum = total(times(key.length, (c) => stream[c] * q[c] * k[c] * key[c]));
+      const d = (sum * inverseRms(stream, eps) * inverseRms(key, eps)) / Math.sqrt(key.length);
+      const gate = sigmoid((d < 0 ? -1 : 1) * Math.sqrt(Math.max(Math.abs(d), 1e-6)));
+      weightedSum([1, gate], [stream, row(value, r)], stream);
+    }
   }
 }
 

@@ -1,8 +1,8 @@
 // The operations that read a weight matrix.
 import type { Address, Weights } from "../backend.ts";
 import { FORMATS, rowOffsets } from "../formats.ts";
-import type { AbsorbKeys, ExpandValues, Expert, Linear, Quantize } from "../ops.ts";
-import { accumulate, activate, dot, times } from "./math.ts";
+import type { AbsorbKeys, BiasedExpert, ExpandValues, Expert, Linear, Quantize } from "../ops.ts";
+import { accumulate, activate, dot, sigmoid, times } from "./math.ts";
 import { bufferOf, part, row } from "./memory.ts";
 
 /** Returns a function that gives one row as float32. Each call overwrites the result of the one before. */
@@ -41,6 +41,22 @@ export function expert(op: Expert): void {
   multiply(op.gate, zs, gates);
   multiply(op.up, zs, ups);
   const hidden = gates.map((gate, i) => gate.map((g, c) => activate(g, ups[i][c], op.activation)));
+  const outs = slots.map((slot) => row(op.out, slot));
+  multiply(op.down, hidden, outs);
+}
+
+export function biasedExpert(op: BiasedExpert): void {
+  const slots = Array.from(op.slots);
+  const [bias, limit] = [row(op.bias, 0), op.limit || Number.POSITIVE_INFINITY];
+  const zs = slots.map((slot) => row(op.x, Math.floor(slot / (op.out.rows / op.x.rows))));
+  const pairs = slots.map(() => new Float32Array(op.gateUp.rows));
+  multiply(op.gateUp, zs, pairs);
+  const hidden = pairs.map((values) =>
+    new Float32Array(op.down.columns).map((_, i) => {
+      const [g, u] = [2 * i, 2 * i + 1].map((c) => Math.min(values[c] + bias[c], limit));
+      return (Math.max(u, -limit) + 1) * g * sigmoid(op.alpha * g);
+    }),
+  );
   const outs = slots.map((slot) => row(op.out, slot));
   multiply(op.down, hidden, outs);
 }

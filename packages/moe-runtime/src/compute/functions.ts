@@ -37,6 +37,11 @@ export function addTo(x: Value, y: Tensor, scale = 1): Value {
   return x;
 }
 
+export function addBias(x: Value, bias: Tensor): Value {
+  x.queue.record({ kind: "addBias", x, bias, out: x });
+  return x;
+}
+
 export function scaled(x: Value, scale: number): Value {
   if (scale === 1) return x;
   const out = like(x);

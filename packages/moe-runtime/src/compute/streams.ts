@@ -51,3 +51,15 @@ export function collapse(x: Value, pre: Tensor): Value {
 export function mixStreams(x: Value, y: Tensor, { pre, weights }: Connection): void {
   x.queue.record({ kind: "mixStreams", streams: pre.columns, x, y, weights });
 }
+
+/** Adds `value` to each stream, by a gate that opens as the stream agrees with its key. */
+export function gateStreams(
+  x: Value,
+  keys: Tensor,
+  value: Tensor,
+  qWeight: Tensor,
+  kWeight: Tensor,
+  eps: number,
+): void {
+  x.queue.record({ kind: "gateStreams", x, keys, value, qWeight, kWeight, eps });
+}

@@ -21,6 +21,7 @@ import type { Store } from "../weights/store.ts";
 import type { TrunkMemory } from "../weights/trunk.ts";
 import type { ExpertSupply } from "./supply.ts";
 import type { ImageOptions, TowerRunner } from "./tower-runner.ts";
+import type { ReadTables } from "./tables.ts";
 
 /** Totals since the model was loaded. */
 export interface ReadStats {
@@ -43,6 +44,7 @@ interface EngineParts {
   readonly trunk: TrunkMemory;
   readonly supply: ExpertSupply;
   readonly tower?: TowerRunner;
+  readonly readTables: ReadTables;
   readonly trace?: Trace;
   /** Frees all of these but the backend. */
   close(): Promise<void>;
@@ -126,8 +128,13 @@ export class Engine implements AsyncDisposable {
     using _values = this.#scratch.scope();
     const queue = new Queue(backend, this.#scratch, exact, signal);
     const barrier = new Barrier(experts, supply, hooks);
-    const pass = new Pass(segments, queue, barrier, (table, ids) =>
-      readEmbeddings(store, table, ids, signal, hooks.onFailure),
+    const tables = this.parts.readTables(segments, { signal, ...hooks });
+    const pass = new Pass(
+      segments,
+      queue,
+      barrier,
+      (table, ids) => readEmbeddings(store, table, ids, signal, hooks.onFailure),
+      tables,
     );
     try {
       const weights = { layers: trunk.layers(queue), output: trunk.output };
@@ -137,7 +144,7 @@ export class Engine implements AsyncDisposable {
       const width = logits.columns;
       return Array.from({ length: logits.rows }, (_, row) => values.subarray(row * width, (row + 1) * width));
     } finally {
-      await Promise.allSettled([queue.settle(), barrier.guessing]);
+      await Promise.allSettled([queue.settle(), barrier.guessing, ...tables]);
       await supply.endPass();
       trace?.span("pass", startMs, performance.now(), { rows, promptRows, tokens: generated });
     }

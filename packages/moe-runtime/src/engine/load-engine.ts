@@ -21,6 +21,7 @@ import { refuseUnusedWeights } from "../weights/unused.ts";
 import { Engine } from "./engine.ts";
 import { ExpertSupply } from "./supply.ts";
 import { TowerRunner } from "./tower-runner.ts";
+import { openTables } from "./tables.ts";
 
 export type EngineOptions = MemoryOptions &
   Pick<LoadOptions, "exact" | "drives" | "trunkCopy" | "signal" | "trace" | "onPlan" | "onProgress">;
@@ -89,6 +90,7 @@ export async function startEngine(
   }
 
   try {
+    const readTables = await openTables(store, architecture.tables);
     const parts = partsOf(architecture, exact, (name) => store.tensor(name).dtype);
     const footprint = await footprintOf(architecture, parts, store.expertBytes);
     const plan = {
@@ -111,7 +113,20 @@ export async function startEngine(
     if (plan.wired === "experts") await supply.wire();
     held.unshift(new PressureWatcher(plan, (bytes) => supply.yield(bytes), options.onWarning));
     trace?.span("load", startMs, performance.now());
-    return new Engine({ architecture, backend, exact, store, footprint, plan, trunk, supply, tower, trace, close });
+    return new Engine({
+      architecture,
+      backend,
+      exact,
+      store,
+      footprint,
+      plan,
+      trunk,
+      supply,
+      tower,
+      readTables,
+      trace,
+      close,
+    });
   } catch (error) {
     await close();
     throw error;

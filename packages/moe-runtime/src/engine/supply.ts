@@ -218,17 +218,15 @@ export class ExpertSupply implements Supply, Disposable {
   #hold(lease: ExpertLease, matrices: HostExpert, queue: Queue): Held {
     const copy = this.#slots?.copy(lease.parts, queue);
     const place = copy ?? this.host;
-    const [gate, up, down] = [matrices.gate, matrices.up, matrices.down].map(
-      ({ values, scales, ...shape }): Weights => ({
-        ...shape,
-        values: place.address(values),
-        scales: scales && place.address(scales),
-      }),
-    );
+    const placed = Object.entries(matrices).map(([role, { values, scales, ...shape }]): [string, Weights] => [
+      role,
+      { ...shape, values: place.address(values), scales: scales && place.address(scales) },
+    ]);
+    const weights = Object.fromEntries(placed) as ExpertWeights;
     // A GPU's slots and wired buffers have one size, whatever they hold.
     const hasSlot = this.#slots !== undefined || this.#isReserved;
     const byteLength = hasSlot ? this.store.expertBytes : sum(lease.parts.map(({ length }) => length));
-    return { weights: { gate, up, down }, byteLength, isCopy: copy !== undefined, release: (copy ?? lease).release };
+    return { weights, byteLength, isCopy: copy !== undefined, release: (copy ?? lease).release };
   }
 
   [Symbol.dispose](): void {

@@ -5,6 +5,7 @@ import { Scratch } from "../compute/scratch.ts";
 import type { Architecture } from "../models/architecture.ts";
 import { towerScratchBytes } from "../models/tower.ts";
 import type { Tower } from "../models/tower-config.ts";
+import { sum } from "../numbers.ts";
 import { Barrier, type Supply } from "../pass/barrier.ts";
 import { forward } from "../pass/forward.ts";
 import { Pass } from "../pass/pass.ts";
@@ -25,7 +26,7 @@ export interface Footprint {
   /** The values of one row in a pass, and of one row of logits. */
   readonly rowBytes: number;
   readonly logitBytes: number;
-  /** What a row costs outside those values: its embedding on the way in. */
+  /** What a row costs outside those values: its embedding and its rows of tables on the way in. */
   readonly rowOverheadBytes: number;
   /** The widest input of a product, which the kernels pack a few rows at a time. */
   readonly packedRowBytes: number;
@@ -52,7 +53,7 @@ export async function footprintOf(architecture: Architecture, parts: Parts, expe
     draftRowBytes: logBytes,
     rowBytes: Math.ceil(peakBytes / DRY_ROWS),
     logitBytes,
-    rowOverheadBytes: 4 * embedding.columns,
+    rowOverheadBytes: 4 * (embedding.columns + sum(tableWidths(architecture))),
     packedRowBytes: 4 * widestInput,
     expertBytes: expertBytes ?? (experts.layers.length > 0 ? experts.assumedBytes : 0),
     expertCount: experts.layers.length * experts.count,
@@ -73,6 +74,10 @@ export function imageBytesOf(tower: Tower, tokens: number): number {
     (16 * config.qkv_hidden_size) / config.vt_num_attention_heads +
     64 * config.patch_size ** 2;
   return weights + towerScratchBytes(tower, tokens) + tokens * tokenBytes;
+}
+
+function tableWidths({ tables }: Architecture): number[] {
+  return tables?.matrices.map(({ columns }) => columns * tables.rowsPerToken) ?? [];
 }
 
 /** Runs the model's own forward pass on a backend that does nothing, so the plan cannot drift from the model. */
@@ -98,10 +103,11 @@ async function dryRun(
   const segment = { sequence, tokens: Array(DRY_ROWS).fill(0), logitRows: 1, draftRows: 1 };
   const at = { memory, byteOffset: 0 };
   const readRows = async ({ columns }: Matrix): Promise<Float32Array> => new Float32Array(DRY_ROWS * columns);
+  const tables = tableWidths(architecture).map(async (columns) => new Float32Array(DRY_ROWS * columns));
   await forward(
     architecture,
     { layers: parts.layers.map((part) => part.bind(at)), output: parts.output.bind(at) },
-    new Pass([segment], queue, new Barrier(architecture.experts, supply), readRows),
+    new Pass([segment], queue, new Barrier(architecture.experts, supply), readRows, tables),
   );
   await queue.finish();
   return { peakBytes: scratch.peakBytes, widestInput, logBytes: sequence.logBytes };

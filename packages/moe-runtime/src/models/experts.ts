@@ -1,12 +1,12 @@
 // The ways in which checkpoints arrange an expert's three matrices.
 import type { ExpertPart } from "@k3-engine/expert-store";
 import { weightBytes } from "@k3-engine/kernels";
-import type { ExpertsSpec, HostExpert, HostWeights } from "../weights/model-weights.ts";
-import { FLOATS, type Storage, storedFormat, storedTensors } from "../weights/storage.ts";
+import type { ExpertsSpec, HostWeights } from "../weights/model-weights.ts";
+import { FLOATS, PACKED_MXFP4, type Storage, storedFormat, storedTensors } from "../weights/storage.ts";
 import type { Names } from "./names.ts";
 
 type Arrangement = Pick<ExpertsSpec, "parts" | "assemble" | "assumedBytes">;
-type Role = keyof HostExpert;
+type Role = "gate" | "up" | "down";
 
 export interface ExpertShape {
   readonly count: number;
@@ -77,6 +77,29 @@ export function fusedExperts(
       gate: matrix("gate", gateUp.subarray(0, gateUp.length / 2), gateUpType),
       up: matrix("up", gateUp.subarray(gateUp.length / 2), gateUpType),
       down: matrix("down", down, downType),
+    }),
+  };
+}
+
+/** gpt-oss's MXFP4: a layer's experts share each tensor, and one matrix has the rows of gate and up by turns. */
+export function interleavedExperts(module: (layer: number) => Names, shape: ExpertShape): Arrangement {
+  const gateUp = { format: "mxfp4", rows: 2 * shape.innerWidth, columns: shape.width } as const;
+  const down = { format: "mxfp4", ...dimensions(shape, "down") } as const;
+  return {
+    assumedBytes: assumedBytes(shape, PACKED_MXFP4),
+    parts: (layer, slice): ExpertPart[] =>
+      Object.entries({ gate_up_proj: gateUp, down_proj: down }).flatMap(([name, { rows, columns }]) => [
+        {
+          name: module(layer).of(`${name}_blocks`),
+          dtypes: ["U8"],
+          shape: [shape.count, rows, columns / 32, 16],
+          slice,
+        },
+        { name: module(layer).of(`${name}_scales`), dtypes: ["U8"], shape: [shape.count, rows, columns / 32], slice },
+      ]),
+    assemble: (parts) => ({
+      gateUp: { ...gateUp, values: parts[0], scales: parts[1] },
+      down: { ...down, values: parts[2], scales: parts[3] },
     }),
   };
 }

@@ -48,6 +48,16 @@ const MISTAKES = {
     "leaves out the LayerNorm's bias": inOps("layerNorm", () => ({ bias: undefined })),
     "never lets a query choose itself": inOps("choose", ({ start }) => ({ start: Math.max(0, start - 1) })),
   },
+  "gpt-oss": {
+    "leaves out the sinks": inOps("attend", () => ({ sinks: undefined })),
+    "truncates YaRN's ramp": inConfig(({ rope_scaling }) => Object.assign(rope_scaling, { truncate: true })),
+    "leaves the query's own position out of the window's length": inConfig((config) => config.sliding_window++),
+  },
+  "deepseek-v4.1-flash": {
+    "lets later indexers choose outside the candidates": inOps("choose", () => ({ within: undefined })),
+    "rotates the first channels": inOps("rotate", ({ before }) => ({ before: 0, after: before })),
+    "pads n-grams with another token": inConfig((config) => config.engram_pad_token_id++),
+  },
   "glm-5.3": {
     "rotates halves and not adjacent pairs": inOps("rotate", () => ({ adjacent: false })),
     "rotates the indexer's last channels": inOps("rotate", ({ after }) => after && { before: after, after: 0 }),

@@ -6,9 +6,14 @@ import type { Architecture } from "./architecture.ts";
 import { LIMITS } from "./config.ts";
 import { decoder } from "./decoder.ts";
 import { DECODER_TYPES, decoderConfig } from "./decoder-config.ts";
+import { deepseek } from "./deepseek.ts";
+import { deepseekConfig } from "./deepseek-config.ts";
+import type { Vocabulary } from "./engram.ts";
 import { glm } from "./glm.ts";
 import { glmConfig, glmFlashConfig } from "./glm-config.ts";
 import { glmFlash } from "./glm-flash.ts";
+import { gptOss } from "./gpt-oss.ts";
+import { gptOssConfig } from "./gpt-oss-config.ts";
 import { kimi } from "./kimi.ts";
 import { k3Config, k31Config, kimiLinearConfig } from "./kimi-config.ts";
 
@@ -19,7 +24,7 @@ const unquantized = z.looseObject({
   quantization_config: z.null("expected none: use the model's BF16 release").optional(),
 });
 
-function schemas(tensorNames: TensorNames): Map<unknown, z.ZodType<Architecture>> {
+function schemas(tensorNames: TensorNames, vocabulary: Vocabulary): Map<unknown, z.ZodType<Architecture>> {
   const family = decoderConfig.transform(async (config) => decoder(config, await tensorNames()));
   const kimiLinear = unquantized.pipe(kimiLinearConfig).transform(async (config) => {
     const isRenamed = (await tensorNames()).includes("model.layers.0.block_sparse_moe.up_proj.weight");
@@ -32,6 +37,8 @@ function schemas(tensorNames: TensorNames): Map<unknown, z.ZodType<Architecture>
       z.object({ text_config: k31Config }).transform((config) => kimi({ ...config.text_config, isK3: true })),
     ],
     ["kimi_linear", kimiLinear],
+    ["gpt_oss", gptOssConfig.transform(gptOss)],
+    ["deepseek_v41", deepseekConfig.transform(async (config) => deepseek(config, await tensorNames(), vocabulary))],
     ["glm5_next", glmFlashConfig.transform(async (config) => glmFlash(config, await tensorNames()))],
     ["glm_moe_dsa", glmConfig.transform(async (config) => glm(config, await tensorNames()))],
     ...DECODER_TYPES.map((type) => [type, family] as const),
@@ -39,9 +46,14 @@ function schemas(tensorNames: TensorNames): Map<unknown, z.ZodType<Architecture>
 }
 
 /** The architecture that a parsed `config.json` describes. `source` names the config in messages. */
-export async function architectureOf(config: unknown, source: string, tensorNames: TensorNames): Promise<Architecture> {
+export async function architectureOf(
+  config: unknown,
+  source: string,
+  tensorNames: TensorNames,
+  vocabulary: Vocabulary = async () => [],
+): Promise<Architecture> {
   const type = (config as { model_type?: unknown } | null)?.model_type;
-  const byType = schemas(tensorNames);
+  const byType = schemas(tensorNames, vocabulary);
   const schema = byType.get(type);
   if (!schema) {
     const found = type === undefined ? "has no model_type" : `has the unknown model_type ${quote(type)}`;

@@ -1,12 +1,14 @@
-import type { Tensor, Weights } from "@k3-engine/kernels";
-import { linear } from "../compute/functions.ts";
+import type { BiasedExpert, Expert, Op, Tensor, Weights } from "@k3-engine/kernels";
+import { addBias, linear } from "../compute/functions.ts";
 import type { Queue, Value } from "../compute/queue.ts";
 import { rowsOf } from "../compute/views.ts";
 import type { ExpertsSpec } from "../weights/model-weights.ts";
 
 export interface Router {
   readonly gate: Weights;
-  readonly scoring: "sigmoid" | "softmax";
+  readonly logitBias?: Tensor;
+  readonly scoring: Op<"route">["scoring"];
+  /** It picks the experts, and stays out of their weights. */
   readonly bias?: Tensor;
   readonly renormalize: boolean;
   readonly scale: number;
@@ -19,7 +21,8 @@ export interface Routes {
   readonly weights: Value;
 }
 
-export type ExpertWeights = Readonly<Record<"gate" | "up" | "down", Weights>>;
+/** As its `ExpertsSpec` assembles them. */
+export type ExpertWeights = Pick<Expert, "gate" | "up" | "down"> | Pick<BiasedExpert, "gateUp" | "down">;
 
 export type Apply = (expert: ExpertWeights, slots: number[]) => void;
 
@@ -82,12 +85,31 @@ export class Barrier {
   }
 
   /** For each row of `x`, the weighted sum of its experts' outputs. */
-  async apply({ layer, ids, weights }: Routes, x: Value): Promise<Value> {
+  async apply(routes: Routes, x: Value): Promise<Value> {
+    const { activation } = this.spec;
+    return combine(await this.#compute(routes, x, () => ({ kind: "expert", activation })), routes);
+  }
+
+  /** The same for the kernels' `biasedExpert`. The biases have a row for each expert. */
+  async applyBiased(
+    routes: Routes,
+    x: Value,
+    biases: Record<"gateUp" | "down", Tensor>,
+    alpha: number,
+  ): Promise<Value> {
+    const common = { kind: "biasedExpert", limit: this.spec.activation.limit ?? 0, alpha } as const;
+    const out = await this.#compute(routes, x, (expert) => ({ ...common, bias: rowsOf(biases.gateUp, expert, 1) }));
+    x.queue.record({ kind: "addBias", x: out, bias: biases.down, ids: x.queue.write(routes.ids, 1), out });
+    return combine(out, routes);
+  }
+
+  /** Each slot's output. */
+  async #compute({ layer, ids }: Routes, x: Value, fieldsOf: (expert: number) => Partial<Op>): Promise<Value> {
     const { queue } = x;
     const outputs = queue.value(ids.length, x.columns);
-    const common = { x, activation: this.spec.activation, exact: queue.exact, out: outputs };
-    const apply: Apply = (expert, slots) =>
-      queue.record({ kind: "expert", slots: Uint32Array.from(slots), ...expert, ...common });
+    const common = { x, exact: queue.exact, out: outputs };
+    const apply: Apply = (weights, slots) =>
+      queue.record({ ...fieldsOf(ids[slots[0]]), slots: Uint32Array.from(slots), ...weights, ...common } as Op);
     const fail: Fail = (error, slots) => {
       if (!this.hooks.onFailure) throw error;
       for (const slot of slots) {
@@ -96,15 +118,20 @@ export class Barrier {
       }
     };
     await this.supply.deliver(layer, ids, queue, apply, fail);
-    const out = queue.value(x.rows, x.columns);
-    queue.record({ kind: "combine", slots: outputs, weights, out });
-    return out;
+    return outputs;
   }
 
-  #choose(x: Value, { gate, ...router }: Router): { ids: Promise<Float32Array>; weights: Value } {
+  #choose(x: Value, { gate, logitBias, ...router }: Router): { ids: Promise<Float32Array>; weights: Value } {
     const { queue } = x;
     const [ids, weights] = [queue.value(x.rows, this.spec.perToken), queue.value(x.rows, this.spec.perToken)];
-    queue.record({ kind: "route", logits: linear(x, gate), ...router, ids, weights });
+    const logits = logitBias ? addBias(linear(x, gate), logitBias) : linear(x, gate);
+    queue.record({ kind: "route", logits, ...router, ids, weights });
     return { ids: queue.read(ids), weights };
   }
+}
+
+function combine(slots: Value, { weights }: Routes): Value {
+  const out = slots.queue.value(weights.rows, slots.columns);
+  slots.queue.record({ kind: "combine", slots, weights, out });
+  return out;
 }

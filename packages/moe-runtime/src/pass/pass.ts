@@ -36,6 +36,7 @@ export class Pass {
     readonly queue: Queue,
     readonly experts: Barrier,
     private readonly readRows: (table: Matrix, ids: readonly number[]) => Promise<Float32Array>,
+    private readonly tables: readonly Promise<Float32Array>[] = [],
   ) {
     let rows = 0;
     this.#segments = segments.map((segment) => {
@@ -60,6 +61,12 @@ export class Pass {
     const rows = await this.readRows(table, this.tokens);
     placeEmbedded(this.#segments, rows, table.columns);
     return this.queue.write(rows, table.columns);
+  }
+
+  /** Each token's rows of one of the model's n-gram tables, side by side. */
+  async tableRows(table: number): Promise<Value> {
+    const rows = await this.tables[table];
+    return this.queue.write(rows, rows.length / this.#rows);
   }
 
   /** Values of these widths, which `dropValues` leaves. */

@@ -41,6 +41,24 @@ export function startOf({ origin, sequence }: Segment): number {
   return origin?.length ?? sequence.length;
 }
 
+/** For each row of a pass, its token and then those before it, up to `longest` in all. */
+export function ngramsOf(segments: readonly Segment[], longest: number): number[][] {
+  function tokenAt(segment: Segment, position: number): number {
+    if (position >= startOf(segment)) return segment.tokens[position - startOf(segment)];
+    const source = segment.origin?.sequence ?? segment.sequence;
+    // A snapshot gets its tokens only when the pass that takes it ends.
+    const parent =
+      segment.origin && segments.find(({ snapshots }) => snapshots?.some(({ sequence }) => sequence === source));
+    return parent ? tokenAt(parent, position) : source.tokens[position];
+  }
+  return segments.flatMap((segment) =>
+    segment.tokens.map((_, row) => {
+      const position = startOf(segment) + row;
+      return Array.from({ length: Math.min(longest, position + 1) }, (_, back) => tokenAt(segment, position - back));
+    }),
+  );
+}
+
 export function isPrompt({ sequence, tokens, draftRows = 0 }: Segment): boolean {
   return sequence.length === 0 || tokens.length - draftRows > 1;
 }

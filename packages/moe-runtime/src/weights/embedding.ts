@@ -1,10 +1,11 @@
+import { FORMATS } from "@k3-engine/kernels";
 import { forEachLimited } from "../concurrency.ts";
 import type { Matrix } from "./spec.ts";
-import { decodeFloats } from "./storage.ts";
+import { storedFormat } from "./storage.ts";
 import type { Store } from "./store.ts";
 
 /**
- * Reads the tokens' embedding rows from disk. K3's table is 2.35 GB, of which a token needs 14 KB.
+ * Reads the tokens' rows of a table on disk. K3's embedding is 2.35 GB, of which a token needs 14 KB.
  * With `onFailure`, a row that cannot be read stays zero.
  */
 export async function readEmbeddings(
@@ -14,23 +15,28 @@ export async function readEmbeddings(
   signal?: AbortSignal,
   onFailure?: (row: number, error: unknown) => void,
 ): Promise<Float32Array> {
-  const { dtype, byteLength: tableBytes } = store.tensor(table.name);
-  const byteLength = tableBytes / table.rows;
+  const tensors = table.needs.map(({ name }) => store.tensor(name));
+  const format = FORMATS[storedFormat(table.storage, tensors[0].dtype)];
   const values = new Float32Array(tokens.length * table.columns);
   const rowsByToken = new Map<number, number[]>(tokens.map((token) => [token, []]));
   for (const [row, token] of tokens.entries()) rowsByToken.get(token)?.push(row);
 
   await forEachLimited([...rowsByToken], { limit: 32, signal }, async ([token, rows], signal) => {
-    const read = store.readTensor(table.name, { offset: token * byteLength, byteLength }, { signal });
-    const lease = await read.catch((error) => {
+    const reads = tensors.map(({ name, byteLength: tableBytes }) => {
+      const byteLength = tableBytes / table.rows;
+      return store.readTensor(name, { offset: token * byteLength, byteLength }, { signal });
+    });
+    try {
+      const [stored, scales = stored] = await Promise.all(reads);
+      for (const row of rows) {
+        format.decode(stored.bytes, scales.bytes, values.subarray(row * table.columns, (row + 1) * table.columns));
+      }
+    } catch (error) {
       if (!onFailure || signal.aborted) throw error;
       for (const row of rows) onFailure(row, error);
-    });
-    if (!lease) return;
-    for (const row of rows) {
-      decodeFloats(lease.bytes, dtype, values.subarray(row * table.columns, (row + 1) * table.columns));
+    } finally {
+      await Promise.allSettled(reads.map(async (read) => (await read).release()));
     }
-    lease.release();
   });
   return values;
 }

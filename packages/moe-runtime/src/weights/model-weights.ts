@@ -9,7 +9,7 @@ export interface HostWeights extends Pick<Weights, "format" | "rows" | "columns"
   readonly scales?: Uint8Array;
 }
 
-export type HostExpert = Record<"gate" | "up" | "down", HostWeights>;
+export type HostExpert = Record<"gate" | "up" | "down", HostWeights> | Record<"gateUp" | "down", HostWeights>;
 
 /** The routed experts of a model: the weights that stay on disk. */
 export interface ExpertsSpec extends ExpertLayout {
@@ -21,17 +21,32 @@ export interface ExpertsSpec extends ExpertLayout {
   assemble(parts: readonly Uint8Array[], dtypes: readonly string[]): HostExpert;
 }
 
+/** The rows of a table that a token reads. `ngram` has that token and then those before it, as far as there are any. */
+export type NgramHash = (table: number, ngram: readonly number[]) => number[];
+
+/** Tables that stay on disk. Their rows follow from token ids alone, so a pass reads them before its layers ask. */
+export interface TablesSpec {
+  readonly matrices: readonly Matrix[];
+  /** The most tokens of an n-gram. */
+  readonly longest: number;
+  /** Of each table. */
+  readonly rowsPerToken: number;
+  open(): Promise<NgramHash>;
+}
+
 export interface ModelWeights<Layer = unknown, Output = unknown> {
   readonly embedding: Matrix;
+  readonly tables?: TablesSpec;
   readonly layers: readonly Layer[];
   readonly output: Output;
   readonly experts: ExpertsSpec;
 }
 
-export function layoutOf({ embedding, layers, output, experts }: ModelWeights): StoreLayout {
+export function layoutOf({ embedding, tables, layers, output, experts }: ModelWeights): StoreLayout {
+  const onDisk = [embedding, ...(tables?.matrices ?? [])];
   return {
-    tensors: [...new Set(weightsIn([embedding, layers, output]))].flatMap((spec) => spec.needs),
+    tensors: [...new Set(weightsIn([onDisk, layers, output]))].flatMap((spec) => spec.needs),
     experts,
-    tables: [embedding.name],
+    tables: onDisk.flatMap(({ needs }) => needs.map(({ name }) => name)),
   };
 }
