@@ -1,7 +1,7 @@
 // What Moonshot's own processor and model compute on fixtures/vision, and towers of other sizes and weights.
 import { readFileSync } from "node:fs";
 import type { ChatRequest, ImagePart, Pixels } from "@k3-engine/tokenizer";
-import { bytesOf, trunkTensor } from "../packages/diagnostics/src/synthetic/values.ts";
+import { bytesOf, trunkTensors } from "../packages/diagnostics/src/synthetic/values.ts";
 import { type Tower, towerOf } from "../packages/moe-runtime/src/models/tower-config.ts";
 import { weightsIn } from "../packages/moe-runtime/src/weights/spec.ts";
 import { fixture } from "./fixtures.ts";
@@ -54,7 +54,7 @@ export function towerWith(keys: Record<string, number>): Tower {
 
 /** The pieces of a safetensors file with seeded random weights for the tower. */
 export function* syntheticTower({ input, layers, output }: Tower): Generator<Uint8Array> {
-  const tensors = weightsIn([input, layers, output]).map(trunkTensor);
+  const tensors = weightsIn([input, layers, output]).flatMap(trunkTensors);
   let end = 0;
   const entries = tensors.map(({ name, dtype, shape }) => {
     const start = end;

@@ -57,7 +57,8 @@ export function addBenchCommands(bench: Command): void {
 function addRehearsal(bench: Command): void {
   const command = bench
     .command("rehearsal")
-    .description("time K3's full shape with synthetic weights, to try a machine before the download")
+    .description("time a model's full shape with synthetic weights, to try a machine before the download")
+    .argument("[model]", "a folder or a hub name, of which only the config is needed (default: Kimi K3)")
     .addOption(
       new Option("--paced <rates>", "simulate drives in memory, at so much a second, such as 13.6GB,7.1GB")
         .argParser(listOf(rate))
@@ -70,6 +71,7 @@ function addRehearsal(bench: Command): void {
     )
     .option("--tokens <n>", "tokens of decode to time, or 0 for none", wholeNumber(0, 2 ** 16), 16)
     .option("--warm-up <n>", "tokens to decode before those (default: enough to fill the cache)", wholeNumber(0, 4096))
+    .option("--depth <n>", "positions of made-up context before decode (default: 0)", wholeNumber(0, 2 ** 20))
     .option("--drafts <n>", "drafts in each timed pass of decode, all accepted (default: none)", wholeNumber(1, 64))
     .option(
       "--sequences <n,...>",
@@ -78,12 +80,12 @@ function addRehearsal(bench: Command): void {
     )
     .option("--sequence-prompt <n>", "the prompt of each of those, in tokens (default: 1)", wholeNumber(1, 2 ** 14))
     .option("--sequence-tokens <n>", "the tokens that each of those generates (default: 4)", wholeNumber(1, 4096))
-    .addOption(new Option("--preset <name>", "the model's sizes").choices(["release", "tiny"]).default("release"))
-    .option("--layers <n>", "fewer layers, for a small machine (default: K3's 93)", wholeNumber(2, 93))
+    .addOption(new Option("--preset <name>", "K3's sizes").choices(["release", "tiny"]).default("release"))
+    .option("--layers <n>", "fewer layers, for a small machine (default: all)", wholeNumber(2, 93))
     .addOption(scratchSize("3GB"))
     .option("--routes <file>", "a recording of routes to replay (default: generated ones)")
     .option("--json", "print one JSON object a line, for each result")
-    .action(async (flags) => (await actions()).rehearsal(flags));
+    .action(async (model, flags) => (await actions()).rehearsal(model, flags));
   engineFlags(command, {
     drive: "a writable folder on a drive to use; repeatable",
     context: false,

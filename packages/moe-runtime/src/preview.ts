@@ -1,3 +1,4 @@
+import { type WeightFormat, weightBytes } from "@k3-engine/kernels";
 import { type LoadOptions, readLoadOptions, type WithSizes } from "./load-options.ts";
 import { planFor } from "./memory/card-plan.ts";
 import { footprintOf } from "./memory/footprint.ts";
@@ -6,13 +7,20 @@ import { type BackendMemory, type MemoryOptions, wishesOf } from "./memory/wishe
 import { ModelFiles, type ModelInfo } from "./model-info.ts";
 import { kimi } from "./models/kimi.ts";
 import { configOf } from "./models/kimi-sizes.ts";
-import { partsOf } from "./weights/part.ts";
+import { sum } from "./numbers.ts";
+import { type Parts, partsOf } from "./weights/part.ts";
+import { Matrix } from "./weights/spec.ts";
+import { storedFormat } from "./weights/storage.ts";
 import { copyFolderOf } from "./weights/trunk-copy.ts";
 
 /** What a model would need, before any weight is read. */
 export interface Preview {
   /** The whole trunk in memory, whether or not it fits. */
   readonly trunkBytes: number;
+  /** Of the n-gram tables, which stay on disk. */
+  readonly tableBytes: number;
+  /** What most of the trunk has in memory, and what the experts have. */
+  readonly formats: Readonly<Record<"trunk" | "experts", WeightFormat>>;
   /** Where the int8 trunk would be saved, if there is room. */
   readonly trunkCopyFolder: string | undefined;
   /** A sequence's state before its first token, and what a token of context adds. */
@@ -28,7 +36,7 @@ export interface Preview {
   plan(options?: WithSizes<MemoryOptions> & { backend?: BackendMemory }): Promise<MemoryPlan>;
 }
 
-/** Sizes up a model from its config, taking its weights to be BF16. Without one, it is Kimi K3 as released. */
+/** Sizes up a model from its config, taking its floats to be BF16. Without one, it is Kimi K3 as released. */
 export async function previewModel(
   info?: ModelInfo,
   options: Pick<LoadOptions, "exact" | "trunkCopy"> = {},
@@ -37,13 +45,16 @@ export async function previewModel(
   const architecture = info
     ? ModelFiles.of(info).architecture
     : kimi({ ...configOf({ preset: "release" }), isK3: true });
-  const footprint = await footprintOf(
-    architecture,
-    partsOf(architecture, exact, () => "BF16"),
+  const parts = partsOf(architecture, exact, () => "BF16");
+  const footprint = await footprintOf(architecture, parts);
+  const { layers, count, perToken, assumedFormat } = architecture.experts;
+  const tables = (architecture.tables?.matrices ?? []).map(({ storage, rows, columns }) =>
+    weightBytes(storedFormat(storage), rows, columns),
   );
-  const { layers, count, perToken } = architecture.experts;
   return {
     trunkBytes: footprint.layerBytes.reduce((a, b) => a + b, footprint.outputBytes),
+    tableBytes: sum(tables.map(({ values, scales }) => values + scales)),
+    formats: { trunk: commonestFormat(parts), experts: assumedFormat },
     trunkCopyFolder: copyFolderOf(architecture, exact, trunkCopy),
     sequenceBytes: footprint.sequenceBytes,
     tokenBytes: footprint.tokenBytes,
@@ -53,4 +64,13 @@ export async function previewModel(
       return planFor(footprint, await wishesOf(footprint, wanted, architecture.contextLimit, backend));
     },
   };
+}
+
+function commonestFormat({ layers, output }: Parts): WeightFormat {
+  const counts = new Map<WeightFormat, number>();
+  for (const matrix of [...layers, output].flatMap(({ specs }) => specs).filter((spec) => spec instanceof Matrix)) {
+    const format = output.formatOf(matrix);
+    counts.set(format, (counts.get(format) ?? 0) + matrix.rows * matrix.columns);
+  }
+  return [...counts].sort(([, a], [, b]) => b - a)[0][0];
 }

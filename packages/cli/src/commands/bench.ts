@@ -21,6 +21,7 @@ import { expectDistinctFiles } from "../io/output-file.ts";
 import { endWithReader, interruption, UsageError } from "../io/process.ts";
 import { note, Progress, print, warn } from "../io/status.ts";
 import { MAX_TEXT_LENGTH, readText } from "../io/text-input.ts";
+import { resolveModel } from "../model-name.ts";
 
 interface Json {
   readonly json?: boolean;
@@ -69,17 +70,23 @@ export async function quality(
   show(await scoreQuality(info, text, options), qualityToText, flags);
 }
 
-export async function rehearsal(flags: EngineFlags & Json & Omit<RehearseOptions, "trace">): Promise<void> {
+export async function rehearsal(
+  name: string | undefined,
+  flags: EngineFlags & Json & Omit<RehearseOptions, "trace">,
+): Promise<void> {
   expectDistinctFiles({ "the routes": flags.routes, "--trace": flags.trace });
   if (!flags.sequences && (flags.sequencePrompt || flags.sequenceTokens)) {
     throw new UsageError("--sequence-prompt and --sequence-tokens describe the runs of --sequences. Add that.");
   }
+  if (name !== undefined && flags.preset === "tiny") throw new UsageError("Give a model or --preset, not both.");
   endWithReader();
+  const signal = interruption();
+  const model = name === undefined ? undefined : await resolveModel(name, { skipWeights: true, signal });
   using progress = new Progress();
   await rehearse({
-    ...flags,
+    ...{ ...flags, model, name },
     trace: undefined,
-    ...optionsOf(flags, interruption()),
+    ...optionsOf(flags, signal),
     onStep: progress.onStep,
     onResult: (result) => show(result, rehearsalToText, flags),
   });

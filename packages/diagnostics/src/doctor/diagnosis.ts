@@ -125,21 +125,18 @@ async function examineAll(subject: Subject, options: DiagnoseOptions): Promise<D
   }
   const distinct = list.drives.filter((drive) => !drive.sameDeviceAs);
 
-  const releasedBytes =
-    (await previewModel(info, { exact: true })).trunkBytes + experts.layers * experts.perLayer * experts.bytesEach;
+  const releasedTrunkBytes = (await previewModel(info, { exact: true })).trunkBytes;
+  const releasedBytes = releasedTrunkBytes + preview.tableBytes + experts.layers * experts.perLayer * experts.bytesEach;
   const freeBytes = distinct.map((drive) => drive.freeBytes);
   const shortage = subject.hasWeights ? undefined : spaceToFind(releasedBytes, freeBytes);
   if (shortage) obstacles.push(shortage);
   if (memory.refusal)
     obstacles.push({ kind: "memory", text: "Find the memory that the plan asks for, or ask for less." });
 
-  const layout = info?.layout.experts;
-  const isPacked = !layout || (experts.layers > 0 && layout.parts(layout.layers[0], 0)[0].dtypes[0] === "U8");
-  const formats = { trunk: exact ? "bf16" : "int8", experts: isPacked ? "mxfp4" : "bf16" } as const;
   const isOnGpu = chosen.trial !== undefined && chosen.trial.failure === undefined;
   let backend: BackendFacts;
   try {
-    backend = await examineBackend(chosen, formats, exact, signal);
+    backend = await examineBackend(chosen, preview.formats, exact, signal);
   } catch (error) {
     if (!isOnGpu || signal?.aborted) throw error;
     // This is when the report is needed most.
@@ -157,7 +154,8 @@ async function examineAll(subject: Subject, options: DiagnoseOptions): Promise<D
   let setup: Setup | undefined;
   if (plan && holders) {
     const trunkRates = sources.flatMap((d) => (d.holding?.holdsTrunk === false ? [] : (d.bytesPerSecond ?? [])));
-    const released = { bytesPerSecond: Math.min(...trunkRates), inflation: exact ? 1 : 2, holdsExperts: true } as const;
+    const inflation = releasedTrunkBytes / preview.trunkBytes;
+    const released = { bytesPerSecond: Math.min(...trunkRates), inflation, holdsExperts: true };
     const saved = plan.streamedBytes > 0 ? await savedTrunk(preview, list, found?.identity) : undefined;
     setup = {
       ...plan,

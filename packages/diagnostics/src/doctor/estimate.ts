@@ -26,8 +26,8 @@ export interface Setup {
   readonly cachedExperts: number;
   readonly passRows: number;
   readonly drives: readonly Holder[];
-  /** Where streamed layers come from. The checkpoint's are twice the size of int8 ones. */
-  readonly trunkSource: { readonly bytesPerSecond: number; readonly inflation: 1 | 2; readonly holdsExperts: boolean };
+  /** Where streamed layers come from. The checkpoint's are `inflation` times their size in memory. */
+  readonly trunkSource: { readonly bytesPerSecond: number; readonly inflation: number; readonly holdsExperts: boolean };
   readonly kernels: { readonly trunk: KernelRate; readonly experts: KernelRate };
   /** With a discrete GPU, whatever is not in its memory crosses the bus for each pass. */
   readonly bus?: { readonly bytesPerSecond: number; readonly hostTrunkBytes: number; readonly expertsOnGpu: number };

@@ -1,4 +1,4 @@
-// A rehearsal runs K3's full shape on a pool of synthetic weights, to time a machine without 1.5 TB of downloads.
+// A rehearsal runs a model's full shape on a pool of synthetic weights, to time a machine without 1.5 TB of downloads.
 import type { Drive } from "@k3-engine/io-scheduler";
 import type { Backend } from "@k3-engine/kernels";
 import type { LoadOptions, MemoryOptions } from "@k3-engine/moe-runtime";
@@ -72,6 +72,8 @@ export interface Decode {
   readonly warmUpTokens: number;
   /** Of each timed pass. All are accepted, so the speed is a ceiling for any drafter. */
   readonly drafts?: number;
+  /** Positions before the first token. Their state is noise, and nothing is computed for them. */
+  readonly depth?: number;
 }
 
 export interface Crowd {

@@ -2,9 +2,12 @@
 import type { TensorInfo } from "@k3-engine/expert-store";
 import { crc32c } from "@k3-engine/io-scheduler";
 import { RequestError } from "@k3-engine/moe-runtime";
-import type { Architecture } from "@k3-engine/moe-runtime/internal";
+import type { Architecture, TablesSpec } from "@k3-engine/moe-runtime/internal";
 import { architectureOf, configOf, Matrix, PIECE_BYTES, type Shape, weightsIn } from "@k3-engine/moe-runtime/internal";
-import { byteLengthOf, bytesOf, expertTensors, type SyntheticTensor, trunkTensor } from "../synthetic/values.ts";
+import { byteLengthOf, bytesOf, expertTensors, type SyntheticTensor, trunkTensors } from "../synthetic/values.ts";
+
+/** K3 at some sizes, or the model that a parsed `config.json` describes. `source` names that in messages. */
+export type PoolShape = Shape | { readonly config: unknown; readonly source: string; readonly layers?: number };
 
 /** Bytes of the pool's file. */
 export interface Span {
@@ -31,6 +34,8 @@ export class SyntheticPool {
   readonly expertBytes: number;
   /** The different experts in the file. */
   readonly experts: number;
+  /** Of an expert's parts. */
+  readonly dtypes: SyntheticTensor["dtype"][];
   readonly #tensors = new Map<string, PooledTensor>();
   readonly #samples: Sample[] = [];
   /** Every expert is this one, with each part rotated: noise costs more to make than to write. */
@@ -46,10 +51,10 @@ export class SyntheticPool {
     const valuesOf = (tensor: SyntheticTensor): Uint8Array => Buffer.concat([...bytesOf(tensor, 0)]);
     let end = 0;
     for (const kind of kindsOf(architecture)) {
-      const [{ name, dtype, shape }] = kind;
+      const [first] = kind;
       const longest = Math.max(...kind.map((tensor) => Math.min(byteLengthOf(tensor), pieceBytesOf(tensor))));
-      const rows = Math.ceil((longest + SHIFTS * SHIFT_BYTES) / rowBytesOf(kind[0]));
-      const sample = { bytes: valuesOf({ name, dtype, shape: [rows, shape[shape.length - 1]] }), offset: end };
+      const rows = Math.ceil((longest + SHIFTS * SHIFT_BYTES) / rowBytesOf(first));
+      const sample = { bytes: valuesOf({ ...first, shape: [rows, ...first.shape.slice(-1)] }), offset: end };
       this.#samples.push(sample);
       end += roundUp(sample.bytes.length, BLOCK_BYTES);
       for (const tensor of kind) {
@@ -58,7 +63,9 @@ export class SyntheticPool {
       }
     }
 
-    this.#parts = expertTensors(experts, experts.layers[0], 0).map(valuesOf);
+    const parts = expertTensors(experts, experts.layers[0], 0);
+    this.dtypes = parts.map(({ dtype }) => dtype);
+    this.#parts = parts.map(valuesOf);
     this.expertBytes = this.#parts.reduce((sum, part) => sum + part.length, 0);
     this.#expertsOffset = end + 8;
     const fitting = Math.floor((byteLength - end) / this.#stride);
@@ -66,9 +73,8 @@ export class SyntheticPool {
     this.byteLength = roundUp(this.#expertsOffset + this.experts * this.#stride, BLOCK_BYTES);
   }
 
-  static async create(shape: Shape, byteLength: number): Promise<SyntheticPool> {
-    const config = { model_type: "kimi_k3", text_config: configOf(shape) };
-    const architecture = await architectureOf(config, "The requested shape", async () => []);
+  static async create(shape: PoolShape, byteLength: number): Promise<SyntheticPool> {
+    const architecture = await architectureFor(shape);
     if (architecture.experts.layers.length === 0) {
       throw new RequestError("Expected a shape with experts, found only dense layers. Ask for more layers.");
     }
@@ -150,7 +156,10 @@ export class SyntheticPool {
   }
 
   #chunksOf(slot: number): Uint8Array[] {
-    return this.#parts.flatMap((part) => [part.subarray(slot % part.length), part.subarray(0, slot % part.length)]);
+    return this.#parts.flatMap((part, i) => {
+      const turn = byteLengthOf({ dtype: this.dtypes[i], shape: [slot] }) % part.length;
+      return [part.subarray(turn), part.subarray(0, turn)];
+    });
   }
 
   #span(offset: number, byteLength: number, bytes: () => Uint8Array): Span {
@@ -161,14 +170,41 @@ export class SyntheticPool {
   }
 }
 
+async function architectureFor(shape: PoolShape): Promise<Architecture> {
+  const noTensors = async (): Promise<string[]> => [];
+  if ("preset" in shape) {
+    return architectureOf({ model_type: "kimi_k3", text_config: configOf(shape) }, "The requested shape", noTensors);
+  }
+  let architecture = await architectureOf(shape.config, shape.source, noTensors);
+  if (shape.layers !== undefined) {
+    if (shape.layers > architecture.layers.length) {
+      throw new RequestError(
+        `Expected at most this model's ${architecture.layers.length} layers, got ${shape.layers}.`,
+      );
+    }
+    const config = structuredClone(shape.config) as { text_config?: object };
+    Object.assign(config.text_config ?? config, { num_hidden_layers: shape.layers });
+    architecture = await architectureOf(config, shape.source, noTensors);
+  }
+  return { ...architecture, tables: architecture.tables && withoutVocabulary(architecture.tables) };
+}
+
+/** There is no tokenizer here, and any rows take as long to read. */
+function withoutVocabulary(tables: TablesSpec): TablesSpec {
+  const rowsOf = (table: number, [token]: readonly number[]): number[] =>
+    Array.from({ length: tables.rowsPerToken }, (_, i) => (token + 1_000_003 * i) % tables.matrices[table].rows);
+  return { ...tables, open: async () => rowsOf };
+}
+
 /** Groups the tensors whose values have one distribution. A projection's depends on its width alone. */
-function kindsOf({ embedding, layers, output }: Architecture): SyntheticTensor[][] {
+function kindsOf({ embedding, tables, layers, output }: Architecture): SyntheticTensor[][] {
   const kinds = new Map<string, SyntheticTensor[]>();
-  for (const spec of new Set(weightsIn([embedding, layers, output]))) {
-    const tensor = trunkTensor(spec);
+  for (const spec of new Set(weightsIn([embedding, tables?.matrices, layers, output]))) {
     const role = spec instanceof Matrix && spec !== embedding ? "projection" : spec.name.replace(/\d+/, "");
-    const key = `${role} ${tensor.dtype} ${rowBytesOf(tensor)}`;
-    if (!kinds.get(key)?.push(tensor)) kinds.set(key, [tensor]);
+    for (const tensor of trunkTensors(spec)) {
+      const key = `${role} ${tensor.dtype} ${rowBytesOf(tensor)} ${tensor.scale}`;
+      if (!kinds.get(key)?.push(tensor)) kinds.set(key, [tensor]);
+    }
   }
   return [...kinds.values()];
 }

@@ -1,10 +1,12 @@
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createCpuBackend } from "@k3-engine/cpu-kernels";
 import { crc32c, NativeDrive } from "@k3-engine/io-scheduler";
+import { createReferenceBackend } from "@k3-engine/kernels";
 import { startEngine } from "@k3-engine/moe-runtime/internal";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { scratchFolder } from "../../../../tools/test-data.ts";
+import { relativeError } from "../../../../tools/golden.ts";
+import { fixture, scratchFolder } from "../../../../tools/test-data.ts";
 import { SyntheticPool } from "./pool.ts";
 import { startRehearsal } from "./rehearsal.ts";
 import { PoolStore } from "./store.ts";
@@ -13,8 +15,8 @@ const ROW_BYTES = 2 * 128;
 /** Four layers with experts, and two tokens: experts 0 to 3, then 2 to 5. */
 const ROUTES = new Uint8Array(Uint16Array.from({ length: 2 * 4 * 4 }, (_, i) => (i % 4) + (i < 16 ? 0 : 2)).buffer);
 
-async function setUp({ byteLength = 1e9, change = (_file, _pool) => {} } = {}) {
-  const pool = await SyntheticPool.create({ preset: "tiny" }, byteLength);
+async function setUp({ shape = { preset: "tiny" }, byteLength = 1e9, change = (_file, _pool) => {} } = {}) {
+  const pool = await SyntheticPool.create(shape, byteLength);
   const file = Buffer.concat([...pool.contents()]);
   change(file, pool);
   const path = join(scratchFolder(), "pool");
@@ -153,4 +155,54 @@ test("conversations that share passes read less, and end with the logits that th
   expect(together.expertReads).toBeLessThan(0.7 * inTurn.expertReads);
   // More than one conversation needs: each has routes of its own.
   expect(together.expertReads).toBeGreaterThan(1.5 * (inTurn.expertReads / 5));
+});
+
+const dsa_config = { dsa_layers: [2], index_num_heads: 3, index_head_dim: 48, index_topk: 5 };
+
+/** Sizes that the oracles do not have. */
+const OTHER_SIZES = {
+  "kimi-k3.1-pro": { hidden_size: 64, num_attention_heads: 5, dsa_config },
+  "gpt-oss": { hidden_size: 224, intermediate_size: 96, num_attention_heads: 6, head_dim: 48, sliding_window: 1 },
+  "deepseek-v4.1-flash": {
+    ...{ hidden_size: 96, hc_mult: 2, num_attention_heads: 3, o_groups: 3, head_dim: 32, sliding_window: 3 },
+    ...{ compress_ratios: [0, 3, 3, 3, 1, 1, 1, 1], index_topk: 2, engram_n_heads: 1, engram_max_ngram_size: 3 },
+  },
+  "glm-5.3-flash": { hidden_size: 288, hc_mult: 3, index_kpool: 3, index_topk: 6, n_shared_experts: 0 },
+  "glm-5.3": {
+    hidden_size: 96,
+    num_attention_heads: 3,
+    qk_nope_head_dim: 72,
+    moe_intermediate_size: 160,
+    index_topk: 4,
+  },
+};
+
+async function setUpLike(name) {
+  const config = JSON.parse(readFileSync(fixture(`giants/${name}/config.json`), "utf8"));
+  Object.assign(config.text_config ?? config, OTHER_SIZES[name]);
+  return await setUp({ shape: { config, source: name, layers: 3 } });
+}
+
+test.each(Object.keys(OTHER_SIZES))(
+  "a pool like %s gives the same logits on the CPU and the reference",
+  async (name) => {
+    const { pool, mirrors, backend } = await setUpLike(name);
+    async function logitsOn(backend) {
+      const store = new PoolStore(pool, mirrors);
+      await using engine = await startEngine({ store }, pool.architecture, backend, { exact: true, cache: 0 });
+      store.endLoading();
+      using sequence = engine.createSequence();
+      await engine.pass([{ sequence, tokens: [5, 300, 17, 17, 211, 0, 42, 9, 100, 3, 77], logitRows: 1 }]);
+      return (await engine.pass([{ sequence, tokens: [8], logitRows: 1 }]))[0];
+    }
+    expect(relativeError(await logitsOn(backend), [...(await logitsOn(createReferenceBackend()))])).toBeLessThan(1e-4);
+  },
+);
+
+test("decode at a depth attends to the made-up context, and reads no more", async () => {
+  await using rehearsal = await (await setUpLike("kimi-k3.1-pro")).start({ routes: undefined });
+  const decode = (depth) => rehearsal.decode({ tokens: 2, warmUpTokens: 1, depth }, { seed: 1 });
+  const [shallow, deep] = [await decode(0), await decode(700)];
+  expect(deep.digest).not.toBe(shallow.digest);
+  expect(deep.expertReads).toBe(shallow.expertReads);
 });

@@ -1,16 +1,15 @@
 import type { Backend } from "@k3-engine/kernels";
-import type { Shape } from "@k3-engine/moe-runtime/internal";
 import { Batcher, startEngine } from "@k3-engine/moe-runtime/internal";
 import { measureDrives } from "./baseline.ts";
 import type { Mirror, Rehearsal, RehearsalOptions, RehearsalPool } from "./contract.ts";
-import { SyntheticPool } from "./pool.ts";
+import { type PoolShape, SyntheticPool } from "./pool.ts";
 import { Replay } from "./replay.ts";
 import { decodeRoutes } from "./route-file.ts";
 import { PoolStore } from "./store.ts";
 import { timeCrowd, timeDecode, timePrompt } from "./timings.ts";
 
 /** The file is about `byteLength` long, but has room for at least two layers' reads and at most the whole model. */
-export async function createRehearsalPool(shape: Shape, byteLength: number): Promise<RehearsalPool> {
+export async function createRehearsalPool(shape: PoolShape, byteLength: number): Promise<RehearsalPool> {
   const pool = await SyntheticPool.create(shape, byteLength);
   const { layers, experts } = pool.architecture;
   return {

@@ -1,4 +1,6 @@
 // A whole rehearsal: writes the pool, loads the engine, and times what was asked for.
+import { join } from "node:path";
+import { metadataFolder, readConfig } from "@k3-engine/expert-store/internal";
 import { type BackendName, type LoadOptions, type MemoryPlan, openBackend } from "@k3-engine/moe-runtime";
 import { beginStep } from "../options.ts";
 import type { Decode, Measurement, RunOptions } from "./contract.ts";
@@ -12,6 +14,10 @@ type EngineOption = "exact" | "threads" | "gpuMemory" | "memory" | "cache" | "wi
 export interface RehearseOptions extends DriveOptions, Pick<LoadOptions, EngineOption> {
   /** Default: `auto`. */
   readonly backend?: BackendName;
+  /** The folder of a model whose shape to take. It needs only a `config.json`. Default: K3, at the sizes of `preset`. */
+  readonly model?: string;
+  /** What the results call that model. Default: its folder. */
+  readonly name?: string;
   /** Default: `release`. */
   readonly preset?: "release" | "tiny";
   readonly layers?: number;
@@ -25,6 +31,8 @@ export interface RehearseOptions extends DriveOptions, Pick<LoadOptions, EngineO
   readonly tokens?: number;
   /** The tokens to decode before those. Default: enough to fill the cache. */
   readonly warmUp?: number;
+  /** The positions of made-up context that decode starts with. Default: 0. */
+  readonly depth?: number;
   /** The drafts in each timed pass of decode, all of which are accepted. Default: none. */
   readonly drafts?: number;
   /** Batch sizes to time. `max` is as many sequences as fit in memory. */
@@ -43,12 +51,15 @@ const MOST_SEQUENCES = 256;
 const MOST_SHARED_ROWS = 8192;
 
 export async function rehearse(options: RehearseOptions): Promise<RehearsalResult[]> {
-  const { preset = "release", layers, size = 3e9, paced, signal } = options;
+  const { model, preset = "release", layers, depth = 0, size = 3e9, paced, signal } = options;
   const { prompt = [512], tokens = 16, sequences = [], sequencePrompt = 1, sequenceTokens = 4 } = options;
   await checkDrives(options);
   const routes = options.routes === undefined ? undefined : await readRoutes(options.routes);
+  const shape = model
+    ? { config: await readConfig(await metadataFolder(model)), source: join(model, "config.json") }
+    : { preset };
   await using backend = await openBackend(options.backend ?? "auto", options);
-  const pool = await createRehearsalPool({ preset, ...(layers && { layers }) }, size);
+  const pool = await createRehearsalPool({ ...shape, ...(layers && { layers }) }, size);
   using drives = new RehearsalDrives();
   await drives.write(pool, options);
 
@@ -57,10 +68,11 @@ export async function rehearse(options: RehearseOptions): Promise<RehearsalResul
     results.push(result);
     options.onResult?.(result);
   }
+  const owner = model ? (options.name ?? model) : preset === "release" ? "K3" : "a toy";
   const label =
     `A rehearsal on ${backend.name} with synthetic weights, replayed routes and ${paced ? "simulated" : "real"} ` +
-    `drives: ${pool.layers} layers of ${preset === "release" ? "K3's" : "a toy's"} widths, ` +
-    `${options.exact ? "an exact" : "an int8"} trunk.`;
+    `drives: ${pool.layers} layers of ${owner}'s widths, ` +
+    `${options.exact ? "an exact" : model ? "the default" : "an int8"} trunk.`;
   let bytesPerSecond = paced?.reduce((sum, rate) => sum + rate) ?? 0;
   let plan: MemoryPlan | undefined;
   const prompts = prompt.filter((length) => length > 0);
@@ -74,7 +86,7 @@ export async function rehearse(options: RehearseOptions): Promise<RehearsalResul
     memory: options.memory,
     cache: options.cache,
     wire: options.wire,
-    expectedTokens: { prompt: longestPrompt, total: Math.max(longestPrompt, tokens + (options.warmUp ?? 0)) },
+    expectedTokens: { prompt: longestPrompt, total: Math.max(longestPrompt, depth + tokens + (options.warmUp ?? 0)) },
     trace: options.trace,
     routes,
     signal,
@@ -85,7 +97,7 @@ export async function rehearse(options: RehearseOptions): Promise<RehearsalResul
       options.onPlan?.(made);
     },
     onBaseline(measured) {
-      const facts = { backend: backend.name, preset, layers: pool.layers, paced };
+      const facts = { backend: backend.name, preset: model ? owner : preset, layers: pool.layers, paced };
       add({ result: "drives", label, ...facts, bytesPerSecond: measured });
       bytesPerSecond ||= measured;
     },
@@ -113,7 +125,7 @@ export async function rehearse(options: RehearseOptions): Promise<RehearsalResul
   const cachedTokens = (plan?.cachedExperts ?? 0) / pool.tokenExperts;
   // Half of a token's experts are new, or so. Without a cache, one token touches the buffers.
   const warmUp = options.warmUp ?? (cachedTokens > 0 ? Math.ceil(2 * cachedTokens) + SETTLING_TOKENS : 1);
-  const decode = { tokens, warmUpTokens: warmUp, drafts: options.drafts };
+  const decode = { tokens, warmUpTokens: warmUp, drafts: options.drafts, depth: options.depth };
   if (tokens > 0) await time("decode", (run) => stage.decode(decode, run), decode);
 
   const fitting = stage.roomFor(sequencePrompt + sequenceTokens);

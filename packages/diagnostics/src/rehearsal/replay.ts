@@ -52,21 +52,39 @@ export class Replay {
     };
   }
 
+  /** Zeros would make every indexer choose the first positions, which lie together. */
+  async fillWithNoise(sequence: Sequence): Promise<void> {
+    const noise = Float32Array.from({ length: 2 ** 20 + 1 }, (_, i) => Math.sin(i * i));
+    const writes = sequence.contents().flatMap(({ memory, byteOffset, rows, columns }) =>
+      Array.from({ length: Math.ceil((rows * columns) / noise.length) }, (_, piece) => {
+        const values = noise.subarray(0, rows * columns - piece * noise.length);
+        const at = { memory, byteOffset: byteOffset + piece * noise.byteLength };
+        return {
+          kind: "write",
+          values,
+          out: { ...at, rows: 1, columns: values.length, stride: values.length },
+        } as const;
+      }),
+    );
+    await this.model.backend.run(writes);
+  }
+
   tokenAt(position: number): number {
     return (position * 7919) % this.model.vocabularySize;
   }
 
-  /** A pass in which each row takes the experts that its sequence's routes have at its position. */
+  /** A pass in which each row takes the experts that its sequence's routes have at its position, less `skipped`. */
   async pass(
     segments: readonly Segment[],
     routesOf: (sequence: Sequence) => Uint16Array,
     options: PassOptions,
+    skipped = 0,
   ): Promise<Float32Array[]> {
     const { experts } = this.engine;
     const { layers, perToken } = this.shape;
     const rows = segments.flatMap((segment) => {
       const routes = routesOf(segment.sequence);
-      return segment.tokens.map((_, row) => routes.subarray((startOf(segment) + row) * layers * perToken));
+      return segment.tokens.map((_, row) => routes.subarray((startOf(segment) - skipped + row) * layers * perToken));
     });
     let routedMs: number | undefined;
 

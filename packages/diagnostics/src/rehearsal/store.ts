@@ -126,7 +126,6 @@ export class PoolStore implements Store {
     const { bytes, release } = await read;
     this.#expertReads++;
     this.landedMs = performance.now();
-    const parts = this.pool.split(bytes);
-    return { parts, dtypes: parts.map(() => "U8"), release };
+    return { parts: this.pool.split(bytes), dtypes: this.pool.dtypes, release };
   }
 }

@@ -17,8 +17,9 @@ export async function timePrompt(replay: Replay, tokens: number, options: RunOpt
 }
 
 export async function timeDecode(replay: Replay, decode: Decode, options: RunOptions): Promise<Measurement> {
-  const { tokens, warmUpTokens, drafts = 0 } = decode;
+  const { tokens, warmUpTokens, drafts = 0, depth = 0 } = decode;
   using conversation = begin(replay, warmUpTokens + tokens, options);
+  if (depth > 0) await conversation.skip(depth);
   for (let i = 0; i < warmUpTokens; i++) await conversation.advance(1);
   return await replay.measure(conversation.routes, tokens, async () => {
     for (let left = tokens; ; left -= 1 + drafts) {
@@ -31,6 +32,8 @@ export async function timeDecode(replay: Replay, decode: Decode, options: RunOpt
 
 interface Conversation extends Disposable {
   readonly routes: Uint16Array;
+  /** Starts it with so many positions of noise, which take none of its routes. */
+  skip(positions: number): Promise<void>;
   /** One pass. It gives logits for the last `draftRows`, which are all accepted, and for the row before them. */
   advance(rows: number, draftRows?: number): Promise<Float32Array[]>;
 }
@@ -38,16 +41,27 @@ interface Conversation extends Disposable {
 function begin(replay: Replay, length: number, { seed, signal, onProgress }: RunOptions): Conversation {
   const routes = replay.routesFor(length, seed);
   const sequence = replay.engine.createSequence();
+  let skipped = 0;
   return {
     routes,
+    async skip(positions) {
+      skipped = positions;
+      sequence.extend(Array(positions).fill(0));
+      await replay.fillWithNoise(sequence);
+    },
     advance(rows, draftRows = 0) {
-      const done = sequence.length;
+      const done = sequence.length - skipped;
       const tokens = Array.from({ length: rows }, (_, row) => replay.tokenAt(done + row));
       const onLayer = (share: number): void => onProgress?.((done + share * rows) / length);
-      return replay.pass([{ sequence, tokens, logitRows: 1 + draftRows, draftRows }], () => routes, {
-        signal,
-        onLayer,
-      });
+      return replay.pass(
+        [{ sequence, tokens, logitRows: 1 + draftRows, draftRows }],
+        () => routes,
+        {
+          signal,
+          onLayer,
+        },
+        skipped,
+      );
     },
     [Symbol.dispose]: () => sequence[Symbol.dispose](),
   };

@@ -56,8 +56,9 @@ function describe(run: Single): string {
   const spent = (part: number): string =>
     isDecode ? `${((1000 * part) / tokens).toFixed(1)} ms` : `${part.toFixed(2)} s`;
   const drafted = run.drafts ? `, with ${run.drafts} drafts a pass and all accepted, which is a ceiling` : "";
+  const deep = run.depth ? `, at a depth of ${run.depth}` : "";
   const headline = isDecode
-    ? `Decode, ${tokens} tokens after ${warmUpTokens} to warm up${drafted}: ${(tokens / seconds).toFixed(3)} tokens/s. ` +
+    ? `Decode, ${tokens} tokens after ${warmUpTokens} to warm up${deep}${drafted}: ${(tokens / seconds).toFixed(3)} tokens/s. ` +
       `The drives allow ${(tokens / boundSeconds).toFixed(3)}.`
     : `First token after a prompt of ${tokens}: ${spent(seconds)}. The drives need ${spent(boundSeconds)}.`;
   return [

@@ -7,7 +7,7 @@ import { RequestError } from "@k3-engine/moe-runtime";
 import type { Architecture } from "@k3-engine/moe-runtime/internal";
 import { architectureOf, configOf, gigabytes, type Shape, weightsIn } from "@k3-engine/moe-runtime/internal";
 import { syntheticTokenizer } from "./tokenizer.ts";
-import { byteLengthOf, bytesOf, expertTensors, type SyntheticTensor, trunkTensor } from "./values.ts";
+import { byteLengthOf, bytesOf, expertTensors, type SyntheticTensor, trunkTensors } from "./values.ts";
 
 export interface SyntheticOptions {
   /** The same seed and shape give the same bytes. Default: 0. */
@@ -73,7 +73,7 @@ export async function writeSyntheticCheckpoint(
 
 /** A shard for each layer and one for the rest, each ordered as the release is: by type, then by name as text. */
 function shardsOf({ embedding, layers, output, experts }: Architecture): SyntheticTensor[][] {
-  const trunk = (tree: unknown): SyntheticTensor[] => weightsIn(tree).map(trunkTensor);
+  const trunk = (tree: unknown): SyntheticTensor[] => weightsIn(tree).flatMap(trunkTensors);
   const routed = (layer: number): SyntheticTensor[] =>
     Array.from({ length: experts.layers.includes(layer) ? experts.count : 0 }, (_, expert) =>
       expertTensors(experts, layer, expert),

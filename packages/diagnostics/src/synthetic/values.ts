@@ -1,35 +1,49 @@
 // Seeded random weights, scaled so that activations keep their size from layer to layer.
 import { createCipheriv, createHash } from "node:crypto";
+import type { ExpertPart } from "@k3-engine/expert-store";
 import type { ExpertsSpec } from "@k3-engine/moe-runtime/internal";
 import { Matrix, product, type Vector } from "@k3-engine/moe-runtime/internal";
 
+const ELEMENT_BYTES = { F32: 4, BF16: 2, U8: 1, I8: 1, F8_E4M3: 1, F8_E8M0: 1 };
+
 export interface SyntheticTensor {
   readonly name: string;
-  readonly dtype: "F32" | "BF16" | "U8";
+  readonly dtype: keyof typeof ELEMENT_BYTES;
   readonly shape: readonly number[];
+  /** Where it holds the scales of a matrix: about what they should be. */
+  readonly scale?: number;
 }
 
 const RELEASED_AS_F32 = /(conv1d\.weight|A_log|dt_bias|o_norm\.weight|correction_bias)$/;
-const ELEMENT_BYTES = { F32: 4, BF16: 2, U8: 1 };
 const CHUNK_BYTES = 4 * 2 ** 20;
 const zeros = new Uint8Array(CHUNK_BYTES);
-/** The root mean square of a uniformly random E2M1 code. */
-const CODE_RMS = 2.93;
+/** The root mean square of a uniformly random E2M1 code, and of the E4M3 codes that `shapeNoise` makes. */
+const CODE_RMS = { fp4: 2.93, fp8: 13.5 };
 
 /** A weight of the trunk, as the release stores it. */
-export function trunkTensor(spec: Matrix | Vector): SyntheticTensor {
-  return {
-    name: spec.name,
-    dtype: RELEASED_AS_F32.test(spec.name) ? "F32" : "BF16",
-    shape: spec instanceof Matrix ? [spec.rows, spec.columns] : spec.shape,
-  };
+export function trunkTensors(spec: Matrix | Vector): SyntheticTensor[] {
+  if (spec instanceof Matrix) return tensorsOf(spec.needs);
+  return [{ name: spec.name, dtype: RELEASED_AS_F32.test(spec.name) ? "F32" : "BF16", shape: spec.shape }];
 }
 
+/** Of a tensor that experts share, this is one expert's slice. */
 export function expertTensors(experts: ExpertsSpec, layer: number, expert: number): SyntheticTensor[] {
-  return experts.parts(layer, expert).map(({ name, shape }) => ({ name, dtype: "U8", shape: shape as number[] }));
+  return tensorsOf(experts.parts(layer, expert));
 }
 
-export function byteLengthOf({ dtype, shape }: SyntheticTensor): number {
+/** Scales follow their values. */
+function tensorsOf(needs: readonly ExpertPart[]): SyntheticTensor[] {
+  const lastOf = (need: number): number => (needs[need].shape as number[]).at(-1) as number;
+  return needs.map(({ name, dtypes, shape, slice }, i) => {
+    const tensor = { name, dtype: dtypes[0], shape: (shape as number[]).slice(slice === undefined ? 0 : 1) };
+    if (!/scale(s|_inv)?$/.test(name)) return tensor as SyntheticTensor;
+    const [rms, columns] =
+      needs[i - 1].dtypes[0] === "F8_E4M3" ? [CODE_RMS.fp8, lastOf(i - 1)] : [CODE_RMS.fp4, 32 * lastOf(i)];
+    return { ...tensor, scale: 1 / (rms * Math.sqrt(columns)) } as SyntheticTensor;
+  });
+}
+
+export function byteLengthOf({ dtype, shape }: Pick<SyntheticTensor, "dtype" | "shape">): number {
   return product(shape) * ELEMENT_BYTES[dtype];
 }
 
@@ -45,15 +59,18 @@ export function* bytesOf(tensor: SyntheticTensor, seed: number): Generator<Uint8
   }
 }
 
-function shapeNoise(bytes: Uint8Array, { name, dtype, shape }: SyntheticTensor): void {
-  const columns = shape[shape.length - 1];
-  if (dtype === "U8") {
-    if (!name.endsWith("_scale")) return;
-    const scale = 127 + Math.round(-Math.log2(CODE_RMS * Math.sqrt(columns * 32)));
-    for (let i = 0; i < bytes.length; i++) bytes[i] = scale - (bytes[i] & 1);
+function shapeNoise(bytes: Uint8Array, { name, dtype, shape, scale }: SyntheticTensor): void {
+  if (ELEMENT_BYTES[dtype] === 1) {
+    if (scale) {
+      const exponent = 127 + Math.round(Math.log2(scale));
+      for (let i = 0; i < bytes.length; i++) bytes[i] = exponent - (bytes[i] & 1);
+    } else if (dtype === "F8_E4M3") {
+      // From 2 to 30 in size, so never NaN.
+      for (let i = 0; i < bytes.length; i++) bytes[i] = (bytes[i] & 0x9f) | 0x40;
+    }
     return;
   }
-  const [mean, deviation] = distribution(name, columns);
+  const [mean, deviation] = scale ? [scale, scale / 8] : distribution(name, shape[shape.length - 1]);
   // The sum of two random bytes has a triangular distribution, with a mean of 255 and a deviation of 104.5.
   const table = Float32Array.from({ length: 511 }, (_, sum) => mean + ((sum - 255) / 104.5) * deviation);
   const tableBytes = new Uint8Array(table.buffer);
@@ -70,6 +87,6 @@ function distribution(name: string, columns: number): [mean: number, deviation: 
   if (name.endsWith("embed_tokens.weight")) return [0, 1];
   if (name.endsWith("A_log")) return [0, 0.5];
   if (name.endsWith("dt_bias")) return [-2, 1];
-  if (name.endsWith("correction_bias")) return [0, 0.01];
+  if (name.endsWith("correction_bias") || name.endsWith("gate.bias")) return [0, 0.01];
   return [0, 1 / Math.sqrt(columns)];
 }

@@ -20,8 +20,8 @@ import { stateLayoutOf } from "../weights/spec.ts";
 import type { Store } from "../weights/store.ts";
 import type { TrunkMemory } from "../weights/trunk.ts";
 import type { ExpertSupply } from "./supply.ts";
-import type { ImageOptions, TowerRunner } from "./tower-runner.ts";
 import type { ReadTables } from "./tables.ts";
+import type { ImageOptions, TowerRunner } from "./tower-runner.ts";
 
 /** Totals since the model was loaded. */
 export interface ReadStats {

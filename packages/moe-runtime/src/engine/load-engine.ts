@@ -20,8 +20,8 @@ import { copyFolderOf, TrunkCopy } from "../weights/trunk-copy.ts";
 import { refuseUnusedWeights } from "../weights/unused.ts";
 import { Engine } from "./engine.ts";
 import { ExpertSupply } from "./supply.ts";
-import { TowerRunner } from "./tower-runner.ts";
 import { openTables } from "./tables.ts";
+import { TowerRunner } from "./tower-runner.ts";
 
 export type EngineOptions = MemoryOptions &
   Pick<LoadOptions, "exact" | "drives" | "trunkCopy" | "signal" | "trace" | "onPlan" | "onProgress">;

@@ -29,7 +29,7 @@ export { Batcher } from "../sharing/batcher.ts";
 export type { Task } from "../sharing/task.ts";
 export { anySignal } from "../signals.ts";
 export type { Sequence } from "../state/sequence.ts";
-export type { ExpertsSpec } from "../weights/model-weights.ts";
+export type { ExpertsSpec, TablesSpec } from "../weights/model-weights.ts";
 export { PIECE_BYTES } from "../weights/pieces.ts";
 export { Matrix, product, type Vector, weightsIn } from "../weights/spec.ts";
 export type { Store } from "../weights/store.ts";

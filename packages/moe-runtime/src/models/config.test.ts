@@ -3,6 +3,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { damagedBytes, damagedJson, fuzzing } from "../../../../tools/fuzz.ts";
+import { giants } from "../../../../tools/gpu/giants.ts";
 import { fixture, scratchFolder } from "../../../../tools/test-data.ts";
 import { readAdvice } from "../advice.ts";
 import { ModelError, RequestError } from "../errors.ts";
@@ -13,7 +14,7 @@ import { architectureOf } from "./index.ts";
 import { configOf } from "./kimi-sizes.ts";
 
 const others = ["llama-3", "qwen3", "qwen3-moe", "olmoe", "granite-moe", "kimi-linear", "kimi-linear-saved"];
-const folders = ["tiny", ...others.map((name) => `architectures/${name}`)];
+const folders = ["tiny", ...others.map((name) => `architectures/${name}`), ...giants.map((name) => `giants/${name}`)];
 const bytesOf = (folder) => readFileSync(fixture(`${folder}/config.json`));
 const parse = (config) => architectureOf(config, "config.json", async () => []);
 
@@ -64,7 +65,12 @@ test("damaged bytes of a config are refused or read", async () => {
 });
 
 test.each(folders)("no size of %s may be absurd", async (folder) => {
-  const keys = ["num_hidden_layers", "num_experts", "vocab_size", "hidden_size", "num_attention_heads"];
+  const experts = /deepseek|glm/.test(folder)
+    ? "n_routed_experts"
+    : /gpt/.test(folder)
+      ? "num_local_experts"
+      : "num_experts";
+  const keys = ["num_hidden_layers", experts, "vocab_size", "hidden_size", "num_attention_heads"];
   for (const key of keys) {
     const parsing = parse(changed(folder, { [key]: 2 ** 31 }));
     await expect(parsing).rejects.toThrow(
@@ -90,6 +96,42 @@ test.each([
   const error = await parse(changed(folder, changes)).catch((error) => error);
   expect(error).toBeInstanceOf(ModelError);
   expect(error.message).toContain(message);
+});
+
+const UNIMPLEMENTED = {
+  "kimi-k3.1-pro": { index_rope_dim: 32, index_topk_freq: 2, index_k_norm_type: "rmsnorm", dsa_layers: [1, 3, 4] },
+  "gpt-oss": {
+    ...{ attention_bias: false, quantization_config: null, rope_scaling: null, sliding_window: null },
+    ...{ layer_types: ["full_attention"], tie_word_embeddings: true },
+  },
+  "deepseek-v4.1-flash": {
+    ...{ scoring_func: "softmax", num_key_value_heads: 2, n_shared_experts: 2, o_groups: 3, n_group: 2 },
+    ...{ compress_ratios: [0, 2, 4, 2, 1, 1, 1, 1], candidate_source_layer_id: 3, engram_layer_ids: [5, 1] },
+  },
+  "glm-5.3-flash": {
+    ...{ qk_rope_head_dim: 16, mhc: false, index_kpool_always_select_tail: false, index_topk: 10, n_group: 2 },
+    ...{ indexer_types: ["full", "full", "full", "shared"], scoring_func: "softmax" },
+  },
+  "glm-5.3": {
+    ...{ rope_interleave: false, indexer_rope_interleave: false, swiglu_limit: 10, topk_method: "greedy" },
+    ...{ rope_parameters: { rope_type: "yarn", factor: 4 }, indexer_types: Array(5).fill("shared") },
+  },
+};
+
+test.each(giants)("what is not implemented of %s is refused by name", async (name) => {
+  for (const [key, value] of Object.entries(UNIMPLEMENTED[name])) {
+    const config = changed(`giants/${name}`, {});
+    (config.text_config?.dsa_config ?? config.text_config ?? config)[key] = value;
+    await expect(parse(config), key).rejects.toThrow(new RegExp(`${key}[.\\w]*: expected`));
+  }
+});
+
+test("GLM's lists of layers follow from its other keys where they are left out", async () => {
+  const { layers } = await parse(changed("giants/glm-5.3", {}));
+  for (const index_topk_pattern of [null, "FFSFS"]) {
+    const implied = changed("giants/glm-5.3", { indexer_types: null, mlp_layer_types: null, index_topk_pattern });
+    expect((await parse(implied)).layers).toEqual(layers);
+  }
 });
 
 test("a synthetic shape has the same limit of layers", () => {

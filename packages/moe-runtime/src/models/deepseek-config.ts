@@ -110,11 +110,7 @@ function rules(config: DeepseekConfig): [key: keyof DeepseekConfig, isMet: boole
         (candidate === Math.max(...sources) && config.candidate_topk_blocks * config.candidate_block_size > 0),
       "-1, or the last of kv_source_layer_ids, with candidate_topk_blocks and candidate_block_size above 0",
     ],
-    [
-      "engram_layer_ids",
-      engrams.every((layer, i) => layer < ratios.length && !(layer <= engrams[i - 1])),
-      "layers in ascending order",
-    ],
+    ["engram_layer_ids", engrams.every((layer, i) => !(layer <= engrams[i - 1])), "layers in ascending order"],
     ["engram_num_embeddings", config.engram_num_embeddings.length === engrams.length, "a size for each engram layer"],
     ["engram_pad_token_id", config.engram_pad_token_id < config.vocab_size, "an id of the vocabulary"],
   ];

@@ -136,7 +136,8 @@ export function deepseekWeights(
   tensorNames: readonly string[],
   vocabulary: Vocabulary,
 ): ModelWeights<LayerSpec, OutputSpec> {
-  const { hidden_size: hidden, hc_mult: streams, n_routed_experts: count, engram_layer_ids: engrams } = config;
+  const { hidden_size: hidden, hc_mult: streams, n_routed_experts: count } = config;
+  const engrams = config.engram_layer_ids.filter((layer) => layer < config.num_hidden_layers);
   const root = new Names("", { storage: FP8, tensorNames: new Set(tensorNames) });
   let compressed: CompressedSpec | undefined;
   const layers = config.compress_ratios.slice(0, config.num_hidden_layers).map((ratio, index): LayerSpec => {
@@ -155,9 +156,10 @@ export function deepseekWeights(
       ffn: moe(names.in("ffn"), config),
     };
   });
-  const matrices = config.engram_num_embeddings.map(
-    (rows, i) => new Matrix(`layers.${engrams[i]}.engram.embed.weight`, rows, config.engram_head_dim, false, FP8_ROWS),
-  );
+  const matrices = engrams.map((layer, table) => {
+    const rows = config.engram_num_embeddings[table];
+    return new Matrix(`layers.${layer}.engram.embed.weight`, rows, config.engram_head_dim, false, FP8_ROWS);
+  });
   return {
     embedding: new Matrix("embed.weight", config.vocab_size, hidden),
     tables: engrams.length > 0 ? { matrices, ...engramHash(config, vocabulary) } : undefined,

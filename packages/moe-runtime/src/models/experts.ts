@@ -5,7 +5,7 @@ import type { ExpertsSpec, HostWeights } from "../weights/model-weights.ts";
 import { FLOATS, PACKED_MXFP4, type Storage, storedFormat, storedTensors } from "../weights/storage.ts";
 import type { Names } from "./names.ts";
 
-type Arrangement = Pick<ExpertsSpec, "parts" | "assemble" | "assumedBytes">;
+type Arrangement = Pick<ExpertsSpec, "parts" | "assemble" | "assumedFormat" | "assumedBytes">;
 type Role = "gate" | "up" | "down";
 
 export interface ExpertShape {
@@ -19,12 +19,15 @@ function dimensions({ width, innerWidth }: ExpertShape, role: Role): { rows: num
   return role === "down" ? { rows: width, columns: innerWidth } : { rows: innerWidth, columns: width };
 }
 
-function assumedBytes(shape: ExpertShape, storage: Storage): number {
+function assumed(shape: ExpertShape, storage: Storage): Pick<Arrangement, "assumedFormat" | "assumedBytes"> {
   const bytes = (["gate", "up", "down"] as const).map((role) => {
     const { rows, columns } = dimensions(shape, role);
     return weightBytes(storedFormat(storage), rows, columns);
   });
-  return bytes.reduce((sum, { values, scales }) => sum + values + scales, 0);
+  return {
+    assumedFormat: storedFormat(storage),
+    assumedBytes: bytes.reduce((sum, { values, scales }) => sum + values + scales, 0),
+  };
 }
 
 /** Each matrix has tensors of its own, under `<module>.<expert>.<matrix>`. The parts are in the order of `matrices`. */
@@ -40,7 +43,7 @@ export function separateExperts(
     return storedTensors(storage, `${matrices[role]}.${storage.values}`, rows, columns);
   });
   return {
-    assumedBytes: assumedBytes(shape, storage),
+    ...assumed(shape, storage),
     parts(layer, expert) {
       const names = module(layer).in(`${expert}`);
       return tensors.map(({ name, dtypes, shape }) => ({ name: names.of(name), dtypes, shape }));
@@ -68,7 +71,7 @@ export function fusedExperts(
     return { format: storedFormat(FLOATS, dtype), ...dimensions(shape, role), values };
   };
   return {
-    assumedBytes: assumedBytes(shape, FLOATS),
+    ...assumed(shape, FLOATS),
     parts: (layer, slice): ExpertPart[] => [
       { name: module(layer).of(tensors.gateUp), dtypes, shape: [count, 2 * innerWidth, width], slice },
       { name: module(layer).of(tensors.down), dtypes, shape: [count, width, innerWidth], slice },
@@ -86,7 +89,7 @@ export function interleavedExperts(module: (layer: number) => Names, shape: Expe
   const gateUp = { format: "mxfp4", rows: 2 * shape.innerWidth, columns: shape.width } as const;
   const down = { format: "mxfp4", ...dimensions(shape, "down") } as const;
   return {
-    assumedBytes: assumedBytes(shape, PACKED_MXFP4),
+    ...assumed(shape, PACKED_MXFP4),
     parts: (layer, slice): ExpertPart[] =>
       Object.entries({ gate_up_proj: gateUp, down_proj: down }).flatMap(([name, { rows, columns }]) => [
         {

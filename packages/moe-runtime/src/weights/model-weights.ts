@@ -1,6 +1,6 @@
 // All that a model reads from its checkpoint.
 import type { ExpertLayout, StoreLayout } from "@k3-engine/expert-store";
-import type { Activation, Weights } from "@k3-engine/kernels";
+import type { Activation, WeightFormat, Weights } from "@k3-engine/kernels";
 import { type Matrix, weightsIn } from "./spec.ts";
 
 /** One of an expert's matrices, in the buffer that it was read into. */
@@ -15,7 +15,8 @@ export type HostExpert = Record<"gate" | "up" | "down", HostWeights> | Record<"g
 export interface ExpertsSpec extends ExpertLayout {
   readonly perToken: number;
   readonly activation: Activation;
-  /** Of one expert, in the formats that are assumed where no header has been read. */
+  /** What is assumed where no header has been read, and the size of one expert then. */
+  readonly assumedFormat: WeightFormat;
   readonly assumedBytes: number;
   /** Says what the bytes of `parts` mean, given their tensors' types. */
   assemble(parts: readonly Uint8Array[], dtypes: readonly string[]): HostExpert;
