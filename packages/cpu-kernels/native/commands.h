@@ -9,9 +9,9 @@
 
 namespace k3 {
 
-enum class Format { kF32, kBf16, kInt8, kMxfp4, kF16, kFp8x128, kFp8x32, kMxfp8 };
+enum class Format { kF32, kBf16, kInt8, kMxfp4, kF16, kFp8x128, kFp8x32, kMxfp8, kPackedBf16 };
 constexpr Layout kLayouts[] = {{32, 1, 1, 0}, {16, 1, 1, 0}, {8, 1, 4503599627370496, 4}, {4, 1, 32, 1}, {16, 1, 1, 0},
-                               {8, 128, 128, 4}, {8, 32, 32, 1}, {8, 1, 32, 1}};
+                               {8, 128, 128, 4}, {8, 32, 32, 1}, {8, 1, 32, 1}, {12, 1, 128, 4}};
 constexpr size_t valueBytes(Format format, size_t columns) { return columns * kLayouts[size_t(format)].bits / 8; }
 
 // An optional tensor that is absent has no rows.
@@ -34,6 +34,7 @@ struct MixStreams { size_t streams; Tensor y, weights, x; };
 struct GateStreams { Tensor qWeight, kWeight, value, keys; float eps; Tensor x; };
 struct Mix { Tensor out, x, norm, projection; float eps; };
 struct Quantize { Weights weights, out; };
+struct Pack { Weights weights, out; };
 struct Linear { Weights weights; Tensor x; bool exact; Tensor out; };
 enum class Scoring { kSigmoid, kSoftmax, kSqrtsoftplus };
 struct Route { Tensor ids, weights, logits, bias; Scoring scoring; bool renormalize; float scale; };
@@ -51,9 +52,9 @@ struct Choose { Tensor weights, q, keys; size_t start, tokensPerKey, blockKeys; 
 struct PoolRows { size_t members; Tensor x, gates, bias, out; };
 
 using Command = std::variant<Write, Read, Copy, Zero, Add, AddBias, Gelu, SigmoidGate, Glu, RmsNorm, LayerNorm, Rotate,
-                             WeighStreams, MixStreams, GateStreams, Mix, Quantize, Linear, Route, Expert, BiasedExpert,
-                             Combine, Convolve, DeltaRule, AbsorbKeys, ExpandValues, Attend, AttendChosen, Choose,
-                             PoolRows>;
+                             WeighStreams, MixStreams, GateStreams, Mix, Quantize, Pack, Linear, Route, Expert,
+                             BiasedExpert, Combine, Convolve, DeltaRule, AbsorbKeys, ExpandValues, Attend, AttendChosen,
+                             Choose, PoolRows>;
 
 // Braces evaluate their members in order.
 template <class Reader>
@@ -142,23 +143,27 @@ Command readCommand(Reader& read) {
                       read.weights(rows, columns, {Format::kInt8})};
     }
     case 17: {
+      const double rows = read.size(), columns = read.size();
+      return Pack{read.weights(rows, columns, {Format::kBf16}), read.weights(rows, columns, {Format::kPackedBf16})};
+    }
+    case 18: {
       const double outputs = read.size(), columns = read.size(), rows = read.size();
       return Linear{read.weights(outputs, columns), read.tensor(rows, columns), read.flag(),
                     read.tensor(rows, outputs)};
     }
-    case 18: {
+    case 19: {
       const double rows = read.size(), chosen = read.size(), others = read.size();
       return Route{read.tensor(rows, chosen), read.tensor(rows, chosen), read.tensor(rows, chosen + others),
                    read.optional(1, chosen + others), Scoring(read.choice(3)), read.flag(), read.number()};
     }
-    case 19: {
+    case 20: {
       const double inner = read.size(), columns = read.size(), outputs = read.size(), rows = read.size(),
                    k = read.size();
       return Expert{read.weights(inner, columns), read.weights(inner, columns), read.weights(outputs, inner),
                     read.tensor(rows, columns), read.tensor(rows * k, outputs), read.indices(rows * k),
                     Activation{read.number(), read.number(), read.number()}, read.flag()};
     }
-    case 20: {
+    case 21: {
       const double outputs = read.size(), inner = read.size(), columns = read.size(), rows = read.size(),
                    k = read.size();
       return BiasedExpert{read.weights(outputs, inner, {Format::kMxfp4}),
@@ -166,37 +171,37 @@ Command readCommand(Reader& read) {
                           read.tensor(rows, columns), read.tensor(rows * k, outputs), read.indices(rows * k),
                           read.number(), read.number(), read.flag()};
     }
-    case 21: {
+    case 22: {
       const double rows = read.size(), columns = read.size(), k = read.size();
       return Combine{read.tensor(rows, columns), read.tensor(rows, k), read.tensor(rows * k, columns)};
     }
-    case 22: {
+    case 23: {
       const double rows = read.size(), columns = read.size(), past = read.size(), commitRows = read.size();
       return Convolve{read.tensor(rows, columns), read.tensor(columns, past + 1), read.tensor(past, columns),
                       read.within(commitRows, 0, rows), read.tensor(rows, columns)};
     }
-    case 23: {
+    case 24: {
       const double rows = read.size(), heads = read.size(), d = read.size(), commitRows = read.size();
       return DeltaRule{read.tensor(rows, heads), read.tensor(rows, heads * d), read.tensor(rows, heads * d),
                        read.tensor(rows, heads * d), read.tensor(rows, heads * d), read.tensor(1, heads * d),
                        read.tensor(1, heads), read.number(), read.tensor(heads * d, d),
                        read.within(commitRows, 0, rows), read.tensor(rows, heads * d)};
     }
-    case 24: {
+    case 25: {
       const double heads = read.size(), keyRows = read.size(), valueRows = read.size(), latent = read.size(),
                    rows = read.size(), rope = read.size();
       return AbsorbKeys{read.within(heads, 1), read.within(keyRows, 1),
-                        read.weights(heads * (keyRows + valueRows), latent, {Format::kF32, Format::kBf16, Format::kInt8, Format::kF16, Format::kFp8x128, Format::kFp8x32, Format::kMxfp8}),
+                        read.weights(heads * (keyRows + valueRows), latent, {Format::kF32, Format::kBf16, Format::kInt8, Format::kF16, Format::kFp8x128, Format::kFp8x32, Format::kMxfp8, Format::kPackedBf16}),
                         read.tensor(rows, heads * (keyRows + rope)), read.tensor(rows, heads * (latent + rope))};
     }
-    case 25: {
+    case 26: {
       const double heads = read.size(), keyRows = read.size(), valueRows = read.size(), latent = read.size(),
                    rows = read.size();
       return ExpandValues{read.within(heads, 1), read.within(keyRows, 0),
-                          read.weights(heads * (keyRows + valueRows), latent, {Format::kF32, Format::kBf16, Format::kInt8, Format::kF16, Format::kFp8x128, Format::kFp8x32, Format::kMxfp8}),
+                          read.weights(heads * (keyRows + valueRows), latent, {Format::kF32, Format::kBf16, Format::kInt8, Format::kF16, Format::kFp8x128, Format::kFp8x32, Format::kMxfp8, Format::kPackedBf16}),
                           read.tensor(rows, heads * latent), read.tensor(rows, heads * valueRows)};
     }
-    case 26: {
+    case 27: {
       const double heads = read.size(), kvHeads = read.size(), rows = read.size(), keyWidth = read.size(),
                    past = read.size(), valueWidth = read.size(), window = read.size();
       return Attend{read.within(heads, 1), read.within(kvHeads, 1, heads), read.tensor(rows, heads * keyWidth),
@@ -204,7 +209,7 @@ Command readCommand(Reader& read) {
                     read.within(window, 0), read.optional(1, heads), read.number(),
                     read.tensor(rows, heads * valueWidth)};
     }
-    case 27: {
+    case 28: {
       const double heads = read.size(), rows = read.size(), valueWidth = read.size(), rest = read.size(),
                    count = read.size(), k = read.size(), past = read.size(), window = read.size();
       return AttendChosen{read.within(heads, 1), read.tensor(rows, heads * valueWidth),
@@ -212,7 +217,7 @@ Command readCommand(Reader& read) {
                           read.tensor(rows, k), read.optional(past + rows, valueWidth + rest), read.within(window, 0),
                           read.optional(1, heads), read.number()};
     }
-    case 28: {
+    case 29: {
       const double rows = read.size(), heads = read.size(), width = read.size(), count = read.size(),
                    start = read.size(), tokensPerKey = read.size(), blockKeys = read.size(), blocks = read.size(),
                    k = read.size();

@@ -30,6 +30,8 @@
 #define K3_INLINE inline __attribute__((always_inline))
 // Arrays of vectors stay in registers only if every loop over them is unrolled.
 #define K3_UNROLL K3_PRAGMA(GCC unroll 16)
+// A short loop that is unrolled first is not vectorized.
+#define K3_ROLLED K3_PRAGMA(GCC unroll 1)
 
 namespace k3 {
 

@@ -28,8 +28,10 @@ kernel void absorb_keys(constant AbsorbKeysArgs& p [[buffer(0)]], device const f
 #pragma unroll
     for (uint i = 0; i < 8; i++) {
       uint row = group.z * p.headRows + min(firstKey + i, p.keyRows - 1);
-      float scale = chunkScale(matrix, loadChunkScale(matrix, row, column / CHUNK, p.columns / CHUNK));
-      weights[i] = weightAt(matrix, ulong(row) * p.columns + column) * (scale * rowScale(matrix, row));
+      uint stored = loadChunkScale(matrix, row, column / CHUNK, p.columns / CHUNK);
+      float weight = matrix.format == FORMAT_PACKED_BF16 ? packedWeightAt(matrix, row, column, p.columns / CHUNK, stored)
+                                                         : weightAt(matrix, ulong(row) * p.columns + column);
+      weights[i] = weight * (chunkScale(matrix, stored) * rowScale(matrix, row));
     }
 #pragma unroll
     for (uint r = 0; r < 8; r++) {

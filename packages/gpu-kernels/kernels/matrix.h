@@ -9,7 +9,10 @@
 using namespace metal;
 
 // In the order of FORMATS in @k3-engine/kernels.
-enum { FORMAT_F32, FORMAT_BF16, FORMAT_INT8, FORMAT_MXFP4, FORMAT_F16, FORMAT_FP8X128, FORMAT_FP8X32, FORMAT_MXFP8 };
+enum {
+  FORMAT_F32, FORMAT_BF16, FORMAT_INT8, FORMAT_MXFP4, FORMAT_F16, FORMAT_FP8X128, FORMAT_FP8X32, FORMAT_MXFP8,
+  FORMAT_PACKED_BF16
+};
 enum { MATRIX_WORDS = 6, CHUNK = 32 };
 
 // The FP8 formats differ only in their scales, so templates take the first for all.
@@ -17,11 +20,12 @@ inline bool isFp8(uint format) { return format >= FORMAT_FP8X128 && format <= FO
 inline bool hasChunkScales(uint format) { return format == FORMAT_MXFP4 || isFp8(format); }
 
 // Runs CALL(format, words of a chunk) with constants, for a matrix whose values may be loaded many at a time.
-#define WITH_PACKED_FORMAT(format, CALL)                \
-  if (format == FORMAT_MXFP4) CALL(FORMAT_MXFP4, 4);    \
-  else if (format == FORMAT_INT8) CALL(FORMAT_INT8, 8); \
-  else if (format == FORMAT_F16) CALL(FORMAT_F16, 16);  \
-  else if (isFp8(format)) CALL(FORMAT_FP8X128, 8);      \
+#define WITH_PACKED_FORMAT(format, CALL)                               \
+  if (format == FORMAT_MXFP4) CALL(FORMAT_MXFP4, 4);                   \
+  else if (format == FORMAT_INT8) CALL(FORMAT_INT8, 8);                \
+  else if (format == FORMAT_F16) CALL(FORMAT_F16, 16);                 \
+  else if (isFp8(format)) CALL(FORMAT_FP8X128, 8);                     \
+  else if (format == FORMAT_PACKED_BF16) CALL(FORMAT_PACKED_BF16, 12); \
   else CALL(FORMAT_BF16, 16)
 
 struct Matrix {
@@ -77,9 +81,57 @@ inline float4 fourFp8(uint codes) {
 }
 #endif
 
-// Weights `column` to `column + 3` of the chunk in `words`, before scaling.
+// Packed BF16. packed-bf16.ts in @k3-engine/kernels has the layout.
+inline uint listWords(uint chunks) { return (chunks + 3) / 4; }
+inline uint rotateLeft(uint word, uint bits) { return (word << bits) | (word >> ((32 - bits) % 32)); }
+
+inline device const uint* listOf(Matrix matrix, uint row, uint chunks) {
+  return (device const uint*)matrix.scales + row * listWords(chunks);
+}
+
+// Columns j and j + 16 of a chunk, but for outliers. `header` is the first word of the row's list.
+inline uint unpackPair(uint low, uint high, uint j, uint header) {
+  return (((low >> (j & 8)) & 0x00ff00ffu) | (rotateLeft(high, j & 12) & 0x87008700u)) + (header & 0xffffu) * 0x10001u;
+}
+
+// From a chunk's 12 words to its 16 pairs.
+inline void unpackChunk(Matrix matrix, uint row, uint chunk, uint chunks, uint header, thread const uint* words,
+                        thread uint* pairs) {
+#pragma unroll
+  for (uint j = 0; j < 16; j++) pairs[j] = unpackPair(words[j % 8], words[8 + j % 4], j, header);
+#pragma unroll 1
+  for (uint left = min(header >> 16, listWords(chunks) - 1); left > 0; left--) {
+    uint entry = listOf(matrix, row, chunks)[left], column = entry >> 16;
+    if (column / CHUNK != chunk) continue;
+    uint kept = 0xffff0000u >> (column & 16), bits = (entry & 0xffffu) << (column & 16);
+    // Indexing by `column` would put the pairs in memory.
+#pragma unroll
+    for (uint j = 0; j < 16; j++) pairs[j] = column % 16 == j ? (pairs[j] & kept) | bits : pairs[j];
+  }
+}
+
+inline float packedWeightAt(Matrix matrix, uint row, uint column, uint chunks, uint header) {
+  device const uint* words = (device const uint*)matrix.values + element_at(row, chunks, column / CHUNK) * 12;
+  uint bits = unpackPair(words[column % 8], words[8 + column % 4], column, header) >> (column & 16);
+#pragma unroll 1
+  for (uint left = min(header >> 16, listWords(chunks) - 1); left > 0; left--) {
+    uint entry = listOf(matrix, row, chunks)[left];
+    if (entry >> 16 == column) bits = entry;
+  }
+  return as_type<float>(bits << 16);
+}
+
+// Weights `column` to `column + 3` of the chunk in `words`, before scaling. For packed BF16 those are its pairs.
 template <uint format>
 inline float4 decodeFour(thread const uint* words, uint column) {
+  if (format == FORMAT_PACKED_BF16) {
+    float4 four;
+#pragma unroll
+    for (uint i = 0; i < 4; i++) {
+      four[i] = as_type<float>(column < 16 ? words[column % 16 + i] << 16 : words[column % 16 + i] & 0xffff0000u);
+    }
+    return four;
+  }
   if (format == FORMAT_BF16) {
     uint low = words[column / 2], high = words[column / 2 + 1];
     return float4(as_type<float>(low << 16), as_type<float>(low & 0xffff0000u), as_type<float>(high << 16),
@@ -105,7 +157,7 @@ inline float4 decodeFour(thread const uint* words, uint column) {
   return column % 8 == 0 ? float4(a.x, b.x, c.x, d.x) : float4(a.y, b.y, c.y, d.y);
 }
 
-// One weight before scaling, in any format and at any alignment.
+// One weight before scaling, at any alignment. Packed BF16 has a function of its own.
 inline float weightAt(Matrix matrix, ulong index) {
   if (matrix.format == FORMAT_F32) return ((device const float*)matrix.values)[index];
   if (matrix.format == FORMAT_BF16) return as_type<float>(uint(((device const ushort*)matrix.values)[index]) << 16);
@@ -120,13 +172,16 @@ inline float weightAt(Matrix matrix, ulong index) {
 inline float powerOfTwo(uint scaleByte) { return as_type<float>(scaleByte << 23); }
 
 // A chunk's scale as it is stored, in a matrix of `chunks` a row. It comes in two steps, so that nothing waits for the load.
+// For packed BF16 it is the first word of the row's list.
 inline uint loadChunkScale(Matrix matrix, uint row, uint chunk, uint chunks) {
+  if (matrix.format == FORMAT_PACKED_BF16) return listOf(matrix, row, chunks)[0];
   if (matrix.format == FORMAT_FP8X128) return ((device const uint*)matrix.scales)[row / 128 * ((chunks + 3) / 4) + chunk / 4];
   if (!hasChunkScales(matrix.format)) return 127u;
   return uint(matrix.scales[ulong(matrix.format == FORMAT_FP8X32 ? row / 32 : row) * chunks + chunk]);
 }
 
 inline float chunkScale(Matrix matrix, uint stored) {
+  if (matrix.format == FORMAT_PACKED_BF16) return 1.0f;
   return matrix.format == FORMAT_FP8X128 ? as_type<float>(stored) : powerOfTwo(stored);
 }
 

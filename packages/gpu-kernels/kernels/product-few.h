@@ -19,14 +19,14 @@ struct ChunkRun {
 
 template <uint format, uint chunkWords, uint xRows>
 inline void sumPackedChunks(Matrix matrix, ChunkRun run, thread const float4* x, threadgroup float* sums) {
-  // 64 bytes are in flight for each thread before it uses the first.
-  const uint batch = 16 / chunkWords;
+  // 64 bytes or more are in flight for each thread before it uses the first.
+  const uint batch = (15 + chunkWords) / chunkWords;
   device const uchar* values = matrix.values + element_at(run.firstRow, run.chunks, run.chunk) * (chunkWords * 4);
   // As a constant, it takes the branches out of the scales.
   if (!isFp8(format)) matrix.format = format;
 #pragma unroll 1
   for (uint row = 0; row < run.rows; row += batch) {
-    uint words[16], scales[4];
+    uint words[24], scales[4];
 #pragma unroll
     for (uint i = 0; i < batch; i++) {
       uint own = min(row + i, run.rows - 1);
@@ -38,9 +38,14 @@ inline void sumPackedChunks(Matrix matrix, ChunkRun run, thread const float4* x,
 #pragma unroll
     for (uint i = 0; i < batch; i++) {
       float chains[2] = {0.0f, 0.0f};
+      uint pairs[16];
+      if (format == FORMAT_PACKED_BF16) {
+        uint own = run.firstRow + min(row + i, run.rows - 1);
+        unpackChunk(matrix, own, run.chunk, run.chunks, scales[i], words + i * chunkWords, pairs);
+      }
 #pragma unroll
       for (uint c = 0; c < CHUNK; c += 4) {
-        float4 weights = decodeFour<format>(words + i * chunkWords, c);
+        float4 weights = decodeFour<format>(format == FORMAT_PACKED_BF16 ? pairs : words + i * chunkWords, c);
 #pragma unroll
         for (uint r = 0; r < xRows; r++) chains[r] = chainFour(weights, x[r * 8 + c / 4], chains[r]);
       }

@@ -123,6 +123,12 @@ inline void multiplyTile(Product product, Tile tile, device const float* x, uint
     threadgroup_barrier(mem_flags::mem_threadgroup);
     if (chunk == chunks) break;
     if (tid < 128) {
+      if (matrix.format == FORMAT_PACKED_BF16) {
+        uint pairs[16];
+        unpackChunk(matrix, weightRow, chunk, chunks, scale, words, pairs);
+#pragma unroll
+        for (uint i = 0; i < 16; i++) words[i] = pairs[i];
+      }
       stageChunk(matrix, firstChunk + chunk, words, tile.weights + tid);
       tile.scales[tid] = chunkScale(matrix, scale);
     } else {

@@ -47,8 +47,9 @@ export function checkWeights(name: string, weights: Weights, formats: readonly W
   if (!isWhole(rows, 1)) fail(`${name}.rows`, "a whole number of at least 1", rows);
   if (!isWhole(columns, 32) || columns % 32 !== 0) fail(`${name}.columns`, "a positive multiple of 32", columns);
   const bytes = weightBytes(format, rows, columns);
-  const { bits, scales: block } = FORMATS[format];
-  checkExtent(`${name}.values`, values, bytes.values, Math.max(1, Math.floor(bits / 8)));
+  const { bits, scales: block, alignmentBytes = Math.ceil(bits / 8), mostColumns = columns } = FORMATS[format];
+  if (columns > mostColumns) fail(`${name}.columns`, `at most ${mostColumns} for ${format}`, columns);
+  checkExtent(`${name}.values`, values, bytes.values, alignmentBytes);
   if (!block) return;
   if (!scales?.memory) fail(`${name}.scales`, `present for ${format}`, "none");
   checkExtent(`${name}.scales`, scales, bytes.scales, block.bytes);

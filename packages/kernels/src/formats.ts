@@ -1,12 +1,15 @@
 // The weight formats, as a backend sees them in memory. Sizes, checks, the reference and test weights derive from here.
 import type { Address, Weights } from "./backend.ts";
+import { LIST_COLUMNS, packRow, unpackRow } from "./packed-bf16.ts";
 
 /** Uniform from -1 to 1. */
 type Random = () => number;
 
 export interface Format {
-  /** Of one value. Values are little-endian, and aligned to their own size. */
+  /** Of one value. Values are little-endian, and aligned to their own size unless `alignmentBytes` says more. */
   readonly bits: number;
+  readonly alignmentBytes?: number;
+  readonly mostColumns?: number;
   /** One scale of so many bytes for each block of weights, row-major. Blocks at the edges may be partial. */
   readonly scales?: { readonly rows: number; readonly columns: number; readonly bytes: number };
   /** Unless it is `exact`, a product may round each run of its input to whole steps from -levels to levels. */
@@ -35,6 +38,27 @@ const bf16: Format = {
     for (let i = 0; i < words.length; i++) words[i] = (values[2 * i] << 16) | (values[2 * i + 1] << 24);
   },
   sample: (...args) => [new Uint16Array(f32.sample(...args)[0].buffer).filter((_, i) => i % 2 === 1)],
+};
+
+/** Its "scales" are each row's list. Products give the bits that they give for the BF16 that it was packed from. */
+const packedBf16: Format = {
+  bits: 12,
+  alignmentBytes: 8,
+  mostColumns: 2 ** 16,
+  scales: { rows: 1, columns: LIST_COLUMNS, bytes: 4 },
+  decode: unpackRow,
+  sample(rows, columns, size, random) {
+    const bytes = weightBytes("packedBf16", 1, columns);
+    const [values, lists] = [new Uint8Array(rows * bytes.values), new Uint8Array(rows * bytes.scales)];
+    const of = (all: Uint8Array, length: number, r: number): Uint8Array => all.subarray(r * length, (r + 1) * length);
+    for (let r = 0; r < rows; r++) {
+      const row = bf16.sample(1, columns, size, random)[0] as Uint16Array;
+      // These become outliers.
+      for (let i = 1; i < bytes.scales / 8; i++) row[Math.floor(Math.abs(random()) * columns)] &= 0x8fff;
+      packRow(row, of(values, bytes.values, r), of(lists, bytes.scales, r));
+    }
+    return [values, lists];
+  },
 };
 
 /** The values of all 2^bits codes of a float with a sign, subnormals and this many bits of exponent, as if all were finite. */
@@ -145,7 +169,7 @@ const fp8x32 = fp8({ rows: 32, columns: 32, bytes: 1 });
 const mxfp8 = fp8({ rows: 1, columns: 32, bytes: 1 });
 
 /** A format's code in native kernels is its place here. */
-export const FORMATS = { f32, bf16, int8, mxfp4, f16, fp8x128, fp8x32, mxfp8 } as const;
+export const FORMATS = { f32, bf16, int8, mxfp4, f16, fp8x128, fp8x32, mxfp8, packedBf16 } as const;
 
 export type WeightFormat = keyof typeof FORMATS;
 

@@ -3,6 +3,7 @@ export { checkOp } from "./check-op.ts";
 export type { Field, Fields, Operation, Sample } from "./fields.ts";
 export { FORMAT_NAMES, FORMATS, type Format, type WeightFormat, weightBytes, weightRows } from "./formats.ts";
 export * from "./ops.ts";
+export { UNPACKABLE } from "./packed-bf16.ts";
 export { createReferenceBackend } from "./reference/index.ts";
 export { type OperandSource, sampleOps, VARIANTS, type Variant } from "./samples.ts";
 export { sizeNames } from "./sizes.ts";

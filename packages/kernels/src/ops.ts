@@ -210,6 +210,14 @@ export const OPERATIONS = {
     samples: [{ rows: 12, columns: 96 }],
   },
   /**
+   * From `bf16` to `packedBf16`. Every backend writes the same bytes. A row with too many outliers is marked so in the
+   * first word of its list, and must not be multiplied.
+   */
+  pack: {
+    fields: { weights: weights("rows", "columns", ["bf16"]), out: weights("rows", "columns", ["packedBf16"], true) },
+    samples: [{ rows: 6, columns: 544 }],
+  },
+  /**
    * out = weights · x, per row. The arithmetic is float32, except that without `exact` a backend may first round `x`
    * as the format's `inputRounding` says.
    */
@@ -381,6 +389,7 @@ export type GateStreams = Op<"gateStreams">;
 export type Rotate = Op<"rotate">;
 export type Mix = Op<"mix">;
 export type Quantize = Op<"quantize">;
+export type Pack = Op<"pack">;
 export type Linear = Op<"linear">;
 export type Route = Op<"route">;
 export type Expert = Op<"expert">;

@@ -31,6 +31,12 @@ K3_INLINE TwiceShorts loadShiftedBytes(const uint8_t* at) {
   return TwiceShorts(_mm256_slli_epi16(_mm256_cvtepi8_epi16(load<__m128i>(at)), 7));
 }
 
+template <size_t kCount>
+K3_INLINE Words loadRepeated(const uint8_t* at) {
+  return kCount == 4 ? Words(_mm256_broadcastsi128_si256(load<__m128i>(at))) : load<Words>(at);
+}
+K3_INLINE Words rotateLeft(Words x, Words bits) { return x << bits | x >> (-bits & 31); }
+
 K3_INLINE Floats loadBf16(const uint8_t* at) {
   return Floats(shiftLeft(Ints(_mm256_cvtepu16_epi32(load<__m128i>(at))), 16));
 }

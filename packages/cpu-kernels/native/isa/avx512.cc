@@ -44,14 +44,22 @@ K3_INLINE Bytes narrow(Ints x) { return __builtin_convertvector(x, Bytes); }
 K3_INLINE Ints widen(Shorts x) { return __builtin_convertvector(x, Ints); }
 K3_INLINE Ints widen(Bytes x) { return __builtin_convertvector(x, Ints); }
 K3_INLINE Floats widenHalves(Shorts halves) { return widenHalvesByBits(halves); }
+K3_INLINE Words rotateLeft(Words x, Words bits) { return x << bits | x >> (-bits & 31); }
 #else
 K3_INLINE Ints widen(Shorts x) { return Ints(_mm512_cvtepi16_epi32(__m256i(x))); }
 K3_INLINE Ints widen(Bytes x) { return Ints(_mm512_cvtepi8_epi32(__m128i(x))); }
 K3_INLINE Floats widenHalves(Shorts halves) { return _mm512_cvtph_ps(__m256i(halves)); }
+K3_INLINE Words rotateLeft(Words x, Words bits) { return Words(_mm512_rolv_epi32(__m512i(x), __m512i(bits))); }
 #endif
 
 K3_INLINE TwiceShorts loadShiftedBytes(const uint8_t* at) {
   return TwiceShorts(_mm512_cvtepi8_epi16(load<__m256i>(at))) * 128;
+}
+
+template <size_t kCount>
+K3_INLINE Words loadRepeated(const uint8_t* at) {
+  if constexpr (kCount == 4) return Words(_mm512_broadcast_i32x4(load<__m128i>(at)));
+  return Words(_mm512_broadcast_f64x4(load<__m256d>(at)));
 }
 
 K3_INLINE Floats loadBf16(const uint8_t* at) { return Floats(shiftLeft(widen(load<Shorts>(at)), 16)); }

@@ -31,6 +31,12 @@ K3_INLINE Bytes narrow(Ints x) {
 K3_INLINE Floats widenHalves(Shorts halves) { return Floats(vcvt_f32_f16(vreinterpret_f16_s16(int16x4_t(halves)))); }
 K3_INLINE TwiceShorts loadShiftedBytes(const uint8_t* at) { return TwiceShorts(vshll_n_s8(load<int8x8_t>(at), 7)); }
 
+template <size_t kCount>
+K3_INLINE Words loadRepeated(const uint8_t* at) {
+  return load<Words>(at);
+}
+K3_INLINE Words rotateLeft(Words x, Words bits) { return x << bits | x >> (-bits & 31); }
+
 K3_INLINE Floats loadBf16(const uint8_t* at) { return Floats(vshll_n_u16(load<uint16x4_t>(at), 16)); }
 
 K3_INLINE Floats loadInt8(const uint8_t* at) {

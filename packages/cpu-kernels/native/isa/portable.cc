@@ -23,6 +23,13 @@ K3_INLINE TwiceShorts loadShiftedBytes(const uint8_t* at) {
   return __builtin_convertvector(load<TwiceBytes>(at), TwiceShorts) * 128;
 }
 
+// kCount words, 4 or 8, over and over. Where there are fewer lanes, the first of them.
+template <size_t kCount>
+K3_INLINE Words loadRepeated(const uint8_t* at) {
+  return load<Words>(at);
+}
+K3_INLINE Words rotateLeft(Words x, Words bits) { return x << bits | x >> (-bits & 31); }
+
 // kLanes weights as floats.
 K3_INLINE Floats loadBf16(const uint8_t* at) {
   return Floats(shiftLeft(__builtin_convertvector(load<Shorts>(at), Ints), 16));

@@ -2,6 +2,7 @@
 
 // clang-format off
 #include "math.h"
+#include "packed.h"
 #include "dense.h"
 #include "mxfp4.h"
 #include "products.h"

@@ -62,15 +62,18 @@ constexpr size_t kHeadTokens = 32;
 
 // Calls body(head, firstToken, tokens, floats).
 template <class Op, class Body>
-void eachHead(const Op& op, size_t floatsPerToken, Context& context, const Body& body) {
+void eachHead(const Op& op, size_t floatsPerToken, size_t moreFloats, Context& context, const Body& body) {
   const size_t runs = divideUp(op.x.rows, kHeadTokens), tokens = std::min(op.x.rows, size_t{kHeadTokens});
   const size_t work = op.weights.rows / op.heads * op.weights.columns * tokens;
-  context.each(op.heads * runs, work, tokens * floatsPerToken, [&](size_t index, float* own) {
+  context.each(op.heads * runs, work, tokens * floatsPerToken + moreFloats, [&](size_t index, float* own) {
     const size_t first = index % runs * kHeadTokens;
     body(index / runs, first, std::min(tokens, op.x.rows - first), own);
   });
 }
 
+constexpr size_t kStrip = 192;
+
+// After `factors` comes room for kStrip floats of each row.
 template <Format kFormat>
 void addWeightRows(const Weights& weights, Strided factors, Strided out, size_t tokens) {
   if constexpr (isFp8(kFormat)) {
@@ -81,6 +84,15 @@ void addWeightRows(const Weights& weights, Strided factors, Strided out, size_t 
                                     {factors.data + row, factors.stride}, {out.data + c, out.stride}, tokens);
       }
     }
+  } else if constexpr (kFormat == Format::kPackedBf16) {
+    // A sum must run over all rows, as it does for plain BF16. So they are unpacked in strips.
+    float* strip = factors.row(tokens);
+    for (size_t c = 0; c < weights.columns; c += kStrip) {
+      const size_t columns = std::min(weights.columns - c, kStrip);
+      for (size_t row = 0; row < weights.rows; row++) unpackRow(weights, row, c, columns, 0, strip + row * columns);
+      addRows<Format::kF32>({reinterpret_cast<uint8_t*>(strip), columns * sizeof(float), weights.rows, columns},
+                            factors, {out.data + c, out.stride}, tokens);
+    }
   } else if constexpr (kFormat != Format::kMxfp4) {
     addRows<kFormat>({weights.values, weights.rowBytes, weights.rows, weights.columns}, factors, out, tokens);
   }
@@ -88,7 +100,7 @@ void addWeightRows(const Weights& weights, Strided factors, Strided out, size_t 
 
 inline void run(const AbsorbKeys& op, Context& context) {
   const size_t latent = op.weights.columns, inWidth = op.x.columns / op.heads, outWidth = op.out.columns / op.heads;
-  eachHead(op, op.keyRows, context, [&](size_t head, size_t first, size_t tokens, float* own) {
+  eachHead(op, op.keyRows, op.keyRows * kStrip, context, [&](size_t head, size_t first, size_t tokens, float* own) {
     const Weights keys = op.weights.slice(head * (op.weights.rows / op.heads), op.keyRows);
     const Strided factors{own, op.keyRows}, out{op.out.row(first) + head * outWidth, op.out.stride};
     // The columns are walked in strips, an order that a hardware prefetcher does not follow.
@@ -106,7 +118,7 @@ inline void run(const AbsorbKeys& op, Context& context) {
 inline void run(const ExpandValues& op, Context& context) {
   const size_t latent = op.weights.columns, width = op.out.columns / op.heads;
   const size_t floatsPerToken = Chunks<float>::bytes(1, latent) / sizeof(float);
-  eachHead(op, floatsPerToken, context, [&](size_t head, size_t first, size_t tokens, float* own) {
+  eachHead(op, floatsPerToken, 0, context, [&](size_t head, size_t first, size_t tokens, float* own) {
     auto* x = reinterpret_cast<uint8_t*>(own);
     float* out[kHeadTokens];
     for (size_t t = 0; t < tokens; t++) {

@@ -161,22 +161,62 @@ K3_INLINE void multiplyChunk(const Weights& weights, size_t row, size_t rowStep,
   }
 }
 
+// The same for packed BF16, with the same bits as for plain. Blocks without outliers never leave the registers.
+template <size_t R, size_t T>
+K3_INLINE void multiplyPackedChunk(const Weights& weights, size_t row, size_t rowStep, size_t first, const float* x,
+                                   float* const* out) {
+  constexpr size_t kChunk = Chunks<float>::kColumns;
+  const size_t end = std::min(weights.columns, first + kChunk);
+  PackedRow rows[R];
+  K3_UNROLL for (size_t r = 0; r < R; r++) rows[r] = PackedRow(weights, row + r * rowStep, first);
+  Floats sums[R][T] = {};
+  const auto add = [&](size_t r, size_t c, const Block& block) __attribute__((always_inline)) {
+    K3_UNROLL for (size_t i = 0; i < kBlockColumns; i += kLanes) {
+      K3_UNROLL for (size_t t = 0; t < T; t++) {
+        sums[r][t] = multiplyAdd(block.vectors[i / kLanes], load(x + t * kChunk + (c - first) + i), sums[r][t]);
+      }
+    }
+  };
+  for (size_t c = first;; c += kBlockColumns) {
+    size_t stop = end;
+    K3_UNROLL for (size_t r = 0; r < R; r++) stop = std::min(stop, rows[r].nextOutlier() & -kBlockColumns);
+    for (; c < stop; c += kBlockColumns) {
+      K3_UNROLL for (size_t r = 0; r < R; r++) {
+        __builtin_prefetch(rows[r].at(c) + kPrefetchBytes);
+        add(r, c, rows[r].unpack(c));
+      }
+    }
+    if (c == end) break;
+    K3_UNROLL for (size_t r = 0; r < R; r++) {
+      Block block = rows[r].unpack(c);
+      rows[r].patch(c, c + kBlockColumns, reinterpret_cast<float*>(&block));
+      add(r, c, block);
+    }
+  }
+  K3_UNROLL for (size_t t = 0; t < T; t++) {
+    K3_UNROLL for (size_t r = 0; r < R; r++) out[t][row + r * rowStep] += sumLanes(sums[r][t]);
+  }
+}
+
+template <class A, size_t R, size_t T>
+K3_INLINE void streamRow(const Weights& weights, size_t row, size_t rowStep, uint8_t* data, float* const* out) {
+  using X = Chunks<typename A::Element>;
+  for (size_t c = 0; c < weights.columns; c += X::kColumns) {
+    if constexpr (A::kFormat == Format::kPackedBf16) {
+      multiplyPackedChunk<R, T>(weights, row, rowStep, c, X::at(data, T, 0, c), out);
+    } else {
+      multiplyChunk<A, R, T>(weights, row, rowStep, c, X::at(data, T, 0, c), kPrefetchBytes, out);
+    }
+  }
+}
+
 // Few tokens wait for memory. Each register row walks its own part of the tile, so the parts are long straight streams.
 template <class A, size_t T>
 void streamRows(const Weights& weights, size_t begin, size_t end, uint8_t* data, float* const* out) {
-  using X = Chunks<typename A::Element>;
   constexpr size_t R = T == 1 ? 4 : A::kRows;
   const size_t part = (end - begin) / R;
-  for (size_t row = begin; row < begin + part; row++) {
-    for (size_t c = 0; c < weights.columns; c += X::kColumns) {
-      multiplyChunk<A, R, T>(weights, row, part, c, X::at(data, T, 0, c), kPrefetchBytes, out);
-    }
-  }
-  for (size_t row = begin + part * R; row < end; row++) {
-    for (size_t c = 0; c < weights.columns; c += X::kColumns) {
-      multiplyChunk<A, 1, T>(weights, row, 0, c, X::at(data, T, 0, c), kPrefetchBytes, out);
-    }
-  }
+  for (size_t row = begin; row < begin + part; row++) streamRow<A, R, T>(weights, row, part, data, out);
+  for (size_t row = begin + part * R; row < end; row++) streamRow<A, 1, T>(weights, row, 0, data, out);
 }
 
 // Many tokens wait for arithmetic. One chunk of the tile's weights stays in L2 while every group passes over it.
@@ -191,8 +231,8 @@ void sweepRows(const Weights& weights, size_t begin, size_t end, size_t column, 
   for (; row < end; row++) multiplyChunk<A, 1, T>(weights, row, 0, column, x, 0, out);
 }
 
-// FP8 takes as long to decode as to multiply by a group. So where several groups use them, this many rows of a chunk
-// are decoded once, to the same floats.
+// FP8 and packed BF16 take as long to decode as to multiply by a group. So where several groups use them, this many
+// rows of a chunk are decoded once, to the same floats.
 constexpr size_t kPanelRows = 24;
 using Panel = float[kPanelRows * Chunks<float>::kColumns];
 
@@ -202,15 +242,20 @@ Weights decodePanel(const Weights& weights, size_t row, size_t end, size_t colum
   const size_t rows = std::min(end - row, size_t{kPanelRows});
   const size_t columns = std::min(weights.columns - column, size_t{Chunks<float>::kColumns});
   for (size_t r = 0; r < rows; r++) {
-    const uint8_t* values = weights.values + (row + r) * weights.rowBytes + column;
-    const uint8_t* scales = scalesAt<kFormat>(weights, row + r, column);
-    for (size_t c = 0; c < columns; c += kBlockColumns) {
-      __builtin_prefetch(values + c + kPanelRows * weights.rowBytes, 0, 2);
-      Floats block[kBlockColumns / kLanes];
-      K3_UNROLL for (size_t i = 0; i < kBlockColumns; i += kLanes) {
-        block[i / kLanes] = loadWeights<kFormat>(values, scales, c, i);
+    float* to = panel + r * columns;
+    if constexpr (kFormat == Format::kPackedBf16) {
+      unpackRow(weights, row + r, column, columns, kPanelRows * weights.rowBytes, to);
+    } else {
+      const uint8_t* values = weights.values + (row + r) * weights.rowBytes + column;
+      const uint8_t* scales = scalesAt<kFormat>(weights, row + r, column);
+      for (size_t c = 0; c < columns; c += kBlockColumns) {
+        __builtin_prefetch(values + c + kPanelRows * weights.rowBytes, 0, 2);
+        Floats block[kBlockColumns / kLanes];
+        K3_UNROLL for (size_t i = 0; i < kBlockColumns; i += kLanes) {
+          block[i / kLanes] = loadWeights<kFormat>(values, scales, c, i);
+        }
+        K3_UNROLL for (size_t i = 0; i < kBlockColumns; i += kLanes) store(to + c + i, block[i / kLanes]);
       }
-      K3_UNROLL for (size_t i = 0; i < kBlockColumns; i += kLanes) store(panel + r * columns + c + i, block[i / kLanes]);
     }
   }
   return {Format::kF32, rows, columns, reinterpret_cast<uint8_t*>(panel), nullptr, columns * sizeof(float), 0, 1, 0};
@@ -240,7 +285,7 @@ void multiplyDense(const Weights& weights, size_t begin, size_t end, uint8_t* da
   for (size_t t = 0; t < tokens; t++) std::memset(out[t] + begin, 0, (end - begin) * sizeof(float));
   if (tokens <= kGroup) {
     eachGroup(tokens, [&](size_t, auto n) { streamRows<A, n.value>(weights, begin, end, data, out); });
-  } else if constexpr (isFp8(A::kFormat)) {
+  } else if constexpr (isFp8(A::kFormat) || A::kFormat == Format::kPackedBf16) {
     sweepPanels<A::kFormat>(weights, begin, end, data, tokens, out);
   } else {
     for (size_t c = 0; c < weights.columns; c += X::kColumns) {

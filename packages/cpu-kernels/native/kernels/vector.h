@@ -3,6 +3,7 @@
 
 using Floats = float __attribute__((vector_size(kLanes * 4)));
 using Ints = int32_t __attribute__((vector_size(kLanes * 4)));
+using Words = uint32_t __attribute__((vector_size(kLanes * 4)));
 using Shorts = int16_t __attribute__((vector_size(kLanes * 2)));
 using TwiceShorts = int16_t __attribute__((vector_size(kLanes * 4)));
 using Bytes = int8_t __attribute__((vector_size(kLanes)));
@@ -36,10 +37,7 @@ K3_INLINE void store(float* to, Floats value, size_t count) {
 
 K3_INLINE Floats splat(float value) { return value - Floats{}; }
 K3_INLINE Floats toFloats(Ints value) { return __builtin_convertvector(value, Floats); }
-K3_INLINE Ints shiftLeft(Ints value, int bits) {
-  using Unsigned = uint32_t __attribute__((vector_size(kLanes * 4)));
-  return Ints(Unsigned(value) << bits);
-}
+K3_INLINE Ints shiftLeft(Ints value, int bits) { return Ints(Words(value) << bits); }
 
 // F16 to float, for a CPU with no instruction for it.
 K3_INLINE Floats widenHalvesByBits(Shorts halves) {

@@ -37,6 +37,7 @@ export function lower(ops: readonly Op[], recorder: Transfers): void {
         break;
       case "linear":
       case "quantize":
+      case "pack":
       case "absorbKeys":
       case "expandValues":
         lowerProduct(op, recorder);

@@ -4,9 +4,11 @@ import {
   type Address,
   type ExpandValues,
   type Linear,
+  type Pack,
   type Quantize,
   type Tensor,
   type Weights,
+  weightBytes,
   weightRows,
 } from "@k3-engine/kernels";
 import { type Binding, input, output, type Recorder } from "./dispatch.ts";
@@ -17,14 +19,10 @@ import { columnsOf, rowsOf } from "./views.ts";
 
 const LINEAR_KERNELS = { one: "linear_one", two: "linear_two", tile: "linear_tile" };
 
-export function lowerProduct(op: Linear | Quantize | AbsorbKeys | ExpandValues, recorder: Recorder): void {
-  if (op.kind === "quantize") {
+export function lowerProduct(op: Linear | Quantize | Pack | AbsorbKeys | ExpandValues, recorder: Recorder): void {
+  if (op.kind === "quantize" || op.kind === "pack") {
     for (const piece of weightPieces(op.weights)) {
-      quantize(
-        weightRows(op.weights, piece.first, piece.count),
-        weightRows(op.out, piece.first, piece.count),
-        recorder,
-      );
+      convert(weightRows(op.weights, piece.first, piece.count), weightRows(op.out, piece.first, piece.count), recorder);
     }
   } else if (op.kind !== "linear") {
     for (const { first, count } of rowPieces(op.x, op.weights)) {
@@ -77,15 +75,16 @@ function absorbKeys(x: Tensor, op: AbsorbKeys, out: Tensor, recorder: Recorder):
   recorder.dispatch({ kernel: "absorb_keys", args, buffers, groups });
 }
 
-function quantize(weights: Weights, out: Weights, recorder: Recorder): void {
+function convert(weights: Weights, out: Weights, recorder: Recorder): void {
   const { rows, columns } = weights;
   const args: number[] = [];
   const buffers: Binding[] = [];
   bindMatrix(weights, buffers, args, 0);
-  args.push(rows, columns, out.values.byteOffset % 4);
+  const [isInt8, bytes] = [out.format === "int8", weightBytes(out.format, rows, columns)];
+  args.push(rows, columns, ...(isInt8 ? [out.values.byteOffset % 4] : []));
   buffers.push(
-    { ...bindBytes(out.values, rows * columns), written: true },
-    { ...bindBytes(out.scales as Address, rows * 4), written: true },
+    { ...bindBytes(out.values, bytes.values), written: true },
+    { ...bindBytes(out.scales as Address, bytes.scales), written: true },
   );
-  recorder.dispatch({ kernel: "quantize_rows", args, buffers, groups: [Math.ceil(rows / 4)] });
+  recorder.dispatch({ kernel: isInt8 ? "quantize_rows" : "pack_rows", args, buffers, groups: [Math.ceil(rows / 4)] });
 }

@@ -1,5 +1,6 @@
 import type { Backend } from "../backend.ts";
 import { attentionCases } from "./attention-cases.ts";
+import { packedCases } from "./packed-cases.ts";
 import { queueCases } from "./queue-cases.ts";
 import { Rig } from "./rig.ts";
 import { rowCases } from "./row-cases.ts";
@@ -18,6 +19,7 @@ export const conformanceCases: readonly ConformanceCase[] = [
   queueCases,
   rowCases,
   weightCases,
+  packedCases,
   sequenceCases,
   attentionCases,
 ]

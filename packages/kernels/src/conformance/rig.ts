@@ -168,7 +168,7 @@ function outputsOf(op: Op): Tensor[] {
   });
 }
 
-/** The values and the scales of int8 weights, as tensors whose bits can be read. */
+/** The values and the scales of weights, as tensors whose bits can be read. */
 export function wordsOf({ format, rows, columns, values, scales }: Weights): Tensor[] {
   const bytes = weightBytes(format, rows, columns);
   const words = (at: Address, count: number): Tensor => ({ ...at, rows: 1, columns: count, stride: count });

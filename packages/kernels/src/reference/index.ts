@@ -19,7 +19,7 @@ import {
   weighStreams,
 } from "./rows.ts";
 import { convolve, deltaRule } from "./sequence.ts";
-import { absorbKeys, biasedExpert, expandValues, expert, linear, quantize } from "./weights.ts";
+import { absorbKeys, biasedExpert, expandValues, expert, linear, pack, quantize } from "./weights.ts";
 
 /** The backend computes on the JavaScript thread, so it pauses this often to let reads and aborts through. */
 const PAUSE_EVERY_MS = 10;
@@ -136,6 +136,7 @@ const KERNELS = {
   gateStreams,
   mix,
   quantize,
+  pack,
   linear,
   route,
   expert,

@@ -1,7 +1,8 @@
 // The operations that read a weight matrix.
 import type { Address, Weights } from "../backend.ts";
-import { FORMATS, rowOffsets } from "../formats.ts";
-import type { AbsorbKeys, BiasedExpert, ExpandValues, Expert, Linear, Quantize } from "../ops.ts";
+import { FORMATS, rowOffsets, weightBytes } from "../formats.ts";
+import type { AbsorbKeys, BiasedExpert, ExpandValues, Expert, Linear, Pack, Quantize } from "../ops.ts";
+import { packRow } from "../packed-bf16.ts";
 import { accumulate, activate, dot, sigmoid, times } from "./math.ts";
 import { bufferOf, part, row } from "./memory.ts";
 
@@ -83,6 +84,16 @@ export function expandValues({ x, weights, heads, keyRows, out }: ExpandValues):
     const xs = times(x.rows, (r) => part(row(x, r), head, heads));
     const outs = times(x.rows, (r) => part(row(out, r), head, heads));
     multiply(weights, xs, outs, (head * weights.rows) / heads + keyRows);
+  }
+}
+
+export function pack({ weights: { rows, columns, values }, out }: Pack): void {
+  const bytes = weightBytes(out.format, 1, columns);
+  const rowOf = (at: Address, length: number, r: number): Uint8Array =>
+    new Uint8Array(bufferOf(at), at.byteOffset + r * length, length);
+  for (let r = 0; r < rows; r++) {
+    const from = new Uint16Array(bufferOf(values), values.byteOffset + 2 * r * columns, columns);
+    packRow(from, rowOf(out.values, bytes.values, r), rowOf(out.scales as Address, bytes.scales, r));
   }
 }
 
