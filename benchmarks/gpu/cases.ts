@@ -155,11 +155,12 @@ export function casesOf(sizes: Sizes): Case[] {
   const into: Shape = { format: "int8", rows: sizes.heads * sizes.headWidth, columns: hidden };
   const back: Shape = { format: "int8", rows: hidden, columns: into.rows };
   const released: Shape = { ...into, format: "bf16" };
+  const packed: Shape = { ...into, format: "packedBf16" };
   return [
     expertCase(1, sizes),
-    ...[into, back, released].map((shape) => linearCase(shape, 1, sizes)),
+    ...[into, back, released, packed].map((shape) => linearCase(shape, 1, sizes)),
     ...[4, 16, 64, promptRows / 8, promptRows].map((rows) => linearCase(into, rows, sizes)),
-    linearCase(released, promptRows, sizes),
+    ...[released, packed].map((shape) => linearCase(shape, promptRows, sizes)),
     ...[4, 9, 73].map((rows) => expertCase(rows, sizes)),
     ...[1, promptRows].map((rows) => attendCase(rows, promptRows, sizes)),
     ...[1, promptRows / 16].map((rows) => attendCase(rows, 8 * promptRows, sizes)),

@@ -36,6 +36,8 @@ export class Operands {
       const bytes = weightBytes(shape.format, shape.rows, shape.columns);
       const values = { memory, byteOffset };
       const scales = { memory, byteOffset: byteOffset + bytes.values };
+      byteOffset += bytesOf(shape);
+      if (shape.format === "packedBf16") return this.#pack({ ...shape, values, scales });
       // BF16 gets the exponents 120 to 123, and int8 stays clear of -128.
       const [keep, set] = shape.format === "bf16" ? [0x81ff81ff, 0x3c003c00] : [-1, 0];
       const odd = shape.format === "int8" ? 0x01010101 : 0;
@@ -43,7 +45,6 @@ export class Operands {
       this.#fill(memory, scales.byteOffset, bytes.scales, (bits) =>
         shape.format === "int8" ? 0x39000000 : (bits & 0x01010101) | 0x78787878,
       );
-      byteOffset += bytesOf(shape);
       return { ...shape, values, scales };
     });
   }
@@ -56,6 +57,16 @@ export class Operands {
 
   free(): void {
     for (const memory of this.#memories) memory.free();
+  }
+
+  /** One weight in 16,384 is tiny, and so an outlier: about as many as trained weights have. */
+  #pack(out: Weights): Weights {
+    const memory = this.#allocate(2 * out.rows * out.columns);
+    let words = 0;
+    this.#fill(memory, 0, memory.byteLength, (bits) => (bits & 0x81ff81ff) | (++words % 8192 ? 0x3c003c00 : 0x3c00));
+    const weights: Weights = { ...out, format: "bf16", values: { memory, byteOffset: 0 }, scales: undefined };
+    this.#fills.push({ kind: "pack", weights, out });
+    return out;
   }
 
   #allocate(byteLength: number): Memory {

@@ -159,7 +159,9 @@ Command readCommand(Reader& read) {
     case 20: {
       const double inner = read.size(), columns = read.size(), outputs = read.size(), rows = read.size(),
                    k = read.size();
-      return Expert{read.weights(inner, columns), read.weights(inner, columns), read.weights(outputs, inner),
+      return Expert{read.weights(inner, columns, {Format::kF32, Format::kBf16, Format::kInt8, Format::kMxfp4, Format::kF16, Format::kFp8x128, Format::kFp8x32, Format::kMxfp8}),
+                    read.weights(inner, columns, {Format::kF32, Format::kBf16, Format::kInt8, Format::kMxfp4, Format::kF16, Format::kFp8x128, Format::kFp8x32, Format::kMxfp8}),
+                    read.weights(outputs, inner, {Format::kF32, Format::kBf16, Format::kInt8, Format::kMxfp4, Format::kF16, Format::kFp8x128, Format::kFp8x32, Format::kMxfp8}),
                     read.tensor(rows, columns), read.tensor(rows * k, outputs), read.indices(rows * k),
                     Activation{read.number(), read.number(), read.number()}, read.flag()};
     }

@@ -13,6 +13,7 @@ const STAND_INS = join(kernelsFolder(), "stand-ins");
  * has, and those that wait for memory to fewer.
  */
 const RESIDENT_GROUPS: Record<string, number> = {
+  linear_one: 6,
   expert_one: 6,
   mxfp4_one: 8,
   linear_two: 4,

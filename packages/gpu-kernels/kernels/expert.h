@@ -31,6 +31,9 @@ inline uint expertAt(constant ExpertArgs& p, uint expert, uint second) {
 }
 
 inline Product expertProduct(constant ExpertArgs& p, Matrix first, Matrix second) {
+  // No expert is packed BF16. Knowing that, a compiler drops its code, which needs more registers.
+  first.format %= FORMAT_PACKED_BF16;
+  second.format %= FORMAT_PACKED_BF16;
   Product product = {first, second, p.gated != 0, {p.gateCap, p.upCap, p.limit}, 0, p.outputs, p.columns, p.alignedX != 0};
   return product;
 }

@@ -23,6 +23,7 @@ import {
 import { FORMAT_NAMES, FORMATS } from "./formats.ts";
 
 const UNSCALED = FORMAT_NAMES.filter((format) => !FORMATS[format].scales);
+const OF_EXPERTS = FORMAT_NAMES.filter((format) => format !== "packedBf16");
 const WHOLE_BYTES = FORMAT_NAMES.filter((format) => FORMATS[format].bits >= 8);
 
 /**
@@ -258,9 +259,9 @@ export const OPERATIONS = {
    */
   expert: {
     fields: {
-      gate: weights("inner", "columns"),
-      up: weights("inner", "columns"),
-      down: weights("outputs", "inner"),
+      gate: weights("inner", "columns", OF_EXPERTS),
+      up: weights("inner", "columns", OF_EXPERTS),
+      down: weights("outputs", "inner", OF_EXPERTS),
       x: input("rows", "columns"),
       out: output("rows * k", "outputs"),
       slots: indices("rows * k"),

@@ -33,7 +33,7 @@ export interface LoadOptions extends InspectOptions, MemoryOptions, Pick<Backend
   /** Further folders that hold shards or copies of experts. Those that were placed are found without this. */
   readonly drives?: readonly string[];
   /**
-   * The folder for a copy of the int8 trunk, which saves quantising at each start, or false for none.
+   * The folder for a copy of the int8 or packed trunk, which saves making it at each start, or false for none.
    * Default: the user's cache folder, for trunks of 4 GB and more.
    */
   readonly trunkCopy?: string | false;

@@ -90,7 +90,7 @@ export async function loadModel(source: string | ModelInfo, given: WithSizes<Loa
     const { folder, architecture } = info;
     const checkpoint = await openCheckpoint(folder, architecture, options);
     if (checkpoint.store instanceof EngineStore) weights = checkpoint.store.identity;
-    const trunks = copyFolderOf(architecture, options.exact ?? false, options.trunkCopy);
+    const trunks = copyFolderOf(architecture, options.trunkCopy);
     await rememberModel(folder, { identities: weights ? [weights] : [], trunkFolders: trunks ? [trunks] : [] });
     engine = await startEngine(checkpoint, architecture, backend, options);
     const loaded = { architecture, backend, exact: options.exact ?? false, store: checkpoint.store };

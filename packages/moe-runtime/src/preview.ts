@@ -1,8 +1,8 @@
 import { type WeightFormat, weightBytes } from "@k3-engine/kernels";
 import { type LoadOptions, readLoadOptions, type WithSizes } from "./load-options.ts";
-import { planFor } from "./memory/card-plan.ts";
 import { footprintOf } from "./memory/footprint.ts";
 import type { MemoryPlan } from "./memory/plan.ts";
+import { planPlainOrPacked, trunkBytesOf, withTrunk } from "./memory/trunk-plan.ts";
 import { type BackendMemory, type MemoryOptions, wishesOf } from "./memory/wishes.ts";
 import { ModelFiles, type ModelInfo } from "./model-info.ts";
 import { kimi } from "./models/kimi.ts";
@@ -17,11 +17,13 @@ import { copyFolderOf } from "./weights/trunk-copy.ts";
 export interface Preview {
   /** The whole trunk in memory, whether or not it fits. */
   readonly trunkBytes: number;
+  /** The same where the plan `isPacked`, if all of it packs. */
+  readonly packedTrunkBytes: number;
   /** Of the n-gram tables, which stay on disk. */
   readonly tableBytes: number;
   /** What most of the trunk has in memory, and what the experts have. */
   readonly formats: Readonly<Record<"trunk" | "experts", WeightFormat>>;
-  /** Where the int8 trunk would be saved, if there is room. */
+  /** Where the int8 or packed trunk would be saved, if there is room. */
   readonly trunkCopyFolder: string | undefined;
   /** A sequence's state before its first token, and what a token of context adds. */
   readonly sequenceBytes: number;
@@ -47,21 +49,30 @@ export async function previewModel(
     : kimi({ ...configOf({ preset: "release" }), isK3: true });
   const parts = partsOf(architecture, exact, () => "BF16");
   const footprint = await footprintOf(architecture, parts);
+  const packed = withTrunk(
+    footprint,
+    partsOf(architecture, exact, () => "BF16", new Set()),
+  );
   const { layers, count, perToken, assumedFormat } = architecture.experts;
   const tables = (architecture.tables?.matrices ?? []).map(({ storage, rows, columns }) =>
     weightBytes(storedFormat(storage), rows, columns),
   );
   return {
-    trunkBytes: footprint.layerBytes.reduce((a, b) => a + b, footprint.outputBytes),
+    trunkBytes: trunkBytesOf(footprint),
+    packedTrunkBytes: trunkBytesOf(packed),
     tableBytes: sum(tables.map(({ values, scales }) => values + scales)),
     formats: { trunk: commonestFormat(parts), experts: assumedFormat },
-    trunkCopyFolder: copyFolderOf(architecture, exact, trunkCopy),
+    trunkCopyFolder: copyFolderOf(architecture, trunkCopy),
     sequenceBytes: footprint.sequenceBytes,
     tokenBytes: footprint.tokenBytes,
     experts: { layers: layers.length, perLayer: count, perToken, bytesEach: footprint.expertBytes },
     async plan({ backend, ...more } = {}) {
       const wanted = { context: info?.contextLimit, ...readLoadOptions("plan", { ...options, ...more }) };
-      return planFor(footprint, await wishesOf(footprint, wanted, architecture.contextLimit, backend));
+      return planPlainOrPacked(
+        footprint,
+        packed,
+        await wishesOf(footprint, wanted, architecture.contextLimit, backend),
+      );
     },
   };
 }

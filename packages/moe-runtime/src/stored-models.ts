@@ -51,7 +51,7 @@ export interface RemoveOptions extends ListOptions {
 }
 
 const UNKNOWN = "unknown";
-const TRUNK_FILE = /^([0-9a-f]{16})-[^/]+\.int8(?:\.json|\.part)?$/;
+const TRUNK_FILE = /^([0-9a-f]{16})-[^/]+\.(?:int8|packed)(?:\.json|\.part)?$/;
 const RULES = { trunkCopy: TEXT, stateFolder: TEXT };
 
 type Entry = Pick<ModelOnDisk, "isPresent" | "holdings" | "remove"> & Partial<ModelOnDisk>;

@@ -55,7 +55,7 @@ function engineOptions(): Record<keyof EngineFlags, Option> {
     wire: new Option("--no-wire", "wire and lock no memory, so that the system can page all of it; slower on a Mac"),
     trunkCopy: new Option(
       "--trunk-copy <dir>",
-      "where to save the int8 trunk for faster starts, or none (default: the cache folder)",
+      "where to save the int8 or packed trunk for faster starts, or none (default: the cache folder)",
     ).env("K3_TRUNK_COPY"),
     state: new Option(
       "--state <dir>",

@@ -16,7 +16,7 @@ test("a streamed trunk asks for memory where that makes it fit, else for a drive
   const streaming = { streamedBytes: 45e9, trunkSource: { bytesPerSecond: 10e9, inflation: 2, holdsExperts: true } };
   expect(best(streaming, { budgetBytes: 50e9 }).kind).toBe("memory");
   expect(best(streaming).kind).toBe("trunkCopy");
-  const exact = rankChanges(k3Setup({ ...streaming, isExact: true }), means);
+  const exact = rankChanges(k3Setup({ ...streaming, copyKind: undefined }), means);
   expect(exact.map(({ kind }) => kind)).not.toContain("trunkCopy");
 });
 

@@ -75,9 +75,9 @@ export function rankChanges(setup: Setup, resources: Resources): Change[] {
 
   consider(
     "trunkCopy",
-    `Keep the int8 trunk on a drive of its own, of ${rate} with ${prettyBytes(2 * setup.trunkBytes)} free: ` +
+    `Keep the ${setup.copyKind} trunk on a drive of its own, of ${rate} with ${prettyBytes(2 * setup.trunkBytes)} free: ` +
       "`trunkCopy: DIR`.",
-    setup.isExact ? setup : { ...setup, trunkSource: { bytesPerSecond: fastest, inflation: 1, holdsExperts: false } },
+    setup.copyKind ? { ...setup, trunkSource: { bytesPerSecond: fastest, inflation: 1, holdsExperts: false } } : setup,
   );
 
   if (!isOnGpu) {

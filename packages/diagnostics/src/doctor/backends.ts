@@ -103,11 +103,26 @@ async function rateOf(
   const inputs = Float32Array.from({ length: rows * COLUMNS }, (_, i) => Math.sin(i));
   await backend.run([{ kind: "write", values: inputs, out: x }]);
 
+  // Ordinary bytes would list nothing but outliers. This is a base near 2^-15, and none.
+  const lists = format === "packedBf16" ? { memory: backend.allocate(scales), byteOffset: 0 } : undefined;
+  if (lists) {
+    const values = new Float32Array(new Uint32Array(scales / 4).fill(0x3800).buffer);
+    await backend.run([
+      { kind: "write", values, out: { ...lists, rows: 1, columns: values.length, stride: values.length } },
+    ]);
+  }
+
   let count = 0;
   const next = (): Op => {
     const byteOffset = SCALE_BYTES + (count++ % matrices) * values;
     const scalesAt = scales === 0 ? undefined : { memory, byteOffset: format === "mxfp4" ? 0 : SCALE_BYTES };
-    const weights = { format, rows: MATRIX_ROWS, columns: COLUMNS, values: { memory, byteOffset }, scales: scalesAt };
+    const weights = {
+      format,
+      rows: MATRIX_ROWS,
+      columns: COLUMNS,
+      values: { memory, byteOffset },
+      scales: lists ?? scalesAt,
+    };
     return { kind: "linear", x, weights, exact, out };
   };
   // Other programs only ever slow a run down, so the quickest is the truest.
@@ -118,6 +133,6 @@ async function rateOf(
     await backend.run(Array.from({ length: opsPerRun }, next), { signal });
     leastMs = Math.min(leastMs, performance.now() - startMs);
   }
-  for (const tensor of [x, out]) tensor.memory.free();
+  for (const tensor of [x, out, lists]) tensor?.memory.free();
   return (1000 * opsPerRun * rows * (values + scales)) / leastMs;
 }

@@ -99,6 +99,9 @@ async function examineAll(subject: Subject, options: DiagnoseOptions): Promise<D
     options.context ??
     Math.min(PROMPT_TOKENS + REPLY_TOKENS, info?.contextLimit ?? Infinity);
   const memory = { tokens, ...(await planOf(preview, options, tokens, chosen.backend)) };
+  const isTrunkPacked = memory.plan?.isPacked ?? false;
+  const trunkBytes = isTrunkPacked ? preview.packedTrunkBytes : preview.trunkBytes;
+  const copyKind = isTrunkPacked ? "packed" : exact ? undefined : "int8";
   if (options.memory !== undefined && options.memory > machine.mostBytes) {
     warnings.push("`memory` is more than the machine can give, so the plan uses what there is.");
   }
@@ -133,10 +136,11 @@ async function examineAll(subject: Subject, options: DiagnoseOptions): Promise<D
   if (memory.refusal)
     obstacles.push({ kind: "memory", text: "Find the memory that the plan asks for, or ask for less." });
 
+  const trunk = isTrunkPacked && preview.formats.trunk === "bf16" ? "packedBf16" : preview.formats.trunk;
   const isOnGpu = chosen.trial !== undefined && chosen.trial.failure === undefined;
   let backend: BackendFacts;
   try {
-    backend = await examineBackend(chosen, preview.formats, exact, signal);
+    backend = await examineBackend(chosen, { ...preview.formats, trunk }, exact, signal);
   } catch (error) {
     if (!isOnGpu || signal?.aborted) throw error;
     // This is when the report is needed most.
@@ -154,19 +158,20 @@ async function examineAll(subject: Subject, options: DiagnoseOptions): Promise<D
   let setup: Setup | undefined;
   if (plan && holders) {
     const trunkRates = sources.flatMap((d) => (d.holding?.holdsTrunk === false ? [] : (d.bytesPerSecond ?? [])));
-    const inflation = releasedTrunkBytes / preview.trunkBytes;
+    const inflation = releasedTrunkBytes / trunkBytes;
     const released = { bytesPerSecond: Math.min(...trunkRates), inflation, holdsExperts: true };
-    const saved = plan.streamedBytes > 0 ? await savedTrunk(preview, list, found?.identity) : undefined;
+    const copy = { folder: preview.trunkCopyFolder, kind: copyKind, trunkBytes };
+    const saved = plan.streamedBytes > 0 ? await savedTrunk(copy, list, found?.identity) : undefined;
     setup = {
       ...plan,
       experts,
-      isExact: exact,
-      trunkBytes: preview.trunkBytes,
+      copyKind,
+      trunkBytes,
       headBytes: headBytesOf(info, exact),
       drives: holders,
       trunkSource: saved ?? released,
       kernels: backend.kernels,
-      bus: busOf(plan, preview, backend),
+      bus: busOf(plan, trunkBytes, backend),
     };
   }
 
@@ -187,7 +192,7 @@ async function examineAll(subject: Subject, options: DiagnoseOptions): Promise<D
     version: 1,
     model: {
       name: subject.name,
-      trunkBytes: preview.trunkBytes,
+      trunkBytes,
       sequenceBytes: preview.sequenceBytes,
       tokenBytes: preview.tokenBytes,
       experts,

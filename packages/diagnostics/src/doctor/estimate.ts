@@ -18,7 +18,8 @@ export interface Holder {
 
 export interface Setup {
   readonly experts: Preview["experts"];
-  readonly isExact: boolean;
+  /** The copy of the trunk that a run would keep. A plain exact one has none. */
+  readonly copyKind?: "int8" | "packed";
   readonly trunkBytes: number;
   /** The part of the trunk that only the last row of a pass goes through. */
   readonly headBytes: number;

@@ -7,7 +7,7 @@ export function k3Setup(changes: Partial<Setup> = {}): Setup {
   const instant = { oneRow: Number.POSITIVE_INFINITY, manyRows: Number.POSITIVE_INFINITY };
   return {
     experts: { layers: 92, perLayer: 896, perToken: 16, bytesEach: 17_547_264 },
-    isExact: false,
+    copyKind: "int8",
     trunkBytes: 56e9,
     headBytes: 1e9,
     streamedBytes: 0,

@@ -1,15 +1,11 @@
 // From what was found to the terms of the estimate.
 import { readdir } from "node:fs/promises";
-import type { MemoryPlan, ModelInfo, Preview } from "@k3-engine/moe-runtime";
+import type { MemoryPlan, ModelInfo } from "@k3-engine/moe-runtime";
 import type { BackendFacts } from "./backends.ts";
 import type { DriveFacts, DriveList } from "./drives.ts";
 import { downloadShares, type Holder, type Setup } from "./estimate.ts";
 
-export function busOf(
-  { card }: MemoryPlan,
-  { trunkBytes }: Preview,
-  { busBytesPerSecond }: BackendFacts,
-): Setup["bus"] {
+export function busOf({ card }: MemoryPlan, trunkBytes: number, { busBytesPerSecond }: BackendFacts): Setup["bus"] {
   if (!card || busBytesPerSecond === undefined) return undefined;
   const hostTrunkBytes = Math.max(0, trunkBytes - card.bytes.trunk);
   return { bytesPerSecond: busBytesPerSecond, hostTrunkBytes, expertsOnGpu: card.cachedExperts };
@@ -34,15 +30,17 @@ export function headBytesOf(info: ModelInfo | undefined, exact: boolean): number
   return Array.isArray(shape) ? shape[0] * shape[1] * (exact ? 2 : 1) : 0;
 }
 
-/** Where a run would stream the int8 trunk from, if it has saved one or has the room to. */
+/** Where a run would stream its copy of the trunk from, if it has saved one or has the room to. */
 export async function savedTrunk(
-  { trunkBytes, trunkCopyFolder: folder }: Preview,
+  { folder, kind, trunkBytes }: { folder?: string; kind?: string; trunkBytes: number },
   list: DriveList,
   identity: string | undefined,
 ): Promise<Setup["trunkSource"] | undefined> {
-  if (!folder) return undefined;
+  if (!folder || !kind) return undefined;
   const { bytesPerSecond, freeBytes, sameDeviceAs } = await list.addFolder(folder, "trunkCopy");
-  const isSaved = (await readdir(folder).catch(() => [])).some((name) => name.startsWith(`${identity}-`));
+  const isSaved = (await readdir(folder).catch(() => [])).some(
+    (name) => name.startsWith(`${identity}-`) && name.endsWith(`.${kind}`),
+  );
   if (bytesPerSecond === undefined || !(isSaved || trunkBytes <= freeBytes / 2)) return undefined;
   const holdsExperts = list.drives.some(({ path, role }) => path === sameDeviceAs && role !== "empty");
   return { bytesPerSecond, inflation: 1, holdsExperts };

@@ -59,7 +59,7 @@ function driveLines(drive: DriveFacts): string[] {
     model: `holds ${[holding?.holdsTrunk && "the trunk", holding?.share && `${percent(holding.share)} of the experts`].filter(Boolean).join(" and ")}`,
     download: "for the download",
     empty: "holds nothing of this model",
-    trunkCopy: "for the int8 trunk, if that takes at most half of the free space",
+    trunkCopy: "for the copy of the trunk, if that takes at most half of the free space",
   }[drive.role];
   const mode = drive.ioMode === "direct" ? "direct reads" : "! through the page cache, so the rate may be the cache's";
   const details = sameDeviceAs
@@ -123,6 +123,7 @@ function planLines({ memory: { plan, refusal } }: Diagnosis): string[] {
       lines.push(`! ${hostLayers.length} layers do not fit in GPU memory, and cross the bus for each token.`);
     }
   }
+  if (plan.isPacked) lines.push("The exact trunk is packed, with no weight changed, to leave more room.");
   if (plan.streamedLayers.length > 0) {
     lines.push(
       `! ${plan.streamedLayers.length} layers (${bytes(plan.streamedBytes)}) do not fit, and stream for each token.`,

@@ -19,6 +19,7 @@ const CHUNK_BYTES = 4 * 2 ** 20;
 const zeros = new Uint8Array(CHUNK_BYTES);
 /** The root mean square of a uniformly random E2M1 code, and of the E4M3 codes that `shapeNoise` makes. */
 const CODE_RMS = { fp4: 2.93, fp8: 13.5 };
+let quantiles: Float32Array | undefined;
 
 /** A weight of the trunk, as the release stores it. */
 export function trunkTensors(spec: Matrix | Vector): SyntheticTensor[] {
@@ -71,14 +72,17 @@ function shapeNoise(bytes: Uint8Array, { name, dtype, shape, scale }: SyntheticT
     return;
   }
   const [mean, deviation] = scale ? [scale, scale / 8] : distribution(name, shape[shape.length - 1]);
-  // The sum of two random bytes has a triangular distribution, with a mean of 255 and a deviation of 104.5.
-  const table = Float32Array.from({ length: 511 }, (_, sum) => mean + ((sum - 255) / 104.5) * deviation);
-  const tableBytes = new Uint8Array(table.buffer);
+  // A logistic distribution with a deviation of 1. Its exponents spread as those of trained weights do.
+  quantiles ??= new Float32Array(2 ** 16).map(
+    (_, i) => (Math.sqrt(3) / Math.PI) * Math.log((i + 0.5) / (65_535.5 - i)),
+  );
+  const value = new Float32Array(1);
+  const valueBytes = new Uint8Array(value.buffer);
   const size = ELEMENT_BYTES[dtype];
   for (let i = 0; i < bytes.length; i += size) {
+    value[0] = mean + deviation * quantiles[bytes[i] + 256 * bytes[i + 1]];
     // BF16 is the upper half of a float32.
-    const from = 4 * (bytes[i] + bytes[i + 1]) + 4 - size;
-    for (let byte = 0; byte < size; byte++) bytes[i + byte] = tableBytes[from + byte];
+    for (let byte = 0; byte < size; byte++) bytes[i + byte] = valueBytes[4 - size + byte];
   }
 }
 

@@ -5,11 +5,11 @@ import { Trace } from "@k3-engine/io-scheduler/instruments";
 import type { Backend } from "@k3-engine/kernels";
 import { HostMemory } from "../compute/host-memory.ts";
 import type { LoadOptions } from "../load-options.ts";
-import { planFor } from "../memory/card-plan.ts";
 import { announceEngine } from "../memory/engines.ts";
 import { footprintOf } from "../memory/footprint.ts";
 import type { MemoryPlan } from "../memory/plan.ts";
 import { PressureWatcher } from "../memory/pressure.ts";
+import { planPlainOrPacked, withTrunk } from "../memory/trunk-plan.ts";
 import { type MemoryOptions, wishesOf } from "../memory/wishes.ts";
 import type { Architecture } from "../models/architecture.ts";
 import { layoutOf } from "../weights/model-weights.ts";
@@ -30,7 +30,10 @@ export type EngineOptions = MemoryOptions &
 export interface Checkpoint {
   readonly store: Store;
   openTower?(layout: StoreLayout): Promise<EngineStore>;
-  openCopy?(parts: Part[]): Promise<TrunkCopy | undefined>;
+  readonly copies?: {
+    readUnpackable(): Promise<string[]>;
+    open(parts: Part[], unpackable?: ReadonlySet<string>): Promise<TrunkCopy | undefined>;
+  };
 }
 
 /** `revise` lets tests and benchmarks run a plan that no budget would give. */
@@ -50,12 +53,18 @@ export async function openCheckpoint(
   options: EngineOptions,
 ): Promise<Checkpoint> {
   const { exact = false, drives, onWarning = (): void => {} } = options;
-  const copyFolder = copyFolderOf(architecture, exact, options.trunkCopy);
-  const ownFolder = copyFolder && (await TrunkCopy.prepare(copyFolder, onWarning)) ? copyFolder : undefined;
+  const copyFolder = copyFolderOf(architecture, options.trunkCopy);
+  const kind = exact ? "packed" : "int8";
+  const ownFolder = copyFolder && (await TrunkCopy.prepare(copyFolder, kind, onWarning)) ? copyFolder : undefined;
   const store = await openChecked(folder, { ...layoutOf(architecture), drives, ownFolder, onWarning });
-  const openCopy = ownFolder ? (parts: Part[]) => TrunkCopy.open(ownFolder, parts, store, onWarning) : undefined;
+  const copies: Checkpoint["copies"] = ownFolder
+    ? {
+        readUnpackable: () => TrunkCopy.readUnpackable(ownFolder, store),
+        open: (parts, unpackable) => TrunkCopy.open(ownFolder, parts, store, onWarning, unpackable),
+      }
+    : undefined;
   // The text model's store has said all that there is to say of the folder and its drives.
-  return { store, openCopy, openTower: (layout) => openChecked(folder, { ...layout, drives, mayBeEmpty: true }) };
+  return { store, copies, openTower: (layout) => openChecked(folder, { ...layout, drives, mayBeEmpty: true }) };
 }
 
 async function openChecked(folder: string, options: Parameters<typeof EngineStore.open>[1]): Promise<EngineStore> {
@@ -71,7 +80,7 @@ async function openChecked(folder: string, options: Parameters<typeof EngineStor
 
 /** Takes the store over: it is disposed of with the engine, or at once if loading fails. */
 export async function startEngine(
-  { store, openCopy, openTower }: Checkpoint,
+  { store, copies, openTower }: Checkpoint,
   architecture: Architecture,
   backend: Backend,
   options: EngineOptions,
@@ -82,8 +91,11 @@ export async function startEngine(
   let trace: Trace | undefined;
   const spec = architecture.tower;
   const tower = typeof spec === "object" && openTower ? new TowerRunner(spec, backend, openTower) : undefined;
-  async function close(): Promise<void> {
+  function release(): void {
     for (const resource of held.splice(0)) resource[Symbol.dispose]();
+  }
+  async function close(): Promise<void> {
+    release();
     await tower?.[Symbol.asyncDispose]();
     await store[Symbol.asyncDispose]();
     trace?.close();
@@ -91,42 +103,56 @@ export async function startEngine(
 
   try {
     const readTables = await openTables(store, architecture.tables);
-    const parts = partsOf(architecture, exact, (name) => store.tensor(name).dtype);
-    const footprint = await footprintOf(architecture, parts, store.expertBytes);
-    const plan = {
-      ...planFor(footprint, await wishesOf(footprint, options, architecture.contextLimit, backend)),
-      ...revise,
-    };
-    held.push(await announceEngine(plan.totalBytes));
-    options.onPlan?.(plan);
-
+    const dtypeOf = (name: string): string => store.tensor(name).dtype;
+    const plainParts = partsOf(architecture, exact, dtypeOf);
+    const plain = await footprintOf(architecture, plainParts, store.expertBytes);
+    const wishes = await wishesOf(plain, options, architecture.contextLimit, backend);
+    const unpackable = new Set(exact ? await copies?.readUnpackable() : []);
     trace = options.trace && new Trace(store.scheduler, options.trace);
     const host = new HostMemory(backend);
     store.onBufferDropped((buffer) => host.forget(buffer));
-    const copy = await openCopy?.([...parts.layers, parts.output]);
-    const trunk = new TrunkMemory(parts, plan, { store, backend, host, copy });
-    const supply = new ExpertSupply(architecture.experts, plan, store, host, trace);
-    held.push(trunk, supply);
     const startMs = performance.now();
-    await trunk.load(signal, options.onProgress);
-    store.releaseIdleBuffers();
-    if (plan.wired === "experts") await supply.wire();
-    held.unshift(new PressureWatcher(plan, (bytes) => supply.yield(bytes), options.onWarning));
-    trace?.span("load", startMs, performance.now());
-    return new Engine({
-      architecture,
-      backend,
-      exact,
-      store,
-      footprint,
-      plan,
-      trunk,
-      supply,
-      tower,
-      readTables,
-      trace,
-      close,
-    });
+
+    // Only packing shows which matrices must stay plain. If it finds any, memory is planned again for them.
+    for (;;) {
+      const packedParts = partsOf(architecture, exact, dtypeOf, unpackable);
+      const plan = { ...planPlainOrPacked(plain, withTrunk(plain, packedParts), wishes), ...revise };
+      const parts = plan.isPacked ? packedParts : plainParts;
+      held.push(await announceEngine(plan.totalBytes));
+      options.onPlan?.(plan);
+
+      const all = [...parts.layers, parts.output];
+      const copy = exact && !plan.isPacked ? undefined : await copies?.open(all, exact ? unpackable : undefined);
+      const trunk = new TrunkMemory(parts, plan, { store, backend, host, copy });
+      held.push(trunk);
+      const failed = await trunk.load(signal, options.onProgress);
+      if (failed.length > 0) {
+        for (const name of failed) unpackable.add(name);
+        release();
+        continue;
+      }
+      const supply = new ExpertSupply(architecture.experts, plan, store, host, trace);
+      held.push(supply);
+      store.releaseIdleBuffers();
+      if (plan.wired === "experts") await supply.wire();
+      held.unshift(new PressureWatcher(plan, (bytes) => supply.yield(bytes), options.onWarning));
+      trace?.span("load", startMs, performance.now());
+      const footprint = withTrunk(plain, parts);
+      return new Engine({
+        architecture,
+        backend,
+        exact,
+        store,
+        footprint,
+        plan,
+        trunk,
+        supply,
+        tower,
+        readTables,
+        trace,
+        close,
+      });
+    }
   } catch (error) {
     await close();
     throw error;

@@ -39,6 +39,8 @@ export interface MemoryPlan {
   readonly streamedLayers: readonly number[];
   /** Their size in memory. */
   readonly streamedBytes: number;
+  /** Set where an `exact` trunk is packed, without loss, into 77% of its size. */
+  readonly isPacked?: boolean;
   /** A longer prompt takes several sweeps over the experts. */
   readonly passRows: number;
   /** Experts that may be in flight or in use at once, beside those in the cache. */

@@ -1,9 +1,10 @@
 import type { Backend } from "@k3-engine/kernels";
 import { RequestError } from "../errors.ts";
-import { gigabytes, sum } from "../numbers.ts";
+import { gigabytes } from "../numbers.ts";
 import type { Footprint } from "./footprint.ts";
 import { availableMemory, readMemory } from "./machine.ts";
 import type { Wishes } from "./plan.ts";
+import { trunkBytesOf } from "./trunk-plan.ts";
 
 /** The options that shape the memory plan. */
 export interface MemoryOptions {
@@ -48,7 +49,7 @@ export async function wishesOf(
     if (value !== undefined && !(value >= 0))
       throw new RequestError(`Expected \`${name}\` to be 0 or more, got ${value}.`);
   }
-  const trunkBytes = sum(model.layerBytes) + model.outputBytes;
+  const trunkBytes = trunkBytesOf(model);
   const gpuBytes = Math.floor(WORKING_SET_SHARE * (workingSetBytes ?? Number.POSITIVE_INFINITY));
   const wirableBytes = workingSetBytes ? gpuBytes : trunkBytes <= lockableBytes ? trunkBytes : 0;
   const free = await availableMemory({ wiredBytes: wire ? wirableBytes : 0, warn: onWarning });

@@ -34,6 +34,10 @@ export class Part {
     return [...this.#offsets.keys()];
   }
 
+  matricesIn(format: WeightFormat): Matrix[] {
+    return this.specs.filter((spec): spec is Matrix => spec instanceof Matrix && this.formatOf(spec) === format);
+  }
+
   offsetOf(spec: Matrix | Vector): number {
     return this.#offsets.get(spec) as number;
   }
@@ -65,14 +69,23 @@ export interface Parts {
   readonly output: Part;
 }
 
-/** `dtypeOf` gives a tensor's type in the checkpoint. */
+/** A shorter row's list has too little room for its outliers. */
+const FEWEST_PACKED_COLUMNS = 512;
+
+/** `dtypeOf` gives a tensor's type in the checkpoint. With `unpackable`, an exact trunk is packed but for those. */
 export function partsOf(
   { layers, output }: Pick<ModelWeights, "layers" | "output">,
   exact: boolean,
   dtypeOf: (name: string) => string,
+  unpackable?: ReadonlySet<string>,
 ): Parts {
+  const packs = ({ name, columns }: Matrix): boolean =>
+    unpackable?.has(name) === false &&
+    columns >= FEWEST_PACKED_COLUMNS &&
+    columns <= (FORMATS.packedBf16.mostColumns ?? 0);
   function formatOf(matrix: Matrix): WeightFormat {
     const stored = storedFormat(matrix.storage, dtypeOf(matrix.name));
+    if (exact && stored === "bf16" && packs(matrix)) return "packedBf16";
     // What was released in 8 bits or fewer is not rounded again.
     return exact || matrix.sensitive || FORMATS[stored].bits <= 8 ? stored : "int8";
   }

@@ -1,6 +1,6 @@
-// How a part of the trunk gets from the checkpoint into memory: copied, widened or quantised on the way.
+// How a part of the trunk gets from the checkpoint into memory: copied, widened, quantised or packed on the way.
 
-import { type Address, type Tensor, type Weights, weightBytes, weightRows } from "@k3-engine/kernels";
+import { type Address, type Tensor, UNPACKABLE, type Weights, weightBytes, weightRows } from "@k3-engine/kernels";
 import type { HostMemory } from "../compute/host-memory.ts";
 import type { Queue } from "../compute/queue.ts";
 import { advance, tensorAt } from "../compute/views.ts";
@@ -23,6 +23,21 @@ export function releasedPieces(part: Part, at: Address, plumbing: Plumbing): Pie
     const pieces = valuePieces(spec, out, plumbing);
     return scales ? [...pieces, scalesPiece(scales.name, out.scales as Address, plumbing)] : pieces;
   });
+}
+
+/** The names of the matrices that were just packed, and have a row that did not fit. */
+export async function findUnpackable(part: Part, at: Address, queue: Queue): Promise<string[]> {
+  const lists = part.matricesIn("packedBf16").map((spec) => {
+    const { format, rows, columns, scales } = part.matrix(spec, at);
+    const x = { ...tensorAt(scales as Address, rows, 1), stride: weightBytes(format, 1, columns).scales / 4 };
+    const firstWords = new Uint32Array(rows);
+    queue.record({ kind: "read", x, into: new Float32Array(firstWords.buffer) });
+    return { name: spec.name, firstWords };
+  });
+  if (lists.length > 0) await queue.finish();
+  return lists
+    .filter(({ firstWords }) => firstWords.some((word) => word >>> 16 === UNPACKABLE))
+    .map(({ name }) => name);
 }
 
 function vectorPiece(name: string, out: Tensor, { store, queue }: Plumbing): Piece {
@@ -65,7 +80,8 @@ function valuePieces({ name, storage, columns }: Matrix, out: Weights, { store, 
           queue.record({ kind: "copy", x, out: tensorAt(advance(out.values, range.offset), rows, x.columns) });
         } else {
           const weights = { format, rows, columns, values: x };
-          queue.record({ kind: "quantize", weights, out: weightRows(out, range.offset / rowBytes, rows) });
+          const kind = out.format === "int8" ? "quantize" : "pack";
+          queue.record({ kind, weights, out: weightRows(out, range.offset / rowBytes, rows) });
         }
       },
     };

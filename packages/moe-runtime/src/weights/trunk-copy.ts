@@ -1,4 +1,4 @@
-// A saved copy of the int8 trunk: half the bytes to read, and nothing to quantise.
+// A saved copy of the int8 trunk or the packed one: fewer bytes to read, and nothing to convert.
 // docs/internals/file-layouts.md has the format.
 import { mkdir, readdir, rename, rm, statfs } from "node:fs/promises";
 import { join, resolve } from "node:path";
@@ -12,20 +12,15 @@ import type { ModelWeights } from "./model-weights.ts";
 import { type Part, partsOf } from "./part.ts";
 import { PIECE_BYTES, type Piece } from "./pieces.ts";
 import type { Plumbing } from "./released.ts";
-import { Matrix } from "./spec.ts";
 import { adopt } from "./trunk-adoption.ts";
 import { readManifest, sourceOf, writeManifest } from "./trunk-manifest.ts";
 
-/** A smaller trunk is quantised in a few seconds, which is not worth a user's disk space. */
+/** A smaller trunk is converted in a few seconds, which is not worth a user's disk space. */
 const MIN_COPIED_BYTES = 4e9;
 
 /** Where a model's copy belongs, if it is to have one. `chosen` is the user's wish. */
-export function copyFolderOf(
-  model: ModelWeights,
-  exact: boolean,
-  chosen: string | false | undefined,
-): string | undefined {
-  if (exact || chosen === false) return undefined;
+export function copyFolderOf(model: ModelWeights, chosen: string | false | undefined): string | undefined {
+  if (chosen === false) return undefined;
   if (chosen !== undefined) return resolve(chosen);
   return hasLargeTrunk(model) ? join(userFolder("cache"), "trunks") : undefined;
 }
@@ -33,11 +28,14 @@ export function copyFolderOf(
 export function hasLargeTrunk(model: ModelWeights): boolean {
   // What was released in FP8 is not quantised, so a copy would save nothing there.
   const { layers, output } = partsOf(model, false, () => "BF16");
-  const quantised = [...layers, output].flatMap((part) =>
-    part.specs.map((spec) => (spec instanceof Matrix && part.formatOf(spec) === "int8" ? spec.rows * spec.columns : 0)),
-  );
-  return sum(quantised) >= MIN_COPIED_BYTES;
+  const quantised = [...layers, output].flatMap((part) => part.matricesIn("int8"));
+  return sum(quantised.map(({ rows, columns }) => rows * columns)) >= MIN_COPIED_BYTES;
 }
+
+/** How a copy's files end, and what messages call it. */
+export type CopyKind = "int8" | "packed";
+
+const MADE = { int8: "quantised", packed: "made" };
 
 export class TrunkCopy {
   readonly #checksums = new Map<Part, readonly number[]>();
@@ -48,36 +46,52 @@ export class TrunkCopy {
     private readonly folder: string,
     private readonly store: EngineStore,
     private readonly warn: (message: string) => void,
+    private readonly kind: CopyKind,
+    private readonly unpackable?: ReadonlySet<string>,
   ) {}
 
   /** False, with a warning, if the folder cannot be made. */
-  static async prepare(folder: string, warn: (message: string) => void): Promise<boolean> {
+  static async prepare(folder: string, kind: CopyKind, warn: (message: string) => void): Promise<boolean> {
     try {
       await mkdir(folder, { recursive: true });
       return true;
     } catch (error) {
-      warn(`Cannot keep the int8 trunk in ${folder} (${(error as Error).message}), so it is quantised at each start.`);
+      warn(
+        `Cannot keep the ${kind} trunk in ${folder} (${(error as Error).message}), so it is ${MADE[kind]} at each start.`,
+      );
       return false;
     }
   }
 
-  /** Undefined, with a warning, if the copy is a later version's. */
+  /** The matrices that an earlier start could not pack. A stale name only costs memory, and a missing one time. */
+  static async readUnpackable(folder: string, { identity }: EngineStore): Promise<string[]> {
+    const names: string[] = [];
+    for (const file of await readdir(folder).catch(() => [])) {
+      if (!file.startsWith(`${identity}-`) || !file.endsWith(".packed.json")) continue;
+      names.push(...((await readManifest(join(folder, file)).catch(() => undefined))?.unpackable ?? []));
+    }
+    return names;
+  }
+
+  /** Of a packed trunk, if there is `unpackable`. Undefined, with a warning, if the copy is a later version's. */
   static async open(
     folder: string,
     parts: readonly Part[],
     store: EngineStore,
     warn: (message: string) => void,
+    unpackable?: ReadonlySet<string>,
   ): Promise<TrunkCopy | undefined> {
-    const copy = new TrunkCopy(folder, store, warn);
+    const kind = unpackable ? "packed" : "int8";
+    const copy = new TrunkCopy(folder, store, warn, kind, unpackable);
     const files = await readdir(folder).catch(() => []);
     for (const part of parts) {
       const source = await sourceOf(part, store);
       copy.#sources.set(part, source);
-      await adopt({ part, source, path: copy.#path(part) }, files, store);
+      if (kind === "int8") await adopt({ part, source, path: copy.#path(part) }, files, store);
       const saved = await readManifest(`${copy.#path(part)}.json`).catch((error: Error) => error);
       if (saved instanceof Error) {
         warn(
-          `The int8 trunk is quantised at each start. Ignoring ${saved.message}. ` +
+          `The ${kind} trunk is ${MADE[kind]} at each start. Ignoring ${saved.message}. ` +
             "Update k3, empty that folder or choose another (--trunk-copy DIR).",
         );
         return undefined;
@@ -92,7 +106,7 @@ export class TrunkCopy {
     copy.#isWritable = missingBytes <= (bavail * bsize) / 2;
     if (!copy.#isWritable) {
       warn(
-        `The int8 trunk is quantised at each start: its copy would take ${(missingBytes / 1e9).toFixed(1)} GB, over half ` +
+        `The ${kind} trunk is ${MADE[kind]} at each start: its copy would take ${(missingBytes / 1e9).toFixed(1)} GB, over half ` +
           `of the room in ${folder}. Keep it on another drive (--trunk-copy DIR) to start faster.`,
       );
     }
@@ -122,7 +136,7 @@ export class TrunkCopy {
   /** Stops trusting a part that could not be read right. */
   async discard(part: Part, error: Error): Promise<void> {
     this.#checksums.delete(part);
-    this.warn(`The saved int8 ${part.name} is unusable, so the checkpoint is read instead. ${error.message}`);
+    this.warn(`The saved ${this.kind} ${part.name} is unusable, so the checkpoint is read instead. ${error.message}`);
     await rm(`${this.#path(part)}.json`, { force: true }).catch(() => {});
   }
 
@@ -151,18 +165,22 @@ export class TrunkCopy {
       }
       await rename(`${path}.part`, path);
       this.store.scheduler.reopen(path);
-      await writeManifest(`${path}.json`, { source: this.#sources.get(part) as string, checksums });
+      const unpackable =
+        this.unpackable && part.specs.map(({ name }) => name).filter((name) => this.unpackable?.has(name));
+      await writeManifest(`${path}.json`, { source: this.#sources.get(part) as string, checksums, unpackable });
       this.#checksums.set(part, checksums);
     } catch (error) {
       await rm(`${path}.part`, { force: true }).catch(() => {});
       queue.signal?.throwIfAborted();
       this.#isWritable = false;
-      this.warn(`Cannot save the int8 trunk (${(error as Error).message}), so the rest is quantised at each start.`);
+      this.warn(
+        `Cannot save the ${this.kind} trunk (${(error as Error).message}), so the rest is ${MADE[this.kind]} at each start.`,
+      );
     }
   }
 
   #path(part: Part): string {
-    return join(this.folder, `${this.store.identity}-${part.name}.int8`);
+    return join(this.folder, `${this.store.identity}-${part.name}.${this.kind}`);
   }
 }
 

@@ -9,11 +9,18 @@ import { Matrix } from "./spec.ts";
 import type { Store } from "./store.ts";
 
 const FORMAT = { format: "k3-trunk-copy", version: 1 } as const;
-const manifest = z.object({ format: z.literal(FORMAT.format), source: z.string(), checksums: z.array(z.uint32()) });
+const manifest = z.object({
+  format: z.literal(FORMAT.format),
+  source: z.string(),
+  checksums: z.array(z.uint32()),
+  unpackable: z.array(z.string()).optional(),
+});
 
 interface Manifest {
   readonly source: string;
   readonly checksums: readonly number[];
+  /** Of a packed part: the matrices that stay plain. */
+  readonly unpackable?: readonly string[];
 }
 
 export function readManifest(path: string): Promise<Manifest | undefined> {

@@ -1,5 +1,6 @@
 // The trunk is every weight but the routed experts and the embedding table.
 
+import { CheckpointError } from "@k3-engine/expert-store";
 import { ReadError } from "@k3-engine/io-scheduler";
 import type { Address, Backend, Memory } from "@k3-engine/kernels";
 import type { HostMemory } from "../compute/host-memory.ts";
@@ -7,7 +8,7 @@ import { Queue } from "../compute/queue.ts";
 import { Scratch } from "../compute/scratch.ts";
 import type { Part, Parts } from "./part.ts";
 import { loadPieces } from "./pieces.ts";
-import { releasedPieces } from "./released.ts";
+import { findUnpackable, releasedPieces } from "./released.ts";
 import type { Store } from "./store.ts";
 import type { TrunkCopy } from "./trunk-copy.ts";
 
@@ -51,10 +52,11 @@ export class TrunkMemory implements Disposable {
     return this.#weights.get(this.parts.output);
   }
 
+  /** Returns the names of the matrices that would not pack. If there are any, this trunk cannot be used. */
   async load(
     signal?: AbortSignal,
     onProgress?: (progress: { bytesRead: number; totalBytes: number }) => void,
-  ): Promise<void> {
+  ): Promise<string[]> {
     const { backend, copy } = this.sources;
     const allocate = (byteLength: number, onHost = false): Address => {
       this.#allocations.push(
@@ -74,16 +76,19 @@ export class TrunkMemory implements Disposable {
       this.#weights.set(part, part.bind(at));
     }
 
-    // A streamed layer is loaded now only to be saved.
-    const due = all.filter((part) => !this.#streamed.includes(part) || copy?.wants(part));
+    // A streamed layer is loaded now only to be saved, or to see that it packs.
+    const isUntried = (part: Part): boolean => part.matricesIn("packedBf16").length > 0 && !copy?.has(part);
+    const due = all.filter((part) => !this.#streamed.includes(part) || copy?.wants(part) || isUntried(part));
+    const unpackable: string[] = [];
     const totalBytes = due.reduce((sum, part) => sum + part.byteLength, 0);
     let doneBytes = 0;
     for (const part of due) {
       const onPiece = (share: number): void =>
         onProgress?.({ bytesRead: Math.round(doneBytes + share * part.byteLength), totalBytes });
-      await this.#fill(part, signal, onPiece);
+      unpackable.push(...(await this.#fill(part, signal, onPiece)));
       doneBytes += part.byteLength;
     }
+    return unpackable;
   }
 
   /** Yields each layer's weights. A streamed layer's last until the operations recorded before the next step end. */
@@ -94,7 +99,9 @@ export class TrunkMemory implements Disposable {
     const beginNext = (): void => {
       const part = this.#streamed[fills.size];
       if (!part) return;
-      const fill = this.#fill(part, stop.signal);
+      const fill = this.#fill(part, stop.signal).then(([name]) => {
+        if (name) throw new CheckpointError(`${name} has changed since the model was loaded. Load it again.`);
+      });
       // A failure shows when the layer's turn comes.
       fill.catch(() => {});
       fills.set(part, fill);
@@ -119,21 +126,24 @@ export class TrunkMemory implements Disposable {
     }
   }
 
-  async #fill(part: Part, signal?: AbortSignal, onPiece?: (share: number) => void): Promise<void> {
+  async #fill(part: Part, signal?: AbortSignal, onPiece?: (share: number) => void): Promise<string[]> {
     const { store, backend, host, copy } = this.sources;
     const at = this.#places.get(part) as Address;
     using scratch = new Scratch(backend);
     const plumbing = { store, host, queue: new Queue(backend, scratch, true, signal) };
     if (copy?.has(part)) {
       try {
-        return await loadPieces(copy.pieces(part, at, plumbing), plumbing.queue, onPiece);
+        await loadPieces(copy.pieces(part, at, plumbing), plumbing.queue, onPiece);
+        return [];
       } catch (error) {
         if (!(error instanceof ReadError)) throw error;
         await copy.discard(part, error);
       }
     }
     await loadPieces(releasedPieces(part, at, plumbing), plumbing.queue, onPiece);
-    if (copy?.wants(part)) await copy.save(part, at, plumbing.queue);
+    const unpackable = await findUnpackable(part, at, plumbing.queue);
+    if (unpackable.length === 0 && copy?.wants(part)) await copy.save(part, at, plumbing.queue);
+    return unpackable;
   }
 
   [Symbol.dispose](): void {
