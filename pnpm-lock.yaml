@@ -336,6 +336,9 @@ importers:
       '@exodus/bytes':
         specifier: ^1.16.0
         version: 1.16.0
+      '@fastify/busboy':
+        specifier: ^3.2.0
+        version: 3.2.7
       '@hono/node-server':
         specifier: ^2.1.13
         version: 2.1.13(hono@4.13.28)
@@ -936,6 +939,9 @@ packages:
     peerDependenciesMeta:
       '@noble/hashes':
         optional: true
+
+  '@fastify/busboy@3.2.7':
+    resolution: {integrity: sha512-IVR+ecpSAJX1VOn0VsDccT8dIqgekrpzxgDrZxdZoz+DCYh3OyYyaBS52zsz+qu6ruPeMrFo2fjZoMvp8SLYnQ==}
 
   '@hono/node-server@2.1.13':
     resolution: {integrity: sha512-/GunSCimhJKMmv3jREzs5qk1DlWxjETtyxlqsQBSEsG7LUUeVpD2VEwrDsCqU4jdedRodnhJpOHW/64iugnQiw==}
@@ -3185,6 +3191,8 @@ snapshots:
   '@eslint-community/regexpp@4.12.4': {}
 
   '@exodus/bytes@1.16.0': {}
+
+  '@fastify/busboy@3.2.7': {}
 
   '@hono/node-server@2.1.13(hono@4.13.28)':
     dependencies:

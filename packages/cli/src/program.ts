@@ -59,7 +59,7 @@ export function createProgram(): Command {
 
   const serve = program
     .command("serve")
-    .description("answer OpenAI's API over HTTP, and print its base URL when ready")
+    .description("answer OpenAI's and Anthropic's APIs over HTTP, and print its base URL when ready")
     .argument("<model>", MODEL)
     .option("--port <n>", "0 picks a free one (default: 8000)", wholeNumber(0, 65_535))
     .option("--host <address>", "where to listen; 0.0.0.0 lets other machines in (default: 127.0.0.1)")
@@ -67,6 +67,7 @@ export function createProgram(): Command {
     .option("--max-tokens <n>", "for requests that set no limit (default: 32768 for chats, else 256)", wholeNumber(1))
     .addOption(maxSideFlag())
     .option("--max-requests <n>", "how many may run or wait; one more gets 429 (default: 128)", wholeNumber(1))
+    .option("--uploads <dir>", "where /v1/files and /v1/batches keep their files (default: in the state folder)")
     .option("--allow-host <name>", "a further name under which the server is reached; repeatable", repeated(String))
     .option(
       "--allow-origin <url>",

@@ -14,6 +14,7 @@ interface ServeFlags extends EngineFlags {
   readonly maxTokens?: number;
   readonly maxSide?: number;
   readonly maxRequests?: number;
+  readonly uploads?: string;
   readonly allowHost?: string[];
   readonly allowOrigin?: string[];
 }
@@ -30,6 +31,7 @@ export async function serve(source: string, flags: ServeFlags): Promise<void> {
     modelName: servedName(source),
     ...{ port, host, apiKey, maxTokens, maxRequests, allowedHosts, allowedOrigins },
     maxSide: flags.maxSide,
+    uploadFolder: flags.uploads,
     onLog: log,
     onWarning: warn,
   });

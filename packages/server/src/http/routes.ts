@@ -3,9 +3,11 @@ import { type Context, Hono } from "hono";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { ApiError, toApiError } from "../answers/errors.ts";
 import { ENDPOINTS } from "../endpoints.ts";
+import type { Uploads } from "../uploads/uploads.ts";
 import { type Env, hostGuard, keyGuard, originGuard } from "./guards.ts";
 import { COUNTING, type RequestHandler } from "./handler.ts";
 import { addPageFiles, addPageRoutes } from "./page-routes.ts";
+import { addUploadRoutes } from "./upload-routes.ts";
 import { wireOf } from "./wire.ts";
 
 const RETRY_AFTER_SECONDS = "10";
@@ -19,6 +21,7 @@ interface RouteOptions {
 
 export function routes(
   handler: RequestHandler,
+  uploads: Uploads,
   { modelName, apiKey, allowedHosts, allowedOrigins }: RouteOptions,
 ): Hono<Env> {
   const app = new Hono<Env>({ strict: false });
@@ -57,6 +60,7 @@ export function routes(
     handler.responses.delete(c.req.param("id"));
     return c.json({ id: c.req.param("id"), object: "response.deleted", deleted: true });
   });
+  addUploadRoutes(app, uploads);
 
   const known = app.routes.filter(({ method }) => method !== "ALL");
   const paths = new Set(known.map(({ path }) => path));

@@ -7,6 +7,7 @@ import { announceTask } from "@k3-engine/expert-store/internal";
 import type { Model } from "@k3-engine/moe-runtime";
 import { CALLBACK, COUNT, checkOptions, type Rules, TEXT, TEXTS } from "@k3-engine/moe-runtime/internal";
 import { DEFAULT_MODEL_NAME } from "../answers/answer.ts";
+import { Uploads } from "../uploads/uploads.ts";
 import { RequestHandler } from "./handler.ts";
 import { routes } from "./routes.ts";
 
@@ -34,6 +35,8 @@ export interface ServeOptions {
   readonly allowedHosts?: readonly string[];
   /** The web pages that may call the server, such as "http://localhost:3000". Default: none. */
   readonly allowedOrigins?: readonly string[];
+  /** Holds what /v1/files and /v1/batches keep. Default: one for this `modelName` and `apiKey`, in the state folder. */
+  readonly uploadFolder?: string;
   /** Gets one line for each answer or failure. It holds nothing of a prompt or a reply. */
   onLog?(line: string): void;
   onWarning?(message: string): void;
@@ -49,6 +52,7 @@ const RULES: Rules<ServeOptions> = {
   maxRequests: COUNT,
   allowedHosts: TEXTS,
   allowedOrigins: TEXTS,
+  uploadFolder: TEXT,
   onLog: CALLBACK,
   onWarning: CALLBACK,
 };
@@ -70,7 +74,8 @@ export async function serve(model: Model | Promise<Model>, options: ServeOptions
     throw new Error("Expected an API key of visible ASCII characters, found an empty one or others. Choose another.");
   }
   const handler = new RequestHandler(model, { ...options, modelName, maxRequests });
-  const app = routes(handler, { modelName, apiKey, allowedHosts: [host, ...allowedHosts], allowedOrigins });
+  const uploads = new Uploads({ ...options, modelName, model: Promise.resolve(model) });
+  const app = routes(handler, uploads, { modelName, apiKey, allowedHosts: [host, ...allowedHosts], allowedOrigins });
   const listener = getRequestListener(app.fetch, { overrideGlobalObjects: false });
   // Node's own time limits are on receiving a request, and none is on the answer.
   const server = createServer({ keepAliveTimeout: IDLE_CONNECTION_MS }, listener).on("checkContinue", listener);
@@ -81,6 +86,7 @@ export async function serve(model: Model | Promise<Model>, options: ServeOptions
     throw new Error(`Cannot listen on port ${port} of ${host}: ${listenRemedy(cause as Error)}`, { cause });
   }
 
+  await uploads.resume();
   const { address, port: bound } = server.address() as AddressInfo;
   if (apiKey === undefined && !/^(127\.|::1$)/.test(address)) {
     options.onWarning?.(`Whoever can reach ${host} can use the model. Set an API key with \`apiKey\`.`);
@@ -96,6 +102,7 @@ export async function serve(model: Model | Promise<Model>, options: ServeOptions
       note[Symbol.dispose]();
       const closed = new Promise((resolve) => server.close(resolve));
       await Promise.race([handler[Symbol.asyncDispose](), setTimeout(SHUTDOWN_GRACE_MS, undefined, { ref: false })]);
+      await uploads[Symbol.asyncDispose]();
       server.closeAllConnections();
       await closed;
     },

@@ -20,6 +20,8 @@ export interface BatchProgress {
   readonly jobs: number;
   /** The jobs in the output, those of earlier runs too. */
   readonly finished: number;
+  /** Those of them that are errors. */
+  readonly failed: number;
   /** Generated in this run. */
   readonly tokens: number;
   /** An estimate of how much of the batch is done, earlier runs included, from 0 to 1. */
@@ -55,7 +57,7 @@ export async function dispatch(parts: Parts): Promise<void> {
   const report = (): void => {
     const finished = jobs - pending.size - tally.unfinished;
     const { tokens, share, secondsLeft } = estimate;
-    parts.onProgress?.({ jobs, finished, tokens, share, secondsLeft });
+    parts.onProgress?.({ jobs, finished, failed: tally.failed, tokens, share, secondsLeft });
   };
 
   async function answer(job: Job, line: number): Promise<void> {
