@@ -3,6 +3,7 @@ import { createHash } from "node:crypto";
 import type { GenerationState, Model, SampledToken } from "@k3-engine/moe-runtime";
 import { anySignal, sum } from "@k3-engine/moe-runtime/internal";
 import { Choice } from "./choice.ts";
+import { echoOf } from "./echo.ts";
 import type { PreparedRequest, ResponseNames, Usage } from "./request.ts";
 import { logprobsOf, type SavedToken } from "./saved-token.ts";
 
@@ -39,6 +40,7 @@ export async function answer(
   };
 
   async function complete(choice: Choice): Promise<void> {
+    if (request.echo) choice.echo = await echoes[Math.floor(choice.index / request.choicesPerPrompt)];
     send(format.opening(choice));
     const generation = begin(model, request, choice, { ...options, signal });
     for await (const event of generation.events()) {
@@ -52,6 +54,7 @@ export async function answer(
   const length = request.prompts.length * request.choicesPerPrompt;
   const choices = Array.from({ length }, (_, index) => new Choice(index, earlier, tokenizer));
   signal.throwIfAborted();
+  const echoes = request.echo ? request.prompts.map((ids) => echoOf(model, ids, request.topLogprobs, signal)) : [];
   await Promise.all(choices.map((choice) => complete(choice).catch((error) => failed.abort(error))));
   signal.throwIfAborted();
   const usage = usageOf(request, choices);

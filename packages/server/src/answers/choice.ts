@@ -1,6 +1,7 @@
 // One choice of a response: its tokens, and the sum of its events.
 import type { ChatEvent, EndEvent, TextEvent } from "@k3-engine/moe-runtime";
 import type { StreamDecoder, Tokenizer, ToolCall } from "@k3-engine/tokenizer";
+import type { Echo } from "./echo.ts";
 import type { Logprobs, SavedToken } from "./saved-token.ts";
 
 export interface ScoredToken extends Logprobs {
@@ -15,6 +16,7 @@ export class Choice {
   /** The tokens that spelt each text, if the request asks for log-probabilities. */
   readonly scored = { reasoning: [] as ScoredToken[], content: [] as ScoredToken[] };
   readonly toolCalls: ToolCall[] = [];
+  echo: Echo | undefined;
   end: EndEvent | undefined;
   reasoningTokens = 0;
   /** Only counts characters, since an event may hold the text of many tokens. */

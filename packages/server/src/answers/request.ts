@@ -18,6 +18,8 @@ export interface PreparedRequest {
   readonly options: ChatOptions;
   /** How many likeliest tokens to report beside each chosen one. Absent for no log-probabilities. */
   readonly topLogprobs?: number;
+  /** Whether each choice begins with its prompt. */
+  readonly echo?: boolean;
   format(names: ResponseNames, tokenizer: Tokenizer): ResponseFormat;
 }
 

@@ -35,6 +35,23 @@ test("a completion is the model's own text, with its log-probabilities", async (
   }
 });
 
+test("an echo scores a text as generating it did, and then goes on", async () => {
+  const body = { prompt: "Él was", max_tokens: 6, temperature: 0, logprobs: 1 };
+  const [plain] = (await ask(model, body)).choices;
+  const { choices, chunks, tokens } = await ask(model, { ...body, echo: true });
+  const [{ text, logprobs }] = choices;
+  expect([text, chunks.map((chunk) => chunk.choices[0].text).join("")]).toEqual(Array(2).fill(`Él was${plain.text}`));
+  expect([logprobs.token_logprobs[0], logprobs.top_logprobs[0]]).toEqual([null, null]);
+  expect(logprobs.text_offset.slice(-6)).toEqual(plain.logprobs.text_offset.map((offset) => offset + 6));
+
+  const whole = [...model.info.encodePrompt(body.prompt), ...tokens.map(({ token }) => token)];
+  const scored = await ask(model, { ...body, prompt: [whole, [5]], max_tokens: 0, echo: true });
+  expect(scored.choices.map((choice) => choice.logprobs)).toEqual([
+    logprobs,
+    expect.objectContaining({ token_logprobs: [null] }),
+  ]);
+});
+
 test("an answer goes on from any number of its tokens, and generates only the rest", async () => {
   const body = { messages, max_tokens: 12, n: 2, logprobs: true, top_logprobs: 1 };
   const whole = await ask(model, body);

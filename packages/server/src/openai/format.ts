@@ -24,15 +24,19 @@ export class OpenAiFormat implements ResponseFormat {
   whole(choices: readonly Choice[], usage: Usage): object {
     const whole = choices.map((choice) => ({
       index: choice.index,
-      ...(this.request.chat ? { message: this.#message(choice) } : { text: choice.text.content }),
-      logprobs: this.#logprobs(choice.scored.content, choice.scored.reasoning),
+      ...(this.request.chat
+        ? { message: this.#message(choice) }
+        : { text: (choice.echo?.text ?? "") + choice.text.content }),
+      logprobs: this.#logprobs(choice, choice.scored.content, choice.scored.reasoning, true),
       ...this.#ending(choice),
     }));
     return { ...this.#head("chat.completion"), choices: whole, usage: usageOf(usage) };
   }
 
-  /** A chat's first chunk names the role. */
-  opening({ index }: Choice): object[] {
+  /** A chat's first chunk names the role, and a completion's has the prompt that it echoes. */
+  opening(choice: Choice): object[] {
+    const { index, echo } = choice;
+    if (echo) return [this.#chunk({ index, text: echo.text, logprobs: this.#logprobs(choice, [], [], true) })];
     return this.request.chat ? [this.#chunk({ index, delta: { role: "assistant", content: "" } })] : [];
   }
 
@@ -52,8 +56,12 @@ export class OpenAiFormat implements ResponseFormat {
     }
     const { type, text } = event;
     const scored = choice.scoredBy(event);
-    if (type === "reasoning") return { delta: { reasoning_content: text }, logprobs: this.#logprobs([], scored) };
-    return { ...(this.request.chat ? { delta: { content: text } } : { text }), logprobs: this.#logprobs(scored, []) };
+    if (type === "reasoning")
+      return { delta: { reasoning_content: text }, logprobs: this.#logprobs(choice, [], scored) };
+    return {
+      ...(this.request.chat ? { delta: { content: text } } : { text }),
+      logprobs: this.#logprobs(choice, scored, []),
+    };
   }
 
   #chunk(choice: object): object {
@@ -90,9 +98,17 @@ export class OpenAiFormat implements ResponseFormat {
     return { id, type: "function", function: { name: call.name, arguments: call.arguments } };
   }
 
-  #logprobs(content: readonly ScoredToken[], reasoning: readonly ScoredToken[]): object | null {
+  #logprobs(
+    { echo }: Choice,
+    content: readonly ScoredToken[],
+    reasoning: readonly ScoredToken[],
+    fromStart = false,
+  ): object | null {
     if (this.request.topLogprobs === undefined) return null;
-    if (!this.request.chat) return completionLogprobs(content, this.tokenizer);
+    if (!this.request.chat) {
+      const own = content.map(({ token, offset, ...odds }) => ({ token, offset: offset + (echo?.length ?? 0), odds }));
+      return completionLogprobs([...(fromStart && echo ? echo.tokens : []), ...own], this.tokenizer);
+    }
     return {
       content: chatLogprobs(content, this.tokenizer),
       refusal: null,

@@ -2,6 +2,7 @@
 import { isUtf8 } from "node:buffer";
 import type { Tokenizer } from "@k3-engine/tokenizer";
 import type { ScoredToken } from "../answers/choice.ts";
+import type { Echo } from "../answers/echo.ts";
 
 export function chatLogprobs(scored: readonly ScoredToken[], tokenizer: Tokenizer): object[] {
   const entry = (id: number, logprob: number): object => {
@@ -14,14 +15,16 @@ export function chatLogprobs(scored: readonly ScoredToken[], tokenizer: Tokenize
   }));
 }
 
-export function completionLogprobs(scored: readonly ScoredToken[], tokenizer: Tokenizer): object {
+export function completionLogprobs(scored: Echo["tokens"], tokenizer: Tokenizer): object {
   const name = (id: number): string => spell(bytesOf(id, tokenizer));
   return {
     tokens: scored.map(({ token }) => name(token)),
-    token_logprobs: scored.map(({ logprob }) => logprob),
+    token_logprobs: scored.map(({ odds }) => odds?.logprob ?? null),
     // The chosen token is always among them.
-    top_logprobs: scored.map(({ token, logprob, top }) =>
-      Object.fromEntries([...top, [token, logprob]].map(([id, likelihood]) => [name(id), likelihood])),
+    top_logprobs: scored.map(({ token, odds }) =>
+      odds
+        ? Object.fromEntries([...odds.top, [token, odds.logprob]].map(([id, likelihood]) => [name(id), likelihood]))
+        : null,
     ),
     text_offset: scored.map(({ offset }) => offset),
   };

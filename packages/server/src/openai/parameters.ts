@@ -24,6 +24,7 @@ const WITHOUT_EFFECT: ReadonlySet<string> = new Set([
 const NEUTRAL_VALUES = new Map<string, readonly unknown[]>([
   ["logit_bias", [{}]],
   ["best_of", [1]],
+  // Only a completion has it.
   ["echo", [false]],
   ["suffix", [""]],
   ["modalities", [["text"]]],
@@ -80,6 +81,7 @@ const completion = z
       "a string, token ids, or a list of either",
     ),
     logprobs: whole(0, MAX_TOP_LOGPROBS),
+    echo: flag,
   })
   .partial()
   .required({ prompt: true });

@@ -55,7 +55,7 @@ export function prepare(
   return { ...request, format: (names, tokenizer) => new OpenAiFormat(request, streamsUsage, names, tokenizer) };
 }
 
-type Work = Pick<PreparedRequest, "chat" | "prompts" | "topLogprobs">;
+type Work = Pick<PreparedRequest, "chat" | "prompts" | "topLogprobs" | "echo">;
 
 function chatOf(info: ModelInfo, parameters: ChatParameters, now = localTime()): Work {
   const { logprobs, top_logprobs = 0 } = parameters;
@@ -66,14 +66,14 @@ function chatOf(info: ModelInfo, parameters: ChatParameters, now = localTime()):
   return { chat, prompts: [encode(info, chat, "messages")], topLogprobs: logprobs ? top_logprobs : undefined };
 }
 
-function completionOf(info: ModelInfo, { prompt, n = 1, logprobs }: CompletionParameters): Work {
+function completionOf(info: ModelInfo, { prompt, n = 1, logprobs, echo }: CompletionParameters): Work {
   const isList = Array.isArray(prompt) && prompt.length > 0 && typeof prompt[0] !== "number";
   const prompts = (isList ? prompt : [prompt]) as Prompt[];
   if (prompts.length * n > MAX_CHOICES) {
     const message = `Expected at most ${MAX_CHOICES} choices, found ${prompts.length * n}. Split the request.`;
     throw new ApiError(400, message, { param: "prompt" });
   }
-  return { prompts: prompts.map((each) => encode(info, each, "prompt")), topLogprobs: logprobs };
+  return { prompts: prompts.map((each) => encode(info, each, "prompt")), topLogprobs: logprobs, echo };
 }
 
 function optionsOf(parameters: AnyParameters): PreparedRequest["options"] {
