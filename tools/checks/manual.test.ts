@@ -23,7 +23,7 @@ test("the manual has every command and flag", () => {
 
 test.each([
   "```sh\nk3 run demo --max-tokenz 3\n```",
-  "```sh\necho a | scripts/k3 run demo \\\n  --effort medium\n```",
+  "```sh\necho a | scripts/k3 run demo \\\n  --effort huge\n```",
   "```sh\nk3 run demo --cache 40\n```",
   "```sh\nk3 run\n```",
   "Use `k3 bench disks`.",
