@@ -5,10 +5,11 @@ import type { Hono } from "hono";
 import { showBatch } from "../uploads/batch-record.ts";
 import { showFile } from "../uploads/files.ts";
 import type { Uploads } from "../uploads/uploads.ts";
-import { readJson } from "./body.ts";
+import { BodyReader } from "./body.ts";
 import type { Env } from "./guards.ts";
 
 export function addUploadRoutes(app: Hono<Env>, uploads: Uploads): void {
+  const bodies = new BodyReader(1);
   const files = async () => (await uploads.open()).files;
   const batches = async () => (await uploads.open()).batches;
 
@@ -35,7 +36,7 @@ export function addUploadRoutes(app: Hono<Env>, uploads: Uploads): void {
     return c.json({ id: c.req.param("id"), object: "file", deleted: true });
   });
 
-  app.post("/v1/batches", async (c) => c.json(showBatch(await (await batches()).create(await readJson(c.env)))));
+  app.post("/v1/batches", async (c) => c.json(showBatch(await (await batches()).create(await bodies.read(c.env)))));
   app.get("/v1/batches", async (c) => c.json((await batches()).page(c.req.query(), 20, showBatch)));
   app.get("/v1/batches/:id", async (c) => c.json(showBatch((await batches()).get(c.req.param("id")))));
   app.post("/v1/batches/:id/cancel", async (c) => c.json(showBatch(await (await batches()).cancel(c.req.param("id")))));
