@@ -69,7 +69,8 @@ export async function loadWithDrafter(info: ModelInfo, given: DraftedLoadOptions
     // Without a limit, the runtime counts the draft model's plan by itself.
     const untouchedBytes = Math.max(0, (small?.plan.totalBytes ?? 0) - process.memoryUsage.rss());
     const memory = options.memory && Math.max(0, options.memory - untouchedBytes);
-    onStep?.(`Loading the ${options.exact ? "exact" : "int8"} trunk on ${backend.name}`);
+    const hasFp8 = info.layout.tensors.some(({ dtypes }) => dtypes.includes("F8_E4M3"));
+    onStep?.(`Loading the ${options.exact ? "exact" : hasFp8 ? "8-bit" : "int8"} trunk on ${backend.name}`);
     const model = await loadModel(info, { ...options, backend, drafter, memory });
     const close = model[Symbol.asyncDispose];
     return Object.assign(model, { [Symbol.asyncDispose]: async () => Promise.resolve(close()).finally(release) });

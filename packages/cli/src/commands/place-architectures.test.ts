@@ -5,9 +5,13 @@ import { expect, test } from "vitest";
 import { fixture, scratchFolder } from "../../../../tools/test-data.ts";
 import { k3 } from "../cli.test-support.ts";
 
-test("fused experts are copied, and damage inside a fused tensor is found and read around", async () => {
+test.each([
+  ["architectures/granite-moe", "model.layers.1.block_sparse_moe.input_linear.weight"],
+  ["giants/gpt-oss", "model.layers.1.mlp.experts.down_proj_blocks"],
+  ["giants/deepseek-v4.1-flash", "layers.5.engram.embed.scale"],
+])("%s is copied, and damage inside %s is found and read around", async (name, tensor) => {
   const [model, root] = [scratchFolder(), scratchFolder()];
-  cpSync(fixture("architectures/granite-moe"), model, { recursive: true });
+  cpSync(fixture(name), model, { recursive: true });
   const logits = async () => {
     const args = [
       "--prompt-ids",
@@ -33,7 +37,7 @@ test("fused experts are copied, and damage inside a fused tensor is found and re
   const bytes = readFileSync(shard);
   const dataOffset = 8 + Number(bytes.readBigUInt64LE());
   const header = JSON.parse(bytes.toString("utf8", 8, dataOffset));
-  const [start, end] = header["model.layers.1.block_sparse_moe.input_linear.weight"].data_offsets;
+  const [start, end] = header[tensor].data_offsets;
   writeFileSync(shard, bytes.fill(0, dataOffset + start, dataOffset + end));
   expect(await logits()).toEqual(expected);
   expect((await k3(["verify", model])).status).toBe(1);

@@ -24,6 +24,8 @@ const UNWANTED = [
   "consolidated.safetensors",
   "model-00001-of-00002.safetensors",
   "x/config.json",
+  "original/model.safetensors",
+  "metal/model.bin",
 ];
 
 interface Scene {
