@@ -2,7 +2,7 @@
 import { createRequire } from "node:module";
 import { Command, Option } from "commander";
 import { engineFlags, MODEL } from "./flags/engine.ts";
-import { fileFlags, maxSideFlag } from "./flags/files.ts";
+import { decodingFlags, fileFlags, maxSideFlag } from "./flags/files.ts";
 import { effortFlag, reasoningTokensFlag, samplingFlags } from "./flags/reply.ts";
 import { folderAndSize, idList, once, origin, repeated, wholeNumber } from "./flags/values.ts";
 import { nameFlagsOf } from "./io/messages.ts";
@@ -51,11 +51,14 @@ export function createProgram(): Command {
     .description("talk with a model; without a terminal, each line of standard input is a message")
     .argument("<model>", MODEL)
     .option("--system <text>", "a system message", once(String))
+    .addOption(
+      new Option("--resume <file>", "go on with a chat that /save wrote").argParser(once(String)).conflicts("system"),
+    )
     .addOption(effortFlag("how much to reason (default: max for K3)"))
     .addOption(reasoningTokensFlag())
     .option("--max-tokens <n>", "the most tokens in one reply, reasoning included (default: 32768)", wholeNumber(1))
     .action(async (model, flags) => (await import("./chat/command.ts")).chat(model, flags));
-  engineFlags(samplingFlags(chat));
+  engineFlags(samplingFlags(decodingFlags(chat)));
 
   const serve = program
     .command("serve")

@@ -126,4 +126,23 @@ describe.skipIf(!existsSync(CHROMIUM))("the page (needs Debian's chromium)", () 
     await button("Activity").click();
     await page.getByText("Tokens a second").waitFor();
   });
+
+  test("a file reaches the model, and a refused one can be taken out again", async () => {
+    const { page, say, button, last, ended, prompts } = await visit("Twelve.");
+    const file = (name, buffer) => ({ name, mimeType: "", buffer });
+    const files = [
+      file("note.txt", Buffer.from("Total: 12 €")),
+      file("cut.png", Buffer.from("89504e470d0a1a0a", "hex")),
+    ];
+    await page.locator("input[type=file]").setInputFiles(files);
+    await button("Remove cut.png").waitFor();
+    await say("Total?");
+    expect(await last.getByRole("alert").textContent()).toContain("cut.png");
+    await page.reload();
+    await button("Edit message").click();
+    await button("Remove cut.png").click();
+    await button("Send").click();
+    await ended();
+    expect(prompts).toEqual([expect.stringMatching(/Total: 12 €.*Total\?/s)]);
+  });
 });

@@ -1,8 +1,9 @@
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { repository } from "../../../../tools/test-data.ts";
+import { fixture, repository, scratchFolder } from "../../../../tools/test-data.ts";
 import { k3 } from "../cli.test-support.ts";
 
 const demo = ["demo", "--seed", "1", "--threads", "1"];
@@ -91,4 +92,40 @@ test.skipIf(!hasPty)("with NO_COLOR, words set the reasoning apart", async () =>
   expect(shown).toMatch(/\[reasoning\]\r\n.+\r\n\[end of reasoning\]\r\n\w/);
   expect(shown).not.toContain("\x1b[2m");
   expect(await closed).toEqual([0, null]);
+});
+
+test.skipIf(!hasPty)("a chat with a file is saved, and goes on as it would have", async () => {
+  const [invoice, saved] = ["an invoice.txt", "chat.json"].map((name) => join(scratchFolder(), name));
+  writeFileSync(invoice, "Total: 12");
+  const flags = [...demo, "--max-tokens", "12"];
+  const { type, closed } = onTerminal([...flags, "--effort", "none"]);
+  await type("", "/help");
+  await type("/load notes.txt\r", "no command, and was not sent");
+  await type("/read nothing.txt\r", "no such file");
+  await type(`/read '${invoice}'\r`, "before your next message");
+  await type("/etc/hosts is full\r", REPLIED);
+  await type(`/save ${invoice.replace(" ", "\\ ")}\r`, "exists and is no chat");
+  await type(`/save ${saved}\r`, "Saved");
+  const [next] = turnsOf(await type("Go on\r", REPLIED));
+  await type(`/save ${saved}2\r/resume ${saved}\r`, "Messages so far: 2");
+  await type(`/save ${saved}\r/exit\r`, "Saved");
+  await closed;
+
+  expect([statSync(saved).mode & 0o777, readFileSync(invoice, "utf8")]).toEqual([0o600, "Total: 12"]);
+  const [{ messages }, later] = [saved, `${saved}2`].map((path) => JSON.parse(readFileSync(path, "utf8")));
+  expect(messages[0].content).toEqual([
+    { type: "file", file: { filename: "an invoice.txt", file_data: btoa("Total: 12") } },
+    { type: "text", text: "/etc/hosts is full" },
+  ]);
+  const { stdout, stderr } = await k3(["chat", ...flags, "--resume", saved], { input: "Go on" });
+  expect([stdout, turnsOf(stderr)[0].prompt]).toEqual([`${later.messages[3].content}\n`, next.prompt]);
+});
+
+test("the sample of a saved chat is resumed, and a later version is refused", async () => {
+  const [sample, later] = [fixture("formats/chat.json"), join(scratchFolder(), "later.json")];
+  writeFileSync(later, readFileSync(sample, "utf8").replace('"version":1', '"version":2'));
+  const resume = (path) => k3(["chat", ...demo, "--max-tokens", "1", "--resume", path], { input: "Go on" });
+  const [good, bad] = await Promise.all([sample, later].map(resume));
+  expect(turnsOf(good.stderr)[0].prompt).toBeGreaterThan(JSON.parse(readFileSync(sample, "utf8")).computed[0].length);
+  expect([bad.status, bad.stderr]).toEqual([1, expect.stringContaining("a later version of it. Update k3.")]);
 });

@@ -12,18 +12,35 @@ export interface Turn {
 
 /** A chat of several turns, none of which is computed twice. */
 export class Conversation {
-  /** The last prompt with its reply, and without it for a template that rewrites replies. */
-  #computed: (readonly number[])[] = [];
+  #request: ChatRequest;
+  #computed: readonly (readonly number[])[];
 
-  /** `request` has what holds for every turn: any first messages, tools, the reasoning effort. */
+  /**
+   * `request` has what holds for every turn: any first messages, tools, the reasoning effort. To resume a conversation,
+   * give its `request` and `computed`. Ids that do not spell the messages, such as another model's, are passed over.
+   */
   constructor(
     private readonly tokenizer: Tokenizer,
-    private request: ChatRequest = { messages: [] },
-  ) {}
+    request: ChatRequest = { messages: [] },
+    computed: readonly (readonly number[])[] = [],
+  ) {
+    this.#request = request;
+    this.#computed = computed;
+  }
+
+  /** With all messages so far. */
+  get request(): ChatRequest {
+    return this.#request;
+  }
+
+  /** The ids of the last prompt with its reply, and without it for a template that rewrites replies. */
+  get computed(): readonly (readonly number[])[] {
+    return this.#computed;
+  }
 
   /** The prompt for one more message. Nothing changes until `record`. */
   ask(content: NonNullable<MessageContent>): Turn {
-    const request = { ...this.request, messages: [...this.request.messages, { role: "user", content } as const] };
+    const request = { ...this.#request, messages: [...this.#request.messages, { role: "user", content } as const] };
     const rendered = this.tokenizer.encodeChat(requestToRender(request));
     for (const start of this.#computed) {
       const promptIds = this.#respell(rendered, start);
@@ -36,7 +53,7 @@ export class Conversation {
     { request, promptIds: ids }: Turn,
     { message, tokens, finishReason }: Pick<Chat, "message" | "tokens" | "finishReason">,
   ): void {
-    this.request = { ...request, messages: [...request.messages, message] };
+    this.#request = { ...request, messages: [...request.messages, message] };
     this.#computed = [[...ids, ...(finishReason === "stop" ? tokens.slice(0, -1) : tokens)], ids];
   }
 

@@ -3,6 +3,7 @@
 export { parsed } from "../answers/json.ts";
 export { savedTokenSchema } from "../answers/saved-token.ts";
 export { ENDPOINTS } from "../endpoints.ts";
+export { replaceFile, writing } from "../jobs/durable.ts";
 export { createJob, formerIdOf } from "../jobs/job.ts";
 export { Journal } from "../jobs/journal.ts";
 export { lockOutput } from "../jobs/lock.ts";
