@@ -69,7 +69,7 @@ test("a message that is stopped while it is read leaves the chat and its state a
 
 test("a reply whose ids are not the encoding of its text is reused too", async () => {
   const conversation = new Conversation(tokenizer, { messages: [{ role: "system", content: "Be wild." }] });
-  const wild = await send(conversation, "Hello", { temperature: 4, topP: 1, maxTokens: 40, seed: 2 });
+  const wild = await send(conversation, "Hello", { temperature: 4, topP: 1, maxTokens: 40, seed: 3 });
   const { request, promptIds: ids } = conversation.ask("Pardon?");
   const rendered = tokenizer.encodeChat(request);
   expect(ids).not.toEqual(rendered);
