@@ -1,7 +1,7 @@
 // Writes a release's tensors as holes, from its config.json and a list of their names, types and shapes.
 //   tsx tools/sparse-release.ts FOLDER_WITH_CONFIG_AND_TENSORS_TXT NEW_FOLDER
 import { cpSync, existsSync, mkdirSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { fixture } from "./fixtures.ts";
 
 const ELEMENT_BYTES: Record<string, number> = { F32: 4, BF16: 2 };
@@ -39,7 +39,9 @@ interface Listed {
 }
 
 /** A shard for each layer, and one for the rest. In a name, L stands for each layer of its heading, and E for each expert. */
-function shardsOf(list: string, experts: number): Map<string, Listed[]> {
+export function shardsOf(source: string, experts: number): Map<string, Listed[]> {
+  const path = join(source, "tensors.txt");
+  const list = basename(source) === "gpt-oss" ? GPT_OSS : readFileSync(path, "utf8");
   const shards = new Map<string, Listed[]>();
   let layers = ["rest"];
   for (const line of list.split("\n")) {
@@ -61,11 +63,11 @@ function shardsOf(list: string, experts: number): Map<string, Listed[]> {
   return shards;
 }
 
-/** Returns the tensors' bytes. */
-export function writeSparseRelease(source: string, folder: string): number {
+/** With `layers`, the model ends after so many. */
+export function writeSparseRelease(source: string, folder: string, layers?: number): void {
   const config = JSON.parse(readFileSync(join(source, "config.json"), "utf8"));
   const text = config.text_config ?? config;
-  const list = config.model_type === "gpt_oss" ? GPT_OSS : readFileSync(join(source, "tensors.txt"), "utf8");
+  if (layers) text.num_hidden_layers = layers;
   mkdirSync(folder, { recursive: true });
   if (text.engram_layer_ids) {
     // The tables need a tokenizer, and the fixture's has fewer classes of tokens.
@@ -77,8 +79,8 @@ export function writeSparseRelease(source: string, folder: string): number {
   writeFileSync(join(folder, "config.json"), JSON.stringify(config));
 
   const listed: string[] = [];
-  let totalBytes = 0;
-  for (const [shard, tensors] of shardsOf(list, text.n_routed_experts ?? text.num_experts)) {
+  for (const [shard, tensors] of shardsOf(source, text.n_routed_experts ?? text.num_experts)) {
+    if (layers && Number(shard) >= layers) continue;
     // As safetensors writes them: by type, then by name.
     tensors.sort((a, b) => (`${a.dtype} ${a.name}` < `${b.dtype} ${b.name}` ? -1 : 1));
     const file = `model-${shard}.safetensors`;
@@ -95,14 +97,12 @@ export function writeSparseRelease(source: string, folder: string): number {
     header.write(json, 8);
     writeFileSync(join(folder, file), header);
     truncateSync(join(folder, file), header.length + end);
-    totalBytes += end;
   }
   writeFileSync(join(folder, "model.safetensors.index.json"), `{"weight_map":{${listed}}}`);
-  return totalBytes;
 }
 
 if (process.argv[1]?.endsWith("sparse-release.ts")) {
   const [source, folder] = process.argv.slice(2);
   if (!folder || existsSync(folder)) throw new Error("Expected the folder of a release's config, and a new folder.");
-  console.log(`${writeSparseRelease(source, folder)} bytes`);
+  writeSparseRelease(source, folder);
 }

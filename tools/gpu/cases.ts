@@ -3,7 +3,7 @@ import { goldenCases } from "../golden.ts";
 import { visionCases } from "../vision.ts";
 import { architecture, architectures, demo, goldenDefault, goldenExact, goldenWithOracleRoutes } from "./accuracy.ts";
 import type { ModelCase } from "./case.ts";
-import { giantOracle, giantSameBits, giants, oracleCases } from "./giants.ts";
+import { giantDefault, giantOracle, giantSameBits, giants, oracleCases } from "./giants.ts";
 import { sameAnswer } from "./same-answer.ts";
 import { sameBits } from "./same-bits.ts";
 import { visionChats, visionRows } from "./vision.ts";
@@ -21,7 +21,11 @@ export const allCases: readonly ModelCase[] = [
   ...architectures.flatMap((name) => PATHS.map((exact) => architecture(name, exact))),
   ...PATHS.flatMap((exact) => sameBits(exact, 40, exact ? 5 : 9)),
   ...PATHS.map((exact) => sameAnswer(exact, 12)),
-  ...giants.flatMap((name) => [giantOracle(name), ...PATHS.map((exact) => giantSameBits(name, exact))]),
+  ...giants.flatMap((name) => [
+    giantOracle(name),
+    giantDefault(name),
+    ...PATHS.map((exact) => giantSameBits(name, exact)),
+  ]),
 ];
 
 /** Every golden prompt, and the first of its generated tokens. */

@@ -48,6 +48,20 @@ export function giantOracle(name: string, cases = oracleCases(name), folder = fi
   };
 }
 
+/** Rounding sends some tokens of a longer prompt to other experts or positions, so this takes the shortest. */
+export function giantDefault(name: string): ModelCase {
+  return {
+    name: `${name} near its oracle, default`,
+    async run(backend) {
+      await using engine = await openEngine(fixture(`giants/${name}`), backend, false);
+      const [{ promptIds, lastLogits }] = oracleCases(name);
+      const error = relativeError((await feed(engine, [promptIds]))[0], lastLogits);
+      assert.ok(error < 0.1, `Expected the error to be below 0.1, found ${error}.`);
+      return `error ${error.toExponential(1)}`;
+    },
+  };
+}
+
 export function giantSameBits(name: string, exact: boolean): ModelCase {
   const folder = fixture(`giants/${name}`);
   const text = oracleCases(name)[3].promptIds;

@@ -113,7 +113,13 @@ const UNIMPLEMENTED = {
     ...{ indexer_types: ["full", "full", "full", "shared"], scoring_func: "softmax" },
   },
   "glm-5.3": {
-    ...{ rope_interleave: false, indexer_rope_interleave: false, swiglu_limit: 10, topk_method: "greedy" },
+    ...{
+      rope_interleave: false,
+      indexer_rope_interleave: false,
+      swiglu_limit: 10,
+      topk_method: "greedy",
+      num_key_value_heads: 1,
+    },
     ...{ rope_parameters: { rope_type: "yarn", factor: 4 }, indexer_types: Array(5).fill("shared") },
   },
 };

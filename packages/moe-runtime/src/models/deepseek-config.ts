@@ -34,7 +34,7 @@ const text = z.object({
   head_dim: count.multipleOf(32),
   qk_rope_head_dim: count.multipleOf(2),
   q_lora_rank: width,
-  o_lora_rank: width,
+  o_lora_rank: whole(1, LIMITS.width),
   o_groups: count,
   attention_bias: only(false),
   sliding_window: whole(1, LIMITS.chosen),

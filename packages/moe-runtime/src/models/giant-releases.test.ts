@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { writeSparseRelease } from "../../../../tools/sparse-release.ts";
+import { shardsOf, writeSparseRelease } from "../../../../tools/sparse-release.ts";
 import { externalData, scratchFolder } from "../../../../tools/test-data.ts";
 import { openCheckpoint } from "../engine/load-engine.ts";
 import { inspectModel, readArchitecture } from "../model-info.ts";
@@ -13,14 +13,14 @@ import { multipliersOf, primesOf } from "./engram.ts";
 const releases = externalData("models");
 
 test.skipIf(!releases).each([
-  ["kimi-k3.1-pro", 1560, 25.83, "int8", "mxfp4"],
-  ["gpt-oss", 65, 1.9, "int8", "mxfp4"],
-  ["deepseek-v4.1-flash", 501, 4.51, "fp8x32", "mxfp4"],
-  ["glm-5.3-flash", 327, 8.46, "int8", "fp8x128"],
-  ["glm-5.3", 756, 22.65, "fp8x128", "fp8x128"],
-])("%s opens, and its config alone tells its sizes", async (name, releaseGB, tokenGB, trunk, experts) => {
+  ["kimi-k3.1-pro", 25.83, "int8", "mxfp4"],
+  ["gpt-oss", 1.9, "int8", "mxfp4"],
+  ["deepseek-v4.1-flash", 4.51, "fp8x32", "mxfp4"],
+  ["glm-5.3-flash", 8.46, "int8", "fp8x128"],
+  ["glm-5.3", 22.65, "fp8x128", "fp8x128"],
+])("%s's first layers open, and its config alone tells all its tensors", async (name, tokenGB, trunk, experts) => {
   const folder = scratchFolder();
-  expect(writeSparseRelease(join(releases, name), folder) / 1e9).toBeCloseTo(releaseGB, 0);
+  writeSparseRelease(join(releases, name), folder, 4);
   const architecture = await readArchitecture(folder);
   await using store = (await openCheckpoint(folder, architecture, { trunkCopy: false })).store;
 
@@ -30,7 +30,12 @@ test.skipIf(!releases).each([
   expect(preview.formats).toEqual({ trunk, experts });
   expect(bytesEach).toBe(store.expertBytes);
   expect((layers * perToken * bytesEach) / 1e9).toBeCloseTo(tokenGB, 2);
-  for (const { name, dtypes } of info.layout.tensors) expect(dtypes, name).toContain(store.tensor(name).dtype);
+  const listed = new Map([...shardsOf(join(releases, name), 0).values()].flat().map((tensor) => [tensor.name, tensor]));
+  const misfits = info.layout.tensors.filter(({ name, dtypes, shape }) => {
+    const found = listed.get(name);
+    return !dtypes.includes(found?.dtype) || (Array.isArray(shape) && `${shape}` !== `${found.shape}`);
+  });
+  expect(misfits).toEqual([]);
 });
 
 test.skipIf(!releases)("gpt-oss-120b holds its whole trunk and a cache in what a 16 GB machine can spare", async () => {

@@ -4,14 +4,15 @@ import { join } from "node:path";
 import { createCpuBackend } from "@k3-engine/cpu-kernels";
 import { createReferenceBackend } from "@k3-engine/kernels";
 import { describe, expect, test } from "vitest";
-import { giantOracle, giantSameBits, giants, oracleCases } from "../../../../tools/gpu/giants.ts";
+import { giantDefault, giantOracle, giantSameBits, giants, oracleCases } from "../../../../tools/gpu/giants.ts";
 import { fixture, scratchFolder } from "../../../../tools/test-data.ts";
 import { loadModel } from "../model.ts";
 import { replyOf } from "../sharing/replies.test-support.ts";
 
 describe.each(giants)("%s", (name) => {
-  test("has the oracle's logits and tokens on the CPU", async () => {
+  test("has the oracle's logits and tokens on the CPU, and is near them by default", async () => {
     await using backend = createCpuBackend();
+    await giantDefault(name).run(backend);
     await giantOracle(name).run(backend);
   });
 

@@ -32,6 +32,7 @@ const common = z.object({
   tie_word_embeddings: only(false),
 
   num_attention_heads: count,
+  num_key_value_heads: count.nullish(),
   q_lora_rank: width,
   kv_lora_rank: width,
   qk_nope_head_dim: count,
@@ -101,15 +102,22 @@ function complete(config: Record<string, unknown>): Record<string, unknown> {
   };
 }
 
+function withKeysForEachHead<T extends z.ZodType<GlmCommon>>(schema: T): T {
+  return schema.refine(({ num_attention_heads: heads, num_key_value_heads: keys }) => (keys ?? heads) === heads, {
+    path: ["num_key_value_heads"],
+    error: "expected num_attention_heads",
+  });
+}
+
 export const glmConfig = z.preprocess(
   complete,
-  withLayerLists(full, "mlp_layer_types", "indexer_types").refine(
+  withLayerLists(withKeysForEachHead(full), "mlp_layer_types", "indexer_types").refine(
     (config) => config.qk_rope_head_dim <= config.index_head_dim,
     { path: ["index_head_dim"], error: "expected at least qk_rope_head_dim" },
   ),
 );
 
-const flashText = withLayerLists(flash, "mlp_layer_types", "layer_types").refine(
+const flashText = withLayerLists(withKeysForEachHead(flash), "mlp_layer_types", "layer_types").refine(
   (config) => config.index_topk % config.index_kpool === 0,
   { path: ["index_topk"], error: "expected a multiple of index_kpool" },
 );

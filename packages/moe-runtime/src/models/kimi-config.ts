@@ -66,7 +66,8 @@ export const k3Config = common.extend({
   latent_moe_use_norm: only(true),
 });
 
-const sparseAttention = z.object({
+/** Moonshot ships no code that would say what another key does. */
+const sparseAttention = z.strictObject({
   dsa_layers: layerList,
   index_num_heads: count,
   index_head_dim: count,
@@ -75,6 +76,8 @@ const sparseAttention = z.object({
   index_rope_dim: only(0),
   index_topk_freq: only(1),
   index_topk_pattern: only(null),
+  /** Without effect while each layer has its own indexer. */
+  index_skip_topk_offset: z.int().nullish(),
 });
 
 /** K3.1's `text_config`. */
