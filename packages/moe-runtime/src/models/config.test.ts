@@ -41,7 +41,7 @@ test.each(folders)("a damaged config of %s is refused, or gives a model that can
     const architecture = await unlessRefused(parse(config));
     outcomes.add(architecture !== undefined);
     if (!architecture) return;
-    const footprint = await footprintOf(
+    const { imageBytes: _, ...footprint } = await footprintOf(
       architecture,
       partsOf(architecture, false, () => "BF16"),
     );
