@@ -5,6 +5,7 @@ import type { MemoryPlan } from "./memory/plan.ts";
 import { planPlainOrPacked, trunkBytesOf, withTrunk } from "./memory/trunk-plan.ts";
 import { type BackendMemory, type MemoryOptions, wishesOf } from "./memory/wishes.ts";
 import { ModelFiles, type ModelInfo } from "./model-info.ts";
+import type { Architecture } from "./models/architecture.ts";
 import { kimi } from "./models/kimi.ts";
 import { configOf } from "./models/kimi-sizes.ts";
 import { sum } from "./numbers.ts";
@@ -44,9 +45,7 @@ export async function previewModel(
   options: Pick<LoadOptions, "exact" | "trunkCopy"> = {},
 ): Promise<Preview> {
   const { exact = false, trunkCopy } = readLoadOptions("previewModel", options);
-  const architecture = info
-    ? ModelFiles.of(info).architecture
-    : kimi({ ...configOf({ preset: "release" }), isK3: true });
+  const architecture = architectureToPreview(info);
   const parts = partsOf(architecture, exact, () => "BF16");
   const footprint = await footprintOf(architecture, parts);
   const packed = withTrunk(
@@ -75,6 +74,10 @@ export async function previewModel(
       );
     },
   };
+}
+
+export function architectureToPreview(info?: ModelInfo): Architecture {
+  return info ? ModelFiles.of(info).architecture : kimi({ ...configOf({ preset: "release" }), isK3: true });
 }
 
 function commonestFormat({ layers, output }: Parts): WeightFormat {

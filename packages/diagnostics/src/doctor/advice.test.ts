@@ -21,7 +21,7 @@ test("a streamed trunk asks for memory where that makes it fit, else for a drive
 });
 
 test("memory and cores that the flags leave unused come before new ones", () => {
-  expect(best({}, { spareBytes: 100e9 }).text).toMatch(/^Raise or drop --memory/);
+  expect(best({}, { spareBytes: 100e9 }).text).toMatch(/^Raise or drop `memory`/);
   const slow = { oneRow: 2e9, manyRows: 2e9 };
   const kernels = { trunk: slow, experts: slow };
   expect(best({ kernels }, { threads: 2 })).toMatchObject({ text: expect.stringMatching(/all 8 cores/), gain: 4 });

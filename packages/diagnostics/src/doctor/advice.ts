@@ -42,7 +42,12 @@ function withCores(setup: Setup, factor: number): Setup {
     oneRow: oneRow * factor,
     manyRows: manyRows * factor,
   });
-  return { ...setup, kernels: { trunk: scale(setup.kernels.trunk), experts: scale(setup.kernels.experts) } };
+  const { kernels, layerTimes: times } = setup;
+  return {
+    ...setup,
+    kernels: { trunk: scale(kernels.trunk), experts: scale(kernels.experts) },
+    layerTimes: times && { trunkSeconds: times.trunkSeconds / factor, expertSeconds: times.expertSeconds / factor },
+  };
 }
 
 /** Best first. Each kind is one step: twice the memory, twice the cores, or one more drive. */

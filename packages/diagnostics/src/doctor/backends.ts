@@ -25,8 +25,11 @@ const COLUMNS = 3584;
 /** More than a processor's caches hold, since a token reads each weight once. */
 const WEIGHT_BYTES = 384 * 2 ** 20;
 const MATRIX_ROWS = 3072;
-/** In a prompt of 512 tokens, the trunk gets them all and an expert of K3 gets about 12. */
-const WIDE_ROWS = { trunk: 64, experts: 12 };
+/**
+ * In a prompt of 512 tokens, the trunk gets them all and an expert of K3 gets about 12. A CPU has its full rate at 64
+ * rows, and a GPU's matrix units do not.
+ */
+const WIDE_ROWS = { cpu: { trunk: 64, experts: 12 }, gpu: { trunk: 512, experts: 12 } };
 const RUN_MS = 150;
 /** A GPU ends one product sooner than it can be told of the next, so it gets more at once. */
 const RUN_LENGTH = { cpu: 1, gpu: 8 };
@@ -48,21 +51,24 @@ export async function examineBackend(
   const failures: string[] = [];
   for (const { name, run } of cases) await run(backend).catch((error) => failures.push(`${name}: ${error.message}`));
 
-  const runLength = trial && trial.failure === undefined ? RUN_LENGTH.gpu : RUN_LENGTH.cpu;
+  const device = trial && trial.failure === undefined ? "gpu" : "cpu";
+  const runLength = RUN_LENGTH[device];
   const weights = await ordinaryWeights(backend);
   const measure = (part: keyof Formats, rows: number, opsPerRun: number, memory = weights): Promise<number> =>
     rateOf(backend, memory, { format: formats[part], rows, opsPerRun, exact }, signal);
   const rate = async (part: keyof Formats): Promise<KernelRate> => ({
     oneRow: await measure(part, 1, 8 * runLength),
-    manyRows: await measure(part, WIDE_ROWS[part], runLength),
+    manyRows: await measure(part, WIDE_ROWS[device][part], runLength),
   });
+  const kernels = { trunk: await rate("trunk"), experts: await rate("experts") };
+  weights.free();
   return {
     name: backend.name,
     gpu: trial,
     instructions: supportedInstructions(),
     selfTest: { cases: cases.length, failures },
     formats,
-    kernels: { trunk: await rate("trunk"), experts: await rate("experts") },
+    kernels,
     busBytesPerSecond: backend.card && (await measure("experts", 1, 8, backend.wrap(ordinaryBytes(WEIGHT_BYTES)))),
   };
 }

@@ -16,7 +16,7 @@ import {
   type Preview,
   previewModel,
 } from "@k3-engine/moe-runtime";
-import { openTested } from "@k3-engine/moe-runtime/internal";
+import { architectureToPreview, type LayerTimes, openTested, timeLayers } from "@k3-engine/moe-runtime/internal";
 import { expectFolder } from "../drives/folder.ts";
 import { type Change, rankChanges, spaceToFind } from "./advice.ts";
 import { type BackendFacts, examineBackend } from "./backends.ts";
@@ -139,8 +139,11 @@ async function examineAll(subject: Subject, options: DiagnoseOptions): Promise<D
   const trunk = isTrunkPacked && preview.formats.trunk === "bf16" ? "packedBf16" : preview.formats.trunk;
   const isOnGpu = chosen.trial !== undefined && chosen.trial.failure === undefined;
   let backend: BackendFacts;
+  let layerTimes: LayerTimes | undefined;
   try {
     backend = await examineBackend(chosen, { ...preview.formats, trunk }, exact, signal);
+    const timing = { exact, isPacked: isTrunkPacked, contextTokens: PROMPT_TOKENS, signal };
+    if (memory.plan) layerTimes = await timeLayers(architectureToPreview(info), chosen.backend, timing);
   } catch (error) {
     if (!isOnGpu || signal?.aborted) throw error;
     // This is when the report is needed most.
@@ -171,6 +174,8 @@ async function examineAll(subject: Subject, options: DiagnoseOptions): Promise<D
       drives: holders,
       trunkSource: saved ?? released,
       kernels: backend.kernels,
+      layerTimes,
+      isOnCpu: !isOnGpu,
       bus: busOf(plan, trunkBytes, backend),
     };
   }

@@ -9,17 +9,18 @@ test("with no cache and instant kernels, a token takes its bytes over the drive'
   expect(estimate(k3Setup()).firstTokenSeconds).toBeCloseTo((92 * 679 * 17_547_264) / 10e9, 3);
 });
 
-test("hits follow the replayed routes for K3, and the cached share for other models", () => {
+test("hits follow the replayed routes for K3, and lie above the cached share for other models", () => {
   const { experts } = k3Setup();
   expect([0, 460, 2300, 90_000].map((count) => Math.round(100 * hitRate(experts, count)))).toEqual([0, 15, 43, 100]);
   expect(hitRate(experts, 690)).toBeCloseTo((0.152 + 0.254) / 2);
-  expect(hitRate({ ...experts, layers: 4, perLayer: 100 }, 100)).toBe(0.25);
+  const small = { ...experts, layers: 4, perLayer: 100 };
+  expect([0, 100, 400, 500].map((count) => Math.round(100 * hitRate(small, count)))).toEqual([0, 47, 100, 100]);
   expect(seconds({ cachedExperts: 2300 })).toBeCloseTo((0.568 * ROUTED_BYTES) / 10e9, 3);
 });
 
-test("expert compute hides behind reads, and trunk compute does not", () => {
+test("expert compute hides behind reads but for each layer's last, and trunk compute does not", () => {
   const kernels = { trunk: { oneRow: 56e9, manyRows: 550e9 }, experts: { oneRow: 50e9, manyRows: 500e9 } };
-  expect(seconds({ kernels })).toBeCloseTo(1 + 2.583, 3);
+  expect(seconds({ kernels })).toBeCloseTo(1 + 2.583 + ROUTED_BYTES / 16 / 50e9, 3);
   expect(seconds({ kernels, cachedExperts: 82_432 })).toBeCloseTo(1 + ROUTED_BYTES / 50e9, 3);
   expect(estimate(k3Setup({ kernels })).firstTokenSeconds).toBeCloseTo(51.2 + 1 / 56 + 109.614, 2);
 });
@@ -59,10 +60,19 @@ test("a download is divided evenly, as far as there is room", () => {
 test("what is not in GPU memory crosses the bus", () => {
   const bus = { bytesPerSecond: 20e9, hostTrunkBytes: 0, expertsOnGpu: 0 };
   const secondsOf = (changes) => 1 / estimate(k3Setup(changes)).tokensPerSecond;
-  // Uploads of experts hide behind slower reads, and the trunk's do not.
-  expect(secondsOf({ bus })).toBeCloseTo(ROUTED_BYTES / 10e9);
-  expect(secondsOf({ bus: { ...bus, hostTrunkBytes: 40e9 } })).toBeCloseTo(ROUTED_BYTES / 10e9 + 2);
+  // Uploads of experts hide behind slower reads, but for each layer's last. The trunk's do not.
+  const uncached = ROUTED_BYTES / 10e9 + ROUTED_BYTES / 16 / 20e9;
+  expect(secondsOf({ bus })).toBeCloseTo(uncached);
+  expect(secondsOf({ bus: { ...bus, hostTrunkBytes: 40e9 } })).toBeCloseTo(uncached + 2);
   expect(secondsOf({ bus, cachedExperts: 82_432 })).toBeCloseTo(ROUTED_BYTES / 20e9);
   const some = { bus: { ...bus, expertsOnGpu: 2300 }, cachedExperts: 82_432 };
   expect(secondsOf(some)).toBeCloseTo((ROUTED_BYTES * (1 - 0.432)) / 20e9);
+});
+
+test("timed layers replace the products' rates, and a layer waits for its own misses", () => {
+  const experts = { layers: 10, perLayer: 37, perToken: 2, bytesEach: 1e9 };
+  const layerTimes = { trunkSeconds: 0.5, expertSeconds: 2 };
+  expect(seconds({ experts, layerTimes, cachedExperts: 370 })).toBeCloseTo(2.5);
+  // Half are hits. A read and an expert's compute take 0.1 s each, and a quarter of the layers miss twice.
+  expect(seconds({ experts, layerTimes, cachedExperts: 100 })).toBeCloseTo(0.5 + 10 * (0.75 * 0.2 + 0.25 * 0.3));
 });

@@ -1,5 +1,6 @@
-// The speed to expect, from measured rates. It counts reads and matrix products, and nothing else.
+// The speed to expect, from measured rates.
 import type { Preview } from "@k3-engine/moe-runtime";
+import type { LayerTimes } from "@k3-engine/moe-runtime/internal";
 
 export const PROMPT_TOKENS = 512;
 
@@ -30,6 +31,10 @@ export interface Setup {
   /** Where streamed layers come from. The checkpoint's are `inflation` times their size in memory. */
   readonly trunkSource: { readonly bytesPerSecond: number; readonly inflation: number; readonly holdsExperts: boolean };
   readonly kernels: { readonly trunk: KernelRate; readonly experts: KernelRate };
+  /** What the model's own layers took for one token, in all. Without it, only their products count. */
+  readonly layerTimes?: LayerTimes;
+  /** The cores that compute also check what is read. */
+  readonly isOnCpu?: boolean;
   /** With a discrete GPU, whatever is not in its memory crosses the bus for each pass. */
   readonly bus?: { readonly bytesPerSecond: number; readonly hostTrunkBytes: number; readonly expertsOnGpu: number };
 }
@@ -67,6 +72,9 @@ const K3_UNIONS = [
   [512, 679],
 ];
 
+/** How much likelier a cached expert is to be chosen than another, as in Granite's replies. */
+const CACHED_ODDS = 2.7;
+
 function interpolate(points: readonly number[][], x: number): number {
   const next = points.findIndex(([at]) => at >= x);
   if (next <= 0) return points[next === 0 ? 0 : points.length - 1][1];
@@ -78,10 +86,30 @@ export function routesLikeK3({ layers, perLayer, perToken }: Setup["experts"]): 
   return layers === 92 && perLayer === 896 && perToken === 16;
 }
 
-/** Other models are taken to route at random, which is the worst case. */
+/** Other models are taken to favour some experts as much as Granite does, which is less than K3's routes do. */
 export function hitRate(experts: Setup["experts"], cachedExperts: number): number {
   if (routesLikeK3(experts)) return interpolate(K3_HITS, cachedExperts);
-  return cachedExperts >= experts.layers * experts.perLayer ? 1 : cachedExperts / (experts.layers * experts.perLayer);
+  const uncached = experts.layers * experts.perLayer - cachedExperts;
+  return uncached <= 0 ? 1 : (CACHED_ODDS * cachedExperts) / (CACHED_ODDS * cachedExperts + uncached);
+}
+
+/**
+ * The mean time of a layer's `count` experts for one token, given the seconds to read, to upload and to compute one.
+ * The layer waits for its own misses, whose number varies, and the last of them is computed after its read.
+ */
+function barrierSeconds(
+  count: number,
+  missRate: number,
+  each: Record<"read" | "upload" | "compute", number>,
+  uploads: number,
+): number {
+  let [mean, ways] = [0, 1];
+  for (let misses = 0; misses <= count; ways *= (count - misses) / ++misses) {
+    const reads = misses > 0 ? misses * each.read + each.upload + each.compute : 0;
+    const seconds = Math.max(reads, count * each.compute, uploads * each.upload);
+    mean += ways * missRate ** misses * (1 - missRate) ** (count - misses) * seconds;
+  }
+  return mean;
 }
 
 function expertsNeeded(experts: Setup["experts"], rows: number): number {
@@ -122,45 +150,59 @@ export function downloadShares(downloadBytes: number, freeBytes: readonly number
 }
 
 export function estimate(setup: Setup): Estimate {
-  const { experts, trunkBytes, headBytes, streamedBytes, trunkSource, kernels, bus } = setup;
+  const { experts, trunkBytes, headBytes, streamedBytes, trunkSource, kernels, layerTimes, bus } = setup;
   const rate = expertRate(setup.drives);
   const routedBytes = experts.layers * experts.perToken * experts.bytesEach;
   const trunkReadBytes = streamedBytes * trunkSource.inflation;
   const trunkReads = trunkReadBytes / trunkSource.bytesPerSecond;
 
-  function pass(rows: number, expertBytes: number, uploadedBytes: number): Estimate["seconds"] & { total: number } {
-    const run = (bytes: number, { oneRow, manyRows }: KernelRate): number =>
-      Math.max(bytes / oneRow, rows > 1 ? (rows * bytes) / manyRows : 0);
-    const upload = (bytes = 0): number => (bus ? bytes / bus.bytesPerSecond : 0);
-    // A streamed layer crosses memory once more on its way into its slot.
-    const trunkCompute =
-      run(trunkBytes - headBytes, kernels.trunk) +
-      (headBytes + trunkReadBytes) / kernels.trunk.oneRow +
-      upload(bus?.hostTrunkBytes);
-    const expertCompute = Math.max(run(routedBytes, kernels.experts), upload(uploadedBytes));
-    const expertReads = expertBytes > 0 ? expertBytes / rate : 0;
+  const upload = (bytes = 0): number => (bus ? bytes / bus.bytesPerSecond : 0);
+  const oneRow = layerTimes ?? {
+    trunkSeconds: (trunkBytes - headBytes) / kernels.trunk.oneRow,
+    expertSeconds: routedBytes / kernels.experts.oneRow,
+  };
+
+  /** `barriers` is the time from each layer's routes until its experts are computed. */
+  function pass(layersSeconds: number, barriers: number, expertBytes: number): { trunk: number; total: number } {
+    // A streamed layer crosses memory once more on its way into its slot, and an expert does to be checked.
+    const crossingBytes = headBytes + trunkReadBytes + (setup.isOnCpu ? expertBytes : 0);
+    const trunk = layersSeconds + crossingBytes / kernels.trunk.oneRow + upload(bus?.hostTrunkBytes);
     const sharedReads = trunkSource.holdsExperts && expertBytes > 0 ? (expertBytes + trunkReadBytes) / rate : 0;
-    // Experts compute as they arrive, and the trunk streams all along. A layer's experts wait for its router.
-    const total = Math.max(trunkCompute + Math.max(expertReads, expertCompute), trunkReads, sharedReads);
-    return { expertReads, trunkReads, compute: trunkCompute + expertCompute, total };
+    // The trunk streams all along. A layer's experts wait for its router.
+    return { trunk, total: Math.max(trunk + barriers, trunkReads, sharedReads) };
+  }
+  const readSeconds = (bytes: number): number => (bytes > 0 ? bytes / rate : 0);
+
+  function sweep(rows: number, expertBytes: number, uploadedBytes: number): number {
+    const layers = Math.max(oneRow.trunkSeconds, (rows * (trunkBytes - headBytes)) / kernels.trunk.manyRows);
+    const compute = Math.max(oneRow.expertSeconds, (rows * routedBytes) / kernels.experts.manyRows);
+    return pass(layers, Math.max(readSeconds(expertBytes), upload(uploadedBytes), compute), expertBytes).total;
   }
 
   const hits = hitRate(experts, setup.cachedExperts);
-  const gpuHits = hitRate(experts, bus?.expertsOnGpu ?? 0);
-  const { total, ...seconds } = pass(1, routedBytes * (1 - hits), routedBytes * (1 - gpuHits));
+  const missedBytes = routedBytes * (1 - hits);
+  const each = {
+    read: readSeconds(experts.bytesEach),
+    upload: upload(experts.bytesEach),
+    compute: routedBytes && oneRow.expertSeconds / (experts.layers * experts.perToken),
+  };
+  const uploads = experts.perToken * (1 - hitRate(experts, bus?.expertsOnGpu ?? 0));
+  const barriers = routedBytes && experts.layers * barrierSeconds(experts.perToken, 1 - hits, each, uploads);
+  const { trunk, total } = pass(oneRow.trunkSeconds, barriers, missedBytes);
+  const compute = trunk + Math.max(oneRow.expertSeconds, experts.layers * uploads * each.upload);
   const sweeps = Math.ceil(PROMPT_TOKENS / setup.passRows);
   const rows = PROMPT_TOKENS / sweeps;
   const needed = expertsNeeded(experts, rows);
   // The first sweep finds the cache empty.
   const bytesBeyond = (cached = 0): number => Math.max(0, needed - cached) * experts.bytesEach;
-  const first = pass(rows, bytesBeyond(), bytesBeyond()).total;
-  const later = pass(rows, bytesBeyond(setup.cachedExperts), bytesBeyond(bus?.expertsOnGpu)).total;
+  const first = sweep(rows, bytesBeyond(), bytesBeyond());
+  const later = sweep(rows, bytesBeyond(setup.cachedExperts), bytesBeyond(bus?.expertsOnGpu));
   return {
     tokensPerSecond: 1 / total,
     firstTokenSeconds: first + (sweeps - 1) * later,
     loadSeconds: trunkBytes * trunkSource.inflation * (1 / trunkSource.bytesPerSecond + 1 / kernels.trunk.oneRow),
     hitRate: hits,
-    bytesPerToken: routedBytes * (1 - hits) + trunkReadBytes,
-    seconds,
+    bytesPerToken: missedBytes + trunkReadBytes,
+    seconds: { expertReads: readSeconds(missedBytes), trunkReads, compute },
   };
 }

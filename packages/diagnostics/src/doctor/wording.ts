@@ -132,13 +132,13 @@ function planLines({ memory: { plan, refusal } }: Diagnosis): string[] {
   return lines;
 }
 
-const TOO_SMALL = " at the very most: fixed costs, which this leaves out, decide so small a model";
+const TOO_SMALL = " at the very most: sampling and other fixed costs, which this leaves out, decide so small a model";
 
 function estimateLines({ estimate, memory, model }: Diagnosis): string[] {
   if (!estimate) return [`None, since ${memory.plan ? "a drive could not be measured" : "the plan is refused"}.`];
   const { tokensPerSecond, firstTokenSeconds, hitRate, bytesPerToken, seconds } = estimate;
   const pace = tokensPerSecond < 1 ? ` (${time(1 / tokensPerSecond)} a token)` : "";
-  const routes = routesLikeK3(model.experts) ? "replayed synthetic routes" : "random routes";
+  const routes = routesLikeK3(model.experts) ? "replayed synthetic routes" : "a small model's routes";
   return [
     `Decode: about ${rounded(tokensPerSecond)} tokens/s${pace}${tokensPerSecond > 50 ? TOO_SMALL : ""}`,
     `First token after a prompt of ${PROMPT_TOKENS}: about ${time(firstTokenSeconds)}, once loaded`,
