@@ -25,35 +25,40 @@ test("the cron line writes the report, goes on after a crash, and asks again onl
   symlinkSync(repository, join(HOME, "k3"));
   symlinkSync(join(repository, "packages/cli/demo"), join(HOME, "models/Kimi K3"));
   cpSync(join(here, "made-up-ledgers"), join(folder, "ledgers"), { recursive: true });
-  const run = () => {
-    const { status } = spawnSync("/bin/sh", ["-c", cronCommand], { env: { HOME, PATH } });
+  const run = (flags = "") => {
+    const { status } = spawnSync("/bin/sh", ["-c", cronCommand.replace(" >>", ` ${flags} >>`)], {
+      env: { HOME, PATH },
+    });
     expect(status, read(folder, "log.txt")).toBe(0);
     return read(folder, "report.md");
   };
 
+  const told = `--on-done 'echo "$K3_OUTCOME $K3_OUTPUT" > "$HOME/told"'`;
   writeFileSync(join(folder, "report.md"), "Last month", { mode: 0o644 });
   const report = run();
-  expect(report).toContain("| bank.csv | 12500.00 | 4800.00 | -12095.35 | 5204.65 | 0.00 | 1 |");
-  expect(report).toContain("| petty-cash.csv | 150.00 | 200.00 | -127.69 | 231.31 | 9.00 | 1 |");
-  expect(report).toMatch(/Line 5 .* repeats line 4\.\n\n> \S/);
-  expect(report).toMatch(/Line 5 .* should leave 235.30, but the ledger says 244.30\.\n\n> \S/);
+  expect(report).toContain("| bank.csv | 12,500.00 | 4,800.00 | -12,095.35 | 0.00 | 5,204.65 |");
+  expect(report).toContain("| petty-cash.csv | 150.00 | 200.00 | -127.69 | 9.00 | 231.31 |");
+  expect(report).toMatch(/line 4\) comes again on line 5 .*\n +- \*\*Likely cause/);
+  expect(report).toMatch(/line 5\) should leave 235.30, but the ledger says 244.30/);
 
   const work = join(folder, "report.md.work");
-  const answers = join(work, readdirSync(work)[0], "answers.jsonl");
-  const written = [join(folder, "report.md"), join(answers, "../jobs.jsonl")];
-  expect(written.map((path) => statSync(path).mode & 0o777)).toEqual([0o600, 0o600]);
+  const answers = join(work, readdirSync(work).sort()[0], "answers.jsonl");
+  const written = [join(folder, "report.md"), join(folder, "report.pdf"), join(answers, "../jobs.jsonl")];
+  expect(written.map((path) => statSync(path).mode & 0o777)).toEqual([0o600, 0o600, 0o600]);
   truncateSync(answers, readFileSync(answers).length - 50);
-  expect(run()).toBe(report);
+  expect(run(told)).toBe(report);
+  expect(read(HOME, "told")).toBe(`done ${join(folder, "report.pdf")}\n`);
 
   const before = read(answers);
   writeFileSync(join(folder, "ledgers/bank.csv"), read(folder, "ledgers/bank.csv").replace("Payroll", "Wages"));
   expect(run().split("## petty")[1]).toBe(report.split("## petty")[1]);
   expect(read(answers).replace(before, "")).toMatch(/^.+\n$/);
 
-  const refused = spawnSync("/bin/sh", ["-c", cronCommand.replace(" >>", " -- --no-such-flag >>")], {
+  const refused = spawnSync("/bin/sh", ["-c", cronCommand.replace(" >>", ` ${told} -- --no-such-flag >>`)], {
     env: { HOME, PATH },
   });
   expect([refused.status, read(folder, "log.txt")]).toEqual([1, expect.stringContaining("k3 batch failed")]);
+  expect(read(HOME, "told")).toBe("failed \n");
 });
 
 test.skipIf(spawnSync("python3", ["-V"]).error)("the launchd entry parses, and runs the same command", () => {

@@ -34,8 +34,7 @@ export function inTimeOrder(entries: Entries, order?: Order): Entries {
     if (breaksIn(chained) < breaks && !order) {
       throw new Error(`Expected one reading, found that a balance is wrong or else an entry is out of order. ${ASK}`);
     }
-    const negated = entries.map((entry) => ({ ...entry, cents: -entry.cents }));
-    if (breaks > 1 && readingsOf(negated).some((reading) => breaksIn(reading) === 0)) {
+    if (breaks > 1 && fitsOnlyNegated(entries)) {
       throw new Error("Expected money out to be negative, found that each amount has the other sign. Negate them.");
     }
   }
@@ -44,6 +43,14 @@ export function inTimeOrder(entries: Entries, order?: Order): Entries {
     throw new Error(`Expected dates or balances that show which entry came first, found that both ends fit. ${ASK}`);
   }
   return listed;
+}
+
+export const negated = (entries: Entries): Entries => entries.map((entry) => ({ ...entry, cents: -entry.cents }));
+
+/** Whether nearly all balances follow from their amounts with the other sign, and few with the one that they have. */
+export function fitsOnlyNegated(entries: Entries): boolean {
+  const [given, other] = [entries, negated(entries)].map((signed) => Math.min(...readingsOf(signed).map(breaksIn)));
+  return 2 * other < given && 2 * given >= entries.length - 1;
 }
 
 /** The file as read from its top, and from its bottom. Banks may list days one way, and a day's entries the other. */

@@ -1,8 +1,10 @@
 // From a CSV file to its header and rows of text.
+import { isUtf8 } from "node:buffer";
 import { readFileSync } from "node:fs";
-import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
+import { getBOMEncoding, TextDecoder } from "@exodus/bytes/encoding-lite.js";
 import { parse } from "csv-parse/sync";
-import { parseDate } from "./values.ts";
+import { type Columns, columnsOf, HEADER } from "./columns.ts";
+import { isDate } from "./dates.ts";
 
 export interface Row {
   /** Where it starts in the file. */
@@ -11,40 +13,47 @@ export interface Row {
 }
 
 export interface Table {
-  /** In lower case. */
+  /** What stands above the header. */
+  readonly titles: readonly Row[];
   readonly header: readonly string[];
+  readonly columns: Columns;
   /** Without the empty ones. */
   readonly rows: readonly Row[];
+  /** Those that a workbook's number formats show. */
+  readonly currencies?: readonly string[];
+  readonly notes?: readonly string[];
 }
 
-const MAX_TITLE_LINES = 100;
-const MAX_ROW_LENGTH = 10_000;
+export const MAX_TITLE_LINES = 100;
+export const MAX_ROW_LENGTH = 10_000;
 const STRAY_QUOTE = 'Expected a field that starts with " to end with one. Remove the quote, or write "" inside quotes.';
 
-/** The header is the first line that names each of `columns` once, and it decides the delimiter. */
-export function readTable(path: string, columns: readonly string[]): Table {
-  const lines = readText(path).split(/\r\n?|\n/);
+/** The header is the first line that names the columns, and it decides the delimiter. */
+export function readTable(path: string): Table {
+  const bytes = readFileSync(path);
+  const encoding = getBOMEncoding(bytes) ?? (isUtf8(bytes) ? "utf-8" : "windows-1252");
+  const notes = encoding === "windows-1252" ? ["It is not UTF-8, and was read as Windows-1252."] : [];
+  const lines = new TextDecoder(encoding).decode(bytes).split(/\r\n?|\n/);
+  if (lines[0].includes("\0"))
+    throw new Error("Expected text, found zero bytes. Save it as CSV in UTF-8, or as .xlsx.");
   const long = lines.findIndex((line) => line.length > MAX_ROW_LENGTH);
   if (long >= 0) throw new Error(`Line ${long + 1}: Expected at most ${MAX_ROW_LENGTH} characters, found more.`);
   for (const [at, line] of lines.slice(0, MAX_TITLE_LINES + 1).entries()) {
-    for (const delimiter of [",", ";", "\t"]) {
-      const [cells = []] = parse(line.toLowerCase(), { delimiter, relax_quotes: true, skip_records_with_error: true });
-      const header = cells.map((cell) => cell.trim());
-      if (columns.every((name) => header.filter((other) => other === name).length === 1)) {
-        return { header, rows: rowsOf(lines.slice(at + 1).join("\n"), at + 2, delimiter, header.length) };
-      }
+    for (const delimiter of [",", ";", "\t", "|"]) {
+      const cellsOf = (text: string): string[] =>
+        (
+          parse(text, { delimiter, ltrim: delimiter !== "\t", relax_quotes: true, skip_records_with_error: true })[0] ??
+          []
+        ).map((cell) => cell.trim());
+      const header = cellsOf(line);
+      const columns = columnsOf(header);
+      if (!columns) continue;
+      const titles = lines.slice(0, at).map((text, index) => ({ line: index + 1, cells: cellsOf(text) }));
+      const rows = rowsOf(lines.slice(at + 1).join("\n"), at + 2, delimiter, header.length);
+      return { titles, header, columns, rows, notes };
     }
   }
-  throw new Error(`Expected a header with each of ${columns.join(", ")} once, found none. Name the columns so.`);
-}
-
-function readText(path: string): string {
-  const bytes = readFileSync(path);
-  try {
-    return new TextDecoder(getBOMEncoding(bytes) ?? "utf-8", { fatal: true }).decode(bytes);
-  } catch (cause) {
-    throw new Error("Expected UTF-8, found other bytes. Save it as UTF-8.", { cause });
-  }
+  throw new Error(`Expected ${HEADER}, found none. Name the columns so.`);
 }
 
 function rowsOf(text: string, firstLine: number, delimiter: string, width: number): Row[] {
@@ -52,13 +61,14 @@ function rowsOf(text: string, firstLine: number, delimiter: string, width: numbe
   function holdsEntry(cell: string): boolean {
     const parts = cell.split(delimiter);
     const cells = parts.flatMap((part) => part.split("\n"));
-    return cells.length > parts.length && parts.length >= width && cells.some((part) => parseDate(part.trim()));
+    return cells.length > parts.length && parts.length >= width && cells.some((part) => isDate(part.trim()));
   }
   const rows: Row[] = [];
   let line = firstLine;
   try {
     parse(text, {
       delimiter,
+      ltrim: delimiter !== "\t",
       record_delimiter: "\n",
       relax_column_count: true,
       relax_quotes: true,
