@@ -21,6 +21,7 @@ function withCard(backend: Backend, freeBytes: number): Backend {
     allocate: (byteLength) => backend.allocate(byteLength),
     wrap: (buffer) => backend.wrap(buffer),
     run: (ops, options) => backend.run(ops, options),
+    prepare: backend.prepare?.bind(backend),
     [Symbol.asyncDispose]: async () => {},
   };
 }

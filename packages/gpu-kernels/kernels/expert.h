@@ -13,9 +13,9 @@ struct ExpertArgs {
   uint places, hasFewSlots;
   // Expert e has the places from starts[e] to starts[e + 1] in the slot list.
   uint starts[17];
-  // One matrix an expert, or two if gated.
-  uint matrices[192];
   uint fewSlots[64];
+  // One matrix an expert, or two if gated. They come last, so that those not in use need not be sent.
+  uint matrices[192];
 };
 
 // Selects among the kernel's own parameters, since an array of them would be kept in memory.

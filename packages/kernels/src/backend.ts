@@ -72,4 +72,6 @@ export interface Backend extends AsyncDisposable {
    * and leaves the outputs undefined. Later calls are not affected by either.
    */
   run(ops: readonly Op[], options?: { signal?: AbortSignal }): Promise<void>;
+  /** `run` in two steps: it encodes `ops` now, and queues them when the result is called, which must happen once. */
+  prepare?(ops: readonly Op[]): (options?: { signal?: AbortSignal }) => Promise<void>;
 }

@@ -17,13 +17,17 @@ export function checkFinite(name: string, value: number, least = Number.NEGATIVE
   if (value < least) fail(name, `at least ${least}`, value);
 }
 
-function checkExtent(name: string, at: Address, byteLength: number, alignmentBytes: number): void {
+function checkExtent(name: string, part: string, at: Address, byteLength: number, alignmentBytes: number): void {
   const { byteOffset, memory } = at;
   if (!isWhole(byteOffset, 0) || byteOffset % alignmentBytes !== 0) {
-    fail(`${name}.byteOffset`, `a multiple of ${alignmentBytes} that is not negative`, byteOffset);
+    fail(`${name}${part}.byteOffset`, `a multiple of ${alignmentBytes} that is not negative`, byteOffset);
   }
   if (!(byteOffset + byteLength <= memory.byteLength)) {
-    fail(name, `inside its memory of ${memory.byteLength} bytes`, `bytes ${byteOffset} to ${byteOffset + byteLength}`);
+    fail(
+      name + part,
+      `inside its memory of ${memory.byteLength} bytes`,
+      `bytes ${byteOffset} to ${byteOffset + byteLength}`,
+    );
   }
 }
 
@@ -37,7 +41,7 @@ export function checkTensor(name: string, tensor: Tensor): void {
   if (!isWhole(rows, 0)) fail(`${name}.rows`, "a whole number", rows);
   if (!isWhole(columns, 1)) fail(`${name}.columns`, "a whole number of at least 1", columns);
   if (!isWhole(stride, columns)) fail(`${name}.stride`, `a whole number of at least ${columns}`, stride);
-  checkExtent(name, tensor, rows === 0 ? 0 : ((rows - 1) * stride + columns) * 4, 4);
+  checkExtent(name, "", tensor, rows === 0 ? 0 : ((rows - 1) * stride + columns) * 4, 4);
 }
 
 export function checkWeights(name: string, weights: Weights, formats: readonly WeightFormat[]): void {
@@ -49,10 +53,10 @@ export function checkWeights(name: string, weights: Weights, formats: readonly W
   const bytes = weightBytes(format, rows, columns);
   const { bits, scales: block, alignmentBytes = Math.ceil(bits / 8), mostColumns = columns } = FORMATS[format];
   if (columns > mostColumns) fail(`${name}.columns`, `at most ${mostColumns} for ${format}`, columns);
-  checkExtent(`${name}.values`, values, bytes.values, alignmentBytes);
+  checkExtent(name, ".values", values, bytes.values, alignmentBytes);
   if (!block) return;
   if (!scales?.memory) fail(`${name}.scales`, `present for ${format}`, "none");
-  checkExtent(`${name}.scales`, scales, bytes.scales, block.bytes);
+  checkExtent(name, ".scales", scales, bytes.scales, block.bytes);
 }
 
 export function checkIndices(name: string, indices: Uint32Array, below: number): void {

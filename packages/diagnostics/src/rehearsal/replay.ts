@@ -86,19 +86,18 @@ export class Replay {
       const routes = routesOf(segment.sequence);
       return segment.tokens.map((_, row) => routes.subarray((startOf(segment) - skipped + row) * layers * perToken));
     });
-    let routedMs: number | undefined;
-
+    let routedMs = Number.POSITIVE_INFINITY;
+    const endLayer = (): void => {
+      this.#readingMs += Math.max(0, this.store.landedMs - routedMs);
+    };
     const onRoutes = (layer: number, ids: Float32Array): void => {
       const from = experts.layers.indexOf(layer) * perToken;
       for (const [row, routes] of rows.entries()) ids.set(routes.subarray(from, from + perToken), row * perToken);
+      endLayer();
       routedMs = performance.now();
     };
-    const onLayer = (share: number): void => {
-      if (routedMs !== undefined) this.#readingMs += Math.max(0, this.store.landedMs - routedMs);
-      routedMs = undefined;
-      options.onLayer?.(share);
-    };
-    const logits = await this.engine.pass(segments, { signal: options.signal, onRoutes, onLayer });
+    const logits = await this.engine.pass(segments, { signal: options.signal, onLayer: options.onLayer, onRoutes });
+    endLayer();
     for (const row of logits) expectNumbers(row, this.model.backend);
     return logits;
   }

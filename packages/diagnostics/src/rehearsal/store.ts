@@ -91,6 +91,10 @@ export class PoolStore implements Store {
     });
   }
 
+  reserveBuffers(experts: number): ArrayBuffer[] {
+    return this.#buffers.reserve(experts);
+  }
+
   releaseIdleBuffers(): void {
     this.#buffers.trim();
   }

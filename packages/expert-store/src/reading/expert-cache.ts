@@ -18,10 +18,17 @@ export interface ExpertCache<T extends Cached> {
   has(layer: number, expert: number): boolean;
   /** The expert, where it lies. It stays valid until the next `offer` or change of capacity. */
   get(layer: number, expert: number): T | undefined;
-  /** Takes an expert that is not in the cache, and releases it or another unless there is room. */
-  offer(layer: number, expert: number, value: T): void;
-  /** Releases the copies with the lowest scores, until at most `count` are left. */
-  limitCopies(count: number): void;
+  /** Takes an expert that is not in the cache, and releases it or another unless there is room and it may grow. */
+  offer(layer: number, expert: number, value: T, mayGrow?: boolean): void;
+  /** Releases the copies, or else the others, with the lowest scores, until at most `count` of those are left. */
+  limit(count: number, areCopies: boolean): void;
+  /**
+   * The copy with the lowest score, if that is well below the score of this expert, which is in the cache and is no copy.
+   * The caller may then let the two trade places, and flip their `isCopy`.
+   */
+  outranked(layer: number, expert: number): { layer: number; expert: number; value: T } | undefined;
+  /** Releases the expert, if it is in the cache. */
+  delete(layer: number, expert: number): void;
 }
 
 /** What the cache asks of the memory that it holds. */
@@ -43,12 +50,21 @@ const HALF_LIFE_ROWS = 8;
 /** But no row counts for nothing, so that an empty cache fills with a prompt's popular experts. */
 const LEAST_ROW_WEIGHT = 0.002;
 
+/** Experts trade places only if one scores this many times the other, without the first decay: else every hit would. */
+const TRADE_MARGIN = 2;
+
+interface Lowest {
+  readonly expert: number;
+  readonly score: number;
+}
+
 interface Layer<T> {
   readonly held: Map<number, T>;
   /** By decay, then by expert. */
   readonly uses: Float64Array[];
-  /** The held expert with the lowest score; undefined where it has to be looked for again. */
-  lowest?: { expert: number; score: number };
+  /** Among the held experts and among the copies; undefined where it has to be looked for again. */
+  lowest?: Lowest;
+  lowestCopy?: Lowest;
 }
 
 /**
@@ -81,17 +97,34 @@ export class RankedCache<T extends Cached> implements ExpertCache<T> {
   set capacity(bytes: number) {
     this.#capacity = bytes;
     if (this.#heldBytes <= bytes) return;
-    this.#makeRoom(0, Number.POSITIVE_INFINITY);
+    this.#makeRoom(bytes, Number.POSITIVE_INFINITY);
     this.hooks?.onShrink();
   }
 
-  limitCopies(count: number): void {
-    const copies = [...this.#layers.values()].flatMap((state) =>
-      [...state.held].flatMap(([expert, { isCopy }]) =>
-        isCopy ? { state, expert, score: scoreOf(state, expert) } : [],
+  limit(count: number, areCopies: boolean): void {
+    const held = [...this.#layers.values()].flatMap((state) =>
+      [...state.held].flatMap(([expert, { isCopy = false }]) =>
+        isCopy === areCopies ? { state, expert, score: scoreOf(state, expert) } : [],
       ),
     );
-    for (const { state, expert } of copies.sort((a, b) => b.score - a.score).slice(count)) this.#evict(state, expert);
+    for (const { state, expert } of held.sort((a, b) => b.score - a.score).slice(count)) this.#evict(state, expert);
+  }
+
+  outranked(layer: number, expert: number): { layer: number; expert: number; value: T } | undefined {
+    const own = this.#layer(layer);
+    let found: { layer: number; expert: number; value: T } | undefined;
+    let least = scoreOf(own, expert, 1) / TRADE_MARGIN;
+    for (const [layer, state] of this.#layers) {
+      state.lowestCopy ??= lowestOf(state, true);
+      const { expert, score } = state.lowestCopy;
+      if (score < least) [found, least] = [{ layer, expert, value: state.held.get(expert) as T }, score];
+    }
+    if (found) for (const state of [own, this.#layer(found.layer)]) state.lowestCopy = undefined;
+    return found;
+  }
+
+  delete(layer: number, expert: number): void {
+    if (this.has(layer, expert)) this.#evict(this.#layer(layer), expert);
   }
 
   note(layer: number, ids: ArrayLike<number>, rows: number): void {
@@ -108,7 +141,7 @@ export class RankedCache<T extends Cached> implements ExpertCache<T> {
       for (let expert = 0; expert < uses.length; expert++) uses[expert] *= kept;
       for (let slot = 0; slot < ids.length; slot++) uses[ids[slot]] += weights[Math.floor(slot / perRow)] / total;
     }
-    state.lowest = undefined;
+    state.lowest = state.lowestCopy = undefined;
   }
 
   has(layer: number, expert: number): boolean {
@@ -121,16 +154,17 @@ export class RankedCache<T extends Cached> implements ExpertCache<T> {
     return value;
   }
 
-  offer(layer: number, expert: number, value: T): void {
+  offer(layer: number, expert: number, value: T, mayGrow = true): void {
     const { byteLength = 1 } = value;
     const state = this.#layer(layer);
-    const hasRoom = this.#heldBytes + byteLength <= this.#capacity;
-    if (byteLength > this.#capacity || !this.#makeRoom(byteLength, scoreOf(state, expert))) {
+    const limit = mayGrow ? this.#capacity : this.#heldBytes;
+    const hasRoom = this.#heldBytes + byteLength <= limit;
+    if (byteLength > limit || !this.#makeRoom(limit - byteLength, scoreOf(state, expert))) {
       value.release();
       return;
     }
     state.held.set(expert, value);
-    state.lowest = undefined;
+    state.lowest = state.lowestCopy = undefined;
     this.#size++;
     this.#heldBytes += byteLength;
     if (hasRoom && !value.isCopy) this.hooks?.onGrow(Math.floor((this.#capacity - this.#heldBytes) / byteLength));
@@ -145,9 +179,9 @@ export class RankedCache<T extends Cached> implements ExpertCache<T> {
     return state;
   }
 
-  /** Releases experts of any layer that score below `score`, the lowest first, until `byteLength` more would fit. */
-  #makeRoom(byteLength: number, score: number): boolean {
-    while (this.#heldBytes + byteLength > this.#capacity) {
+  /** Releases experts of any layer that score below `score`, the lowest first, until at most `bytes` are held. */
+  #makeRoom(bytes: number, score: number): boolean {
+    while (this.#heldBytes > bytes) {
       let victim: Layer<T> | undefined;
       let least = score;
       for (const state of this.#layers.values()) {
@@ -165,21 +199,22 @@ export class RankedCache<T extends Cached> implements ExpertCache<T> {
     value.release();
     this.#heldBytes -= value.byteLength ?? 1;
     state.held.delete(expert);
-    state.lowest = undefined;
+    state.lowest = state.lowestCopy = undefined;
     this.#size--;
   }
 }
 
-function scoreOf({ uses }: Layer<unknown>, expert: number): number {
+function scoreOf({ uses }: Layer<unknown>, expert: number, firstDecay = 0): number {
   let score = 0;
-  for (let decay = 0; decay < uses.length; decay++) score += DECAYS[decay].weight * uses[decay][expert];
+  for (let decay = firstDecay; decay < uses.length; decay++) score += DECAYS[decay].weight * uses[decay][expert];
   return score;
 }
 
-function lowestOf(state: Layer<unknown>): { expert: number; score: number } {
+function lowestOf(state: Layer<Cached>, amongCopies = false): Lowest {
   let lowest = { expert: -1, score: Number.POSITIVE_INFINITY };
-  for (const expert of state.held.keys()) {
-    const score = scoreOf(state, expert);
+  for (const [expert, { isCopy }] of state.held) {
+    if (amongCopies && !isCopy) continue;
+    const score = scoreOf(state, expert, amongCopies ? 1 : 0);
     if (score < lowest.score) lowest = { expert, score };
   }
   return lowest;

@@ -1,17 +1,13 @@
 // The files that k3 keeps for itself: versioned, bounded in size and replaced atomically.
 import { open, readdir, readFile, rm, stat } from "node:fs/promises";
-import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { crc32c } from "@k3-engine/io-scheduler";
+// Of the libraries for this, it alone goes on after a short write and leaves signals alone.
+import atomic from "fast-write-atomic";
 import { z } from "zod";
 import { CheckpointError, quote } from "../checkpoint-error.ts";
 import { codeOf, isAbsence, messageOf } from "./errors.ts";
 import { isAlive } from "./lock.ts";
-
-/** Of the libraries for this, it alone goes on after a short write and leaves signals alone. It has no types. */
-const atomic: { promise(path: string, bytes: Buffer): Promise<void> } = createRequire(import.meta.url)(
-  "fast-write-atomic",
-);
 
 /** The largest JSON is a full mirror's manifest, of some 1.5 MB for Kimi K3. */
 const MAX_BYTES = 64 * 2 ** 20;

@@ -71,7 +71,12 @@ async function run(kernel, outputs = 64, groups = [1]) {
       encoder.dispatch({ kernel, args: [1, 0, floatBits(100)], buffers, groups });
       encoder.read(result, out);
     };
-    encoder.encode(record, (words, views) => engine.submit(++batch, words, views));
+    const { words, views, release } = encoder.encode(record);
+    try {
+      engine.submit(++batch, words, views);
+    } finally {
+      release();
+    }
   });
   if (error) throw new Error(error);
   return [...out];

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { type Backend, type Card, checkOp, type Memory, type Op } from "@k3-engine/kernels";
 import { lower } from "../lowering/index.ts";
 import type { Description, Engine, GpuAddon, KernelShape } from "./addon.ts";
-import { Encoder } from "./encoder.ts";
+import { type Encoded, Encoder } from "./encoder.ts";
 import { readProgram } from "./program.ts";
 
 /** A backend on a Mac's GPU or an NVIDIA card. */
@@ -91,15 +91,34 @@ class Gpu implements GpuBackend {
   }
 
   async run(ops: readonly Op[], { signal }: { signal?: AbortSignal } = {}): Promise<void> {
-    this.#checkOpen();
-    signal?.throwIfAborted();
-    for (const op of ops) checkOp(op);
-    const batch = ++this.#lastBatch;
-    this.#encoder.encode(
-      () => lower(ops, this.#encoder),
-      (words, views) => this.#engine.submit(batch, words, views),
-    );
+    return this.#start(this.#encode(ops), signal);
+  }
 
+  prepare(ops: readonly Op[]): (options?: { signal?: AbortSignal }) => Promise<void> {
+    try {
+      const { words, ...rest } = this.#encode(ops);
+      const encoded = { words: words.slice(), ...rest };
+      return (options) => this.#start(encoded, options?.signal);
+    } catch (error) {
+      return () => Promise.reject(error);
+    }
+  }
+
+  #encode(ops: readonly Op[]): Encoded {
+    this.#checkOpen();
+    for (const op of ops) checkOp(op);
+    return this.#encoder.encode(() => lower(ops, this.#encoder));
+  }
+
+  async #start({ words, views, release }: Encoded, signal?: AbortSignal): Promise<void> {
+    const batch = ++this.#lastBatch;
+    try {
+      this.#checkOpen();
+      signal?.throwIfAborted();
+      this.#engine.submit(batch, words, views);
+    } finally {
+      release();
+    }
     const abort = (): void => this.#engine.abort(batch);
     signal?.addEventListener("abort", abort);
     const end = new Promise<string>((resolve) => this.#pending.set(batch, resolve));

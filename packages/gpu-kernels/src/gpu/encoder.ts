@@ -11,14 +11,23 @@ export interface Buffers {
   allocate(byteLength: number): Memory;
 }
 
+export interface Encoded {
+  /** They last until the next batch is encoded. */
+  readonly words: Float64Array;
+  readonly views: readonly ArrayBufferView[];
+  /** Says that the batch has been submitted, or never will be. */
+  release(): void;
+}
+
 /** Writes a batch as the numbers that native/gpu/decoder.h reads, and hands out its temporaries. */
 export class Encoder implements Transfers {
   readonly #kernels: Map<string, KernelShape & { index: number }>;
   #words = new Float64Array(4096);
   #length = 0;
   #views: ArrayBufferView[] = [];
-  /** The last one is in use. The others were outgrown during this batch. */
+  /** The last one is in use. The others were outgrown, and wait until no batch has yet to be submitted. */
   readonly #arenas: Memory[] = [];
+  #unreleased = 0;
   #arenaOffset = 0;
 
   constructor(
@@ -28,16 +37,15 @@ export class Encoder implements Transfers {
     this.#kernels = new Map(kernels.map((kernel, index) => [kernel.name, { ...kernel, index }]));
   }
 
-  /** Hands what `record` records to `submit`. */
-  encode(record: () => void, submit: (words: Float64Array, views: ArrayBufferView[]) => void): void {
+  encode(record: () => void): Encoded {
     this.#length = 0;
     this.#views = [];
-    try {
-      record();
-      submit(this.#words.subarray(0, this.#length), this.#views);
-    } finally {
-      while (this.#arenas.length > 1) this.#arenas.shift()?.free();
-    }
+    record();
+    this.#unreleased++;
+    const release = (): void => {
+      if (--this.#unreleased === 0) for (const arena of this.#arenas.splice(0, this.#arenas.length - 1)) arena.free();
+    };
+    return { words: this.#words.subarray(0, this.#length), views: this.#views, release };
   }
 
   dispatch({ kernel: name, args, buffers, groups: [x, y = 1, z = 1] }: Dispatch): void {
@@ -55,7 +63,8 @@ export class Encoder implements Transfers {
     words[this.#length++] = z;
     words[this.#length++] = args.length;
     // The addon refuses an argument that is not a 32-bit word, where a conversion here would wrap it.
-    for (let i = 0; i < args.length; i++) words[this.#length++] = args[i];
+    words.set(args, this.#length);
+    this.#length += args.length;
     for (const buffer of buffers) this.#range(buffer, buffer.written);
   }
 
@@ -97,12 +106,12 @@ export class Encoder implements Transfers {
     this.#range(range, kind === WRITE);
   }
 
-  #range({ memory, byteOffset, byteLength }: Binding, written = false): void {
+  #range({ memory, byteOffset, byteLength, replaced }: Binding, written = false): void {
     const words = this.#words;
     words[this.#length++] = this.buffers.idOf(memory);
     words[this.#length++] = byteOffset;
     words[this.#length++] = byteLength;
-    words[this.#length++] = written ? 1 : 0;
+    words[this.#length++] = replaced ? 2 : Number(written);
   }
 
   #reserve(count: number): void {

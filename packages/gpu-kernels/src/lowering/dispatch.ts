@@ -5,6 +5,8 @@ import type { Activation, Address, Tensor } from "@k3-engine/kernels";
 export interface Binding extends Address {
   readonly byteLength: number;
   readonly written?: boolean;
+  /** All of it is written and none is read, so a card skips the upload. */
+  readonly replaced?: boolean;
 }
 
 export interface Dispatch {
@@ -43,5 +45,6 @@ export function input({ memory, byteOffset, rows, columns, stride }: Tensor): Bi
 }
 
 export function output(tensor: Tensor): Binding {
-  return { ...input(tensor), written: true };
+  const { memory, byteOffset, byteLength } = input(tensor);
+  return { memory, byteOffset, byteLength, written: true };
 }

@@ -10,9 +10,9 @@ const MOST_EXPERTS = 16;
 const WEIGHT_BUFFERS = 16;
 const FEW_SLOTS = 64;
 const STARTS_AT = 12;
-const MATRICES_AT = STARTS_AT + MOST_EXPERTS + 1;
-const FEW_SLOTS_AT = MATRICES_AT + 2 * MOST_EXPERTS * MATRIX_WORDS;
-const NO_ARGS: readonly number[] = Array.from({ length: FEW_SLOTS_AT + FEW_SLOTS }, () => 0);
+const FEW_SLOTS_AT = STARTS_AT + MOST_EXPERTS + 1;
+const MATRICES_AT = FEW_SLOTS_AT + FEW_SLOTS;
+const NO_ARGS: readonly number[] = Array.from({ length: MATRICES_AT }, () => 0);
 
 /** Bounds the hidden rows' memory and the time that a dispatch takes. */
 const MOST_SLOTS = 2048;

@@ -10,10 +10,8 @@ import { MIN_PIECE_BYTES, splitBytes } from "./split.ts";
 const HORIZON = 128;
 /** For drives that have not been read yet, when none has. Only its being the same for all matters. */
 const FIRST_GUESS_BYTES_PER_MS = 1e6;
-/** Fast drives do better with fewer, longer pieces. */
+/** Fast drives do better with fewer, longer pieces. Only the last reads in a queue need fine cuts to end level. */
 const COARSE_PIECE_MS = 0.75;
-/** But a queue's last reads are cut over all drives, so that those end level and the reads land one after another. */
-const FINE_READS = 6;
 const PRIORITIES = ["demand", "prefetch", "probe"] as const;
 
 /**
@@ -115,8 +113,7 @@ export class Dispatcher {
     const size = sizeClassOf(read.uncutBytes);
     const queues = copies.map(({ lane }) => ({ bytesPerMs: lane.rates[size].bytesPerMs, busyMs: lane.busyMs }));
     const slowest = queues.reduce((least, { bytesPerMs }) => Math.min(least, bytesPerMs), Number.POSITIVE_INFINITY);
-    const bytesBehind = (readsBehind + 1 - FINE_READS) * read.request.byteLength;
-    const coarse = Math.min(slowest * COARSE_PIECE_MS, bytesBehind / copies.length);
+    const coarse = Math.min(slowest * COARSE_PIECE_MS, (readsBehind * read.request.byteLength) / copies.length);
     const shares = splitBytes(read.uncutBytes, queues, Math.max(MIN_PIECE_BYTES, coarse));
     copies.forEach((copy, i) => {
       const { lane } = copy;

@@ -15,6 +15,9 @@ export class Queue {
   #recorded: Op[] = [];
   #submitted: Promise<unknown> = Promise.resolve();
   #failure?: { error: unknown };
+  /** During `hold`: what hands each batch to the backend, in order. */
+  #held?: (() => void)[];
+  #released: Promise<void> = Promise.resolve();
 
   constructor(
     private readonly backend: Backend,
@@ -60,17 +63,64 @@ export class Queue {
   /** As `finish`, for clean-up code that has an error of its own. */
   async settle(): Promise<void> {
     this.submit();
+    if (this.#held) await this.#released;
     await this.#submitted;
   }
 
-  submit(): void {
+  /** `onSubmitted` is called once the backend has all that was recorded: at once, except during `hold`. */
+  submit(onSubmitted?: () => void): void {
     const ops = this.#recorded;
     this.#recorded = [];
-    if (ops.length === 0 || this.#failure) return;
-    const batch = this.backend.run(ops, { signal: this.signal }).catch((error) => {
-      this.#failure ??= { error };
+    const { backend } = this;
+    const prepared = ops.length > 0 && this.#held ? backend.prepare?.(ops) : undefined;
+    const start = (): void => {
+      const signal = this.#failure ? AbortSignal.abort() : this.signal;
+      const isWanted = ops.length > 0 && !this.#failure;
+      const running = prepared ? prepared({ signal }) : isWanted && backend.run(ops, { signal });
+      if (running) {
+        const batch = running.catch((error) => this.#fail(error));
+        // A batch that is refused settles before earlier ones have ended.
+        this.#submitted = this.#submitted.then(() => batch);
+      }
+      onSubmitted?.();
+    };
+    if (this.#held) this.#held.push(start);
+    else start();
+  }
+
+  /**
+   * Keeps what is recorded from now on from running until `ready`, whose failure fails the queue. So the work that
+   * follows a wait can be recorded and encoded during that wait.
+   */
+  hold(ready: Promise<unknown>): void {
+    this.submit();
+    const held: (() => void)[] = [];
+    this.#held = held;
+    const release = (): void => {
+      this.#held = undefined;
+      for (const start of held) start();
+    };
+    this.#released = ready.then(release, (error) => {
+      this.#fail(error);
+      release();
     });
-    // A batch that is refused settles before earlier ones have ended.
-    this.#submitted = this.#submitted.then(() => batch);
+  }
+
+  /** Submits what `record` records ahead of all that is held. Settles when that has stopped, with any failure so far. */
+  runAhead(record: () => void): Promise<{ error: unknown } | undefined> {
+    const [recorded, held] = [this.#recorded, this.#held];
+    if (held) [this.#recorded, this.#held] = [[], undefined];
+    try {
+      record();
+    } catch (error) {
+      this.#fail(error);
+    }
+    this.submit();
+    if (held) [this.#recorded, this.#held] = [recorded, held];
+    return this.#submitted.then(() => this.#failure);
+  }
+
+  #fail(error: unknown): void {
+    this.#failure ??= { error };
   }
 }

@@ -78,9 +78,15 @@ export class Engine implements AsyncDisposable {
 
   /** The cache's size and capacity are in experts. */
   readCounts(): Record<"expertReads" | "cacheHits" | "readSeconds" | "cacheSize" | "cacheCapacity", number> {
-    const { stats, readSeconds, cache, cacheCapacity } = this.parts.supply;
+    const { stats, readSeconds, cache } = this.parts.supply;
     const { expertReads } = this.parts.store.stats();
-    return { expertReads, cacheHits: stats.cacheHits, readSeconds, cacheSize: cache.size, cacheCapacity };
+    return {
+      expertReads,
+      cacheHits: stats.cacheHits,
+      readSeconds,
+      cacheSize: cache.size,
+      cacheCapacity: cache.capacity,
+    };
   }
 
   /** Advances each segment's sequence by its tokens, and returns the logit rows that the segments want, in order. */
@@ -96,7 +102,7 @@ export class Engine implements AsyncDisposable {
   embedImage(pixels: Pixels, grid: Grid, options: ImageOptions = {}): Promise<Float32Array> {
     return this.#inTurn(() => {
       this.#scratch[Symbol.dispose]();
-      this.parts.supply.lend(this.ledger.claimForImage(grid.tokens));
+      this.parts.supply.cache.lend(this.ledger.claimForImage(grid.tokens));
       return this.#tower.run(pixels, grid, options);
     });
   }
@@ -122,7 +128,7 @@ export class Engine implements AsyncDisposable {
     const promptRows = sum(segments.map((segment) => (isPrompt(segment) ? segment.tokens.length : 0)));
     // A pass is credited with the drafts that were accepted of the one before.
     const generated = sum(segments.map((segment) => (isPrompt(segment) ? 0 : 1 + segment.sequence.keptDrafts)));
-    supply.lend(this.ledger.claim(segments));
+    supply.cache.lend(this.ledger.claim(segments));
     this.#scratch.resize(rows * footprint.rowBytes + logitRows * footprint.logitBytes);
 
     using _values = this.#scratch.scope();

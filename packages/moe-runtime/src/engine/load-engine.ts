@@ -134,8 +134,8 @@ export async function startEngine(
       const supply = new ExpertSupply(architecture.experts, plan, store, host, trace);
       held.push(supply);
       store.releaseIdleBuffers();
-      if (plan.wired === "experts") await supply.wire();
-      held.unshift(new PressureWatcher(plan, (bytes) => supply.yield(bytes), options.onWarning));
+      if (plan.wired === "experts") await supply.cache.wire();
+      held.unshift(new PressureWatcher(plan, (bytes) => supply.cache.yield(bytes), options.onWarning));
       trace?.span("load", startMs, performance.now());
       const footprint = withTrunk(plain, parts);
       return new Engine({

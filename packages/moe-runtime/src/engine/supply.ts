@@ -1,204 +1,184 @@
-import type { ExpertCache, ExpertLease, ExpertPrefetch } from "@k3-engine/expert-store";
+import { setImmediate } from "node:timers/promises";
+import type { ExpertLease, ExpertPrefetch } from "@k3-engine/expert-store";
 import type { Trace } from "@k3-engine/io-scheduler/instruments";
-import { FORMATS, type Weights } from "@k3-engine/kernels";
+import { FORMATS } from "@k3-engine/kernels";
 import type { HostMemory } from "../compute/host-memory.ts";
 import type { Queue } from "../compute/queue.ts";
 import { forEachLimited } from "../concurrency.ts";
 import { ModelError } from "../errors.ts";
-import { expertBufferBytes, type MemoryPlan } from "../memory/plan.ts";
-import { sum } from "../numbers.ts";
-import type { Apply, ExpertWeights, Fail, Supply } from "../pass/barrier.ts";
+import { readAheadExperts } from "../memory/plan.ts";
+import type { Apply, Fail, Supply } from "../pass/barrier.ts";
 import type { ExpertsSpec, HostExpert } from "../weights/model-weights.ts";
 import type { Store } from "../weights/store.ts";
-import { CardSlots } from "./card-slots.ts";
 import { LookAhead } from "./look-ahead.ts";
+import { type CachePlan, TieredCache } from "./tiered-cache.ts";
 
-interface Held {
-  readonly weights: ExpertWeights;
-  readonly byteLength: number;
-  readonly isCopy: boolean;
-  release(): void;
-}
+/** A long prompt that needs this share of one layer's experts is taken to need all of the next layer's. */
+const NEARLY_ALL = 0.9;
 
-/** Gets each layer's experts to the barrier: from the cache, from reads begun on a guess, or from the drives. */
+/** Gets each layer's experts to the barrier: from the cache, from reads begun ahead, or from the drives. */
 export class ExpertSupply implements Supply, Disposable {
-  readonly cache: ExpertCache<Held>;
+  readonly cache: TieredCache;
   readonly stats = { cacheHits: 0, lookAhead: { guessed: 0, right: 0 } };
   /** From each barrier's first read until its last expert has landed, in all. */
   readSeconds = 0;
-  /** In experts of the largest size. The cache itself counts bytes. */
-  cacheCapacity: number;
   idle: Promise<void> = Promise.resolve();
   readonly #lookAhead: LookAhead;
   readonly #prefetches = new Map<number, ExpertPrefetch>();
+  /** The layer that is being read ahead without a guess. */
+  #aheadLayer?: number;
   /** Numbers the barriers, for traces. */
   #barrier = 0;
-  readonly #slots?: CardSlots;
-  #lent = 0;
-  #yielded = 0;
-  /** Hits have been recorded and may not have run, so their buffers must not be freed. */
-  #areHitsPending = false;
-  #isReserved = false;
 
   constructor(
     private readonly spec: ExpertsSpec,
-    private readonly plan: Pick<MemoryPlan, "bufferedExperts" | "cachedExperts" | "card">,
+    private readonly plan: CachePlan,
     private readonly store: Store,
-    private readonly host: HostMemory,
+    host: HostMemory,
     private readonly trace?: Trace,
   ) {
-    this.cacheCapacity = plan.cachedExperts;
-    this.cache = store.createCache(plan.cachedExperts * store.expertBytes);
-    if (plan.card?.cachedExperts) {
-      // With a spare slot for each read buffer, the host never has to hold more than its share of the cache.
-      this.#slots = new CardSlots(host, expertBufferBytes(store), plan.card.cachedExperts + plan.bufferedExperts);
-    }
+    this.cache = new TieredCache(plan, store, host);
     this.#lookAhead = new LookAhead(spec);
   }
 
   wantsGuess(layer: number, rows: number): boolean {
-    return this.#lookAhead.wantsGuess(layer, rows);
+    return layer !== this.#aheadLayer && this.#lookAhead.wantsGuess(layer, rows);
   }
 
   guess(layer: number, ids: Float32Array): void {
     const isCached = (expert: number): boolean => this.cache.has(layer, expert);
-    for (const expert of this.#lookAhead.choose(layer, ids, this.plan.bufferedExperts, isCached)) {
-      this.#prefetches.set(expert, this.store.prefetchExpert(layer, expert, { barrier: this.#barrier }));
-      this.stats.lookAhead.guessed++;
-    }
+    this.#prefetch(layer, this.#lookAhead.choose(layer, ids, this.plan.bufferedExperts, isCached));
   }
 
   async deliver(layer: number, ids: Float32Array, queue: Queue, apply: Apply, fail: Fail): Promise<void> {
+    const { cache, spec, plan } = this;
     const { signal } = queue;
     const barrier = this.#barrier++;
     const startMs = performance.now();
-    const rows = ids.length / this.spec.perToken;
+    const rows = ids.length / spec.perToken;
     const needed = slotsByExpert(ids);
     this.#lookAhead.score(layer, needed);
-    this.#cancelGuesses(needed);
-    this.#onHitsDone();
-    this.cache.note(layer, ids, rows);
+    this.#cancelPrefetches(needed);
+    cache.endHits();
+    const limit = plan.bufferedExperts + cache.borrow(readAheadExperts(spec.count, rows) - plan.bufferedExperts);
+    cache.note(layer, ids, rows, rows > 1 ? needed.size * spec.layers.length : 1);
 
     // Hits are recorded before any read lands, and the backend works in order. So by the time that a landed expert
     // has been computed and evicts one, that one's work is done.
     const misses: [expert: number, slots: number[]][] = [];
-    for (const [expert, slots] of needed) {
-      const hit = this.cache.get(layer, expert);
-      if (hit) apply(hit.weights, slots);
+    const undoTrades = cache.useHits(layer, needed, queue, (expert, slots, weights) => {
+      if (weights) apply(weights, slots);
       else misses.push([expert, slots]);
-    }
-    this.#areHitsPending = misses.length < needed.size;
+    });
     this.stats.cacheHits += needed.size - misses.length;
     this.stats.lookAhead.right += this.#prefetches.size;
 
-    // Guesses hold buffers already. Then the busiest experts, so that little compute is left when the last one lands.
-    const isGuessed = (expert: number): number => Number(this.#prefetches.has(expert));
-    misses.sort((a, b) => isGuessed(b[0]) - isGuessed(a[0]) || b[1].length - a[1].length);
+    // Prefetches hold buffers already. Then the busiest experts, so that little compute is left when the last one lands.
+    const isPrefetched = (expert: number): number => Number(this.#prefetches.has(expert));
+    misses.sort((a, b) => isPrefetched(b[0]) - isPrefetched(a[0]) || b[1].length - a[1].length);
+    const readAhead = this.#planReadAhead(layer, needed.size, rows);
     let onAllRecorded: () => void;
     const allRecorded = new Promise<void>((resolve) => {
       onAllRecorded = resolve;
     });
-    let unrecorded = misses.length;
-    const limit = this.plan.bufferedExperts;
+    let [unstarted, unrecorded] = [misses.length, misses.length];
     const readStartMs = performance.now();
+    const onRecorded = (): void => {
+      if (--unrecorded > 0) return;
+      this.readSeconds += (performance.now() - readStartMs) / 1000;
+      onAllRecorded();
+    };
     const allComputed = forEachLimited(misses, { limit, signal }, async ([expert, slots], signal) => {
+      unstarted--;
       const prefetch = this.#prefetches.get(expert);
       this.#prefetches.delete(expert);
       const read = prefetch?.demand({ signal }) ?? this.store.readExpert(layer, expert, { signal, barrier });
-      const lease = await read.catch((error) => {
-        signal.throwIfAborted();
-        fail(error, slots);
-        if (--unrecorded === 0) onAllRecorded();
-      });
-      if (!lease) return;
-      let held: Held | undefined;
-      let isSound = false;
-      try {
-        const matrices = this.spec.assemble(lease.parts, lease.dtypes);
-        held = this.#hold(lease, matrices, queue);
-        apply(held.weights, slots);
-        // The scan takes half as long as an upload to a GPU, so it runs beside that.
-        queue.submit();
-        const damage = this.#damageOf(matrices, layer, expert);
-        if (damage) fail(damage, slots);
-        if (--unrecorded === 0) onAllRecorded();
-        await queue.finish();
-        isSound = !damage;
-      } finally {
-        if (!isSound) await queue.settle();
-        if (!held || held.isCopy) lease.release();
-        if (!isSound) held?.release();
-      }
-      if (isSound) this.cache.offer(layer, expert, held);
-      if (this.#barrier === barrier + 1) this.#onHitsDone();
+      const failure = await read.then(
+        (lease) => this.#compute({ layer, expert, slots, lease }, queue, apply, fail, onRecorded),
+        (error) => {
+          signal.throwIfAborted();
+          const zeroed = queue.runAhead(() => fail(error, slots));
+          onRecorded();
+          return zeroed;
+        },
+      );
+      if (failure) throw failure.error;
+      if (this.#barrier === barrier + 1) cache.endHits();
+      if (unstarted === 0) readAhead(1);
     });
-    // The model goes on recording while the last experts compute.
-    this.idle = allComputed.then(() =>
-      this.trace?.span("barrier", startMs, performance.now(), { barrier, layer, rows }),
-    );
+    if (unstarted === 0) readAhead(limit - misses.length);
+    // The reads go out first, and the model records what needs none of them.
+    const readsSent = misses.length > 0 ? setImmediate() : Promise.resolve();
+    // A batch that fails or is aborted may have moved any part of the traded experts' bytes.
+    const traded = undoTrades && readsSent.then(() => queue.finish()).catch(undoTrades);
+    this.idle = allComputed
+      .finally(() => traded)
+      .then(() => this.trace?.span("barrier", startMs, performance.now(), { barrier, layer, rows }));
     this.idle.catch(() => {});
-    await Promise.race([allRecorded, allComputed]);
-    if (misses.length > 0) this.readSeconds += (performance.now() - readStartMs) / 1000;
+    await readsSent;
+    if (unrecorded > 0) queue.hold(Promise.race([allRecorded, allComputed]));
+  }
+
+  /** Applies an expert that has landed, and then offers it to the cache. */
+  async #compute(
+    { layer, expert, slots, lease }: { layer: number; expert: number; slots: number[]; lease: ExpertLease },
+    queue: Queue,
+    apply: Apply,
+    fail: Fail,
+    onRecorded: () => void,
+  ): Promise<{ error: unknown } | undefined> {
+    let settle = (_isSound: boolean): void => lease.release();
+    let matrices: HostExpert | undefined;
+    let computed = queue.runAhead(() => {
+      matrices = this.spec.assemble(lease.parts, lease.dtypes);
+      const held = this.cache.hold(layer, expert, lease, matrices, queue);
+      settle = held.settle;
+      apply(held.weights, slots);
+    });
+    // The scan takes half as long as an upload to a GPU, so it runs beside that.
+    const damage = matrices && this.#damageOf(matrices, layer, expert);
+    if (damage) computed = queue.runAhead(() => fail(damage, slots));
+    onRecorded();
+    const failure = await computed;
+    settle(!failure && !damage);
+    return failure;
   }
 
   /** Waits for the pass's last delivery, whether or not it fails. */
   async endPass(): Promise<void> {
     await this.idle.catch(() => {});
     this.idle = Promise.resolve();
-    this.#cancelGuesses();
-    this.#onHitsDone();
+    this.#aheadLayer = undefined;
+    this.#cancelPrefetches();
+    this.cache.endHits();
+    this.cache.borrow(0);
   }
 
-  /** Drops the reads begun on a guess, but for those in `needed`. */
-  #cancelGuesses(needed?: ReadonlyMap<number, unknown>): void {
+  /** Returns a function that gives buffers, which this layer no longer needs, to reads of the next layer's experts. */
+  #planReadAhead(layer: number, neededCount: number, rows: number): (buffers: number) => void {
+    const { count, layers } = this.spec;
+    const isWorthIt = readAheadExperts(count, rows) > 0 && neededCount >= NEARLY_ALL * count;
+    const next = isWorthIt ? layers[layers.indexOf(layer) + 1] : undefined;
+    this.#aheadLayer = next;
+    if (next === undefined) return () => {};
+    const uncached = [...Array(count).keys()].filter((expert) => !this.cache.has(next, expert));
+    return (buffers) => this.#prefetch(next, uncached.splice(0, buffers));
+  }
+
+  #prefetch(layer: number, experts: readonly number[]): void {
+    for (const expert of experts) {
+      this.#prefetches.set(expert, this.store.prefetchExpert(layer, expert, { barrier: this.#barrier }));
+      this.stats.lookAhead.guessed++;
+    }
+  }
+
+  /** Drops the reads begun ahead, but for those in `needed`. */
+  #cancelPrefetches(needed?: ReadonlyMap<number, unknown>): void {
     for (const [expert, prefetch] of this.#prefetches) {
       if (needed?.has(expert)) continue;
       prefetch.cancel();
       this.#prefetches.delete(expert);
     }
-  }
-
-  /** Gives `experts` of the planned cache to something else: of the card's share, if there is a card. */
-  lend(experts: number): void {
-    const { card, bufferedExperts } = this.plan;
-    if (experts === this.#lent) return;
-    this.#lent = experts;
-    if (card && this.#slots) {
-      this.cache.limitCopies(card.cachedExperts - experts);
-      this.#slots.capacity = card.cachedExperts - experts + bufferedExperts;
-    }
-    this.#resize();
-  }
-
-  /** Leaves `bytes` of the host's share of the cache to other programs, as soon as no operation needs them. */
-  yield(bytes: number): void {
-    const hostExperts = this.plan.cachedExperts - (this.plan.card?.cachedExperts ?? 0);
-    this.#yielded = Math.min(hostExperts, Math.ceil(bytes / expertBufferBytes(this.store)));
-    if (!this.#areHitsPending) this.#resize();
-  }
-
-  /** Wires all the buffers that experts will be read into. It happens once: those that are given up later stay unwired. */
-  async wire(): Promise<void> {
-    this.#isReserved = true;
-    this.host.wire(this.#reserve());
-    await this.host.backend.run([]);
-  }
-
-  #onHitsDone(): void {
-    this.#areHitsPending = false;
-    this.#resize();
-  }
-
-  #resize(): void {
-    const capacity = Math.max(0, this.plan.cachedExperts - this.#lent - this.#yielded);
-    if (capacity === this.cacheCapacity) return;
-    this.cacheCapacity = capacity;
-    this.cache.capacity = capacity * this.store.expertBytes;
-    if (this.#isReserved) this.#reserve();
-  }
-
-  #reserve(): ArrayBuffer[] {
-    return this.store.reserveBuffers?.(this.cacheCapacity + this.plan.bufferedExperts) ?? [];
   }
 
   #damageOf(matrices: HostExpert, layer: number, expert: number): ModelError | undefined {
@@ -215,23 +195,8 @@ export class ExpertSupply implements Supply, Disposable {
     return undefined;
   }
 
-  #hold(lease: ExpertLease, matrices: HostExpert, queue: Queue): Held {
-    const copy = this.#slots?.copy(lease.parts, queue);
-    const place = copy ?? this.host;
-    const placed = Object.entries(matrices).map(([role, { values, scales, ...shape }]): [string, Weights] => [
-      role,
-      { ...shape, values: place.address(values), scales: scales && place.address(scales) },
-    ]);
-    const weights = Object.fromEntries(placed) as ExpertWeights;
-    // A GPU's slots and wired buffers have one size, whatever they hold.
-    const hasSlot = this.#slots !== undefined || this.#isReserved;
-    const byteLength = hasSlot ? this.store.expertBytes : sum(lease.parts.map(({ length }) => length));
-    return { weights, byteLength, isCopy: copy !== undefined, release: (copy ?? lease).release };
-  }
-
   [Symbol.dispose](): void {
-    this.cache.capacity = 0;
-    if (this.#slots) this.#slots.capacity = 0;
+    this.cache[Symbol.dispose]();
   }
 }
 

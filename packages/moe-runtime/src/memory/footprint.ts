@@ -32,6 +32,7 @@ export interface Footprint {
   readonly packedRowBytes: number;
   readonly expertBytes: number;
   readonly expertCount: number;
+  readonly expertsPerLayer: number;
   readonly expertsPerToken: number;
   /** What the vision tower takes while it runs on an image of this many tokens. */
   imageBytes?(tokens: number): number;
@@ -57,6 +58,7 @@ export async function footprintOf(architecture: Architecture, parts: Parts, expe
     packedRowBytes: 4 * widestInput,
     expertBytes: expertBytes ?? (experts.layers.length > 0 ? experts.assumedBytes : 0),
     expertCount: experts.layers.length * experts.count,
+    expertsPerLayer: experts.count,
     expertsPerToken: experts.perToken,
     imageBytes: typeof tower === "object" ? (tokens) => imageBytesOf(tower, tokens) : undefined,
   };

@@ -62,13 +62,15 @@ export interface CardPlan extends Pick<MemoryPlan, "budgetBytes" | "budgetSource
 
 /** For the JavaScript heap to breathe in, thread stacks, and the like. */
 const SLACK_BYTES = 96 * 2 ** 20;
-export const MAX_PASS_ROWS = 16_384;
+export const MAX_PASS_ROWS = 32_768;
 /** The CPU kernels pack no more rows of an input at once. */
 const PACKED_ROWS = 256;
 /** Twice K3's 16 keeps the drives busy while a wide pass computes. */
 export const BUFFERED_EXPERTS = 32;
 const EARLY_BUFFERED_EXPERTS = 6;
 const FEWEST_BUFFERED_EXPERTS = 2;
+const LONG_PROMPT_ROWS = 512;
+const ROWS_PER_READ = 16;
 /** A sweep over the experts costs far more than streaming a few layers, so a pass may take this much from the trunk. */
 export const PASS_SHARE = 0.4;
 
@@ -95,6 +97,11 @@ export function imageReserveBytes(
 /** An expert's buffer has room for any alignment. */
 export function expertBufferBytes({ expertBytes }: Pick<Footprint, "expertBytes">): number {
   return expertBytes && expertBytes + 8192;
+}
+
+/** How many of a layer's experts the drives can read while the trunk computes a pass of so many rows. */
+export function readAheadExperts(expertsPerLayer: number, rows: number): number {
+  return rows < LONG_PROMPT_ROWS ? 0 : Math.min(expertsPerLayer, Math.floor(rows / ROWS_PER_READ));
 }
 
 /** `expertsElsewhere` are cached on a card, and need no room here. */
@@ -150,6 +157,10 @@ export function makePlan(model: Footprint, wishes: Wishes, expertsElsewhere = 0)
   const returnedBytes = streamedCount === 0 ? trunkBuffers : 0;
   bytes.readBuffers -= returnedBytes;
   if (wishes.cacheBytes === undefined) grow("cache", bufferBytes, cacheable, free());
+  // A long prompt borrows the cache's buffers to read ahead, and needs its own only where the cache is too small.
+  const cachedExperts = bufferBytes && Math.floor(bytes.cache / bufferBytes);
+  const lacking = readAheadExperts(model.expertsPerLayer, passRows) - bufferedExperts - cachedExperts;
+  bufferedExperts += grow("readBuffers", bufferBytes, lacking, free());
   bytes.readBuffers += Math.max(0, returnedBytes - (bytes.sequences + bytes.pass + bytes.readBuffers + bytes.cache));
   return {
     budgetBytes,
@@ -160,7 +171,7 @@ export function makePlan(model: Footprint, wishes: Wishes, expertsElsewhere = 0)
     streamedBytes: sum(streamedLayers.map((layer) => layerBytes[layer])),
     passRows,
     bufferedExperts,
-    cachedExperts: bufferBytes && Math.floor(bytes.cache / bufferBytes),
+    cachedExperts,
     wired: wishes.wire === false ? "nothing" : wishes.sharesWithGpu ? "experts" : "trunk",
   };
 }

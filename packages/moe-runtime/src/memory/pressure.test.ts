@@ -73,9 +73,9 @@ test("a cache that is emptied in mid-pass changes no bit", async () => {
   const { deliver } = ExpertSupply.prototype;
   let calls = 0;
   const spy = vi.spyOn(ExpertSupply.prototype, "deliver").mockImplementation(function (...args) {
-    this.yield(0);
+    this.cache.yield(0);
     const delivery = deliver.apply(this, args);
-    if (++calls % 23 === 0) this.yield(1e12);
+    if (++calls % 23 === 0) this.cache.yield(1e12);
     return delivery;
   });
   onTestFinished(() => spy.mockRestore());

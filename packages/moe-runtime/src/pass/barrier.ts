@@ -45,7 +45,10 @@ export interface Supply {
   readonly idle?: Promise<void>;
   wantsGuess(layer: number, rows: number): boolean;
   guess(layer: number, ids: Float32Array): void;
-  /** Calls `apply` once for each expert in `ids`, as it becomes available. Its bytes last until `queue` has run. */
+  /**
+   * Calls `apply` once for each expert in `ids`, as it becomes available. Its bytes last until `queue` has run. Whatever
+   * is recorded once this has settled runs after all of them.
+   */
   deliver(layer: number, ids: Float32Array, queue: Queue, apply: Apply, fail: Fail): Promise<void>;
 }
 
@@ -107,9 +110,11 @@ export class Barrier {
   async #compute({ layer, ids }: Routes, x: Value, fieldsOf: (expert: number) => Partial<Op>): Promise<Value> {
     const { queue } = x;
     const outputs = queue.value(ids.length, x.columns);
-    const common = { x, exact: queue.exact, out: outputs };
-    const apply: Apply = (weights, slots) =>
-      queue.record({ ...fieldsOf(ids[slots[0]]), slots: Uint32Array.from(slots), ...weights, ...common } as Op);
+    // A spread takes many times as long, for each expert.
+    const apply: Apply = (weights, slots) => {
+      const own = { x, exact: queue.exact, out: outputs, slots: Uint32Array.from(slots) };
+      queue.record(Object.assign(own, weights, fieldsOf(ids[slots[0]])) as Op);
+    };
     const fail: Fail = (error, slots) => {
       if (!this.hooks.onFailure) throw error;
       for (const slot of slots) {

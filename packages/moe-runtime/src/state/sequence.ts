@@ -110,9 +110,8 @@ export class Sequence implements Input, Owner, Disposable {
     this.#memory.set(own, grown.memory);
     if (old && queue) {
       own?.fork({ memory: old, byteOffset: 0 }, grown, this.length, queue);
-      queue.submit();
-    }
-    old?.free();
+      queue.submit(() => old.free());
+    } else old?.free();
     return grown;
   }
 
@@ -121,8 +120,8 @@ export class Sequence implements Input, Owner, Disposable {
     this.#expectAlive();
     let log = this.#logs.get(state);
     if (!log || log.rows < rows) {
-      queue.submit();
-      log?.memory.free();
+      const old = log?.memory;
+      queue.submit(() => old?.free());
       log = tensorAt({ memory: this.backend.allocate(rows * columns * 4), byteOffset: 0 }, rows, columns);
       this.#logs.set(state, log);
     }

@@ -2,7 +2,6 @@ import type { EngineStore } from "@k3-engine/expert-store/internal";
 
 /** Where an engine gets its weights: a checkpoint's `EngineStore`, or the rehearsal's pool. */
 export type Store = AsyncDisposable &
-  Partial<Pick<EngineStore, "reserveBuffers">> &
   Pick<
     EngineStore,
     | "scheduler"
@@ -15,6 +14,7 @@ export type Store = AsyncDisposable &
     | "locateExpert"
     | "reopenExpert"
     | "createCache"
+    | "reserveBuffers"
     | "releaseIdleBuffers"
     | "onBufferDropped"
     | "stats"

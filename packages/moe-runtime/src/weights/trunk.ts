@@ -116,7 +116,7 @@ export class TrunkMemory implements Disposable {
         yield this.#weights.get(part);
         if (!fill) continue;
         // The backend works in order, so the slot is free for whatever is submitted after this layer.
-        queue.submit();
+        await new Promise<void>((resolve) => queue.submit(resolve));
         beginNext();
       }
     } finally {
