@@ -171,6 +171,7 @@ const OTHER_SIZES = {
   "glm-5.3": {
     hidden_size: 96,
     num_attention_heads: 3,
+    num_key_value_heads: 3,
     qk_nope_head_dim: 72,
     moe_intermediate_size: 160,
     index_topk: 4,

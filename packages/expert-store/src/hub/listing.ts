@@ -109,9 +109,17 @@ function shardsNamedBy(hub: HubClient, commit: string, index: HubFile): Promise<
     const bytes = await readBody(response, MAX_INDEX_BYTES, `${MAX_INDEX_BYTES} bytes in the index of ${hub.repo}`);
     if (newHash(index).update(bytes).digest("hex") !== index.hash) throw new TransientError("its hash is wrong");
     const parsed = shardIndex.safeParse(parseJson(new TextDecoder().decode(bytes), `${index.name} of ${hub.repo}`));
-    if (parsed.data) return [...new Set(Object.values(parsed.data.weight_map))];
+    if (parsed.data) return shardsBesideDrafts(parsed.data.weight_map);
     throw new CheckpointError(`Expected a "weight_map" in the index of ${hub.repo}. Choose another revision.`);
   });
+}
+
+/** No draft (MTP) layer is run. DeepSeek names its own, and GLM's is the layer that has an `eh_proj`. */
+function shardsBesideDrafts(shardOf: Record<string, string>): string[] {
+  const names = Object.keys(shardOf);
+  const layerOf = (name: string): string | undefined => /^.*?\.\d+\./.exec(name)?.[0];
+  const drafts = new Set(names.filter((name) => /^mtp\.\d+\.|\.\d+\.eh_proj\.weight$/.test(name)).map(layerOf));
+  return [...new Set(names.filter((name) => !drafts.has(layerOf(name))).map((name) => shardOf[name]))];
 }
 
 /** `folder` starts with the commit. */

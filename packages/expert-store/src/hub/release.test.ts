@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { recordFile } from "./destination.ts";
@@ -69,4 +69,15 @@ test("a name that was pinned before its weights were uploaded gets them", async 
   await pull({ ...use, skipWeights: true });
   hub.commit(NEEDED);
   expectWhole((await pull(use)).folder);
+});
+
+test("a shard that holds only draft layers is left on the hub", async () => {
+  const { hub, folder, pull } = await setUp();
+  const weight_map = {
+    ...{ "model.layers.7.norm.weight": A, "model.layers.78.eh_proj.weight": A, "model.layers.780.norm.weight": C },
+    ...{ "model.layers.78.norm.weight": B, "mtp.0.norm.weight": B },
+  };
+  hub.commit({ ...NEEDED, [INDEX]: Buffer.from(JSON.stringify({ weight_map })) });
+  await pull();
+  expect([A, B, C].map((shard) => existsSync(join(folder, shard)))).toEqual([true, false, true]);
 });
