@@ -68,8 +68,9 @@ export function giantSameBits(name: string, exact: boolean): ModelCase {
   return {
     name: `${name} has the same bits with cuts, a cache, drafts, neighbours and reused state, ${pathName(exact)}`,
     async run(backend) {
-      const cuts = [0, 1, 2, 5, 18, 19, 20, 21, 28, 45];
-      const pieces = cuts.slice(1).map((end, i) => text.slice(cuts[i], end));
+      // Caches move to larger memory after 256 tokens.
+      const cuts = [0, 1, 2, 5, 18, 19, 20, 28, 255, 256, 257, 262];
+      const pieces = cuts.slice(1).map((end, i) => [...text, ...text, ...text].slice(cuts[i], end));
       await using plain = await openEngine(folder, backend, exact);
       await using cached = await openEngine(folder, backend, exact, { cachedExperts: 20, streamedLayers: [1, 2] });
       assert.deepEqual(bits(await feed(cached, pieces)), bits(await feed(plain, [pieces.flat()])));
