@@ -1,6 +1,8 @@
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
+import { skipReporter } from "./tools/checks/skips.ts";
 
+const machine = process.env.K3_MACHINE;
 const packages = fileURLToPath(new URL("packages", import.meta.url));
 
 export default defineConfig({
@@ -17,5 +19,6 @@ export default defineConfig({
     testTimeout: 120_000,
     hookTimeout: 120_000,
     maxWorkers: 2,
+    reporters: machine ? ["default", skipReporter(machine)] : ["default"],
   },
 });

@@ -4,7 +4,7 @@ import { casesOf } from "./cases.ts";
 import { run } from "./measure.ts";
 
 const sizes = {
-  ...{ hidden: 96, heads: 2, headWidth: 32, latent: 32, rope: 32, mixedVectors: 2, promptRows: 24 },
+  ...{ hidden: 96, heads: 2, headWidth: 32, latent: 32, rope: 32, mixedVectors: 2, promptRows: 32 },
   ...{ experts: 8, expertsPerToken: 2, expertInput: 64, expertWidth: 32, rotatedBytes: 2 ** 14 },
 };
 

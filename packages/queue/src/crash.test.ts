@@ -6,14 +6,14 @@ import { expectedTexts, jobs, startBatch, startWorker, textOf } from "./cluster.
 import { hasRedis, TestRedis } from "./redis.test-support.ts";
 import { MOST_LOSSES } from "./worker.ts";
 
-/** A worker of the built package, in its own process. It answers nothing, and dies once it holds "Secret ledger 0". */
+/** A worker of the built package, in its own process. It answers nothing, and dies once it holds any job. */
 const DOOMED = `
   import { identifyModel, inspectModel } from "@k3-engine/moe-runtime";
   import { work } from "@k3-engine/queue";
   const [url, folder] = process.argv.slice(1);
   const info = await inspectModel(folder);
-  function generate(ids) {
-    if (info.tokenizer.decode(ids).endsWith("0")) setTimeout(() => process.kill(process.pid, "SIGKILL"), 300);
+  function generate() {
+    setTimeout(() => process.kill(process.pid, "SIGKILL"), 300);
     return { async *events() { await new Promise(() => {}); } };
   }
   const model = { info, ...(await identifyModel(info)), generate, roomFor: () => 16, [Symbol.asyncDispose]() {} };
@@ -33,11 +33,14 @@ test.skipIf(!hasRedis)("a job that kills its workers is given up, and the jobs b
     expect(await new Promise((resolve) => child.on("exit", (_, signal) => resolve(signal)))).toBe("SIGKILL");
   }
   await using survivor = await startWorker(redis.url, {}, { lockMs: 1000 });
-  const [poison, ...others] = await results;
-  expect(poison.reason).toMatchObject({
+  // The first worker held all three, and the second one of them alone.
+  const outcomes = await results;
+  const poison = outcomes.findIndex(({ reason }) => reason);
+  const others = outcomes.toSpliced(poison, 1);
+  expect(outcomes[poison].reason).toMatchObject({
     name: "UnfinishedJobError",
     message: expect.stringMatching(/2 workers crashed/),
   });
-  expect(others.map(({ value }) => textOf(value))).toEqual(await expectedTexts(jobs(3).slice(1)));
+  expect(others.map(({ value }) => textOf(value))).toEqual(await expectedTexts(jobs(3).toSpliced(poison, 1)));
   expect(survivor.counter.generated).toBe(2 * 8);
 });

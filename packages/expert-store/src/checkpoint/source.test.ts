@@ -148,7 +148,7 @@ describe("a deltafin install", () => {
 
   const trunk = (name) => `k3-resident/tensors/${name}`;
   test.each([
-    ["k3-experts/L7-E3.bin", (path) => fs.renameSync(path, `${path}.part`), ["1 of its 84", "L7-E3.bin", "--drive"]],
+    ["k3-experts/L7-E3.bin", (path) => fs.renameSync(path, `${path}.part`), ["1 of its 84", "L7-E3.bin", "`drives`"]],
     ["k3-experts", (path) => fs.rmSync(path, { recursive: true }), ["incomplete: 84 of its 84 experts"]],
     [trunk(DT_BIAS), fs.rmSync, ["incomplete: 1 of the 3 trunk tensors", DT_BIAS]],
     [trunk(EMBEDDING), (path) => fs.truncateSync(path, 100), [EMBEDDING, "(F32) or", "(BF16)", "found 100"]],
