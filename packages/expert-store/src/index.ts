@@ -12,13 +12,6 @@ export type { DriveRequest } from "./placement/targets.ts";
 export { type Verification, type VerifyOptions, verify } from "./placement/verify.ts";
 export { openStore } from "./reading/engine-store.ts";
 export type { Cached, ExpertCache } from "./reading/expert-cache.ts";
-export type {
-  ExpertLease,
-  ExpertPrefetch,
-  ExpertStore,
-  ExpertStoreOptions,
-  ExpertStoreStats,
-  ReadOptions,
-} from "./reading/expert-store.ts";
+export type * from "./reading/expert-store.ts";
 export { type RunningTask, runningTasks, type TaskProgress } from "./system/running.ts";
 export type { WorkOptions } from "./system/work.ts";

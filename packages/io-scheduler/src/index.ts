@@ -8,17 +8,5 @@ export { evictFromCache, readUncached, UncachedFile } from "./drives/uncached.ts
 export { BufferPool } from "./memory/buffer-pool.ts";
 export type { Lease, Pool } from "./memory/lease.ts";
 export type { Clock } from "./scheduling/clock.ts";
-export {
-  type DriveStats,
-  type PieceEvent,
-  type Prefetch,
-  type Priority,
-  ReadError,
-  type ReadEvent,
-  type ReadOptions,
-  type ReadRequest,
-  type Replica,
-  type SchedulerEvents,
-  type Tag,
-} from "./scheduling/request.ts";
+export * from "./scheduling/request.ts";
 export { Scheduler, type SchedulerOptions } from "./scheduling/scheduler.ts";

@@ -1,5 +1,4 @@
-import { createHash } from "node:crypto";
-import { EngineStore, metadataFolder, readConfig } from "@k3-engine/expert-store/internal";
+import { digestOf, EngineStore, metadataFolder, readConfig } from "@k3-engine/expert-store/internal";
 import type { Backend } from "@k3-engine/kernels";
 import type { ModelInfo } from "./model-info.ts";
 
@@ -39,13 +38,12 @@ export async function identifyModel(
 
 export async function identitiesOf(
   checkpoint: string,
-  { backend, exact, store }: { readonly backend: Backend; readonly exact: boolean; readonly store: object },
+  { backend, exact, store }: { readonly backend: Backend; readonly exact: boolean; readonly store: EngineStore },
 ): Promise<Identities> {
   const config = await configOf(checkpoint);
-  const { identity, formerIdentity } =
-    store instanceof EngineStore ? store : { identity: "", formerIdentity: undefined };
+  const { identity, formerIdentity } = store;
   const withArithmetic = (weights: string): string =>
-    digestOf([ARITHMETIC_VERSION, backend.arithmetic ?? backend.name, exact, weights, config]).slice(0, 32);
+    digestOf([ARITHMETIC_VERSION, backend.arithmetic ?? backend.name, exact, weights, config], 32);
   return {
     fingerprint: fingerprintOf(identity, config, exact),
     identity: withArithmetic(identity),
@@ -66,13 +64,9 @@ function wasMisread(json: unknown): boolean {
 }
 
 function fingerprintOf(weights: string, config: unknown, exact: boolean): string {
-  return `fp_${exact ? "exact" : "int8"}_${digestOf([weights, config]).slice(0, 16)}`;
+  return `fp_${exact ? "exact" : "int8"}_${digestOf([weights, config])}`;
 }
 
 async function configOf(checkpoint: string): Promise<unknown> {
   return readConfig(await metadataFolder(checkpoint));
-}
-
-function digestOf(facts: unknown): string {
-  return createHash("sha256").update(JSON.stringify(facts)).digest("hex");
 }

@@ -27,11 +27,4 @@ export { forgetModelDrives, type PlaceModelOptions, placeModel, verifyModel } fr
 export { type Preview, previewModel } from "./preview.ts";
 export type { Activity } from "./sharing/batcher.ts";
 export { clearStates, type SavedStates, savedStates } from "./state/files-folder.ts";
-export {
-  type ListOptions,
-  listModels,
-  type RemovalItem,
-  type RemoveOptions,
-  removeModel,
-  type StoredModel,
-} from "./stored-models.ts";
+export * from "./stored-models.ts";

@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { announceTask, EngineStore, rememberModel } from "@k3-engine/expert-store/internal";
+import { announceTask, rememberModel } from "@k3-engine/expert-store/internal";
 import type { Backend } from "@k3-engine/kernels";
 import type { ChatMessage, ChatRequest } from "@k3-engine/tokenizer";
 import { openBackend } from "./backends/choose.ts";
@@ -89,19 +89,15 @@ export async function loadModel(source: string | ModelInfo, given: WithSizes<Loa
       typeof options.backend === "object" ? options.backend : await openBackend(options.backend ?? "cpu", options);
     const { folder, architecture } = info;
     const checkpoint = await openCheckpoint(folder, architecture, options);
-    if (checkpoint.store instanceof EngineStore) weights = checkpoint.store.identity;
+    weights = checkpoint.store.identity;
     const trunks = copyFolderOf(architecture, options.trunkCopy);
-    await rememberModel(folder, { identities: weights ? [weights] : [], trunkFolders: trunks ? [trunks] : [] });
+    await rememberModel(folder, { identities: [weights], trunkFolders: trunks ? [trunks] : [] });
     engine = await startEngine(checkpoint, architecture, backend, options);
     const loaded = { architecture, backend, exact: options.exact ?? false, store: checkpoint.store };
     identities = await identitiesOf(folder, loaded);
     const archive = options.reuseState === false ? undefined : await openStateFiles(identities, loaded, options);
     if (archive) await rememberModel(folder, { statePrefixes: archive.prefixes });
-    batcher = new Batcher(engine, {
-      boundaries: info.advice.stopTokens,
-      reuseState: options.reuseState,
-      archive,
-    });
+    batcher = new Batcher(engine, { boundaries: info.advice.stopTokens, reuseState: options.reuseState, archive });
   } catch (error) {
     await close();
     throw error;

@@ -1,6 +1,4 @@
-// Whether a model keeps state files, where, and what they are tied to.
-import { createHash } from "node:crypto";
-import { EngineStore } from "@k3-engine/expert-store/internal";
+import { digestOf, type EngineStore } from "@k3-engine/expert-store/internal";
 import type { Backend } from "@k3-engine/kernels";
 import type { Identities } from "./identity.ts";
 import type { LoadOptions } from "./load-options.ts";
@@ -9,7 +7,6 @@ import { StateFiles } from "./state/files.ts";
 import { stateFolderOf } from "./state/files-folder.ts";
 import { layoutOf } from "./weights/model-weights.ts";
 import { stateLayoutOf } from "./weights/spec.ts";
-import type { Store } from "./weights/store.ts";
 import { stampOf } from "./weights/trunk-manifest.ts";
 
 const DEFAULT_BYTES = 20e9;
@@ -21,18 +18,15 @@ type StateOptions = Pick<LoadOptions, "stateFolder" | "stateBytes" | "onWarning"
 /** Undefined if none are wanted, or, with a warning, if the folder is of no use. */
 export async function openStateFiles(
   { identity, formerIdentity }: Identities,
-  { architecture, backend, store }: { architecture: Architecture; backend: Backend; store: Store },
+  { architecture, backend, store }: { architecture: Architecture; backend: Backend; store: EngineStore },
   options: StateOptions,
 ): Promise<StateFiles | undefined> {
   const { stateFolder, stateBytes: maxBytes = DEFAULT_BYTES, onWarning: warn = (): void => {} } = options;
   if (stateFolder === undefined && options.stateBytes) warn("No state is saved: `stateBytes` needs `stateFolder`.");
-  if (!stateFolder || maxBytes === 0 || !(store instanceof EngineStore)) return undefined;
+  if (!stateFolder || maxBytes === 0) return undefined;
   const folder = stateFolderOf(stateFolder);
   const stamps = await stampsOf(architecture, store);
-  const keyOf = (name: string): Buffer =>
-    createHash("sha256")
-      .update(JSON.stringify([name, stamps]))
-      .digest();
+  const keyOf = (name: string): Buffer => Buffer.from(digestOf([name, stamps], 64), "hex");
   const [key, formerKey] = [keyOf(identity), formerIdentity ? keyOf(formerIdentity) : undefined];
   const layout = stateLayoutOf(architecture.layers);
   return await StateFiles.open({ folder, maxBytes, key, formerKey, layout, backend, warn }).catch((error) => {

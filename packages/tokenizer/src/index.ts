@@ -12,15 +12,4 @@ export { declaredTools, REASONING_EFFORTS, type ReasoningEffort } from "./chat-r
 export { TextTooLongError } from "./length.ts";
 export { loadTokenizer, type TokenizerOptions } from "./load.ts";
 export { localTime } from "./time.ts";
-export type {
-  EncodeChatOptions,
-  GrammarOptions,
-  Reply,
-  ReplyEvent,
-  ReplyGrammar,
-  ReplyMatcher,
-  ReplyParser,
-  StreamDecoder,
-  Tokenizer,
-  ToolCall,
-} from "./tokenizer.ts";
+export type * from "./tokenizer.ts";

@@ -6,7 +6,7 @@ export const INDEX_FILE = "model.safetensors.index.json";
 /** The only shard of a checkpoint without an index. */
 export const LONE_FILE = "model.safetensors";
 /** Four times Kimi K3's. */
-const MAX_INDEX_BYTES = 256 * 2 ** 20;
+export const MAX_INDEX_BYTES = 256 * 2 ** 20;
 
 export interface ShardIndex {
   /** The parsed `weight_map` itself, without a prototype: a copy would double the memory of a large index. */

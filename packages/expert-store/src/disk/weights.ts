@@ -2,10 +2,10 @@
 import { lstat, readdir, readFile, realpath, rm, rmdir } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { exists } from "../checkpoint/files.ts";
-import { Destination, ownStampOf, type PullRecord, recordFile } from "../hub/destination.ts";
+import { Destination, type PullRecord, recordFile } from "../hub/destination.ts";
 import { isWeights } from "../hub/listing.ts";
 import { partialPath } from "../hub/transfer.ts";
-import { isInside, realPathOf } from "../system/paths.ts";
+import { fileStamp, isInside, realPathOf } from "../system/paths.ts";
 import { type FoundFile, filesIn, type Holding } from "./holding.ts";
 
 const NOT_OURS = "k3 has no record of downloading them here";
@@ -90,7 +90,7 @@ export class Weights {
     const holding = { kind: "weights", path: real, folder: home ?? this.root, bytes: names[0].bytes } as const;
     const stamp = this.record?.own?.files[real];
     if (!home || !(stamp || isPartial)) return { ...holding, reason: NOT_OURS };
-    if (!isPartial && stamp !== (await ownStampOf(real)))
+    if (!isPartial && stamp !== (await fileStamp(real)))
       return { ...holding, reason: "they have changed since k3 downloaded them" };
     const links = names.map(({ path }) => path).filter((path) => path !== real);
     if (links.some((path) => !this.#listed.has(path))) {

@@ -1,5 +1,5 @@
 // Where a repository's files go: a plain folder, or the cache that is shared with the hub's other clients.
-import { mkdir, readFile, rm, stat, symlink } from "node:fs/promises";
+import { mkdir, readFile, rm, symlink } from "node:fs/promises";
 import { dirname, join, relative, resolve } from "node:path";
 import { z } from "zod";
 import { fileSize } from "../checkpoint/files.ts";
@@ -9,45 +9,28 @@ import { StoredFile, writeAtomically } from "../system/stored.ts";
 import { type HubFile, hubFile } from "./listing.ts";
 import { isCommit } from "./name.ts";
 
-export interface PullRecord {
-  readonly repo: string;
+const pullRecord = z.object({
+  repo: z.string(),
   /** As it was first asked for. */
-  readonly revision: string;
+  revision: z.string(),
   /** The needed files of each commit. A plain folder has one commit. */
-  readonly commits: Record<string, HubFile[]>;
+  commits: z.record(z.string().refine(isCommit), z.array(hubFile)).refine((all) => Object.keys(all).length > 0),
   /** The commit that each branch or tag means to k3. Version 1 lacks it, and chose `commits`' files by other rules. */
-  readonly refs?: Record<string, string>;
-  readonly drives: string[];
+  refs: z.record(z.string(), z.string().refine(isCommit)).optional(),
+  drives: z.array(z.string()),
   /** `HASH@MTIME` of each file that was found right, so that a rerun need not read it. */
-  readonly checked: string[];
-  /** What k3 itself put there, and so may remove. */
-  readonly own?: Own;
-}
+  checked: z.array(z.string()),
+  /**
+   * What k3 itself put there, and so may remove. `root` is the real path of the record's folder: one that was moved or
+   * copied is the user's. `files` has the `fileStamp` of each fetched file, by its real path.
+   */
+  own: z.object({ root: z.string(), isNewFolder: z.boolean(), files: z.record(z.string(), z.string()) }).optional(),
+});
+export type PullRecord = z.infer<typeof pullRecord>;
 
-export interface Own {
-  /** The real path of the record's folder. A folder that was moved or copied is the user's. */
-  readonly root: string;
-  readonly isNewFolder: boolean;
-  /** `ownStampOf` each fetched file, by its real path. */
-  readonly files: Record<string, string>;
-}
-
-export async function ownStampOf(path: string): Promise<string> {
-  const { size, mtimeMs } = await stat(path);
-  return `${size} ${mtimeMs}`;
-}
-
-export const recordFile: StoredFile<PullRecord> = new StoredFile(
+export const recordFile = new StoredFile(
   "k3-pull.json",
-  z.object({
-    repo: z.string(),
-    revision: z.string(),
-    commits: z.record(z.string().refine(isCommit), z.array(hubFile)).refine((all) => Object.keys(all).length > 0),
-    refs: z.record(z.string(), z.string().refine(isCommit)).optional(),
-    drives: z.array(z.string()),
-    checked: z.array(z.string()),
-    own: z.object({ root: z.string(), isNewFolder: z.boolean(), files: z.record(z.string(), z.string()) }).optional(),
-  }),
+  pullRecord,
   "Delete it and pull again: the files that are right are kept.",
   2,
 );

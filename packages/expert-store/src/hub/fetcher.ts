@@ -1,4 +1,5 @@
 // Checks the files that are here and fetches the others. Whenever it stops, only whole, verified files have their names.
+
 import { mkdir, realpath, rename, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import PQueue from "p-queue";
@@ -6,9 +7,10 @@ import { exists, fileSize } from "../checkpoint/files.ts";
 import { CheckpointError, listSome } from "../checkpoint-error.ts";
 import { isNotedDamaged } from "../system/damage-notes.ts";
 import { codeOf, isFull } from "../system/errors.ts";
+import { fileStamp } from "../system/paths.ts";
 import { syncFolder } from "../system/stored.ts";
 import type { HubClient } from "./client.ts";
-import { type Destination, ownStampOf, type PullRecord, recordFile } from "./destination.ts";
+import { type Destination, type PullRecord, recordFile } from "./destination.ts";
 import { type HubFile, isWeights } from "./listing.ts";
 import type { PullOptions } from "./options.ts";
 import { missingBytes, type PlannedFile } from "./plan.ts";
@@ -89,10 +91,8 @@ export class Fetcher {
         this.hub.warn(`${file.name} was changed after its download. The changed file is kept as ${kept}.`);
       }
       // Before the file has its name, so that a kill cannot make it look like the user's.
-      if (record.own)
-        record.own.files[join(await realpath(dirname(data)), basename(data))] = await ownStampOf(
-          partialPath(data, file),
-        );
+      const real = join(await realpath(dirname(data)), basename(data));
+      if (record.own) record.own.files[real] = await fileStamp(partialPath(data, file));
       await save();
       await rename(partialPath(data, file), data);
       await syncFolder(dirname(data));

@@ -2,23 +2,18 @@
 import { createHash, type Hash } from "node:crypto";
 import { z } from "zod";
 import { parseJson } from "../checkpoint/files.ts";
-import { INDEX_FILE, LONE_FILE } from "../checkpoint/shard-index.ts";
+import { INDEX_FILE, LONE_FILE, MAX_INDEX_BYTES } from "../checkpoint/shard-index.ts";
 import { CheckpointError, listSome, quote } from "../checkpoint-error.ts";
 import { type HubClient, type HubResponse, TransientError } from "./client.ts";
 import { isCommit, isPlainPath } from "./name.ts";
 
-export interface HubFile {
-  readonly name: string;
-  readonly byteLength: number;
-  /** The SHA-256 of a large (LFS) file, or the git blob id of a small one. The cache names its blobs by it. */
-  readonly hash: string;
-}
-
-export const hubFile: z.ZodType<HubFile> = z.object({
+export const hubFile = z.object({
   name: z.string().refine(isPlainPath),
   byteLength: z.int().nonnegative(),
+  /** The SHA-256 of a large (LFS) file, or the git blob id of a small one. The cache names its blobs by it. */
   hash: z.string().regex(/^(?:[0-9a-f]{40}|[0-9a-f]{64})$/),
 });
+export type HubFile = z.infer<typeof hubFile>;
 
 /** The index names shards that the commit lacks. */
 export class UnfinishedUploadError extends CheckpointError {}
@@ -33,8 +28,6 @@ const METADATA = [
 /** Of all pages together. A file takes about 300 bytes. */
 const MAX_LISTING_BYTES = 64 * 2 ** 20;
 const MAX_PAGES = 1000;
-/** Four times Kimi K3's. */
-const MAX_INDEX_BYTES = 256 * 2 ** 20;
 
 const shardIndex = z.object({ weight_map: z.record(z.string(), z.string()) });
 const revisionInfo = z.object({ sha: z.string().refine(isCommit) });

@@ -7,7 +7,7 @@ import type { Span } from "../checkpoint/tensor.ts";
 import { StoredFile } from "../system/stored.ts";
 import { Checksums } from "./checksums.ts";
 import { ALIGNMENT, type Inventory, type Unit } from "./inventory.ts";
-import { CheckpointRecord, type Marks, marksShape } from "./record.ts";
+import { CheckpointRecord, marksSchema } from "./record.ts";
 import { convertChecksums, formerChecksums, unitsWithStructure } from "./version-1.ts";
 
 export const EMPTY = -1;
@@ -25,25 +25,20 @@ export interface Slot {
   readonly byteLength: number;
 }
 
-export interface Manifest extends Marks {
+const manifestSchema = marksSchema.extend({
   /** Only in version 1. They now have a file of their own beside it. */
-  checksums?: { crc32c: string };
-  slotsPerFile: number;
+  checksums: formerChecksums.optional(),
+  slotsPerFile: z.int().min(1),
   /** The unit in each slot, or -1. */
-  slots: number[];
+  slots: z.array(z.int().min(EMPTY)),
   /** The size of each, in units of the alignment. Without them all fit the largest unit, as in version 1. */
-  slotSizes?: number[];
-}
+  slotSizes: z.array(z.int().min(1)).optional(),
+});
+export type Manifest = z.infer<typeof manifestSchema>;
 
-export const manifestFile: StoredFile<Manifest> = new StoredFile(
+export const manifestFile = new StoredFile(
   "manifest.json",
-  z.object({
-    ...marksShape,
-    checksums: formerChecksums.optional(),
-    slotsPerFile: z.int().min(1),
-    slots: z.array(z.int().min(EMPTY)),
-    slotSizes: z.array(z.int().min(1)).optional(),
-  }),
+  manifestSchema,
   "Its copies are not used. Run `k3 place` with this drive to make them again.",
   2,
 );

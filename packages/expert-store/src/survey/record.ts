@@ -11,78 +11,53 @@ import { digestOf, identityOf, type Samples, samplesSchema } from "./samples.ts"
 import { convertChecksums, formerChecksumsFile } from "./version-1.ts";
 
 /** What recognises a checkpoint. Its record and each of its manifests hold them. */
-export interface Marks {
+export const marksSchema = z.object({
   /** Absent until a record of version 1 has been matched with its weights. */
-  samples?: Samples;
-  /** The samples of version 1, if the record began as one. */
-  fingerprint?: Samples;
-  /** The identity of weights that differ from others only between the samples. It follows from all their checksums. */
-  variant?: string;
-  /** A digest of the hub's hashes, once the files that gave the checksums have matched them. */
-  release?: string;
-}
-
-export const marksShape: { [Name in keyof Marks]-?: z.ZodOptional<z.ZodType<NonNullable<Marks[Name]>>> } = {
   samples: samplesSchema.optional(),
+  /** The samples of version 1, if the record began as one. */
   fingerprint: samplesSchema.optional(),
-  variant: z
-    .string()
-    .regex(/^[0-9a-f]{16}$/)
-    .optional(),
+  /** The identity of weights that differ from others only between the samples. It follows from all their checksums. */
+  variant: z.optional(z.string().regex(/^[0-9a-f]{16}$/)),
+  /** A digest of the hub's hashes, once the files that gave the checksums have matched them. */
   release: z.string().optional(),
-};
+});
+export type Marks = z.infer<typeof marksSchema>;
 
 /** A folder in which the checkpoint was seen. */
-interface Home {
+const homeSchema = z.object({
   /** A real path. */
-  folder: string;
+  folder: z.string(),
   /** Those that supplied some of its files. */
-  furtherFolders: string[];
+  furtherFolders: z.array(z.string()),
   /** The release whose hashes no longer apply here, since the user has changed the files on purpose. */
-  changedRelease?: string;
-}
+  changedRelease: z.string().optional(),
+});
+type Home = z.infer<typeof homeSchema>;
+type Facts = Marks & { homes: Home[] };
 
-interface Facts extends Marks {
-  homes: Home[];
-}
-
-export interface RememberedDrive {
-  path: string;
+const driveSchema = z.object({
+  path: z.string(),
   /** The `id` in the folder's marker. */
-  marker: string;
+  marker: z.string(),
   /** The path below its mount point. */
-  pathInVolume: string;
+  pathInVolume: z.string(),
   /** The size that the user allowed. */
-  maxBytes?: number;
+  maxBytes: z.number().min(0).optional(),
   /** How many expert reads were on record when it was last planned. */
-  plannedReads?: number;
-}
+  plannedReads: z.number().min(0).optional(),
+});
+export type RememberedDrive = z.infer<typeof driveSchema>;
 
-export const identityFile: StoredFile<Facts> = new StoredFile(
+export const identityFile = new StoredFile(
   "identity.json",
-  z.object({
-    ...marksShape,
-    homes: z.array(
-      z.object({ folder: z.string(), furtherFolders: z.array(z.string()), changedRelease: z.string().optional() }),
-    ),
-  }),
+  marksSchema.extend({ homes: z.array(homeSchema) }),
   "Run `k3 verify` on the model to write it again.",
   2,
 );
 
-export const drivesFile: StoredFile<{ drives: RememberedDrive[] }> = new StoredFile(
+export const drivesFile = new StoredFile(
   "drives.json",
-  z.object({
-    drives: z.array(
-      z.object({
-        path: z.string(),
-        marker: z.string(),
-        pathInVolume: z.string(),
-        maxBytes: z.number().min(0).optional(),
-        plannedReads: z.number().min(0).optional(),
-      }),
-    ),
-  }),
+  z.object({ drives: z.array(driveSchema) }),
   "Run `k3 place` with the model's drives again. It keeps the copies that they hold.",
 );
 

@@ -133,8 +133,8 @@ export function identityOf({ groups }: Samples): string {
   return digestOf(groups);
 }
 
-export function digestOf(value: unknown): string {
-  return createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 16);
+export function digestOf(value: unknown, digits = 16): string {
+  return createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, digits);
 }
 
 /** `found` was read from `spans`. */

@@ -1,7 +1,7 @@
 // How `verify`, which never writes to a checkpoint, tells `pull` which files to fetch again.
-import { mkdir, stat } from "node:fs/promises";
+import { mkdir } from "node:fs/promises";
 import { z } from "zod";
-import { realPathOf } from "./paths.ts";
+import { fileStamp, realPathOf } from "./paths.ts";
 import { StoredFile } from "./stored.ts";
 import { userFolder } from "./user-folders.ts";
 
@@ -33,9 +33,4 @@ export async function noteDamage(checked: Iterable<string>, isDamaged: (path: st
   await damageFile.write(folder, { files });
 }
 
-function stampOf(path: string): Promise<string> {
-  return stat(path).then(
-    ({ size, mtimeMs }) => `${size} ${mtimeMs}`,
-    () => "absent",
-  );
-}
+const stampOf = (path: string): Promise<string> => fileStamp(path).catch(() => "absent");

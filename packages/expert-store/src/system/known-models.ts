@@ -6,35 +6,27 @@ import { realPathOf } from "./paths.ts";
 import { StoredFile } from "./stored.ts";
 import { userFolder } from "./user-folders.ts";
 
-export interface KnownModel {
-  /** A real path. */
-  readonly folder: string;
-  /** The hub repository that was pulled to it. */
-  readonly repo?: string;
-  /** The identities that its weights have had. */
-  readonly identities: readonly string[];
-  readonly trunkFolders: readonly string[];
-  /** The start of each state file's path. */
-  readonly statePrefixes: readonly string[];
-}
-
 const MOST_MODELS = 1000;
 const LISTS = ["identities", "trunkFolders", "statePrefixes"] as const;
 
-const texts = z.array(z.string());
-export const knownFile: StoredFile<{ models: KnownModel[] }> = new StoredFile(
+const texts = z.array(z.string()).readonly();
+
+const knownModel = z.object({
+  /** A real path. */
+  folder: z.string(),
+  /** The hub repository that was pulled to it. */
+  repo: z.string().optional(),
+  /** The identities that its weights have had. */
+  identities: texts,
+  trunkFolders: texts,
+  /** The start of each state file's path. */
+  statePrefixes: texts,
+});
+export type KnownModel = z.infer<typeof knownModel>;
+
+export const knownFile = new StoredFile(
   "models.json",
-  z.object({
-    models: z.array(
-      z.object({
-        folder: z.string(),
-        repo: z.string().optional(),
-        identities: texts,
-        trunkFolders: texts,
-        statePrefixes: texts,
-      }),
-    ),
-  }),
+  z.object({ models: z.array(knownModel) }),
   "Delete it. A model is listed again once it has been pulled or run.",
 );
 

@@ -1,4 +1,4 @@
-import { realpath } from "node:fs/promises";
+import { realpath, stat } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 
 export function isInside(path: string, folder: string): boolean {
@@ -10,4 +10,10 @@ export function isInside(path: string, folder: string): boolean {
 export function realPathOf(path: string): Promise<string> {
   const full = resolve(path);
   return realpath(full).catch(async () => join(await realPathOf(dirname(full)), basename(full)));
+}
+
+/** Changes when the file is written to or replaced. */
+export async function fileStamp(path: string): Promise<string> {
+  const { size, mtimeMs } = await stat(path);
+  return `${size} ${mtimeMs}`;
 }

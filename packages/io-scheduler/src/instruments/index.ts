@@ -1,33 +1,5 @@
-export type {
-  Clock,
-  Drive,
-  DriveReadOptions,
-  DriveStats,
-  Extent,
-  Lease,
-  Offset,
-  PieceEvent,
-  Pool,
-  Prefetch,
-  Priority,
-  ReadEvent,
-  ReadOptions,
-  ReadRequest,
-  Replica,
-  Scheduler,
-  SchedulerEvents,
-  SchedulerOptions,
-  Tag,
-} from "../index.ts";
-export {
-  type BenchRun,
-  type BenchSummary,
-  type BenchVariant,
-  type CompareOptions,
-  type Comparison,
-  compareVariants,
-  RefusedRunError,
-} from "./harness.ts";
+export type * from "../index.ts";
+export * from "./harness.ts";
 export { type DriveSample, Monitor, type MonitorSample } from "./monitor.ts";
 export type { BarrierSummary, PlottedBarrier } from "./report/barriers.ts";
 export { summaryToHtml } from "./report/html.ts";

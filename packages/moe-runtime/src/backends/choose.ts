@@ -1,5 +1,7 @@
 // From a backend's name to an open backend.
+
 import { createCpuBackend } from "@k3-engine/cpu-kernels";
+import { messageOf } from "@k3-engine/expert-store/internal";
 import { rosettaWarning } from "@k3-engine/io-scheduler/internal";
 import type { Backend } from "@k3-engine/kernels";
 import { type GpuKind, likelyGpu, openGpu } from "./gpu.ts";
@@ -24,8 +26,6 @@ interface Gpus {
 }
 
 const THIS_MACHINE: Gpus = { likelyGpu, tryGpu, openGpu };
-
-const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
 /** `auto` takes a GPU only after its self-test. One that is named is opened without. */
 export function openBackend(name: BackendName, options: BackendOptions = {}): Promise<Backend> {

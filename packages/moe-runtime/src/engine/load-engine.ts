@@ -51,7 +51,7 @@ export async function openCheckpoint(
   folder: string,
   architecture: Architecture,
   options: EngineOptions,
-): Promise<Checkpoint> {
+): Promise<Checkpoint & { store: EngineStore }> {
   const { exact = false, drives, onWarning = (): void => {} } = options;
   const copyFolder = copyFolderOf(architecture, options.trunkCopy);
   const kind = exact ? "packed" : "int8";

@@ -1,3 +1,4 @@
+import { messageOf } from "@k3-engine/expert-store/internal";
 import type { ModelInfo } from "../model-info.ts";
 import type { Drafter, DraftOutcome, DraftRequest, Drafts } from "./drafter.ts";
 
@@ -48,9 +49,7 @@ export class CheckedDrafts implements Disposable {
 
   #fail(error: unknown): void {
     this.#hasFailed = true;
-    this.warn(
-      `The drafter failed, so this reply goes on without it: ${error instanceof Error ? error.message : error}`,
-    );
+    this.warn(`The drafter failed, so this reply goes on without it: ${messageOf(error)}`);
   }
 
   [Symbol.dispose](): void {

@@ -1,18 +1,7 @@
 // What k3's other packages need beyond the library. It is not for users, and may change in any release.
 export { openTested } from "../backends/choose.ts";
 export type { Trial } from "../backends/trial.ts";
-export {
-  CALLBACK,
-  COUNT,
-  checkOptions,
-  FLAG,
-  isListOf,
-  isText,
-  type Rules,
-  SIGNAL,
-  TEXT,
-  TEXTS,
-} from "../check-options.ts";
+export * from "../check-options.ts";
 export type { Engine } from "../engine/engine.ts";
 export { startEngine } from "../engine/load-engine.ts";
 export { samplingOf } from "../generation/sampling.ts";

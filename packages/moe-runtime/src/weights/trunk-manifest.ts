@@ -1,7 +1,9 @@
 // What says that a saved part of the trunk is whole, and which weights it was made from.
+
 import { createHash } from "node:crypto";
-import { stat, writeFile } from "node:fs/promises";
+import { writeFile } from "node:fs/promises";
 import { basename } from "node:path";
+import { fileStamp } from "@k3-engine/expert-store/internal";
 import { z } from "zod";
 import { readRecord } from "../records.ts";
 import type { Part } from "./part.ts";
@@ -13,15 +15,10 @@ const manifest = z.object({
   format: z.literal(FORMAT.format),
   source: z.string(),
   checksums: z.array(z.uint32()),
+  /** Of a packed part: the matrices that stay plain. */
   unpackable: z.array(z.string()).optional(),
 });
-
-interface Manifest {
-  readonly source: string;
-  readonly checksums: readonly number[];
-  /** Of a packed part: the matrices that stay plain. */
-  readonly unpackable?: readonly string[];
-}
+type Manifest = Omit<z.infer<typeof manifest>, "format">;
 
 export function readManifest(path: string): Promise<Manifest | undefined> {
   return readRecord(path, FORMAT.version, manifest);
@@ -43,8 +40,5 @@ export async function sourceOf(part: Part, store: Store): Promise<string> {
   return hash.digest("hex");
 }
 
-/** Changes when a shard is written to or downloaded again. */
-export async function stampOf(path: string): Promise<string> {
-  const { size, mtimeMs } = await stat(path);
-  return `${size} ${mtimeMs} `;
-}
+/** Stored digests depend on the space. */
+export const stampOf = async (path: string): Promise<string> => `${await fileStamp(path)} `;

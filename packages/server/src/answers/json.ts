@@ -49,6 +49,4 @@ export function parsed(text = ""): unknown {
   }
 }
 
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
+export { isRecord } from "@k3-engine/expert-store/internal";

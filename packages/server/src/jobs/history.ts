@@ -1,23 +1,10 @@
-// The pace of this machine's latest batches, from which the next one's time is told. It holds no text of a job.
-import { createHash } from "node:crypto";
 import { mkdir } from "node:fs/promises";
 import { hostname } from "node:os";
 import { resolve } from "node:path";
-import { StoredFile, userFolder } from "@k3-engine/expert-store/internal";
+import { digestOf, StoredFile, userFolder } from "@k3-engine/expert-store/internal";
 import { z } from "zod";
-import type { Pace } from "./time-left.ts";
 
 const MOST_RUNS = 200;
-
-interface Run {
-  /** A digest of the host, the model and the settings. */
-  readonly machine: string;
-  /** A digest of the input's path. */
-  readonly input: string;
-  readonly pace: Pace;
-  /** The mean of the batch's answers. */
-  readonly replyTokens?: number;
-}
 
 export interface RunName {
   readonly input: string;
@@ -26,25 +13,25 @@ export interface RunName {
 }
 
 const amount = z.number().min(0).max(1e12);
-export const historyFile: StoredFile<{ runs: Run[] }> = new StoredFile(
+const runSchema = z.object({
+  /** A digest of the host, the model and the settings. */
+  machine: z.string(),
+  /** A digest of the input's path. */
+  input: z.string(),
+  pace: z.object({ loadSeconds: amount, tokenSeconds: amount, promptTokens: amount, promptSeconds: amount }),
+  /** The mean of the batch's answers. */
+  replyTokens: amount.optional(),
+});
+type Run = z.infer<typeof runSchema>;
+
+export const historyFile = new StoredFile(
   "batches.json",
-  z.object({
-    runs: z.array(
-      z.object({
-        machine: z.string(),
-        input: z.string(),
-        pace: z.object({ loadSeconds: amount, tokenSeconds: amount, promptTokens: amount, promptSeconds: amount }),
-        replyTokens: amount.optional(),
-      }),
-    ),
-  }),
+  z.object({ runs: z.array(runSchema) }),
   "Delete it. It only serves to tell how long a batch will take.",
 );
 
 function keysOf({ input, fingerprint, settings }: RunName): Pick<Run, "machine" | "input"> {
-  const digestOf = (...facts: unknown[]): string =>
-    createHash("sha256").update(JSON.stringify(facts)).digest("hex").slice(0, 16);
-  return { machine: digestOf(hostname(), fingerprint, settings), input: digestOf(fingerprint, resolve(input)) };
+  return { machine: digestOf([hostname(), fingerprint, settings]), input: digestOf([fingerprint, resolve(input)]) };
 }
 
 /** The pace of the latest run with this model and these settings, and the replies of the latest with this input. */

@@ -1,5 +1,5 @@
 // A job is one line of a batch.
-import { createHash } from "node:crypto";
+import { digestOf } from "@k3-engine/expert-store/internal";
 import { isRecord } from "../answers/json.ts";
 
 /** One line of a batch. It is plain JSON, which holds all that decides the answer beside the model. */
@@ -24,7 +24,7 @@ export function createJob(fields: Omit<Job, "id">): Job {
 /** Version 1 of the journal and the queue hashed the batch's limit into the ids of the jobs that took it. */
 export function formerIdOf({ customId, url, body }: Omit<Job, "id">, maxTokens: number | undefined): string {
   const facts = [customId, url, essenceOf(body), hasOwnLimit(body) ? undefined : maxTokens];
-  return createHash("sha256").update(JSON.stringify(facts)).digest("hex").slice(0, 24);
+  return digestOf(facts, 24);
 }
 
 export function hasOwnLimit(body: unknown): boolean {
