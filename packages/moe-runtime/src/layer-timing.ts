@@ -1,14 +1,14 @@
 // Times a token's way through a model's first layers, with made-up weights, to tell its speed before any is read.
-import { type Address, type Backend, FORMATS, type Memory, type Weights, weightBytes } from "@k3-engine/kernels";
+import type { Backend } from "@k3-engine/kernels";
 import { Queue } from "./compute/queue.ts";
-import { aligned, Scratch } from "./compute/scratch.ts";
-import { tensorAt } from "./compute/views.ts";
+import { Scratch } from "./compute/scratch.ts";
 import type { Architecture } from "./models/architecture.ts";
-import { sum } from "./numbers.ts";
+import { median, sum } from "./numbers.ts";
 import { Barrier, type ExpertWeights, type Supply } from "./pass/barrier.ts";
 import { forward, type Stages } from "./pass/forward.ts";
 import { Pass } from "./pass/pass.ts";
 import { Sequence } from "./state/sequence.ts";
+import { MadeUpWeights, type Shape } from "./weights/made-up.ts";
 import { partsOf } from "./weights/part.ts";
 import { Matrix, stateLayoutOf, withWeights } from "./weights/spec.ts";
 
@@ -26,16 +26,11 @@ export interface LayerTimes {
   readonly expertSeconds: number;
 }
 
-type Shape = Pick<Weights, "format" | "rows" | "columns">;
-
 /** Layers are timed until they have this many bytes of weights. */
 const TIMED_BYTES = 4e9;
 /** More than a processor's caches hold, since a token reads each weight once. */
 const MEMORY_BYTES = 512 * 2 ** 20;
 const TIMED_MS = 800;
-const PIECE_BYTES = 2 ** 22;
-/** Words that are ordinary in every format: values and float scales, scale bytes, and a packed row's empty list. */
-const WORDS = { values: 0x3c3c3c3c, exponents: 0x78787878, lists: 0x3800 };
 
 /** Undefined if a GPU lacks the room. */
 export async function timeLayers(
@@ -59,7 +54,8 @@ export async function timeLayers(
     }),
   );
   const expertShapes = Object.entries(expertShapesOf(architecture));
-  using weights = new MadeUpWeights(backend, [...trunkShapes, ...expertShapes.map(([, shape]) => shape)], timedBytes);
+  const shapes = [...trunkShapes, ...expertShapes.map(([, shape]) => shape)];
+  using weights = new MadeUpWeights(backend, shapes, Math.min(MEMORY_BYTES, timedBytes));
   if (2 * weights.byteLength > (backend.card?.freeBytes ?? Number.POSITIVE_INFINITY)) return undefined;
   await weights.fill();
 
@@ -124,8 +120,6 @@ export async function timeLayers(
   };
 }
 
-const median = (values: readonly number[]): number => values.toSorted((a, b) => a - b)[(values.length - 1) >> 1];
-
 function expertShapesOf({ experts }: Architecture): Record<string, Shape> {
   if (experts.layers.length === 0) return {};
   const parts = experts.parts(experts.layers[0], 0);
@@ -133,68 +127,4 @@ function expertShapesOf({ experts }: Architecture): Record<string, Shape> {
     parts.map(() => new Uint8Array()),
     parts.map(({ dtypes }) => dtypes[0]),
   );
-}
-
-/** Each tensor gets the next stretch of one block of memory, and all matrices share their scales. */
-class MadeUpWeights implements Disposable {
-  readonly #bytes = { values: 0, exponents: 0, lists: 0 };
-  readonly #memory = {} as Record<keyof typeof WORDS, Memory>;
-  #next = 0;
-
-  constructor(
-    private readonly backend: Backend,
-    shapes: readonly Shape[],
-    passBytes: number,
-  ) {
-    this.#bytes.values = aligned(Math.min(MEMORY_BYTES, passBytes));
-    for (const { format, rows, columns } of shapes) {
-      const { values, scales } = weightBytes(format, rows, columns);
-      const kind = scalesKindOf(format);
-      this.#bytes.values = Math.max(this.#bytes.values, aligned(values));
-      this.#bytes[kind] = Math.max(this.#bytes[kind], aligned(scales));
-    }
-  }
-
-  get byteLength(): number {
-    return sum(Object.values(this.#bytes));
-  }
-
-  async fill(): Promise<void> {
-    for (const kind of Object.keys(WORDS) as (keyof typeof WORDS)[]) {
-      const byteLength = this.#bytes[kind];
-      if (byteLength === 0) continue;
-      this.#memory[kind] = this.backend.allocate(byteLength);
-      const piece = new Float32Array(new Uint32Array(PIECE_BYTES / 4).fill(WORDS[kind]).buffer);
-      for (let byteOffset = 0; byteOffset < byteLength; byteOffset += PIECE_BYTES) {
-        const values = piece.subarray(0, (byteLength - byteOffset) / 4);
-        const out = tensorAt({ memory: this.#memory[kind], byteOffset }, 1, values.length);
-        await this.backend.run([{ kind: "write", values, out }]);
-      }
-    }
-  }
-
-  matrix({ format, rows, columns }: Shape): Weights {
-    const bytes = weightBytes(format, rows, columns);
-    const scales = bytes.scales ? { memory: this.#memory[scalesKindOf(format)], byteOffset: 0 } : undefined;
-    return { format, rows, columns, values: this.#take(bytes.values), scales };
-  }
-
-  vector(length: number, columns: number): ReturnType<typeof tensorAt> {
-    return tensorAt(this.#take(4 * length), length / columns, columns);
-  }
-
-  #take(byteLength: number): Address {
-    const byteOffset = this.#next + byteLength > this.#bytes.values ? 0 : this.#next;
-    this.#next = byteOffset + aligned(byteLength);
-    return { memory: this.#memory.values, byteOffset };
-  }
-
-  [Symbol.dispose](): void {
-    for (const memory of Object.values(this.#memory)) memory.free();
-  }
-}
-
-function scalesKindOf(format: Shape["format"]): keyof typeof WORDS {
-  if (format === "packedBf16") return "lists";
-  return FORMATS[format].scales?.bytes === 1 ? "exponents" : "values";
 }

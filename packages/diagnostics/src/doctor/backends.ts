@@ -1,8 +1,8 @@
 // Whether the kernels are right on this machine, and how fast.
 import { supportedInstructions } from "@k3-engine/cpu-kernels";
-import { type Backend, type Memory, type Op, type Tensor, type WeightFormat, weightBytes } from "@k3-engine/kernels";
+import { type Backend, type Op, type WeightFormat, weightBytes } from "@k3-engine/kernels";
 import { conformanceCases } from "@k3-engine/kernels/conformance";
-import type { Trial } from "@k3-engine/moe-runtime/internal";
+import { MadeUpWeights, type Trial, tensorAt } from "@k3-engine/moe-runtime/internal";
 import type { KernelRate, Setup } from "./estimate.ts";
 
 export interface BackendFacts {
@@ -33,11 +33,6 @@ const WIDE_ROWS = { cpu: { trunk: 64, experts: 12 }, gpu: { trunk: 512, experts:
 const RUN_MS = 150;
 /** A GPU ends one product sooner than it can be told of the next, so it gets more at once. */
 const RUN_LENGTH = { cpu: 1, gpu: 8 };
-const PIECE_BYTES = 2 ** 22;
-/** Room for the scales and one BF16 matrix. */
-const LEAST_PIECES = 6;
-/** All matrices share the MXFP4 scales at the start of the weights. */
-const SCALE_BYTES = weightBytes("mxfp4", MATRIX_ROWS, COLUMNS).scales;
 
 export async function examineBackend(
   { backend, trial }: { backend: Backend; trial?: Trial },
@@ -53,15 +48,19 @@ export async function examineBackend(
 
   const device = trial && trial.failure === undefined ? "gpu" : "cpu";
   const runLength = RUN_LENGTH[device];
-  const weights = await ordinaryWeights(backend);
-  const measure = (part: keyof Formats, rows: number, opsPerRun: number, memory = weights): Promise<number> =>
-    rateOf(backend, memory, { format: formats[part], rows, opsPerRun, exact }, signal);
+  const roomBytes = Math.min(WEIGHT_BYTES, (backend.card?.freeBytes ?? Infinity) / 2);
+  const shapes = [formats.trunk, formats.experts].map((format) => ({ format, rows: MATRIX_ROWS, columns: COLUMNS }));
+  using weights = await new MadeUpWeights(backend, shapes, roomBytes).fill();
+  using onHost =
+    backend.card && (await new MadeUpWeights(backend, shapes, WEIGHT_BYTES).fill(backend.card.allocateOnHost));
+  const measure = (part: keyof Formats, rows: number, opsPerRun: number, source = weights): Promise<number> =>
+    rateOf(backend, source, { format: formats[part], rows, opsPerRun, exact }, signal);
   const rate = async (part: keyof Formats): Promise<KernelRate> => ({
     oneRow: await measure(part, 1, 8 * runLength),
     manyRows: await measure(part, WIDE_ROWS[device][part], runLength),
   });
   const kernels = { trunk: await rate("trunk"), experts: await rate("experts") };
-  weights.free();
+
   return {
     name: backend.name,
     gpu: trial,
@@ -69,68 +68,25 @@ export async function examineBackend(
     selfTest: { cases: cases.length, failures },
     formats,
     kernels,
-    busBytesPerSecond: backend.card && (await measure("experts", 1, 8, backend.wrap(ordinaryBytes(WEIGHT_BYTES)))),
+    busBytesPerSecond: onHost && (await measure("experts", 1, 8, onHost)),
   };
-}
-
-/** Fresh memory is all one page of zeros until it is written. These bytes are ordinary values in every format. */
-function ordinaryBytes(byteLength: number, scaleBytes = SCALE_BYTES): ArrayBuffer {
-  return new Uint8Array(byteLength).fill(0x3c).fill(0x78, 0, scaleBytes).buffer;
-}
-
-async function ordinaryWeights(backend: Backend): Promise<Memory> {
-  const pieces = Math.floor(Math.min(WEIGHT_BYTES, (backend.card?.freeBytes ?? Infinity) / 2) / PIECE_BYTES);
-  const memory = backend.allocate(Math.max(pieces, LEAST_PIECES) * PIECE_BYTES);
-  const [first, later] = [SCALE_BYTES, 0].map((scaleBytes) => new Float32Array(ordinaryBytes(PIECE_BYTES, scaleBytes)));
-  for (let byteOffset = 0; byteOffset < memory.byteLength; byteOffset += PIECE_BYTES) {
-    const out = { memory, byteOffset, rows: 1, columns: first.length, stride: first.length };
-    await backend.run([{ kind: "write", values: byteOffset === 0 ? first : later, out }]);
-  }
-  return memory;
 }
 
 async function rateOf(
   backend: Backend,
-  memory: Memory,
+  source: MadeUpWeights,
   { format, rows, opsPerRun, exact }: { format: WeightFormat; rows: number; opsPerRun: number; exact: boolean },
   signal?: AbortSignal,
 ): Promise<number> {
   const { values, scales } = weightBytes(format, MATRIX_ROWS, COLUMNS);
-  const matrices = Math.floor((memory.byteLength - SCALE_BYTES) / values);
-  const [x, out] = [COLUMNS, MATRIX_ROWS].map(
-    (columns): Tensor => ({
-      memory: backend.allocate(4 * rows * columns),
-      byteOffset: 0,
-      rows,
-      columns,
-      stride: columns,
-    }),
+  const [x, out] = [COLUMNS, MATRIX_ROWS].map((columns) =>
+    tensorAt({ memory: backend.allocate(4 * rows * columns), byteOffset: 0 }, rows, columns),
   );
   const inputs = Float32Array.from({ length: rows * COLUMNS }, (_, i) => Math.sin(i));
   await backend.run([{ kind: "write", values: inputs, out: x }]);
 
-  // Ordinary bytes would list nothing but outliers. This is a base near 2^-15, and none.
-  const lists = format === "packedBf16" ? { memory: backend.allocate(scales), byteOffset: 0 } : undefined;
-  if (lists) {
-    const values = new Float32Array(new Uint32Array(scales / 4).fill(0x3800).buffer);
-    await backend.run([
-      { kind: "write", values, out: { ...lists, rows: 1, columns: values.length, stride: values.length } },
-    ]);
-  }
-
-  let count = 0;
-  const next = (): Op => {
-    const byteOffset = SCALE_BYTES + (count++ % matrices) * values;
-    const scalesAt = scales === 0 ? undefined : { memory, byteOffset: format === "mxfp4" ? 0 : SCALE_BYTES };
-    const weights = {
-      format,
-      rows: MATRIX_ROWS,
-      columns: COLUMNS,
-      values: { memory, byteOffset },
-      scales: lists ?? scalesAt,
-    };
-    return { kind: "linear", x, weights, exact, out };
-  };
+  const shape = { format, rows: MATRIX_ROWS, columns: COLUMNS };
+  const next = (): Op => ({ kind: "linear", x, weights: source.matrix(shape), exact, out });
   // Other programs only ever slow a run down, so the quickest is the truest.
   let leastMs = Number.POSITIVE_INFINITY;
   const endMs = performance.now() + RUN_MS;
@@ -139,6 +95,6 @@ async function rateOf(
     await backend.run(Array.from({ length: opsPerRun }, next), { signal });
     leastMs = Math.min(leastMs, performance.now() - startMs);
   }
-  for (const tensor of [x, out, lists]) tensor?.memory.free();
+  for (const tensor of [x, out]) tensor.memory.free();
   return (1000 * opsPerRun * rows * (values + scales)) / leastMs;
 }

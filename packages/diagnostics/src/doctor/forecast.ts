@@ -1,5 +1,7 @@
 // What this machine would make of a batch, for its dry run.
+
 import type { MemoryPlan } from "@k3-engine/moe-runtime";
+import { MOST_SEQUENCES } from "@k3-engine/moe-runtime/internal";
 import { type DiagnoseOptions, diagnose } from "./diagnosis.ts";
 import { PROMPT_TOKENS } from "./estimate.ts";
 
@@ -13,7 +15,6 @@ export interface WorkloadForecast {
   readonly pace?: Readonly<Record<"loadSeconds" | "tokenSeconds" | "promptTokens" | "promptSeconds", number>>;
 }
 
-const MOST_SEQUENCES = 256;
 /** For the tokenizer, the threads and the checks of a checkpoint. */
 const START_SECONDS = 1;
 

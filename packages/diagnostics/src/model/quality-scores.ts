@@ -1,5 +1,7 @@
 // What `scoreQuality` computes from rows of logits. Sums are in float64, and logarithms are natural.
 
+import { argmax, logSumExp } from "@k3-engine/moe-runtime/internal";
+
 /** Consecutive windows. A last one of a single token is dropped, since it has nothing to score. */
 export function windowsOf(tokens: readonly number[], windowTokens: number): number[][] {
   return Array.from({ length: Math.ceil((tokens.length - 1) / windowTokens) }, (_, i) =>
@@ -8,16 +10,12 @@ export function windowsOf(tokens: readonly number[], windowTokens: number): numb
 }
 
 export class Distribution {
-  /** The lowest id on a tie, as in greedy decoding. */
-  readonly likeliest: number = 0;
+  readonly likeliest: number;
   readonly #logSum: number;
 
   constructor(private readonly logits: Float32Array) {
-    for (let id = 1; id < logits.length; id++) if (logits[id] > logits[this.likeliest]) this.likeliest = id;
-    const top = logits[this.likeliest];
-    let sum = 0;
-    for (let id = 0; id < logits.length; id++) sum += Math.exp(logits[id] - top);
-    this.#logSum = top + Math.log(sum);
+    this.likeliest = argmax(logits);
+    this.#logSum = logSumExp(logits);
     if (!Number.isFinite(this.#logSum)) {
       throw new Error(`Expected finite logits, found ${this.#logSum}. Check the weights with k3 verify.`);
     }

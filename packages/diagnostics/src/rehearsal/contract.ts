@@ -1,20 +1,6 @@
 // A rehearsal runs a model's full shape on a pool of synthetic weights, to time a machine without 1.5 TB of downloads.
 import type { Drive } from "@k3-engine/io-scheduler";
-import type { Backend } from "@k3-engine/kernels";
 import type { LoadOptions, MemoryOptions } from "@k3-engine/moe-runtime";
-
-/** One file that stands for a whole checkpoint. Write its `contents` to each drive, then `start`. */
-export interface RehearsalPool {
-  readonly byteLength: number;
-  readonly layers: number;
-  readonly expertBytes: number;
-  /** The experts that a token needs, over all layers. */
-  readonly tokenExperts: number;
-  /** The file, from its start. The chunks must not be changed. */
-  contents(): Generator<Uint8Array>;
-  /** The drives and the backend stay the caller's. */
-  start(mirrors: readonly Mirror[], backend: Backend, options?: RehearsalOptions): Promise<Rehearsal>;
-}
 
 /** A drive, and the file on it that holds the pool's `contents`. */
 export interface Mirror {
@@ -29,18 +15,6 @@ export interface RehearsalOptions
   readonly routes?: Uint8Array;
   /** Hears what the drives deliver with no compute between barriers, before the trunk loads. */
   onBaseline?(bytesPerSecond: number): void;
-}
-
-/** The ordinary engine on synthetic weights, with routes that are replayed in place of the router's. */
-export interface Rehearsal extends AsyncDisposable {
-  /** Times a new conversation up to its first token. */
-  prompt(tokens: number, options: RunOptions): Promise<Measurement>;
-  /** Times the reply of a new conversation. */
-  decode(decode: Decode, options: RunOptions): Promise<Measurement>;
-  /** Times separate conversations, with seeds from `seed` up, as concurrent `generate` calls would run them. */
-  share(crowd: Crowd, options: RunOptions): Promise<SharedMeasurement>;
-  /** How many conversations of this length the memory plan admits at once. */
-  roomFor(tokens: number): number;
 }
 
 export interface RunOptions {
@@ -76,7 +50,7 @@ export interface Decode {
   readonly depth?: number;
 }
 
-export interface Crowd {
+export interface Batch {
   readonly sequences: number;
   /** Of each conversation. The prompt's pass gives the first of its `tokens`. */
   readonly promptTokens: number;

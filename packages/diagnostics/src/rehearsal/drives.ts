@@ -6,7 +6,7 @@ import prettyBytes from "pretty-bytes";
 import { expectFolder } from "../drives/folder.ts";
 import { ScratchFile } from "../drives/scratch-file.ts";
 import { beginStep, OptionError, type TaskOptions } from "../options.ts";
-import type { RehearsalPool } from "./contract.ts";
+import type { SyntheticPool } from "./pool.ts";
 
 /** Well below what a thread copies and checksums, so that a drive can catch up after a delay. */
 const PACED_BYTES_PER_THREAD = 2.5e9;
@@ -38,7 +38,7 @@ export class RehearsalDrives implements Disposable {
   readonly mirrors: { drive: NativeDrive; path: string }[] = [];
   readonly #files: ScratchFile[] = [];
 
-  async write(pool: RehearsalPool, options: DriveOptions): Promise<void> {
+  async write(pool: SyntheticPool, options: DriveOptions): Promise<void> {
     const { paced, signal, onWarning } = options;
     const report = beginStep(options, `Writing ${prettyBytes(pool.byteLength)} of synthetic weights`);
     const folders = paced ? [tmpdir()] : (options.drives ?? []);

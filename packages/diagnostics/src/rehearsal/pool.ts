@@ -73,6 +73,7 @@ export class SyntheticPool {
     this.byteLength = roundUp(this.#expertsOffset + this.experts * this.#stride, BLOCK_BYTES);
   }
 
+  /** The file is about `byteLength` long, but has room for at least two layers' reads and at most the whole model. */
   static async create(shape: PoolShape, byteLength: number): Promise<SyntheticPool> {
     const architecture = await architectureFor(shape);
     if (architecture.experts.layers.length === 0) {
@@ -102,15 +103,6 @@ export class SyntheticPool {
     const tensor = this.#tensors.get(name);
     if (!tensor) throw new RangeError(`Expected one of the model's tensors, got ${name}.`);
     return tensor;
-  }
-
-  piecesOf(name: string): { offset: number; byteLength: number }[] {
-    const tensor = this.tensor(name);
-    const step = pieceBytesOf(tensor);
-    return Array.from({ length: Math.ceil(tensor.byteLength / step) }, (_, i) => ({
-      offset: i * step,
-      byteLength: Math.min(step, tensor.byteLength - i * step),
-    }));
   }
 
   /** Where in its sample the piece or row lies that starts at `offset` of a tensor. */
@@ -213,7 +205,7 @@ function rowBytesOf(tensor: SyntheticTensor): number {
   return byteLengthOf({ ...tensor, shape: tensor.shape.slice(-1) });
 }
 
-function pieceBytesOf(tensor: SyntheticTensor): number {
+export function pieceBytesOf(tensor: SyntheticTensor): number {
   return rowBytesOf(tensor) * Math.max(1, Math.floor(PIECE_BYTES / rowBytesOf(tensor)));
 }
 

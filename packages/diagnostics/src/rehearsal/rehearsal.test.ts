@@ -146,9 +146,9 @@ test.each([Number.NaN, 0])("a backend whose logits are %d gets no timing", async
 test("conversations that share passes read less, and end with the logits that they have in turn", async () => {
   const { start } = await setUp();
   await using rehearsal = await start();
-  const crowd = { sequences: 5, promptTokens: 3, tokens: 3 };
-  const together = await rehearsal.share(crowd, { seed: 1 });
-  const inTurn = await rehearsal.share({ ...crowd, inTurn: true }, { seed: 1 });
+  const batch = { sequences: 5, promptTokens: 3, tokens: 3 };
+  const together = await rehearsal.share(batch, { seed: 1 });
+  const inTurn = await rehearsal.share({ ...batch, inTurn: true }, { seed: 1 });
   expect(together.passes).toMatchObject([15, 5, 5].map((rows) => ({ sequences: 5, rows })));
   expect(inTurn.passes.map(({ sequences }) => sequences)).toEqual(Array(15).fill(1));
   expect(together).toMatchObject({ tokens: 15, digest: inTurn.digest, sequenceBytes: 5 * inTurn.sequenceBytes });

@@ -1,11 +1,14 @@
 // A whole rehearsal: writes the pool, loads the engine, and times what was asked for.
+
 import { join } from "node:path";
 import { metadataFolder, readConfig } from "@k3-engine/expert-store/internal";
 import { type BackendName, type LoadOptions, type MemoryPlan, openBackend } from "@k3-engine/moe-runtime";
+import { MOST_SEQUENCES } from "@k3-engine/moe-runtime/internal";
 import { beginStep } from "../options.ts";
 import type { Decode, Measurement, RunOptions } from "./contract.ts";
 import { checkDrives, type DriveOptions, RehearsalDrives } from "./drives.ts";
-import { createRehearsalPool } from "./rehearsal.ts";
+import { SyntheticPool } from "./pool.ts";
+import { startRehearsal } from "./rehearsal.ts";
 import { readRoutes } from "./route-file.ts";
 import type { Rates, RehearsalResult } from "./wording.ts";
 
@@ -46,8 +49,7 @@ export interface RehearseOptions extends DriveOptions, Pick<LoadOptions, EngineO
 
 /** A cache finds its level within a few tokens of being full. */
 const SETTLING_TOKENS = 6;
-/** The engine runs no more at once, whatever the memory. */
-const MOST_SEQUENCES = 256;
+
 const MOST_SHARED_ROWS = 8192;
 
 export async function rehearse(options: RehearseOptions): Promise<RehearsalResult[]> {
@@ -59,7 +61,8 @@ export async function rehearse(options: RehearseOptions): Promise<RehearsalResul
     ? { config: await readConfig(await metadataFolder(model)), source: join(model, "config.json") }
     : { preset };
   await using backend = await openBackend(options.backend ?? "auto", options);
-  const pool = await createRehearsalPool({ ...shape, ...(layers && { layers }) }, size);
+  const pool = await SyntheticPool.create({ ...shape, ...(layers && { layers }) }, size);
+  const [layerCount, { experts }] = [pool.architecture.layers.length, pool.architecture];
   using drives = new RehearsalDrives();
   await drives.write(pool, options);
 
@@ -71,7 +74,7 @@ export async function rehearse(options: RehearseOptions): Promise<RehearsalResul
   const owner = model ? (options.name ?? model) : preset === "release" ? "K3" : "a toy";
   const label =
     `A rehearsal on ${backend.name} with synthetic weights, replayed routes and ${paced ? "simulated" : "real"} ` +
-    `drives: ${pool.layers} layers of ${owner}'s widths, ` +
+    `drives: ${layerCount} layers of ${owner}'s widths, ` +
     `${options.exact ? "an exact" : model ? "the default" : "an int8"} trunk.`;
   let bytesPerSecond = paced?.reduce((sum, rate) => sum + rate) ?? 0;
   let plan: MemoryPlan | undefined;
@@ -81,23 +84,17 @@ export async function rehearse(options: RehearseOptions): Promise<RehearsalResul
   const longestPrompt = Math.max(1, ...prompts, ...sharedRows.map((rows) => Math.min(rows, MOST_SHARED_ROWS)));
 
   const onLoading = beginStep(options, "Timing the drives, then loading the trunk");
-  await using stage = await pool.start(drives.mirrors, backend, {
-    exact: options.exact,
-    memory: options.memory,
-    cache: options.cache,
-    wire: options.wire,
+  await using stage = await startRehearsal(pool, drives.mirrors, backend, {
+    ...options,
     expectedTokens: { prompt: longestPrompt, total: Math.max(longestPrompt, depth + tokens + (options.warmUp ?? 0)) },
-    trace: options.trace,
     routes,
-    signal,
-    onWarning: options.onWarning,
     onProgress: ({ bytesRead, totalBytes }) => onLoading(bytesRead / totalBytes),
     onPlan(made) {
       plan = made;
       options.onPlan?.(made);
     },
     onBaseline(measured) {
-      const facts = { backend: backend.name, preset: model ? owner : preset, layers: pool.layers, paced };
+      const facts = { backend: backend.name, preset: model ? owner : preset, layers: layerCount, paced };
       add({ result: "drives", label, ...facts, bytesPerSecond: measured });
       bytesPerSecond ||= measured;
     },
@@ -122,7 +119,7 @@ export async function rehearse(options: RehearseOptions): Promise<RehearsalResul
   }
 
   for (const length of prompts) await time("prompt", (run) => stage.prompt(length, run));
-  const cachedTokens = (plan?.cachedExperts ?? 0) / pool.tokenExperts;
+  const cachedTokens = (plan?.cachedExperts ?? 0) / (experts.layers.length * experts.perToken);
   // Half of a token's experts are new, or so. Without a cache, one token touches the buffers.
   const warmUp = options.warmUp ?? (cachedTokens > 0 ? Math.ceil(2 * cachedTokens) + SETTLING_TOKENS : 1);
   const decode = { tokens, warmUpTokens: warmUp, drafts: options.drafts, depth: options.depth };

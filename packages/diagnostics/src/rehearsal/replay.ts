@@ -1,8 +1,9 @@
 import { createHash } from "node:crypto";
-import type { Backend } from "@k3-engine/kernels";
+import { rangesOf } from "@k3-engine/expert-store/internal";
+import type { Backend, Op } from "@k3-engine/kernels";
 import { ModelError } from "@k3-engine/moe-runtime";
 import type { Engine, PassOptions, Sequence } from "@k3-engine/moe-runtime/internal";
-import { type Segment, startOf } from "@k3-engine/moe-runtime/internal";
+import { advance, type Segment, startOf, tensorAt } from "@k3-engine/moe-runtime/internal";
 import type { Measurement } from "./contract.ts";
 import { generateRoutes, type RouteShape } from "./routes.ts";
 import type { PoolStore } from "./store.ts";
@@ -55,15 +56,10 @@ export class Replay {
   /** Zeros would make every indexer choose the first positions, which lie together. */
   async fillWithNoise(sequence: Sequence): Promise<void> {
     const noise = Float32Array.from({ length: 2 ** 20 + 1 }, (_, i) => Math.sin(i * i));
-    const writes = sequence.contents().flatMap(({ memory, byteOffset, rows, columns }) =>
-      Array.from({ length: Math.ceil((rows * columns) / noise.length) }, (_, piece) => {
-        const values = noise.subarray(0, rows * columns - piece * noise.length);
-        const at = { memory, byteOffset: byteOffset + piece * noise.byteLength };
-        return {
-          kind: "write",
-          values,
-          out: { ...at, rows: 1, columns: values.length, stride: values.length },
-        } as const;
+    const writes = sequence.contents().flatMap((tensor) =>
+      rangesOf(4 * tensor.rows * tensor.columns, noise.byteLength).map(({ offset, byteLength }): Op => {
+        const values = noise.subarray(0, byteLength / 4);
+        return { kind: "write", values, out: tensorAt(advance(tensor, offset), 1, values.length) };
       }),
     );
     await this.model.backend.run(writes);

@@ -1,31 +1,27 @@
-import type { ExpertLease, ExpertPrefetch, ExpertStoreStats, TensorInfo } from "@k3-engine/expert-store";
-import { RankedCache } from "@k3-engine/expert-store/internal";
-import { BufferPool, type Lease, type ReadRequest, Scheduler, type Tag } from "@k3-engine/io-scheduler";
+import type { ExpertLease, ExpertPrefetch, TensorInfo } from "@k3-engine/expert-store";
+import { rangesOf, ScheduledStore } from "@k3-engine/expert-store/internal";
+import type { Lease, ReadRequest, Tag } from "@k3-engine/io-scheduler";
 import { leaseOf } from "@k3-engine/io-scheduler/internal";
 import type { Store } from "@k3-engine/moe-runtime/internal";
 import type { Mirror } from "./contract.ts";
-import type { Sample, Span, SyntheticPool } from "./pool.ts";
+import { pieceBytesOf, type Sample, type Span, type SyntheticPool } from "./pool.ts";
 
 /** Serves a pool as `ExpertStore` serves a checkpoint that every drive has a copy of. */
-export class PoolStore implements Store {
-  readonly scheduler: Scheduler;
+export class PoolStore extends ScheduledStore implements Store {
   readonly expertBytes: number;
   /** When an expert was last delivered. */
   landedMs = 0;
-  readonly #buffers: BufferPool;
-  #onBufferDropped?: (buffer: ArrayBufferLike) => void;
+
   /** Until `endLoading`, the trunk comes from these: nobody is timing it, and it is 112 GB. */
   #samples: Map<Sample, Lease> | undefined = new Map();
-  #expertReads = 0;
 
   constructor(
     private readonly pool: SyntheticPool,
     private readonly mirrors: readonly Mirror[],
   ) {
+    const drives = mirrors.map(({ drive }) => drive);
+    super(drives, [pool.expertBytes], pool.architecture.experts.count);
     this.expertBytes = pool.expertBytes;
-    const onDrop = (buffer: ArrayBuffer): void => this.#onBufferDropped?.(buffer);
-    this.#buffers = new BufferPool({ commonSizes: [pool.expertBytes], onDrop });
-    this.scheduler = new Scheduler({ drives: mirrors.map(({ drive }) => drive), pool: this.#buffers });
   }
 
   tensor(name: string): TensorInfo {
@@ -33,11 +29,12 @@ export class PoolStore implements Store {
   }
 
   piecesOf(name: string): { offset: number; byteLength: number }[] {
-    return this.pool.piecesOf(name);
+    const tensor = this.pool.tensor(name);
+    return rangesOf(tensor.byteLength, pieceBytesOf(tensor));
   }
 
-  locateExpert(): string {
-    return "the rehearsal's pool";
+  expertFiles(): string[] {
+    return ["the rehearsal's pool"];
   }
 
   /** Nobody replaces the pool. */
@@ -53,7 +50,7 @@ export class PoolStore implements Store {
     const { sample } = this.pool.tensor(name);
     let lease = this.#samples.get(sample);
     if (!lease) {
-      lease = this.#buffers.take(sample.bytes.length);
+      lease = this.buffers.take(sample.bytes.length);
       lease.bytes.set(sample.bytes);
       this.#samples.set(sample, lease);
     }
@@ -83,43 +80,14 @@ export class PoolStore implements Store {
     return { demand: (options) => this.#assemble(prefetch.demand(options)), cancel: () => prefetch.cancel() };
   }
 
-  createCache<T extends { release(): void }>(capacity: number): RankedCache<T> {
-    return new RankedCache(this.pool.architecture.experts.count, capacity, {
-      onGrow: (roomForMore) => this.#buffers.addSpare(this.expertBytes, roomForMore),
-      onHit: () => {},
-      onShrink: () => this.releaseIdleBuffers(),
-    });
-  }
-
-  reserveBuffers(experts: number): ArrayBuffer[] {
-    return this.#buffers.reserve(experts);
-  }
-
-  releaseIdleBuffers(): void {
-    this.#buffers.trim();
-  }
-
-  onBufferDropped(listener: (buffer: ArrayBufferLike) => void): void {
-    this.#onBufferDropped = listener;
-  }
-
-  stats(): ExpertStoreStats {
-    return {
-      expertReads: this.#expertReads,
-      expertBytesRead: this.#expertReads * this.expertBytes,
-      drives: this.scheduler.stats().map(({ drive, bytesRead }) => ({ path: drive.name, bytesRead })),
-    };
-  }
-
   /** Of every kind, and those of wrong guesses too. */
   get bytesRead(): number {
     return this.scheduler.stats().reduce((sum, { bytesRead }) => sum + bytesRead, 0);
   }
 
-  async [Symbol.asyncDispose](): Promise<void> {
+  override close(): Promise<void> {
     this.endLoading();
-    this.scheduler.close();
-    this.#buffers.close();
+    return super.close();
   }
 
   #request({ offset, byteLength, checksum }: Span, tag?: Tag): ReadRequest {
@@ -128,7 +96,8 @@ export class PoolStore implements Store {
 
   async #assemble(read: Promise<Lease>): Promise<ExpertLease> {
     const { bytes, release } = await read;
-    this.#expertReads++;
+    this.counts.expertReads++;
+    this.counts.expertBytesRead += this.expertBytes;
     this.landedMs = performance.now();
     return { parts: this.pool.split(bytes), dtypes: this.pool.dtypes, release };
   }

@@ -1,5 +1,7 @@
 // A small model as the drafter of a large one.
+
 import type { Cursor, DraftRequest, Drafts, Model, ModelInfo } from "@k3-engine/moe-runtime";
+import { argmax, logSumExp } from "@k3-engine/moe-runtime/internal";
 import type { DraftSource } from "../source.ts";
 import { type Translation, translator } from "./translation.ts";
 
@@ -66,19 +68,11 @@ class Writer {
     while (written.length < steps && drafts.length < limit + unsureTokens) {
       const tentative = tail.length + written.length;
       const logits = await this.cursor.logitsAfter([...settled, ...tail, ...written], { tentative, signal });
-      const { id, probability } = likeliest(logits);
-      if (!(probability >= LEAST_PROBABILITY)) break;
+      const id = argmax(logits);
+      if (!(Math.exp(logits[id] - logSumExp(logits)) >= LEAST_PROBABILITY)) break;
       written.push(id);
       drafts = translation.back(written);
     }
     return drafts.slice(0, limit);
   }
-}
-
-function likeliest(logits: Float32Array): { id: number; probability: number } {
-  let id = 0;
-  for (let i = 1; i < logits.length; i++) if (logits[i] > logits[id]) id = i;
-  let sum = 0;
-  for (let i = 0; i < logits.length; i++) sum += Math.exp(logits[i] - logits[id]);
-  return { id, probability: 1 / sum };
 }

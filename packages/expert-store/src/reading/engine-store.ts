@@ -1,32 +1,23 @@
 import {
-  BufferPool,
   deviceOf,
   type Extent,
   type Lease,
   ReadError,
   type ReadRequest,
   type Replica,
-  Scheduler,
   type Tag,
 } from "@k3-engine/io-scheduler";
 import { leaseOf } from "@k3-engine/io-scheduler/internal";
 import type { Run } from "../checkpoint/expert-table.ts";
 import type { TensorInfo } from "../checkpoint/tensor.ts";
 import { CheckpointError, ExpertReadError } from "../checkpoint-error.ts";
-import { bytesIn, pieceBytes, type Table, type Unit } from "../survey/inventory.ts";
+import { bytesIn, pieceBytes, rangesOf, type Table, type Unit } from "../survey/inventory.ts";
 import { Survey } from "../survey/survey.ts";
 import { UseRecorder } from "../survey/use.ts";
 import { describeRead, warnOfFaults } from "./drive-warnings.ts";
-import { type Cached, type ExpertCache, RankedCache } from "./expert-cache.ts";
-import type {
-  ExpertLease,
-  ExpertPrefetch,
-  ExpertStore,
-  ExpertStoreOptions,
-  ExpertStoreStats,
-  ReadOptions,
-} from "./expert-store.ts";
+import type { ExpertLease, ExpertPrefetch, ExpertStore, ExpertStoreOptions, ReadOptions } from "./expert-store.ts";
 import { allOrNone, joinReads } from "./leases.ts";
+import { ScheduledStore } from "./scheduled-store.ts";
 
 export interface EngineStoreOptions extends ExpertStoreOptions {
   /** An existing folder for files that the caller derives from the checkpoint, to read with `readOwnFile`. */
@@ -44,26 +35,17 @@ export function openStore(folder: string, options: ExpertStoreOptions): Promise<
 const MAX_TOY_BYTES = 50e6;
 
 /** The store, with the further members that k3's runtime needs. */
-export class EngineStore implements ExpertStore {
-  readonly scheduler: Scheduler;
+export class EngineStore extends ScheduledStore implements ExpertStore {
   readonly #survey: Survey;
   readonly #use: UseRecorder;
-  readonly #pool: BufferPool;
-  /** The reads of one expert. */
-  readonly #runSizes: number[];
-  #onBufferDropped?: (buffer: ArrayBufferLike) => void;
-  #expertReads = 0;
-  #expertBytesRead = 0;
   #disposed = false;
 
   private constructor(survey: Survey, warn: (message: string) => void, ownFolder?: string) {
+    const { devices, inventory } = survey;
+    const runSizes = inventory.expertCount > 0 ? inventory.unitsOfExpert(0).map((unit) => unit.byteLength) : [];
+    super(devices.drives, runSizes, inventory.expertsPerLayer);
     this.#survey = survey;
-    this.#use = new UseRecorder(survey.recognition, survey.inventory.expertCount, warn);
-    this.#runSizes =
-      survey.inventory.expertCount > 0 ? survey.inventory.unitsOfExpert(0).map((unit) => unit.byteLength) : [];
-    const onDrop = (buffer: ArrayBuffer): void => this.#onBufferDropped?.(buffer);
-    this.#pool = new BufferPool({ commonSizes: this.#runSizes, onDrop });
-    this.scheduler = new Scheduler({ drives: survey.devices.drives, pool: this.#pool });
+    this.#use = new UseRecorder(survey.recognition, inventory.expertCount, warn);
     warnOfFaults(this.scheduler, warn, ownFolder);
   }
 
@@ -105,11 +87,6 @@ export class EngineStore implements ExpertStore {
     return tensor;
   }
 
-  /** The checkpoint's file that holds an expert, for messages. */
-  locateExpert(layer: number, expert: number): string {
-    return this.expertFiles(layer, expert).join(" and ");
-  }
-
   /** The checkpoint's files that hold an expert. */
   expertFiles(layer: number, expert: number): string[] {
     return [...new Set(this.#survey.source.experts.runs(layer, expert).map((run) => run.path))];
@@ -117,11 +94,7 @@ export class EngineStore implements ExpertStore {
 
   piecesOf(name: string): { offset: number; byteLength: number }[] {
     const tensor = this.tensor(name);
-    const step = pieceBytes(tensor);
-    return Array.from({ length: Math.ceil(tensor.byteLength / step) }, (_, i) => ({
-      offset: i * step,
-      byteLength: Math.min(step, tensor.byteLength - i * step),
-    }));
+    return rangesOf(tensor.byteLength, pieceBytes(tensor));
   }
 
   async readTensor(
@@ -181,14 +154,8 @@ export class EngineStore implements ExpertStore {
     };
   }
 
-  createCache<T extends Cached>(capacity: number): ExpertCache<T> {
-    const { inventory } = this.#survey;
-    const largest = Math.max(...this.#runSizes);
-    return new RankedCache(inventory.expertsPerLayer, capacity, {
-      onGrow: (roomForMore) => this.#pool.addSpare(largest, roomForMore),
-      onHit: (layer, expert) => this.#use.count(inventory.expertIndex(layer, expert)),
-      onShrink: () => this.releaseIdleBuffers(),
-    });
+  protected override onCacheHit(layer: number, expert: number): void {
+    this.#use.count(this.#survey.inventory.expertIndex(layer, expert));
   }
 
   /** Later reads open the expert's files again. For a caller that has found its bytes wrong. */
@@ -196,38 +163,10 @@ export class EngineStore implements ExpertStore {
     for (const path of this.expertFiles(layer, expert)) this.scheduler.reopen(path);
   }
 
-  /** Gives read buffers that are not in use back to the system. */
-  releaseIdleBuffers(): void {
-    this.#pool.trim();
-  }
-
-  /** Holds read buffers for this many experts, idle or not, and returns those that are new. */
-  reserveBuffers(experts: number): ArrayBuffer[] {
-    return this.#pool?.reserve(experts) ?? [];
-  }
-
-  /** Sets the one listener that hears of each read buffer that will not be used again. */
-  onBufferDropped(listener: (buffer: ArrayBufferLike) => void): void {
-    this.#onBufferDropped = listener;
-  }
-
-  stats(): ExpertStoreStats {
-    return {
-      expertReads: this.#expertReads,
-      expertBytesRead: this.#expertBytesRead,
-      drives: this.scheduler.stats().map(({ drive, bytesRead }) => ({ path: drive.name, bytesRead })),
-    };
-  }
-
-  [Symbol.asyncDispose](): Promise<void> {
-    return this.close();
-  }
-
-  async close(): Promise<void> {
+  override async close(): Promise<void> {
     if (this.#disposed) return;
     this.#disposed = true;
-    this.scheduler.close();
-    this.#pool.close();
+    await super.close();
     this.#survey.devices.close();
     await this.#use.close();
   }
@@ -270,7 +209,7 @@ export class EngineStore implements ExpertStore {
       });
       position += length;
     }
-    return reads.length === 1 ? reads[0]() : joinReads(reads, this.#pool.take(byteLength));
+    return reads.length === 1 ? reads[0]() : joinReads(reads, this.buffers.take(byteLength));
   }
 
   async #assemble(layer: number, expert: number, runs: Run[], reads: Promise<Lease>[]): Promise<ExpertLease> {
@@ -284,9 +223,9 @@ export class EngineStore implements ExpertStore {
       for (const { index, start, byteLength } of run.parts) {
         parts[index] = leases[rank].bytes.subarray(start, start + byteLength);
       }
-      this.#expertBytesRead += run.byteLength;
+      this.counts.expertBytesRead += run.byteLength;
     }
-    this.#expertReads++;
+    this.counts.expertReads++;
     const release = (): void => {
       for (const lease of leases) lease.release();
     };

@@ -49,7 +49,7 @@ test("every expert is one read with the right bytes", async () => {
   }
   expect(read).toHaveBeenCalledTimes(84);
   expect(store.expertBytes).toBe(9792);
-  expect(store.locateExpert(3, 27)).toBe(tinyShard(fixture("tiny"), 4));
+  expect(store.expertFiles(3, 27)).toEqual([tinyShard(fixture("tiny"), 4)]);
   const drives = [{ path: fixture("tiny"), bytesRead: 84 * 9792 }];
   expect(store.stats()).toEqual({ expertReads: 84, expertBytesRead: 84 * 9792, drives });
 });

@@ -105,14 +105,9 @@ export class Inventory {
   }
 
   #cut({ name, path, offset, byteLength }: TensorInfo, unitBytes: number, rowBytes?: number): Unit[] {
-    return Array.from({ length: Math.ceil(byteLength / unitBytes) }, (_, i) => {
-      const span = {
-        path,
-        offset: offset + i * unitBytes,
-        byteLength: Math.min(unitBytes, byteLength - i * unitBytes),
-      };
-      return this.#add(span, rowBytes ?? span.byteLength, name);
-    });
+    return rangesOf(byteLength, unitBytes).map((range) =>
+      this.#add({ ...range, path, offset: offset + range.offset }, rowBytes ?? range.byteLength, name),
+    );
   }
 
   #add(span: Span, rowBytes: number, owner: Unit["owner"]): Unit {
@@ -130,6 +125,12 @@ export class Inventory {
 export function pieceBytes({ shape, byteLength }: TensorInfo): number {
   const rowBytes = (shape.length > 1 && byteLength / shape[0]) || 1;
   return rowBytes * Math.max(1, Math.floor(TRUNK_UNIT_BYTES / rowBytes));
+}
+
+/** Cuts `byteLength` into ranges of `step`. The last may be shorter. */
+export function rangesOf(byteLength: number, step: number): { offset: number; byteLength: number }[] {
+  const length = Math.ceil(byteLength / step);
+  return Array.from({ length }, (_, i) => ({ offset: i * step, byteLength: Math.min(step, byteLength - i * step) }));
 }
 
 export function bytesIn(units: readonly Unit[]): number {

@@ -110,7 +110,7 @@ export async function startEngine(
     const unpackable = new Set(exact ? await copies?.readUnpackable() : []);
     trace = options.trace && new Trace(store.scheduler, options.trace);
     const host = new HostMemory(backend);
-    store.onBufferDropped((buffer) => host.forget(buffer));
+    store.onBufferDropped = (buffer) => host.forget(buffer);
     const startMs = performance.now();
 
     // Only packing shows which matrices must stay plain. If it finds any, memory is planned again for them.

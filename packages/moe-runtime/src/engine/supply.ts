@@ -187,7 +187,7 @@ export class ExpertSupply implements Supply, Disposable {
       if (fault) {
         this.store.reopenExpert(layer, expert);
         return new ModelError(
-          `Expert ${expert} of layer ${layer} in ${this.store.locateExpert(layer, expert)} is corrupt: ` +
+          `Expert ${expert} of layer ${layer} in ${this.store.expertFiles(layer, expert).join(" and ")} is corrupt: ` +
             `it has ${fault}. Download that file again.`,
         );
       }

@@ -76,7 +76,7 @@ export class TowerRunner implements AsyncDisposable {
   #openStore(): Promise<EngineStore> {
     this.#store ??= this.open(towerLayout(this.tower)).then(
       (store) => {
-        store.onBufferDropped((buffer) => this.#host.forget(buffer));
+        store.onBufferDropped = (buffer) => this.#host.forget(buffer);
         return store;
       },
       (error) => {

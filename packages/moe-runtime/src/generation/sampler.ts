@@ -75,10 +75,19 @@ function masked(raw: Float32Array, mask: TokenMask): Float32Array {
   throw new RequestError("The `constraint` allows no token here. Where a reply is complete, allow a stop token.");
 }
 
-function argmax(logits: Float32Array): number {
+/** The lowest id on a tie. */
+export function argmax(logits: Float32Array): number {
   let best = 0;
   for (let id = 1; id < logits.length; id++) if (logits[id] > logits[best]) best = id;
   return best;
+}
+
+/** A logit less this is its token's log-probability. */
+export function logSumExp(logits: Float32Array): number {
+  const top = logits[argmax(logits)];
+  let sum = 0;
+  for (let id = 0; id < logits.length; id++) sum += Math.exp(logits[id] - top);
+  return top + Math.log(sum);
 }
 
 /**

@@ -2,7 +2,7 @@
 // hits, so the cost of a token is not monotonic in their number. A trial of a bad size can cost more than a short reply
 // may lose. So a model of the reads predicts every size, and measurements replace its parts as they come.
 
-import { sum } from "../numbers.ts";
+import { median, sum } from "../numbers.ts";
 
 export interface ExpertCounts {
   readonly layers: readonly number[];
@@ -188,9 +188,4 @@ function secondsPerRead(passes: readonly Sample[]): number {
 
 function least<T>(items: readonly T[], measure: (item: T) => number): T {
   return items.reduce((best, item) => (measure(item) < measure(best) ? item : best));
-}
-
-/** Of no values it is 0. */
-function median(values: readonly number[]): number {
-  return values.toSorted((a, b) => a - b)[(values.length - 1) >> 1] ?? 0;
 }

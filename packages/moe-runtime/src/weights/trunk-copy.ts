@@ -2,7 +2,7 @@
 // docs/internals/file-layouts.md has the format.
 import { mkdir, readdir, rename, rm, statfs } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { type EngineStore, userFolder } from "@k3-engine/expert-store/internal";
+import { type EngineStore, rangesOf, userFolder } from "@k3-engine/expert-store/internal";
 import { crc32c, UncachedFile } from "@k3-engine/io-scheduler";
 import type { Address } from "@k3-engine/kernels";
 import type { Queue } from "../compute/queue.ts";
@@ -145,24 +145,17 @@ export class TrunkCopy {
     const path = this.#path(part);
     const checksums: number[] = [];
     try {
-      const file = await UncachedFile.open(`${path}.part`, "w");
-      try {
-        const words = new Float32Array(PIECE_BYTES / 4);
-        for (const { offset, byteLength } of spansOf(part)) {
-          queue.record({
-            kind: "read",
-            x: tensorAt(advance(at, offset), 1, byteLength / 4),
-            into: words.subarray(0, byteLength / 4),
-          });
-          await queue.finish();
-          const bytes = new Uint8Array(words.buffer, 0, byteLength);
-          checksums.push(crc32c(bytes));
-          await file.write(bytes);
-        }
-        await file.sync();
-      } finally {
-        await file.close();
+      await using file = await UncachedFile.open(`${path}.part`, "w");
+      const words = new Float32Array(PIECE_BYTES / 4);
+      for (const { offset, byteLength } of spansOf(part)) {
+        const into = words.subarray(0, byteLength / 4);
+        queue.record({ kind: "read", x: tensorAt(advance(at, offset), 1, into.length), into });
+        await queue.finish();
+        const bytes = new Uint8Array(words.buffer, 0, byteLength);
+        checksums.push(crc32c(bytes));
+        await file.write(bytes);
       }
+      await file.sync();
       await rename(`${path}.part`, path);
       this.store.scheduler.reopen(path);
       const unpackable =
@@ -184,9 +177,4 @@ export class TrunkCopy {
   }
 }
 
-function spansOf({ byteLength }: Part): { offset: number; byteLength: number }[] {
-  return Array.from({ length: Math.ceil(byteLength / PIECE_BYTES) }, (_, index) => ({
-    offset: index * PIECE_BYTES,
-    byteLength: Math.min(PIECE_BYTES, byteLength - index * PIECE_BYTES),
-  }));
-}
+const spansOf = (part: Part): ReturnType<typeof rangesOf> => rangesOf(part.byteLength, PIECE_BYTES);

@@ -1,4 +1,5 @@
 // An answer is a function of its request and its tokens.
+import { logSumExp } from "@k3-engine/moe-runtime/internal";
 import { z } from "zod";
 
 /** One generated token. It is plain JSON, and whoever keeps an answer's tokens can go on with it. */
@@ -32,8 +33,7 @@ export type Logprobs = NonNullable<SavedToken["odds"]>;
 
 /** The model's own probabilities, before any penalty or temperature. Ties go to the lower id. */
 export function logprobsOf(logits: Float32Array, token: number, topCount: number): Logprobs {
-  const best = logits.reduce((a, b) => Math.max(a, b));
-  const logTotal = best + Math.log(logits.reduce((sum, logit) => sum + Math.exp(logit - best), 0));
+  const logTotal = logSumExp(logits);
   const top: number[] = [];
   for (let id = 0; id < logits.length && topCount > 0; id++) {
     if (top.length === topCount && logits[id] <= logits[top[topCount - 1]]) continue;

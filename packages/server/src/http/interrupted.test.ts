@@ -54,6 +54,6 @@ test("a kept answer expires", async () => {
   onTestFinished(() => void vi.useRealTimers());
   const answers = new InterruptedAnswers();
   await abandon(answers, { seed: 1 });
-  vi.advanceTimersByTime(KEPT_MS);
+  vi.advanceTimersByTime(KEPT_MS + 1);
   expect((await answers.begin({ seed: 1 } as PreparedRequest, true)).tokens).toEqual([]);
 });

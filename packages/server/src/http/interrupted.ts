@@ -1,6 +1,8 @@
 // Keeps what was generated for a client that went away, so that its retry goes on from there.
+
 import { createHash, randomInt } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
+import { LRUCache } from "lru-cache";
 import type { PreparedRequest } from "../answers/request.ts";
 import type { SavedToken } from "../answers/saved-token.ts";
 
@@ -22,9 +24,14 @@ export interface PartialAnswer {
 
 export class InterruptedAnswers implements Disposable {
   readonly #running = new Set<PartialAnswer>();
-  /** The oldest first. */
-  readonly #kept = new Map<string, { partial: PartialAnswer; expiry: NodeJS.Timeout }>();
-  #keptTokens = 0;
+  readonly #kept = new LRUCache<string, PartialAnswer>({
+    max: MOST_KEPT,
+    maxSize: MOST_KEPT_TOKENS,
+    sizeCalculation: ({ tokens }) => tokens.reduce((sum, { odds }) => sum + 1 + (odds ? 1 + odds.top.length : 0), 0),
+    ttl: KEPT_MS,
+    ttlAutopurge: true,
+    perf: Date,
+  });
 
   /**
    * Only a client's own retry goes on, or a request whose seed would give the same tokens anyway. Any other is a person
@@ -37,7 +44,8 @@ export class InterruptedAnswers implements Disposable {
     const key = createHash("sha256").update(asked).digest("hex");
     const isRunning = [...this.#running].some((other) => other.key === key && other.tokens.length > 0);
     if (isRunning && !this.#kept.has(key)) await sleep(GRACE_MS);
-    const kept = this.#take(key);
+    const kept = this.#kept.get(key);
+    this.#kept.delete(key);
     const fresh = { key, seed: randomInt(2 ** 47), now: request.chat?.now ?? undefined, tokens: [] };
     const partial = kept && (isRetry || request.seed !== undefined) ? kept : fresh;
     this.#running.add(partial);
@@ -47,29 +55,10 @@ export class InterruptedAnswers implements Disposable {
   end(partial: PartialAnswer, wasDelivered: boolean): void {
     this.#running.delete(partial);
     const { key, tokens } = partial;
-    if (wasDelivered || tokens.length <= (this.#kept.get(key)?.partial.tokens.length ?? 0)) return;
-    this.#take(key);
-    this.#kept.set(key, { partial, expiry: setTimeout(() => this.#take(key), KEPT_MS).unref() });
-    this.#keptTokens += sizeOf(partial);
-    for (const oldest of this.#kept.keys()) {
-      if (this.#kept.size <= MOST_KEPT && this.#keptTokens <= MOST_KEPT_TOKENS) break;
-      this.#take(oldest);
-    }
-  }
-
-  #take(key: string): PartialAnswer | undefined {
-    const { partial, expiry } = this.#kept.get(key) ?? {};
-    clearTimeout(expiry);
-    if (partial) this.#keptTokens -= sizeOf(partial);
-    this.#kept.delete(key);
-    return partial;
+    if (!wasDelivered && tokens.length > (this.#kept.peek(key)?.tokens.length ?? 0)) this.#kept.set(key, partial);
   }
 
   [Symbol.dispose](): void {
-    for (const key of this.#kept.keys()) this.#take(key);
+    this.#kept.clear();
   }
-}
-
-function sizeOf({ tokens }: PartialAnswer): number {
-  return tokens.reduce((sum, { odds }) => sum + 1 + (odds ? 1 + odds.top.length : 0), 0);
 }

@@ -3,7 +3,7 @@ import { accessSync, constants, realpathSync } from "node:fs";
 import { devNull } from "node:os";
 import { dirname } from "node:path";
 import type { MemoryPlan } from "@k3-engine/moe-runtime";
-import { CALLBACK, checkOptions } from "@k3-engine/moe-runtime/internal";
+import { CALLBACK, checkOptions, MOST_SEQUENCES } from "@k3-engine/moe-runtime/internal";
 import { DEFAULT_MODEL_NAME } from "../answers/answer.ts";
 import { type BatchOptions, expectOutput, RULES, warnOfLines, workloadOf } from "./batch.ts";
 import { writing } from "./durable.ts";
@@ -51,8 +51,6 @@ export interface BatchPreview extends Pick<Forecast, "plan" | "refusal"> {
 /** By what factor a run may be faster or slower than a pace from each source. */
 const PACE_ERROR = { earlierRun: 1.5, estimate: 2.5 };
 const LENGTH_ERROR = 1.5;
-/** As many as share a pass on one machine. */
-const MOST_JOBS_AT_ONCE = 256;
 
 /** Rejects for whatever `runBatch` would reject for before it opens a runner. Bad lines go to `onWarning`. */
 export async function previewBatch(options: PreviewOptions): Promise<BatchPreview> {
@@ -64,7 +62,7 @@ export async function previewBatch(options: PreviewOptions): Promise<BatchPrevie
   const earlier = await recallRuns(options);
 
   const { groups, promptTokens } = new Backlog(plan);
-  const width = forecast?.concurrency ?? MOST_JOBS_AT_ONCE;
+  const width = forecast?.concurrency ?? MOST_SEQUENCES;
   const most = workAt(groups.all, width, Number.POSITIVE_INFINITY);
   const repliesFrom = plan.lengths.count > 0 ? "output" : earlier.replyTokens ? "earlierRun" : "nothing";
   const [low, high] = (["low", "high"] as const).map((end) => {
