@@ -30,7 +30,7 @@ export const width = whole(1, LIMITS.width).multipleOf(32, {
   error: ({ input }) => `expected a multiple of 32, found ${quote(input)}`,
 });
 export const layerCount = whole(1, LIMITS.layers);
-export const vocabulary = whole(1, LIMITS.vocabulary);
+
 export const context = whole(1, LIMITS.context);
 export const positive = z.number().positive();
 
@@ -55,8 +55,15 @@ export function fp8Blocks(side: number): z.ZodObject {
   });
 }
 
-/** Keys that transformers heeds in the config of any model. */
+/** Keys of every text model's config. transformers heeds the last four in any of them. */
 export const universal = {
+  vocab_size: whole(1, LIMITS.vocabulary),
+  hidden_size: width,
+  num_hidden_layers: layerCount,
+  max_position_embeddings: context,
+  rms_norm_eps: positive,
+  tie_word_embeddings: only(false),
+  num_attention_heads: count,
   is_causal: only(true),
   attention_chunk_size: only(null),
   per_layer_config: only(null),
@@ -99,3 +106,9 @@ export const biasedRouting = {
   n_group: only(1),
   topk_group: only(1),
 };
+
+/** In grouped-query attention, each key-value head serves equally many query heads. */
+export const groupedHeads = z.refine<Record<"num_attention_heads" | "num_key_value_heads", number>>(
+  (config) => config.num_attention_heads % config.num_key_value_heads === 0,
+  { path: ["num_key_value_heads"], error: "expected a divisor of num_attention_heads" },
+);

@@ -1,15 +1,14 @@
 // The configs of the RoPE and grouped-query family, brought to one form.
 import { z } from "zod";
 import {
-  context,
   count,
   fp8Blocks,
+  groupedHeads,
   LIMITS,
   layerCount,
   only,
   positive,
   universal,
-  vocabulary,
   whole,
   width,
 } from "./config.ts";
@@ -21,18 +20,13 @@ const schema = z
   .object({
     ...universal,
     model_type: z.enum(DECODER_TYPES),
-    vocab_size: vocabulary,
-    hidden_size: width,
-    num_hidden_layers: layerCount,
-    max_position_embeddings: context,
-    rms_norm_eps: positive,
+
     hidden_act: only("silu"),
     quantization_config: fp8Blocks(128).nullish(),
     tie_word_embeddings: z.boolean().default(false),
     intermediate_size: width,
     mlp_bias: only(false),
 
-    num_attention_heads: count,
     num_key_value_heads: count,
     head_dim: count.multipleOf(2),
     rope_parameters: ropeConfig,
@@ -56,10 +50,7 @@ const schema = z
     residual_multiplier: positive.default(1),
     logits_scaling: positive.default(1),
   })
-  .refine((config) => config.num_attention_heads % config.num_key_value_heads === 0, {
-    path: ["num_key_value_heads"],
-    error: "expected a divisor of num_attention_heads",
-  });
+  .check(groupedHeads);
 
 export type DecoderConfig = z.infer<typeof schema>;
 

@@ -5,14 +5,9 @@ import { Matrix, type Vector } from "../weights/spec.ts";
 import { FLOATS, FP8_BLOCKS, type Storage } from "../weights/storage.ts";
 import type { DecoderConfig } from "./decoder-config.ts";
 import { fusedExperts, separateExperts } from "./experts.ts";
-import { type MlpSpec, Names } from "./names.ts";
+import { type MlpSpec, Names, type OutputSpec } from "./names.ts";
 
-export interface AttentionSpec
-  extends Record<"q_proj" | "k_proj" | "v_proj" | "o_proj", Matrix>,
-    Partial<Record<"q_norm" | "k_norm", Vector>> {
-  /** A token's keys, then its values. */
-  readonly cache: Cache;
-}
+export type AttentionSpec = ReturnType<typeof attention>;
 
 export interface LayerSpec extends Record<"input_layernorm" | "post_attention_layernorm", Vector> {
   readonly index: number;
@@ -20,17 +15,12 @@ export interface LayerSpec extends Record<"input_layernorm" | "post_attention_la
   readonly mlp: { readonly kind: "moe"; readonly gate: Matrix } | (MlpSpec & { readonly kind: "dense" });
 }
 
-export interface OutputSpec {
-  readonly norm: Vector;
-  readonly lm_head: Matrix;
-}
-
 /** Of the layers' matrices, where no tensors are listed. */
 function released(config: DecoderConfig): Storage {
   return config.quantization_config ? FP8_BLOCKS : FLOATS;
 }
 
-function attention(names: Names, config: DecoderConfig): AttentionSpec {
+function attention(names: Names, config: DecoderConfig) {
   const { hidden_size: hidden, head_dim: headWidth, model_type: type } = config;
   const [queries, keys] = [config.num_attention_heads * headWidth, config.num_key_value_heads * headWidth];
   // Qwen3 norms each head, and OLMoE all heads together.
@@ -43,6 +33,7 @@ function attention(names: Names, config: DecoderConfig): AttentionSpec {
     o_proj: names.matrix("o_proj", hidden, queries, released(config)),
     q_norm: norm("q_norm", queries),
     k_norm: norm("k_norm", keys),
+    // A token's keys, then its values.
     cache: new Cache(2 * keys),
   };
 }
@@ -101,10 +92,7 @@ export function decoderWeights(
   return {
     embedding,
     layers,
-    output: {
-      norm: root.vector("model.norm", hidden),
-      lm_head: head,
-    },
+    output: { norm: root.vector("model.norm", hidden), lm_head: head },
     experts: {
       layers: layers.filter(({ mlp }) => mlp.kind === "moe").map(({ index }) => index),
       count,

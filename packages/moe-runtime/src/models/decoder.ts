@@ -1,4 +1,5 @@
 // The forward pass of Llama, Qwen3, Qwen3-MoE, OLMoE and Granite-MoE: RoPE, grouped-query attention and SwiGLU.
+
 import { addTo, copyTo, linear, mlp, rmsNorm, rotate, scaled } from "../compute/functions.ts";
 import type { Value } from "../compute/queue.ts";
 import { columnsOf } from "../compute/views.ts";
@@ -7,7 +8,8 @@ import type { Pass } from "../pass/pass.ts";
 import type { Loaded } from "../weights/spec.ts";
 import type { Architecture } from "./architecture.ts";
 import type { DecoderConfig } from "./decoder-config.ts";
-import { type AttentionSpec, decoderWeights, type LayerSpec, type OutputSpec } from "./decoder-weights.ts";
+import { type AttentionSpec, decoderWeights, type LayerSpec } from "./decoder-weights.ts";
+import type { OutputSpec } from "./names.ts";
 import { ropeContext, ropeFrequencies, ropeMagnitude, ropeTable } from "./rope.ts";
 
 /** The residual stream, and the RoPE table. */

@@ -7,11 +7,9 @@ import {
   hyperConnections,
   indexing,
   LIMITS,
-  layerCount,
   only,
   positive,
   universal,
-  vocabulary,
   whole,
   width,
   withLayerLists,
@@ -21,15 +19,9 @@ const layerIds = z.array(whole(0, LIMITS.layers)).max(LIMITS.layers);
 
 const text = z.object({
   ...universal,
-  vocab_size: vocabulary,
-  hidden_size: width,
-  num_hidden_layers: layerCount,
-  max_position_embeddings: context,
-  rms_norm_eps: positive,
-  tie_word_embeddings: only(false),
+
   ...hyperConnections,
 
-  num_attention_heads: count,
   num_key_value_heads: only(1),
   head_dim: count.multipleOf(32),
   qk_rope_head_dim: count.multipleOf(2),
@@ -76,7 +68,7 @@ const text = z.object({
   engram_head_dim: count.multipleOf(32),
   engram_vocab_size: whole(2, 2 ** 28),
   engram_pad_token_id: whole(0, LIMITS.vocabulary),
-  engram_compressed_vocab_size: vocabulary,
+  engram_compressed_vocab_size: whole(1, LIMITS.vocabulary),
 });
 
 export type DeepseekConfig = z.infer<typeof text>;

@@ -6,7 +6,7 @@ import type { Storage } from "../weights/storage.ts";
 import type { DeepseekConfig } from "./deepseek-config.ts";
 import { engramHash, type Vocabulary } from "./engram.ts";
 import { separateExperts } from "./experts.ts";
-import { type ConnectionSpec, type MlpSpec, Names } from "./names.ts";
+import { type ConnectionSpec, Names, type OutputSpec } from "./names.ts";
 
 const scales = { ending: "scale", dtype: "F8_E8M0" };
 const FP8: Storage = { values: "weight", formats: { F8_E4M3: "fp8x32" }, scales };
@@ -16,38 +16,11 @@ const FP4: Storage = { values: "weight", formats: { I8: "mxfp4" }, scales };
 /** What a source layer makes of each complete group of tokens. The layers after it read the same. */
 export type CompressedSpec = Readonly<Record<"entries" | "keys", Cache>>;
 
-export interface CompressorSpec extends Record<"wkv" | "wk", Matrix>, Record<"norm" | "k_norm", Vector> {
-  /** A group of one token has no gate. */
-  readonly pooling?: { readonly wgate: Matrix; readonly window: Window };
-}
-
-export interface IndexerSpec extends Record<"wq_b" | "weights_proj", Matrix> {
-  /** Whether it also picks the candidate blocks, or keeps to those that an earlier layer picked. */
-  readonly picksCandidates: boolean;
-  readonly usesCandidates: boolean;
-}
-
-export interface AttentionSpec
-  extends Record<"wq_a" | "wq_b" | "wkv" | "wo_a" | "wo_b", Matrix>,
-    Record<"q_norm" | "kv_norm" | "attn_sink", Vector> {
-  readonly ratio: number;
-  readonly window: Window;
-  readonly compressed?: CompressedSpec;
-  readonly compressor?: CompressorSpec;
-  readonly indexer?: IndexerSpec;
-}
-
-export interface EngramSpec extends Record<"q_weight" | "k_weight", Vector> {
-  /** Its place among the model's tables. */
-  readonly table: number;
-  readonly wkv: Matrix;
-}
-
-export interface MoeSpec {
-  readonly gate: Matrix;
-  readonly bias: Vector;
-  readonly shared_experts: MlpSpec;
-}
+export type CompressorSpec = ReturnType<typeof compressor>;
+export type IndexerSpec = ReturnType<typeof indexer>;
+export type AttentionSpec = ReturnType<typeof attention>;
+export type EngramSpec = ReturnType<typeof engram>;
+export type MoeSpec = ReturnType<typeof moe>;
 
 export interface LayerSpec
   extends Record<"hc_attn" | "hc_ffn", ConnectionSpec>,
@@ -58,15 +31,11 @@ export interface LayerSpec
   readonly ffn: MoeSpec;
 }
 
-export interface OutputSpec {
-  readonly norm: Vector;
-  readonly head: Matrix;
-}
-
-function compressor(names: Names, ratio: number, config: DeepseekConfig): CompressorSpec {
+function compressor(names: Names, ratio: number, config: DeepseekConfig) {
   const { hidden_size: hidden, head_dim: width, index_head_dim: keyWidth } = config;
   return {
     wkv: names.matrix("compressor.wkv", width, hidden),
+    // A group of one token has no gate.
     pooling:
       ratio > 1
         ? { wgate: names.matrix("compressor.wgate", width, hidden), window: new Window(ratio, 2 * width) }
@@ -77,17 +46,18 @@ function compressor(names: Names, ratio: number, config: DeepseekConfig): Compre
   };
 }
 
-function indexer(names: Names, index: number, config: DeepseekConfig): IndexerSpec {
+function indexer(names: Names, index: number, config: DeepseekConfig) {
   const { index_n_heads: heads, candidate_source_layer_id: source } = config;
   return {
     wq_b: names.matrix("wq_b", heads * config.index_head_dim, config.q_lora_rank, FP8),
     weights_proj: new Matrix(names.of("weights_proj.weight"), heads, config.hidden_size, true),
+    // Whether it also picks the candidate blocks, or keeps to those that an earlier layer picked.
     picksCandidates: index === source,
     usesCandidates: source >= 0 && index > source,
   };
 }
 
-function attention(names: Names, index: number, config: DeepseekConfig, compressed?: CompressedSpec): AttentionSpec {
+function attention(names: Names, index: number, config: DeepseekConfig, compressed?: CompressedSpec) {
   const { hidden_size: hidden, num_attention_heads: heads, head_dim: width, q_lora_rank: qRank } = config;
   const [ratio, outRank] = [config.compress_ratios[index], config.o_groups * config.o_lora_rank];
   return {
@@ -107,7 +77,8 @@ function attention(names: Names, index: number, config: DeepseekConfig, compress
   };
 }
 
-function engram(names: Names, table: number, config: DeepseekConfig): EngramSpec {
+/** `table` is its place among the model's tables. */
+function engram(names: Names, table: number, config: DeepseekConfig) {
   const { hidden_size: hidden, hc_mult: streams } = config;
   const rows = (config.engram_max_ngram_size - 1) * config.engram_n_heads;
   return {
@@ -118,7 +89,7 @@ function engram(names: Names, table: number, config: DeepseekConfig): EngramSpec
   };
 }
 
-function moe(names: Names, config: DeepseekConfig): MoeSpec {
+function moe(names: Names, config: DeepseekConfig) {
   const { hidden_size: hidden, n_routed_experts: experts, moe_intermediate_size: inner } = config;
   return {
     gate: new Matrix(names.of("gate.weight"), experts, hidden, true),
@@ -164,7 +135,7 @@ export function deepseekWeights(
     embedding: new Matrix("embed.weight", config.vocab_size, hidden),
     tables: engrams.length > 0 ? { matrices, ...engramHash(config, vocabulary) } : undefined,
     layers,
-    output: { norm: root.vector("norm", hidden), head: root.matrix("head", config.vocab_size, hidden) },
+    output: { norm: root.vector("norm", hidden), lm_head: root.matrix("head", config.vocab_size, hidden) },
     experts: {
       layers: layers.map(({ index }) => index),
       count,

@@ -1,4 +1,5 @@
 // DeepSeek V4.1's forward pass: attention to a window and to compressed entries, n-gram tables, and residual streams.
+
 import { addTo, copyTo, expandValues, linear, mlp, rmsNorm, rotate } from "../compute/functions.ts";
 import type { Value } from "../compute/queue.ts";
 import { collapse, connection, gateStreams, mixStreams, startStreams } from "../compute/streams.ts";
@@ -20,9 +21,9 @@ import {
   type IndexerSpec,
   type LayerSpec,
   type MoeSpec,
-  type OutputSpec,
 } from "./deepseek-weights.ts";
 import type { Vocabulary } from "./engram.ts";
+import type { OutputSpec } from "./names.ts";
 import { ropeFrequencies, ropeTable } from "./rope.ts";
 
 /** The streams, their shares in the next block's input, the RoPE tables, and the latest indexers' entries and blocks. */
@@ -84,7 +85,7 @@ export function deepseek(
   }
 
   function head({ streams, pre }: Carry<Carried>, w: Loaded<OutputSpec>, pass: Pass): Value {
-    return linear(rmsNorm(pass.wantedRows(collapse(streams, pre)), w.norm, eps), w.head);
+    return linear(rmsNorm(pass.wantedRows(collapse(streams, pre)), w.norm, eps), w.lm_head);
   }
 
   /** A token's rows of the n-gram table give a key for each stream, and one value. */

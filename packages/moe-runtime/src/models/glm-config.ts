@@ -2,18 +2,15 @@
 import { z } from "zod";
 import {
   biasedRouting,
-  context,
   count,
   fp8Blocks,
   hyperConnections,
   indexing,
   LIMITS,
-  layerCount,
   only,
   perLayer,
   positive,
   universal,
-  vocabulary,
   whole,
   width,
   withLayerLists,
@@ -24,14 +21,7 @@ import { ropeParametersOf } from "./rope.ts";
 const common = z.object({
   ...universal,
   quantization_config: fp8Blocks(128).nullish(),
-  vocab_size: vocabulary,
-  hidden_size: width,
-  num_hidden_layers: layerCount,
-  max_position_embeddings: context,
-  rms_norm_eps: positive,
-  tie_word_embeddings: only(false),
 
-  num_attention_heads: count,
   num_key_value_heads: count.nullish(),
   q_lora_rank: width,
   kv_lora_rank: width,

@@ -1,4 +1,5 @@
 // GLM-5.3-Flash's forward pass: KDA and sparse MLA, between residual streams that each block mixes anew.
+
 import { linear, rmsNorm } from "../compute/functions.ts";
 import type { Value } from "../compute/queue.ts";
 import { collapse, connection, mixStreams, startStreams } from "../compute/streams.ts";
@@ -8,9 +9,10 @@ import type { Loaded } from "../weights/spec.ts";
 import type { Architecture } from "./architecture.ts";
 import { feedForward, router } from "./glm.ts";
 import type { GlmFlashConfig } from "./glm-config.ts";
-import { type FlashLayerSpec, glmFlashWeights, type OutputSpec } from "./glm-weights.ts";
+import { type FlashLayerSpec, glmFlashWeights } from "./glm-weights.ts";
 import { kda } from "./kda.ts";
 import { mla } from "./mla.ts";
+import type { OutputSpec } from "./names.ts";
 
 export function glmFlash(
   config: GlmFlashConfig,

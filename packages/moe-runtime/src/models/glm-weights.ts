@@ -7,7 +7,7 @@ import { separateExperts } from "./experts.ts";
 import type { GlmCommon, GlmConfig, GlmFlashConfig } from "./glm-config.ts";
 import { type KdaSpec, kdaWeights } from "./kda.ts";
 import { type IndexerSpec, indexerWeights, type MlaSpec, mlaWeights } from "./mla.ts";
-import { type ConnectionSpec, type MlpSpec, Names } from "./names.ts";
+import { type ConnectionSpec, type MlpSpec, Names, type OutputSpec } from "./names.ts";
 
 export interface MoeSpec {
   readonly kind: "moe";
@@ -27,11 +27,6 @@ export interface LayerSpec extends CommonLayerSpec {
 
 export interface FlashLayerSpec extends CommonLayerSpec, Record<"hc_attn" | "hc_ffn", ConnectionSpec> {
   readonly self_attn: KdaSpec | MlaSpec;
-}
-
-export interface OutputSpec {
-  readonly norm: Vector;
-  readonly lm_head: Matrix;
 }
 
 /** Of most matrices, where no tensors are listed. */

@@ -1,4 +1,5 @@
 // GLM-5.3's forward pass: MLA with RoPE, over the positions that the latest indexer chose.
+
 import type { Activation } from "@k3-engine/kernels";
 import { addTo, copyTo, linear, mlp, rmsNorm } from "../compute/functions.ts";
 import type { Value } from "../compute/queue.ts";
@@ -8,8 +9,9 @@ import type { Pass } from "../pass/pass.ts";
 import type { Loaded } from "../weights/spec.ts";
 import type { Architecture } from "./architecture.ts";
 import type { GlmCommon, GlmConfig } from "./glm-config.ts";
-import { type CommonLayerSpec, glmWeights, type LayerSpec, type MoeSpec, type OutputSpec } from "./glm-weights.ts";
+import { type CommonLayerSpec, glmWeights, type LayerSpec, type MoeSpec } from "./glm-weights.ts";
 import { mla } from "./mla.ts";
+import type { OutputSpec } from "./names.ts";
 import { ropeFrequencies, ropeTable } from "./rope.ts";
 
 /** The two norms inside MLA are built without `rms_norm_eps`, so they keep this default. */

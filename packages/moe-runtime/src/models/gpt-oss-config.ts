@@ -1,14 +1,12 @@
 import { z } from "zod";
 import {
-  context,
   count,
+  groupedHeads,
   LIMITS,
-  layerCount,
   only,
   perLayer,
   positive,
   universal,
-  vocabulary,
   whole,
   width,
   withLayerLists,
@@ -21,14 +19,7 @@ const schema = z.object({
     { quant_method: z.literal("mxfp4", 'expected "mxfp4"') },
     "expected MXFP4 experts, as OpenAI released them",
   ),
-  vocab_size: vocabulary,
-  hidden_size: width,
-  num_hidden_layers: layerCount,
-  max_position_embeddings: context,
-  rms_norm_eps: positive,
-  tie_word_embeddings: only(false),
 
-  num_attention_heads: count,
   num_key_value_heads: count,
   head_dim: count.multipleOf(2),
   attention_bias: only(true),
@@ -53,10 +44,7 @@ export const gptOssConfig = z.preprocess(
     rope_parameters: ropeParametersOf({ rope_theta: 150_000, ...config }),
   }),
   withLayerLists(schema, "layer_types")
-    .refine((config) => config.num_attention_heads % config.num_key_value_heads === 0, {
-      path: ["num_key_value_heads"],
-      error: "expected a divisor of num_attention_heads",
-    })
+    .check(groupedHeads)
     // Where a config has no scaling, transformers assumes the release's.
     .refine((config) => config.rope_parameters.rope_type === "yarn", {
       path: ["rope_scaling"],

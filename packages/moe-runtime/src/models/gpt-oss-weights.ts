@@ -4,40 +4,19 @@ import type { ModelWeights } from "../weights/model-weights.ts";
 import { Matrix, Vector } from "../weights/spec.ts";
 import { interleavedExperts } from "./experts.ts";
 import type { GptOssConfig } from "./gpt-oss-config.ts";
-import { Names } from "./names.ts";
+import { Names, type OutputSpec } from "./names.ts";
 
-export interface AffineSpec {
-  readonly weight: Matrix;
-  readonly bias: Vector;
-}
+export type AffineSpec = ReturnType<typeof affine>;
+export type LayerSpec = ReturnType<typeof layer>;
 
-export interface AttentionSpec extends Record<"q_proj" | "k_proj" | "v_proj" | "o_proj", AffineSpec> {
-  readonly sinks: Vector;
-  /** A token's keys, then its values. */
-  readonly cache: Cache | Window;
-}
-
-export interface LayerSpec extends Record<"input_layernorm" | "post_attention_layernorm", Vector> {
-  readonly index: number;
-  readonly self_attn: AttentionSpec;
-  readonly router: AffineSpec;
-  /** A row for each expert. They are held with the trunk, which saves each expert two tiny reads. */
-  readonly biases: Readonly<Record<"gateUp" | "down", Vector>>;
-}
-
-export interface OutputSpec {
-  readonly norm: Vector;
-  readonly lm_head: Matrix;
-}
-
-function affine(names: Names, rows: number, columns: number, sensitive = false): AffineSpec {
+function affine(names: Names, rows: number, columns: number, sensitive = false) {
   return {
     weight: new Matrix(names.of("weight"), rows, columns, sensitive),
     bias: new Vector(names.of("bias"), [rows]),
   };
 }
 
-function layer(names: Names, index: number, config: GptOssConfig): LayerSpec {
+function layer(names: Names, index: number, config: GptOssConfig) {
   const { hidden_size: hidden, num_attention_heads: heads, num_local_experts: experts } = config;
   const [queries, keys] = [heads * config.head_dim, config.num_key_value_heads * config.head_dim];
   const slides = config.layer_types[index] === "sliding_attention";
@@ -50,10 +29,12 @@ function layer(names: Names, index: number, config: GptOssConfig): LayerSpec {
       v_proj: affine(names.in("self_attn.v_proj"), keys, hidden),
       o_proj: affine(names.in("self_attn.o_proj"), hidden, queries),
       sinks: new Vector(names.of("self_attn.sinks"), [heads]),
+      // A token's keys, then its values.
       cache: slides ? new Window(config.sliding_window, 2 * keys) : new Cache(2 * keys),
     },
     post_attention_layernorm: names.vector("post_attention_layernorm", hidden),
     router: affine(names.in("mlp.router"), experts, hidden, true),
+    // A row for each expert. They are held with the trunk, which saves each expert two tiny reads.
     biases: {
       gateUp: new Vector(names.of("mlp.experts.gate_up_proj_bias"), [experts, 2 * config.intermediate_size]),
       down: new Vector(names.of("mlp.experts.down_proj_bias"), [experts, hidden]),

@@ -8,13 +8,8 @@ import type { Pass } from "../pass/pass.ts";
 import type { Loaded } from "../weights/spec.ts";
 import type { Architecture } from "./architecture.ts";
 import type { GptOssConfig } from "./gpt-oss-config.ts";
-import {
-  type AffineSpec,
-  type AttentionSpec,
-  gptOssWeights,
-  type LayerSpec,
-  type OutputSpec,
-} from "./gpt-oss-weights.ts";
+import { type AffineSpec, gptOssWeights, type LayerSpec } from "./gpt-oss-weights.ts";
+import type { OutputSpec } from "./names.ts";
 import { ropeFrequencies, ropeMagnitude, ropeTable } from "./rope.ts";
 
 /** The residual stream, and the RoPE table. */
@@ -47,7 +42,7 @@ export function gptOss(config: GptOssConfig): Architecture<LayerSpec, OutputSpec
     return linear(rmsNorm(pass.wantedRows(sum), w.norm, eps), w.lm_head);
   }
 
-  function attention(x: Value, w: Loaded<AttentionSpec>, rope: Value, pass: Pass): Value {
+  function attention(x: Value, w: Loaded<LayerSpec["self_attn"]>, rope: Value, pass: Pass): Value {
     const width = kvHeads * headWidth;
     const entry = x.queue.value(x.rows, 2 * width);
     const q = affine(x, w.q_proj);

@@ -4,7 +4,7 @@ import { gateBy, linear, rmsNorm } from "../compute/functions.ts";
 import type { Value } from "../compute/queue.ts";
 import type { Pass } from "../pass/pass.ts";
 import { Recurrent } from "../state/state.ts";
-import { type Loaded, type Matrix, Vector } from "../weights/spec.ts";
+import { type Loaded, Vector } from "../weights/spec.ts";
 import { count, LIMITS, whole } from "./config.ts";
 import type { Names } from "./names.ts";
 
@@ -21,33 +21,19 @@ interface KdaConfig {
   readonly linear_attn_config: z.infer<typeof kdaConfig> & { readonly gate_lower_bound?: number | null };
 }
 
-interface ConvolvedSpec {
-  readonly proj: Matrix;
-  readonly conv1d: Vector;
-  readonly history: Recurrent;
-}
+export type KdaSpec = ReturnType<typeof kdaWeights>;
 
-export interface KdaSpec
-  extends Record<"q" | "k" | "v", ConvolvedSpec>,
-    Record<"f_a_proj" | "f_b_proj" | "b_proj" | "g_proj" | "o_proj", Matrix>,
-    Record<"A_log" | "dt_bias" | "o_norm", Vector> {
-  readonly kind: "kda";
-  /** With this the output gate has a low rank, and `g_proj` is its second half. */
-  readonly g_a_proj?: Matrix;
-  readonly state: Recurrent;
-}
-
-export function kdaWeights(names: Names, config: KdaConfig, hasFullRankGate = false): KdaSpec {
+export function kdaWeights(names: Names, config: KdaConfig, hasFullRankGate = false) {
   const { num_heads: heads, head_dim: headDim, short_conv_kernel_size: taps } = config.linear_attn_config;
   const hidden = config.hidden_size;
   const width = heads * headDim;
-  const convolved = (name: string): ConvolvedSpec => ({
+  const convolved = (name: string) => ({
     proj: names.matrix(`${name}_proj`, width, hidden),
     conv1d: names.vector(`${name}_conv1d`, width, 1, taps),
     history: new Recurrent(taps - 1, width),
   });
   return {
-    kind: "kda",
+    kind: "kda" as const,
     q: convolved("q"),
     k: convolved("k"),
     v: convolved("v"),
@@ -58,6 +44,7 @@ export function kdaWeights(names: Names, config: KdaConfig, hasFullRankGate = fa
     A_log: new Vector(names.of("A_log"), [heads], true),
     dt_bias: new Vector(names.of("dt_bias"), [width]),
     o_norm: names.vector("o_norm", headDim),
+    // With this the output gate has a low rank, and `g_proj` is its second half.
     g_a_proj: hasFullRankGate ? undefined : names.matrix("g_a_proj", headDim, hidden),
     g_proj: hasFullRankGate ? names.matrix("g_proj", width, hidden) : names.matrix("g_b_proj", width, headDim),
     o_proj: names.matrix("o_proj", hidden, width),

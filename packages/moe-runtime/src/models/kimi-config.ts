@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { context, count, LIMITS, layerCount, only, positive, universal, vocabulary, whole, width } from "./config.ts";
+import { count, LIMITS, layerCount, only, positive, universal, whole, width } from "./config.ts";
 import { kdaConfig } from "./kda.ts";
 
 /** Counted from 1, unlike the tensor names. */
@@ -10,15 +10,9 @@ const linearAttention = kdaConfig.extend({ full_attn_layers: layerList });
 const common = z.object({
   ...universal,
   dsa_config: only(null),
-  vocab_size: vocabulary,
-  hidden_size: width,
-  num_hidden_layers: layerCount,
-  max_position_embeddings: context,
-  rms_norm_eps: positive,
-  tie_word_embeddings: only(false),
+
   linear_attn_config: linearAttention,
 
-  num_attention_heads: count,
   kv_lora_rank: width,
   qk_nope_head_dim: count,
   qk_rope_head_dim: count,

@@ -7,39 +7,17 @@ import { separateExperts } from "./experts.ts";
 import { type KdaSpec, kdaWeights } from "./kda.ts";
 import type { KimiConfig } from "./kimi-config.ts";
 import { indexerWeights, type MlaSpec, mlaWeights } from "./mla.ts";
-import { type MlpSpec, Names } from "./names.ts";
+import { Names } from "./names.ts";
 
-export interface MixSpec {
-  readonly norm: Vector;
-  readonly proj: Vector;
-}
-
-export interface MoeSpec {
-  readonly kind: "moe";
-  readonly gate: Matrix;
-  readonly e_score_correction_bias: Vector;
-  readonly latent?: { readonly down_proj: Matrix; readonly norm: Vector; readonly up_proj: Matrix };
-  readonly shared_experts?: MlpSpec;
-}
-
-export interface LayerSpec
-  extends Partial<Record<"self_attention_res" | "mlp_res", MixSpec>>,
-    Record<"input_layernorm" | "post_attention_layernorm", Vector> {
-  readonly index: number;
-  /** Of the attention residuals: how many are finished, and whether this layer finishes another. */
-  readonly blocks: number;
-  readonly startsBlock: boolean;
-  readonly self_attn: KdaSpec | MlaSpec;
-  readonly mlp: MoeSpec | (MlpSpec & { readonly kind: "dense" });
-}
-
-export interface OutputSpec {
-  readonly output_attn_res?: MixSpec;
+export type MoeSpec = ReturnType<typeof moe>;
+export type LayerSpec = ReturnType<typeof layer>;
+export type OutputSpec = {
+  readonly output_attn_res: ReturnType<typeof mix>;
   readonly norm: Vector;
   readonly lm_head: Matrix;
-}
+};
 
-function mix(names: Names, name: string, { attn_res_block_size, hidden_size }: KimiConfig): MixSpec | undefined {
+function mix(names: Names, name: string, { attn_res_block_size, hidden_size }: KimiConfig) {
   if (!attn_res_block_size) return undefined;
   return { norm: names.vector(`${name}_norm`, hidden_size), proj: names.vector(`${name}_proj`, 1, hidden_size) };
 }
@@ -53,11 +31,11 @@ function attention(names: Names, index: number, config: KimiConfig): KdaSpec | M
   return { ...mla, indexer: indexerWeights(names.in("indexer"), config, shape) };
 }
 
-function moe(names: Names, config: KimiConfig): MoeSpec {
+function moe(names: Names, config: KimiConfig) {
   const { hidden_size: hidden, routed_expert_hidden_size: latent, num_experts: experts } = config;
   const sharedWidth = config.num_shared_experts * config.moe_intermediate_size;
   return {
-    kind: "moe",
+    kind: "moe" as const,
     gate: new Matrix(names.of("gate.weight"), experts, hidden, true),
     e_score_correction_bias: new Vector(names.of("gate.e_score_correction_bias"), [experts]),
     latent: latent
@@ -71,10 +49,11 @@ function moe(names: Names, config: KimiConfig): MoeSpec {
   };
 }
 
-function layer(names: Names, index: number, config: KimiConfig): LayerSpec {
+function layer(names: Names, index: number, config: KimiConfig) {
   const { hidden_size: hidden, attn_res_block_size: blockLayers } = config;
   return {
     index,
+    // Of the attention residuals: how many are finished, and whether this layer finishes another.
     blocks: blockLayers ? Math.ceil(index / blockLayers) : 0,
     startsBlock: blockLayers ? index % blockLayers === 0 : false,
     self_attention_res: mix(names, "self_attention_res", config),
@@ -84,7 +63,7 @@ function layer(names: Names, index: number, config: KimiConfig): LayerSpec {
     post_attention_layernorm: names.vector("post_attention_layernorm", hidden),
     mlp:
       index < config.first_k_dense_replace
-        ? { kind: "dense", ...names.in(config.denseModule ?? "mlp").mlp(hidden, config.intermediate_size) }
+        ? { kind: "dense" as const, ...names.in(config.denseModule ?? "mlp").mlp(hidden, config.intermediate_size) }
         : moe(names.in("block_sparse_moe"), config),
   };
 }

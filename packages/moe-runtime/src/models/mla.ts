@@ -24,26 +24,19 @@ export interface IndexerSpec extends Record<"wq_b" | "wk" | "weights_proj", Matr
   readonly topk: number;
 }
 
-export interface MlaSpec extends Record<"q_proj" | "kv_a_proj_with_mqa" | "kv_b_proj" | "o_proj", Matrix> {
-  readonly kind: "mla";
-  /** With this the queries have a low rank, and `q_proj` is their second half. */
-  readonly q_a?: { readonly proj: Matrix; readonly layernorm: Vector };
-  readonly kv_a_layernorm: Vector;
-  readonly g_proj?: Matrix;
-  readonly cache: Cache;
-  readonly indexer?: IndexerSpec;
-}
+export type MlaSpec = ReturnType<typeof mlaWeights> & { readonly indexer?: IndexerSpec };
 
 export function mlaWeights(
   names: Names,
   config: MlaConfig,
   { isGated = false, released = FLOATS }: { isGated?: boolean; released?: Storage },
-): MlaSpec {
+) {
   const { hidden_size: hidden, num_attention_heads: heads, q_lora_rank: qRank, kv_lora_rank: kvRank } = config;
   const { qk_nope_head_dim: nope, qk_rope_head_dim: rope, v_head_dim: value } = config;
   const matrix = (name: string, rows: number, columns: number): Matrix => names.matrix(name, rows, columns, released);
   return {
-    kind: "mla",
+    kind: "mla" as const,
+    // With this the queries have a low rank, and `q_proj` is their second half.
     q_a: qRank
       ? { proj: matrix("q_a_proj", qRank, hidden), layernorm: names.vector("q_a_layernorm", qRank) }
       : undefined,

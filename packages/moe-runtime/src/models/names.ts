@@ -3,9 +3,8 @@ import { FLOATS, type Storage } from "../weights/storage.ts";
 
 export type MlpSpec = Readonly<Record<"gate_proj" | "up_proj" | "down_proj", Matrix>>;
 
-export interface ConnectionSpec extends Record<"base" | "scale", Vector> {
-  readonly fn: Matrix;
-}
+export type ConnectionSpec = { readonly fn: Matrix; readonly base: Vector; readonly scale: Vector };
+export type OutputSpec = { readonly norm: Vector; readonly lm_head: Matrix };
 
 /** A checkpoint that may hold any matrix as `storage` says, and the others as floats. */
 export interface Quantization {
