@@ -8,6 +8,12 @@ test("shipped code keeps to its package's boundaries", () => {
   expect(boundaryFaults(manifests(), new Map(paths.map((path) => [path, read(path)])))).toEqual([]);
 });
 
+test("no package's folders import each other in a cycle", () => {
+  const paths = filesMatching(/^packages\/[^/]+\/src\/.*(?<!\.test|\.test-support)\.ts$/);
+  expect(paths).toContain("packages/cli/src/main.ts");
+  expect(folderCycles(new Map(paths.map((path) => [path, read(path)])))).toEqual([]);
+});
+
 test("each kind of breach is found", () => {
   const packages = {
     "packages/a": { name: "@k/a", exports: { ".": {}, "./internal": {} }, dependencies: { "@k/b": "*" } },

@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { readConfig } from "@k3-engine/expert-store/internal";
 import { z } from "zod";
 import { ModelError } from "./errors.ts";
-import { type SamplingOptions, samplingOf } from "./generation/sampling.ts";
 import type { Architecture } from "./models/architecture.ts";
+import { type SamplingOptions, samplingOf } from "./sampling.ts";
 
 /** Released models have up to four. Every token of a prompt is compared with each. */
 const MAX_STOP_TOKENS = 256;

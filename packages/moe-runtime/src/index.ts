@@ -16,7 +16,6 @@ export {
   type GenerateOptions,
   type SampledToken,
 } from "./generation/options.ts";
-export type { SamplingOptions } from "./generation/sampling.ts";
 export { type Identities, identifyModel, type ModelIdentity } from "./identity.ts";
 export type { LoadOptions, WithSizes } from "./load-options.ts";
 export type { CardPlan, MemoryPlan } from "./memory/plan.ts";
@@ -25,6 +24,7 @@ export { loadModel, type Model } from "./model.ts";
 export { type InspectOptions, inspectModel, type ModelInfo, type Prompt } from "./model-info.ts";
 export { forgetModelDrives, type PlaceModelOptions, placeModel, verifyModel } from "./placement.ts";
 export { type Preview, previewModel } from "./preview.ts";
+export type { SamplingOptions } from "./sampling.ts";
 export type { Activity } from "./sharing/batcher.ts";
 export { clearStates, type SavedStates, savedStates } from "./state/files-folder.ts";
 export * from "./stored-models.ts";

@@ -13,9 +13,9 @@ import { type Advice, readAdvice } from "./advice.ts";
 import { hasImages, requestToRender } from "./chat-request.ts";
 import { COUNT, checkOptions } from "./check-options.ts";
 import { ContextOptionError, ModelError, RequestError } from "./errors.ts";
-import type { PlacedImage } from "./generation/images.ts";
+
 import { checkImagePart } from "./images/parts.ts";
-import { type Grid, gridOf } from "./images/preprocess.ts";
+import { type Grid, gridOf, type PlacedImage } from "./images/preprocess.ts";
 import type { Architecture } from "./models/architecture.ts";
 import { architectureOf } from "./models/index.ts";
 import { readTower, type Tower } from "./models/tower-config.ts";

@@ -1,6 +1,8 @@
 // A tokenizer is a vocabulary and a chat format. This file joins the two, and decodes.
+
 import { checkChatRequest } from "./chat-check.ts";
 import type { ChatRequest, ImagePart } from "./chat-request.ts";
+import type { Codec } from "./codec.ts";
 import type { ReplyLayout } from "./grammar/layout.ts";
 import { PLAIN_LAYOUT, replyGrammar, requestFor } from "./grammar/reply.ts";
 import { Vocabulary } from "./grammar/vocabulary.ts";
@@ -17,18 +19,6 @@ import type {
 
 /** Four times K3's whole context. A parser holds the text of its reply. */
 export const MAX_REPLY_TOKENS = 2 ** 22;
-
-export interface Codec {
-  /** Every id's bytes, one in each character. */
-  readonly bytesById: readonly string[];
-  /** The ids that give a chat its structure, by name. A user's text must never become one. */
-  readonly markers: ReadonlyMap<string, number>;
-  /** Whether encoding puts a space before a text, which decoding takes away. */
-  readonly dropsLeadingSpace: boolean;
-  encode(text: string, allowSpecial: boolean): number[];
-  /** Adds no BOS. Markers become their ids, and the text between them passes through `restore` first. */
-  encodePrompt(prompt: string, restore: (text: string) => string): number[];
-}
 
 export type ImageTokens = (part: ImagePart) => number;
 

@@ -2,13 +2,14 @@
 
 import type { ReplyGrammar } from "@k3-engine/tokenizer";
 import { RequestError } from "../errors.ts";
+import type { PlacedImage } from "../images/preprocess.ts";
 import type { ModelInfo } from "../model-info.ts";
 import type { Advance, JoinOptions, Propose } from "../sharing/task.ts";
 import { anySignal } from "../signals.ts";
 import { CheckedDrafts } from "./checked-drafts.ts";
 import type { ChatEvent, EndEvent, ReplyParts } from "./events.ts";
 import { beginMatcher, type Matcher } from "./grammar.ts";
-import { embeddedInputs, type ImageEmbedder, type PlacedImage } from "./images.ts";
+import { embeddedInputs, type ImageEmbedder } from "./images.ts";
 import type { GenerateOptions, SampledToken } from "./options.ts";
 import { Penalties } from "./penalties.ts";
 import type { ReplyReader } from "./reply-reader.ts";

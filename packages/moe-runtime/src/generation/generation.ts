@@ -7,6 +7,7 @@ import { requestToRender } from "../chat-request.ts";
 import { checkOptions } from "../check-options.ts";
 import { ContextOptionError, RequestError } from "../errors.ts";
 import { ModelFiles, type Prompt } from "../model-info.ts";
+import { samplingOf } from "../sampling.ts";
 import { Decoding, type GenerationState, type ModelParts, type Settings } from "./decoding.ts";
 import type { Drafter } from "./drafter.ts";
 import type { ChatEvent } from "./events.ts";
@@ -20,7 +21,6 @@ import {
   type SampledToken,
 } from "./options.ts";
 import { ReplyReader } from "./reply-reader.ts";
-import { samplingOf } from "./sampling.ts";
 
 export interface Step extends SampledToken {
   /** The text that this token completes: empty inside a character or a possible stop string, and for a stop token. */

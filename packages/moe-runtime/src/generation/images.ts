@@ -1,16 +1,10 @@
 // A prompt's images, as rows that stand in for their tokens' embeddings.
-import { createHash } from "node:crypto";
-import type { ImagePart, Pixels } from "@k3-engine/tokenizer";
-import { digestOf, pixelsOf } from "../images/parts.ts";
-import type { Grid } from "../images/preprocess.ts";
-import type { EmbeddedInput } from "../sharing/task.ts";
 
-export interface PlacedImage {
-  readonly part: ImagePart;
-  readonly grid: Grid;
-  /** The position of its first row in the prompt. */
-  readonly start: number;
-}
+import { createHash } from "node:crypto";
+import type { Pixels } from "@k3-engine/tokenizer";
+import { digestOf, pixelsOf } from "../images/parts.ts";
+import type { Grid, PlacedImage } from "../images/preprocess.ts";
+import type { EmbeddedInput } from "../sharing/task.ts";
 
 /** What images need of an engine. */
 export interface ImageEmbedder {

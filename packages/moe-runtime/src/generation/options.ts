@@ -11,9 +11,9 @@ import {
   type Rules,
   SIGNAL,
 } from "../check-options.ts";
+import { SAMPLING_RULES, type SamplingOptions } from "../sampling.ts";
 import type { Constraint } from "./constraint.ts";
 import type { Drafter } from "./drafter.ts";
-import { SAMPLING_RULES, type SamplingOptions } from "./sampling.ts";
 
 /** A chat's limit where the caller sets none. A model that reasons can spend thousands of tokens before it answers. */
 export const DEFAULT_CHAT_TOKENS = 32_768;

@@ -1,4 +1,4 @@
-import type { SamplingOptions } from "./sampling.ts";
+import type { SamplingOptions } from "../sampling.ts";
 
 /** Lowers the logits of the tokens that one text has already. */
 export class Penalties {

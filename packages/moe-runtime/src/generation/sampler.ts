@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { ModelError, RequestError } from "../errors.ts";
+import type { SamplingOptions } from "../sampling.ts";
 import type { TokenMask } from "./constraint.ts";
-import type { SamplingOptions } from "./sampling.ts";
 
 /** Tokens are banded by how far their log-probability lies below the best. */
 const BANDS = 1024;

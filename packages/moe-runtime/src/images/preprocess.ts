@@ -1,5 +1,5 @@
 // From an image's pixels to the patches that K3's tower reads, as Moonshot's processor does it.
-import type { Pixels } from "@k3-engine/tokenizer";
+import type { ImagePart, Pixels } from "@k3-engine/tokenizer";
 import { z } from "zod";
 import { channelsOf, hasAlpha, resizeBicubic, resizeNearest } from "./resize.ts";
 
@@ -108,4 +108,11 @@ export function readPatch(
       }
     }
   }
+}
+
+export interface PlacedImage {
+  readonly part: ImagePart;
+  readonly grid: Grid;
+  /** The position of its first row in the prompt. */
+  readonly start: number;
 }

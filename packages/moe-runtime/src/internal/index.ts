@@ -6,7 +6,6 @@ export { advance, tensorAt } from "../compute/views.ts";
 export type { Engine } from "../engine/engine.ts";
 export { startEngine } from "../engine/load-engine.ts";
 export { argmax, logSumExp } from "../generation/sampler.ts";
-export { samplingOf } from "../generation/sampling.ts";
 export type * from "../index.ts";
 export { type LayerTimes, timeLayers } from "../layer-timing.ts";
 export { readLoadOptions } from "../load-options.ts";
@@ -18,6 +17,7 @@ export { configOf, RELEASE_SIZES, type Shape, type Sizes } from "../models/kimi-
 export { gigabytes, sum } from "../numbers.ts";
 export { type PassOptions, type Segment, startOf } from "../pass/segment.ts";
 export { architectureToPreview } from "../preview.ts";
+export { samplingOf } from "../sampling.ts";
 export { Batcher } from "../sharing/batcher.ts";
 export { MOST_SEQUENCES } from "../sharing/plan.ts";
 export type { Task } from "../sharing/task.ts";

@@ -1,5 +1,6 @@
 // A vocabulary as a grammar sees it. An ordinary token is its bytes. A marker is one symbol, which no text can spell.
-import type { Codec } from "../composed.ts";
+
+import type { Codec } from "../codec.ts";
 import { anyOf } from "../text.ts";
 import { literal, NOTHING, step, type Term } from "./terms.ts";
 

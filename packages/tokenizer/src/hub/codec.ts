@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import { Tokenizer as Library } from "@huggingface/tokenizers";
 import { z } from "zod";
-import type { Codec } from "../composed.ts";
+import type { Codec } from "../codec.ts";
 import { isObject } from "../json.ts";
 import { readJson } from "../read.ts";
 import { anyOf, utf8Bytes, wellFormed } from "../text.ts";

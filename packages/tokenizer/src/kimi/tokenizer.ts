@@ -1,6 +1,7 @@
 // Kimi's vocabulary, which is byte-level BPE in the tiktoken style, and K3's chat format, which is code.
 import { type ImagePart, isThinking } from "../chat-request.ts";
-import type { ChatFormat, Codec } from "../composed.ts";
+import type { Codec } from "../codec.ts";
+import type { ChatFormat } from "../composed.ts";
 import { checkLength, TextTooLongError } from "../length.ts";
 import { anyOf, utf8Bytes } from "../text.ts";
 import type { Markers, Vocabulary } from "./files.ts";

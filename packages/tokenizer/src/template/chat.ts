@@ -1,6 +1,7 @@
 // The chat format of a model that ships a Jinja template.
 import type { ChatRequest } from "../chat-request.ts";
-import type { ChatFormat, Codec } from "../composed.ts";
+import type { Codec } from "../codec.ts";
+import type { ChatFormat } from "../composed.ts";
 import type { Settings } from "../hub/settings.ts";
 import { checkLength } from "../length.ts";
 import { localTime } from "../time.ts";

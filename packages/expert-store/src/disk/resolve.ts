@@ -1,11 +1,11 @@
 // What a model's name means: a folder, or a repository on the hub.
 import { stat } from "node:fs/promises";
 import { CheckpointError } from "../checkpoint-error.ts";
+import { parseHubName } from "../hub/name.ts";
+import type { PullOptions } from "../hub/options.ts";
+import { pull } from "../hub/pull.ts";
 import { codeOf } from "../system/errors.ts";
 import { pulledElsewhere } from "./elsewhere.ts";
-import { parseHubName } from "./name.ts";
-import type { PullOptions } from "./options.ts";
-import { pull } from "./pull.ts";
 
 export type ResolveOptions = Omit<PullOptions, "revision" | "folder" | "drives" | "preferCache">;
 

@@ -1,13 +1,13 @@
 // A repository that was pulled to a folder of the user's choice is found by its name too.
 import { exists } from "../checkpoint/files.ts";
+import { Destination, type PullRecord, recordFile } from "../hub/destination.ts";
+import { isWeights } from "../hub/listing.ts";
+import type { HubName } from "../hub/name.ts";
+import type { PullOptions } from "../hub/options.ts";
+import { holds } from "../hub/pull.ts";
+import { downloadFolder } from "../hub/settings.ts";
 import { CheckpointRecord } from "../survey/record.ts";
 import { knownModels } from "../system/known-models.ts";
-import { Destination, type PullRecord, recordFile } from "./destination.ts";
-import { isWeights } from "./listing.ts";
-import type { HubName } from "./name.ts";
-import type { PullOptions } from "./options.ts";
-import { holds } from "./pull.ts";
-import { downloadFolder } from "./settings.ts";
 
 /** Undefined if there is none at that revision, or if k3 has the weights in the hub's cache too. */
 export async function pulledElsewhere(

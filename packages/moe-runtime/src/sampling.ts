@@ -1,5 +1,5 @@
 // The settings that choose a token from the logits.
-import { COUNT, type Rule, type Rules } from "../check-options.ts";
+import { COUNT, type Rule, type Rules } from "./check-options.ts";
 
 /** Each defaults to the model's own advice. Penalties apply first, and then the rest in this order. */
 export interface SamplingOptions {
