@@ -79,10 +79,16 @@ export async function load(
   });
 }
 
-export function describePlan({ totalBytes, bytes, streamedLayers, streamedBytes, card }: MemoryPlan): string {
+export function describePlan(plan: MemoryPlan): string {
+  const { totalBytes, bytes, streamedLayers, streamedBytes, card, cachedExperts, spareExperts = 0 } = plan;
   const shares = ({ trunk, cache }: { trunk: number; cache: number }): string =>
     `with ${prettyBytes(trunk)} of trunk and ${prettyBytes(cache)} of cache.`;
   const sentences = [`Memory: up to ${prettyBytes(totalBytes)}, ${shares(bytes)}`];
+  if (spareExperts > cachedExperts / 10) {
+    sentences.push(
+      `The cache grows from ${cachedExperts} experts to up to ${cachedExperts + spareExperts} while texts are short.`,
+    );
+  }
   if (card) {
     const usedBytes = Object.values(card.bytes).reduce((sum, size) => sum + size);
     sentences.push(`In GPU memory: ${prettyBytes(usedBytes)}, ${shares(card.bytes)}`);

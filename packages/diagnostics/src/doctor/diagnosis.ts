@@ -23,7 +23,7 @@ import { type BackendFacts, examineBackend } from "./backends.ts";
 import { type DriveFacts, DriveList } from "./drives.ts";
 import { type Estimate, estimate, PROMPT_TOKENS, type Setup } from "./estimate.ts";
 import { examineMachine, type MachineFacts } from "./machine.ts";
-import { busOf, headBytesOf, holdersOf, savedTrunk } from "./setup.ts";
+import { busOf, cachedWhileWriting, headBytesOf, holdersOf, savedTrunk } from "./setup.ts";
 import { isMemory } from "./traps.ts";
 
 type PlanOption = "exact" | "threads" | "gpuMemory" | "context" | "memory" | "cache" | "wire" | "drives" | "trunkCopy";
@@ -167,6 +167,7 @@ async function examineAll(subject: Subject, options: DiagnoseOptions): Promise<D
     const saved = plan.streamedBytes > 0 ? await savedTrunk(copy, list, found?.identity) : undefined;
     setup = {
       ...plan,
+      cachedExperts: cachedWhileWriting(plan, experts.bytesEach),
       experts,
       copyKind,
       trunkBytes,

@@ -11,6 +11,11 @@ export function busOf({ card }: MemoryPlan, trunkBytes: number, { busBytesPerSec
   return { bytesPerSecond: busBytesPerSecond, hostTrunkBytes, expertsOnGpu: card.cachedExperts };
 }
 
+/** While a reply is written, the cache has the memory of a prompt's pass too. */
+export function cachedWhileWriting({ cachedExperts, spareExperts = 0, bytes }: MemoryPlan, bytesEach: number): number {
+  return cachedExperts + (spareExperts && Math.max(0, spareExperts - Math.ceil(bytes.sequences / bytesEach)));
+}
+
 export function holdersOf(drives: readonly DriveFacts[], downloadBytes: number): Holder[] | undefined {
   const shares = downloadShares(
     downloadBytes,

@@ -94,6 +94,11 @@ export class Engine implements AsyncDisposable {
     return this.#inTurn(() => this.#run(segments, options));
   }
 
+  /** Takes from the cache what a new state of this many tokens needs. */
+  makeRoom(tokens: number): Promise<void> {
+    return this.#inTurn(async () => this.parts.supply.cache.lend(this.ledger.claimForState(tokens)));
+  }
+
   towerIdentity(): Promise<string> {
     return this.#tower.identity();
   }

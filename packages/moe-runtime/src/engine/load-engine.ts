@@ -7,7 +7,7 @@ import { HostMemory } from "../compute/host-memory.ts";
 import type { LoadOptions } from "../load-options.ts";
 import { announceEngine } from "../memory/engines.ts";
 import { footprintOf } from "../memory/footprint.ts";
-import type { MemoryPlan } from "../memory/plan.ts";
+import { expertBufferBytes, type MemoryPlan } from "../memory/plan.ts";
 import { PressureWatcher } from "../memory/pressure.ts";
 import { planPlainOrPacked, withTrunk } from "../memory/trunk-plan.ts";
 import { type MemoryOptions, wishesOf } from "../memory/wishes.ts";
@@ -135,7 +135,10 @@ export async function startEngine(
       held.push(supply);
       store.releaseIdleBuffers();
       if (plan.wired === "experts") await supply.cache.wire();
-      held.unshift(new PressureWatcher(plan, (bytes) => supply.cache.yield(bytes), options.onWarning));
+      const cacheBytes = plan.bytes.cache + (plan.spareExperts ?? 0) * expertBufferBytes(store);
+      held.unshift(
+        new PressureWatcher({ ...plan, cacheBytes }, (bytes) => supply.cache.yield(bytes), options.onWarning),
+      );
       trace?.span("load", startMs, performance.now());
       const footprint = withTrunk(plain, parts);
       return new Engine({

@@ -92,6 +92,32 @@ test("a sequence that outgrows the plan takes the cache, and then is refused wit
   await expect(grow()).rejects.toThrow(/768 tokens of context need/);
 });
 
+test("the cache has what sequences and a pass leave unused, and gives it back before they need it", async () => {
+  const bytes = { process: 0, trunk: 0, sequences: 450_000, pass: 0, readBuffers: 0, cache: 0 };
+  const plan = { budgetBytes: 450_000, totalBytes: 450_000, bytes, passRows: 256, spareExperts: 1000 };
+  const engine = await testEngine(tiny, false, undefined, { plan });
+  const { rowBytes, logitBytes, expertBytes } = engine.footprint;
+  using sequence = engine.createSequence();
+  /** The experts that fit beside the sequence and a pass of this shape. */
+  const fitting = (rows, logitRows) =>
+    Math.floor(
+      (450_000 - sequence.bytes + (256 - rows) * rowBytes + (4 - logitRows) * logitBytes) / (expertBytes + 8192),
+    );
+  async function capacityIn(rows, logitRows) {
+    const capacities = new Set();
+    const onLayer = () => capacities.add(engine.readCounts().cacheCapacity);
+    await engine.pass([{ sequence, tokens: Array.from({ length: rows }, (_, i) => i), logitRows }], { onLayer });
+    expect([...capacities]).toEqual([fitting(rows, logitRows)]);
+    expect(engine.readCounts().cacheSize).toBeLessThanOrEqual(fitting(rows, logitRows));
+    return engine.readCounts().cacheSize;
+  }
+  const [narrow, wide] = [await capacityIn(8, 1), await capacityIn(240, 20)];
+  expect(narrow).toBeGreaterThan(2 * wide);
+  await capacityIn(1, 1);
+  await engine.makeRoom(256);
+  expect(engine.readCounts().cacheSize).toBe(0);
+});
+
 describe("a saved int8 trunk", () => {
   const fileOf = (folder, suffix) =>
     join(

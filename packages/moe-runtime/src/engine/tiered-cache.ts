@@ -128,7 +128,10 @@ export class TieredCache implements Disposable {
     return { weights: held.weights, settle };
   }
 
-  /** Between passes, gives `experts` of the planned cache to something else: of the GPU's share, if it has its own. */
+  /**
+   * Between passes, gives `experts` of the planned cache to something else: of the GPU's share, if it has its own. A
+   * negative number adds to the cache.
+   */
   lend(experts: number): void {
     if (experts === this.#lent) return;
     this.#lent = experts;

@@ -9,7 +9,7 @@ import { expertBufferBytes, type MemoryPlan } from "./plan.ts";
 
 /**
  * The one account of the memory that changes while a model runs: sequences, and what a pass takes beyond its plan. They
- * get what the plan gave them or left unused, and then the expert cache.
+ * get what the plan gave them or left unused, and then the expert cache. What they do not use goes to the cache.
  */
 export class MemoryLedger {
   readonly byteLength: number;
@@ -58,11 +58,18 @@ export class MemoryLedger {
 
   /** What a pass takes beyond the plan. */
   passBytes(rows: number, logitRows: number): number {
-    const { rowBytes, logitBytes } = this.footprint;
-    return Math.max(0, (rows - this.passRows) * rowBytes + (logitRows - 4) * logitBytes);
+    return Math.max(0, this.#beyondPlan(rows, logitRows));
   }
 
-  /** Returns how many cached experts have to give way to a pass. Throws a `MemoryError` if all are not enough. */
+  #beyondPlan(rows: number, logitRows: number): number {
+    const { rowBytes, logitBytes } = this.footprint;
+    return (rows - this.passRows) * rowBytes + (logitRows - 4) * logitBytes;
+  }
+
+  /**
+   * Returns how many of the plan's cached experts have to give way to a pass, which is negative if it leaves room for
+   * more. Throws a `MemoryError` if all are not enough.
+   */
   claim(segments: readonly Segment[]): number {
     let neededBytes = this.byteLength - this.freeBytes;
     let tokens = sum([...this.#sequences].map(({ length }) => length));
@@ -74,10 +81,17 @@ export class MemoryLedger {
       neededBytes += Math.max(0, draftRows * this.footprint.draftRowBytes - sequence.logBytes);
     }
     const rows = sum(segments.map(({ tokens }) => tokens.length));
-    neededBytes += this.passBytes(rows, sum(segments.map(({ logitRows }) => logitRows)));
+    const passBytes = this.#beyondPlan(rows, sum(segments.map(({ logitRows }) => logitRows)));
+    neededBytes += Math.max(0, passBytes);
     if (neededBytes > this.byteLength) throw this.refusal(tokens, neededBytes, this.byteLength);
     const images = this.plan.card ? [] : segments.flatMap(({ embedded = [] }) => embedded);
-    return this.#expertsFor(neededBytes + sum(images.map(({ values }) => values.byteLength)));
+    const unusedBytes = this.plan.spareExperts ? Math.max(0, -passBytes) : 0;
+    return this.#expertsFor(neededBytes - unusedBytes + sum(images.map(({ values }) => values.byteLength)));
+  }
+
+  /** As `claim`, for a state that is read from a file between passes. */
+  claimForState(tokens: number): number {
+    return this.#expertsFor(this.byteLength - this.freeBytes + this.growthBytes(tokens));
   }
 
   /** As `claim`, for the vision tower, which has the memory of a pass's rows too. */
@@ -94,7 +108,7 @@ export class MemoryLedger {
 
   #expertsFor(neededBytes: number): number {
     const fitting = Math.floor(Math.max(0, this.byteLength - neededBytes) / (expertBufferBytes(this.footprint) || 1));
-    return Math.max(0, (this.plan.card ?? this.plan).cachedExperts - fitting);
+    return Math.max(0 - (this.plan.spareExperts ?? 0), (this.plan.card ?? this.plan).cachedExperts - fitting);
   }
 
   refusal(tokens: number, neededBytes: number, leftBytes: number): MemoryError {

@@ -84,3 +84,16 @@ test("tokens beyond one context get memory where there is some, and are not requ
   expect(plan(16e9, wishes).totalBytes).toBeLessThanOrEqual(16e9);
   expect(plan(256e9, wishes)).toEqual(plan(256e9, { totalTokens: 400_000 }));
 });
+
+test("a server's cache may grow by the room of absent clients, unless it is fixed or wired", () => {
+  const serving = { promptTokens: 8192, totalTokens: 16_384 };
+  const { cachedExperts, spareExperts } = plan(115e9, serving);
+  expect(spareExperts).toBeGreaterThan(450);
+  expect((cachedExperts + spareExperts) / plan(115e9, { promptTokens: 1, totalTokens: 1 }).cachedExperts).toBeCloseTo(
+    1,
+    1,
+  );
+  expect(
+    [{ cacheBytes: 1e9 }, { sharesWithGpu: true }].map((more) => plan(115e9, { ...serving, ...more }).spareExperts),
+  ).toEqual([undefined, undefined]);
+});

@@ -47,6 +47,8 @@ export interface MemoryPlan {
   readonly bufferedExperts: number;
   /** On the host and on a card together. */
   readonly cachedExperts: number;
+  /** So many more are cached while sequences and a pass leave their memory unused. Absent if the cache cannot grow. */
+  readonly spareExperts?: number;
   /** What is kept out of swap, where the system allows it. "experts" means the trunk, the read buffers and the cache. */
   readonly wired: "nothing" | "trunk" | "experts";
   /** For a GPU with memory of its own. The sizes above then count the host's memory alone. */
@@ -162,6 +164,11 @@ export function makePlan(model: Footprint, wishes: Wishes, expertsElsewhere = 0)
   const lacking = readAheadExperts(model.expertsPerLayer, passRows) - bufferedExperts - cachedExperts;
   bufferedExperts += grow("readBuffers", bufferBytes, lacking, free());
   bytes.readBuffers += Math.max(0, returnedBytes - (bytes.sequences + bytes.pass + bytes.readBuffers + bytes.cache));
+  const wired = wishes.wire === false ? "nothing" : wishes.sharesWithGpu ? "experts" : "trunk";
+  // Buffers are wired once, and a cache that kept growing and shrinking would trade them for unwired ones.
+  const mayGrow = wishes.cacheBytes === undefined && wired !== "experts" && bufferBytes > 0;
+  const idleBytes = bytes.sequences + (passRows - 1) * model.rowBytes;
+  const spareExperts = mayGrow ? Math.min(cacheable - cachedExperts, Math.floor(idleBytes / bufferBytes)) : 0;
   return {
     budgetBytes,
     budgetSource,
@@ -172,7 +179,8 @@ export function makePlan(model: Footprint, wishes: Wishes, expertsElsewhere = 0)
     passRows,
     bufferedExperts,
     cachedExperts,
-    wired: wishes.wire === false ? "nothing" : wishes.sharesWithGpu ? "experts" : "trunk",
+    ...(spareExperts > 0 && { spareExperts }),
+    wired,
   };
 }
 

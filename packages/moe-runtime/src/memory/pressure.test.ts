@@ -20,7 +20,7 @@ function watch() {
     state.leastFree = Math.min(state.leastFree, freeBytes);
     return { ownBytes, freeBytes, limitBytes: 0.9 * (ownBytes + freeBytes) };
   };
-  const plan = { totalBytes: 90e9, bytes: { cache: 30e9 } };
+  const plan = { totalBytes: 90e9, cacheBytes: 30e9 };
   const onYield = (bytes) => Object.assign(state, { yielded: bytes });
   return { state, watcher: new PressureWatcher(plan, onYield, (text) => state.warnings.push(text), read) };
 }

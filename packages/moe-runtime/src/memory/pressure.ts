@@ -1,7 +1,6 @@
 // Watches the machine's memory during a run, and takes from the expert cache what other programs come to need.
 import { gigabytes } from "../numbers.ts";
 import { type Reading, readMemory } from "./machine.ts";
-import type { MemoryPlan } from "./plan.ts";
 
 /** Free memory wavers, and a plan may lie right at the limit. */
 const TOLERATED_SHARE = 0.02;
@@ -18,14 +17,14 @@ export class PressureWatcher implements Disposable {
   #changedMs = 0;
   #timer?: NodeJS.Timeout;
 
-  /** `onYield` hears how much of the host's cache is to stay empty. */
+  /** `cacheBytes` is the most that the host's cache holds. `onYield` hears how much of that is to stay empty. */
   constructor(
-    private readonly plan: Pick<MemoryPlan, "totalBytes" | "bytes">,
+    private readonly plan: { readonly totalBytes: number; readonly cacheBytes: number },
     private readonly onYield: (bytes: number) => void,
     private readonly warn?: (message: string) => void,
     private readonly read: () => Reading = readMemory,
   ) {
-    if (plan.bytes.cache > 0) this.#check();
+    if (plan.cacheBytes > 0) this.#check();
   }
 
   #check(): void {
@@ -46,7 +45,7 @@ export class PressureWatcher implements Disposable {
   }
 
   #yield(wantedBytes: number): void {
-    const { cache } = this.plan.bytes;
+    const { cacheBytes: cache } = this.plan;
     const [before, bytes] = [this.#yieldedBytes, Math.min(wantedBytes, cache)];
     this.#yieldedBytes = bytes;
     this.#neededBytes = 0;

@@ -15,6 +15,7 @@ const SEQUENCE_DRAFTS = 8;
 /** What the executor needs of an engine. */
 export interface PassRunner {
   readonly ledger: MemoryLedger;
+  makeRoom?(tokens: number): Promise<void>;
   pass(segments: readonly Segment[], options: PassOptions): Promise<Float32Array[]>;
 }
 
@@ -117,6 +118,7 @@ export class Executor {
   /** False if the member's file is of no use after all. */
   async #load({ task, file }: Member): Promise<boolean> {
     if (!file) return true;
+    await this.runner.makeRoom?.(file.length);
     const sequence = this.runner.ledger.createSequence(task);
     if (!(await file.load(sequence))) {
       sequence[Symbol.dispose]();
