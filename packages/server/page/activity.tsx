@@ -7,7 +7,7 @@ const SPAN_MS = 300_000;
 const SHORTEST_SPAN_MS = 60_000;
 /** A slow model's tokens come less often than the samples, so each point is a mean over several. */
 const WINDOW = 8;
-const SHOWN_REQUESTS = 8;
+const MOST_SHOWN = 8;
 
 export function Progress({ work: { title, detail, share } }: { work: Work }) {
   return (
@@ -34,21 +34,20 @@ export function Activity() {
         Requests{" "}
         <span>{requests.length > 0 ? `${requests.length - waiting} running, ${waiting} waiting` : "none"}</span>
       </h2>
-      {requests.slice(0, SHOWN_REQUESTS).map((state, at) => (
+      {requests.slice(0, MOST_SHOWN).map((state, at) => (
         <div key={at} class="card">
           <Progress work={describeRequest(state)} />
           <small>{state.route === "/page" ? "Chat on the page" : state.route}</small>
         </div>
       ))}
-      {requests.length > SHOWN_REQUESTS && (
-        <small>and {count(requests.length - SHOWN_REQUESTS, "later request")}</small>
-      )}
+      {requests.length > MOST_SHOWN && <small>and {count(requests.length - MOST_SHOWN, "later request")}</small>}
       <h2>Batches and transfers {tasks.length === 0 && <span>none</span>}</h2>
-      {tasks.map((task, at) => (
+      {tasks.slice(0, MOST_SHOWN).map((task, at) => (
         <div key={at} class="card">
           <Progress work={describeTask(task)} />
         </div>
       ))}
+      {tasks.length > MOST_SHOWN && <small>and {tasks.length - MOST_SHOWN} more</small>}
       <h2>Speed</h2>
       <Plot title="Tokens a second" measure={perSecond(({ tokens }) => tokens)} show={rounded} />
       <Plot title="Cache hits" measure={hitRate} show={(share) => `${Math.round(100 * share)}%`} top={1} />

@@ -20,7 +20,8 @@ function Page() {
   if (needsKey) return <KeyForm />;
   if (!status && !trouble) return null;
 
-  const state = trouble ? "Offline" : status?.isLoading ? "Loading" : status?.requests.length ? "Busy" : "Ready";
+  const isBusy = status?.requests.length || status?.tasks.some(({ isOwn }) => isOwn);
+  const state = trouble ? "Offline" : status?.isLoading ? "Loading" : isBusy ? "Busy" : "Ready";
   function show(id?: string): void {
     openChat(id);
     setView("Chat");

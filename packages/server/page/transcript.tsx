@@ -101,7 +101,7 @@ function Exchange({ turn, isLast }: { turn: Turn; isLast: boolean }) {
 }
 
 function loading(): Work {
-  const own = server.status?.tasks.findLast(({ isOwn }) => isOwn);
+  const own = server.status?.tasks.findLast(({ isOwn, kind }) => isOwn && kind !== "batch");
   return own ? describeTask(own) : { title: "Loading the model", detail: "" };
 }
 

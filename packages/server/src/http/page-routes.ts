@@ -4,6 +4,7 @@ import { runningTasks } from "@k3-engine/expert-store";
 import type { ModelInfo } from "@k3-engine/moe-runtime";
 import type { Hono } from "hono";
 import { PAGE_FILES, readPageFile } from "../page-files.ts";
+import type { Uploads } from "../uploads/uploads.ts";
 import { MAX_BODY_BYTES } from "./body.ts";
 import type { Env } from "./guards.ts";
 import type { RequestHandler } from "./handler.ts";
@@ -39,18 +40,24 @@ export function addPageFiles(app: Hono<Env>): void {
   }
 }
 
-export function addPageRoutes(app: Hono<Env>, handler: RequestHandler, modelName: string): void {
+export function addPageRoutes(app: Hono<Env>, handler: RequestHandler, uploads: Uploads, modelName: string): void {
   let efforts: string[] | undefined;
   app.get("/page/status", async (c) => {
     const after = Number(c.req.query("after")) || 0;
     efforts ??= handler.model && effortsOf(handler.model.info);
+    const waiting = (await uploads.waitingBatches()).map((name) => ({
+      kind: "batch",
+      name,
+      step: "waiting",
+      isOwn: true,
+    }));
     const status: PageStatus = {
       model: modelName,
       isLoading: !handler.model,
       efforts: efforts ?? [],
       maxBodyBytes: MAX_BODY_BYTES,
       requests: handler.requests,
-      tasks: await otherTasks(!handler.model),
+      tasks: [...(await otherTasks(!handler.model)), ...waiting],
       samples: handler.metrics.samples.filter(({ ms }) => ms > after),
     };
     return c.json(status, 200, NO_STORE);
@@ -92,6 +99,8 @@ async function otherTasks(isLoading: boolean): Promise<TaskState[]> {
   return tasks
     .filter(({ kind, pid }) => (kind === "model" ? isLoading && pid === process.pid : kind !== "server"))
     .map(({ kind, subject, step, pid, jobs, bytes, secondsLeft }) => {
-      return { kind, name: basename(subject), step, isOwn: pid === process.pid, jobs, bytes, secondsLeft };
+      // The output of one that was uploaded lies in a folder that has its id.
+      const name = /\/(batch_[0-9a-f]{24})\//.exec(subject)?.[1] ?? basename(subject);
+      return { kind, name, step, isOwn: pid === process.pid, jobs, bytes, secondsLeft };
     });
 }

@@ -43,7 +43,7 @@ export function routes(
   );
   addPageFiles(app);
   if (apiKey !== undefined) app.use(keyGuard(apiKey));
-  addPageRoutes(app, handler, modelName);
+  addPageRoutes(app, handler, uploads, modelName);
 
   const { metrics } = handler;
   app.get("/metrics", async (c) => c.body(await metrics.text(), 200, { "Content-Type": metrics.registry.contentType }));

@@ -74,7 +74,8 @@ export async function serve(model: Model | Promise<Model>, options: ServeOptions
     throw new Error("Expected an API key of visible ASCII characters, found an empty one or others. Choose another.");
   }
   const handler = new RequestHandler(model, { ...options, modelName, maxRequests });
-  const uploads = new Uploads({ ...options, modelName, model: Promise.resolve(model) });
+  const onToken = (): void => void handler.metrics.generatedTokens++;
+  const uploads = new Uploads({ ...options, modelName, model: Promise.resolve(model), onToken });
   const app = routes(handler, uploads, { modelName, apiKey, allowedHosts: [host, ...allowedHosts], allowedOrigins });
   const listener = getRequestListener(app.fetch, { overrideGlobalObjects: false });
   // Node's own time limits are on receiving a request, and none is on the answer.

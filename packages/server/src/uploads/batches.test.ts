@@ -85,9 +85,12 @@ test("with no options it goes on from its tokens after a restart, and only under
 });
 
 test("a cancelled batch gives its answers so far, and frees its file", async () => {
-  const { client, submit, until, linesOf } = await connect(holding);
+  const { url, client, submit, until, linesOf } = await connect(holding);
   const [running, waiting] = [await submit(jobs), await submit(jobs)];
   await until(running.id, { request_counts: { completed: 1 } });
+  const { tasks } = await (await fetch(`${url}/page/status`)).json();
+  expect(tasks).toMatchObject([{ name: running.id }, { name: waiting.id, step: "waiting" }]);
+  expect(await (await fetch(`${url}/metrics`)).text()).toMatch(/^k3_generated_tokens_total [1-9]/m);
   await expect(client.files.delete(running.input_file_id)).rejects.toMatchObject({ status: 409 });
   expect(await client.batches.cancel(waiting.id)).toMatchObject({ status: "cancelled", output_file_id: null });
   const batch = await client.batches.cancel(running.id);

@@ -2,6 +2,7 @@
 import { rm } from "node:fs/promises";
 import type { Model } from "@k3-engine/moe-runtime";
 import { ApiError, toApiError } from "../answers/errors.ts";
+import type { SavedToken } from "../answers/saved-token.ts";
 import { runBatch } from "../jobs/batch.ts";
 import { JobFile } from "../jobs/job-file.ts";
 import { type JobRunner, localRunner, UnfinishedJobError, type Workload } from "../jobs/runner.ts";
@@ -21,6 +22,7 @@ export interface BatchSettings {
   readonly modelName: string;
   readonly maxTokens?: number;
   onLog?(line: string): void;
+  onToken?(): void;
 }
 
 export class Batches extends Records<BatchRecord> implements AsyncDisposable {
@@ -93,6 +95,11 @@ export class Batches extends Records<BatchRecord> implements AsyncDisposable {
     });
   }
 
+  /** The ids of the open ones that are not running. */
+  get waiting(): string[] {
+    return this.all.flatMap((batch) => (isOpen(batch) && batch !== this.#running?.batch ? batch.id : []));
+  }
+
   retry(): void {
     this.#stalled.clear();
     this.#runNext();
@@ -133,7 +140,7 @@ export class Batches extends Records<BatchRecord> implements AsyncDisposable {
     await this.makeFolder(`${batch.id}/${WORK}`);
     const { unfinished } = await runBatch({
       ...{ input, output: this.#resultsOf(batch), info: model.info, modelName, maxTokens, signal },
-      openRunner: async (workload) => runnerFor(model, workload),
+      openRunner: async (workload) => runnerFor(model, workload, this.settings),
       onProgress({ jobs, finished, failed }) {
         batch.request_counts = { total: jobs, completed: finished - failed, failed };
         batch.errors = null;
@@ -186,15 +193,20 @@ export class Batches extends Records<BatchRecord> implements AsyncDisposable {
 }
 
 /** Leaves room for one request over HTTP. A job that is too large for the machine fails, as such a request does. */
-function runnerFor(model: Model, workload: Workload): JobRunner {
+function runnerFor(model: Model, workload: Workload, { onToken }: BatchSettings): JobRunner {
   const runner = localRunner(model, workload);
   return {
     ...runner,
     concurrency: Math.max(1, runner.concurrency - 1),
-    run: (job, options) =>
-      runner.run(job, options).catch((error) => {
+    run(job, options) {
+      const count = (token: SavedToken): void => {
+        options.onToken?.(token);
+        onToken?.();
+      };
+      return runner.run(job, { ...options, onToken: count }).catch((error) => {
         if (!(error instanceof UnfinishedJobError)) throw error;
         return { status_code: 400, body: toApiError(error.cause).body };
-      }),
+      });
+    },
   };
 }

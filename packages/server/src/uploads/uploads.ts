@@ -40,6 +40,10 @@ export class Uploads implements AsyncDisposable {
     if (existsSync(this.#folder)) await this.open().catch((error) => this.settings.onWarning?.(error.message));
   }
 
+  async waitingBatches(): Promise<string[]> {
+    return (await this.#opened?.catch(() => undefined))?.batches.waiting ?? [];
+  }
+
   open(): Promise<Opened> {
     if (this.#isClosed) throw new ApiError(503, "The server is shutting down. Send the request again when it is back.");
     this.#opened ??= this.#open().catch((error) => {
