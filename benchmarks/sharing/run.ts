@@ -18,7 +18,7 @@ interface Settings {
 
 const PROMPT_TOKENS = 4;
 /** Jobs, and the tokens of each reply. */
-const CROWDS = [
+const BATCHES = [
   [2, 16],
   [2, 64],
   [4, 16],
@@ -59,7 +59,7 @@ async function noCache({ rounds, expertsPerSecond }: Settings): Promise<string> 
 
 async function withCache({ rounds, expertsPerSecond }: Settings): Promise<string> {
   const rows = [];
-  for (const [sequences, tokens] of CROWDS) {
+  for (const [sequences, tokens] of BATCHES) {
     const variants = [true, false].map((inTurn) =>
       variant({ sequences, promptTokens: PROMPT_TOKENS, tokens, inTurn }, { hasCache: true, expertsPerSecond }),
     );

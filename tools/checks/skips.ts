@@ -6,8 +6,8 @@ import { repository } from "../fixtures.ts";
 /** The tests that need each thing, as patterns over `FILE > FULL NAME`. No machine may skip any other. */
 const NEEDS = {
   aGpu: /> on this machine's GPU >/,
-  anNvidiaCard: /^packages\/cuda-kernels\/src\/index\.test\.ts > on a card >/,
-  noNvidiaCard: /> a missing driver is named$/,
+  anNvidiaGpu: /^packages\/cuda-kernels\/src\/index\.test\.ts > on a GPU >/,
+  noNvidiaGpu: /> a missing driver is named$/,
   aMac: /> on this Mac's GPU >/,
   noMac: /> other systems get an error that names Metal$/,
   nvcc: /> nvcc compiles an entry for every kernel$/,
@@ -24,13 +24,13 @@ const NEEDS = {
 type Need = keyof typeof NEEDS;
 
 const ANY_LINUX: readonly Need[] = ["aMac", "zig", "noAvx512", "hubRecordings", "aLargeDisk"];
-const NO_GPU: readonly Need[] = ["aGpu", "anNvidiaCard", "nvcc"];
+const NO_GPU: readonly Need[] = ["aGpu", "anNvidiaGpu", "nvcc"];
 
 /** What each kind of machine may lack. All have the test data and the tools that `.ci/run` installs. */
 export const MACHINES: Readonly<Record<string, readonly Need[]>> = {
   linux: [...ANY_LINUX, ...NO_GPU],
   "linux-container": [...ANY_LINUX, ...NO_GPU, "theDriveRig"],
-  "linux-nvidia": [...ANY_LINUX, "noNvidiaCard"],
+  "linux-nvidia": [...ANY_LINUX, "noNvidiaGpu"],
 };
 
 export function unexpectedSkips(machine: string, skipped: readonly string[]): string[] {

@@ -11,8 +11,8 @@ import { type ModelCase, openEngine, pathName } from "./case.ts";
 const TINY = fixture("tiny");
 const ALL_EXPERTS = 196;
 
-/** The backend with a card on which only so much is free. One without a card gets the plans of one that has. */
-function withCard(backend: Backend, freeBytes: number): Backend {
+/** The backend with only so much free GPU memory. One without such memory gets the plans of one that has it. */
+function withGpu(backend: Backend, freeBytes: number): Backend {
   const allocateOnHost = (byteLength: number): ReturnType<Backend["allocate"]> =>
     backend.card ? backend.card.allocateOnHost(byteLength) : backend.allocate(byteLength);
   return {
@@ -94,9 +94,9 @@ export function sameBits(exact: boolean, promptRows: number, generatedRows: numb
 
     ...(["host", "card"] as const).map((place) =>
       across(`cache sizes on the ${place}`, async ({ backend, same }) => {
-        const roomy = withCard(backend, 2 ** 30);
+        const roomy = withGpu(backend, 2 ** 30);
         await using planned = await openEngine(TINY, roomy, exact);
-        const card = planned.plan.card ?? assert.fail("Expected a plan for a card.");
+        const card = planned.plan.card ?? assert.fail("Expected a plan for a GPU.");
         const hits: string[] = [];
         const sizes =
           place === "host"
@@ -109,25 +109,25 @@ export function sameBits(exact: boolean, promptRows: number, generatedRows: numb
                 [10, 50],
                 [ALL_EXPERTS, 0],
               ];
-        for (const [onCard, onHost] of sizes) {
-          const plan = { cachedExperts: onCard + onHost, card: { ...card, cachedExperts: onCard } };
+        for (const [onGpu, onHost] of sizes) {
+          const plan = { cachedExperts: onGpu + onHost, card: { ...card, cachedExperts: onGpu } };
           await using engine = await (place === "card"
             ? openEngine(TINY, roomy, exact, plan)
             : openEngine(TINY, backend, exact, { cachedExperts: onHost }));
-          await same(`with ${onCard} experts cached on the card and ${onHost} on the host`, engine);
+          await same(`with ${onGpu} experts cached on the GPU and ${onHost} on the host`, engine);
           const { cacheHits } = engine.readStats();
           assert.ok(cacheHits > 0, "Expected cache hits, found none.");
-          hits.push(`${cacheHits} hits with ${onCard} + ${onHost}`);
+          hits.push(`${cacheHits} hits with ${onGpu} + ${onHost}`);
         }
-        return `${hits.join(", ")} experts on card + host`;
+        return `${hits.join(", ")} experts on GPU + host`;
       }),
     ),
 
-    across("a card too small for the trunk", async ({ backend, plain, same }) => {
+    across("a GPU too small for the trunk", async ({ backend, plain, same }) => {
       const { layerBytes } = plain.footprint;
       await using engine = await openEngine(
         TINY,
-        withCard(backend, layerBytes.reduce((a, b) => a + b) + 2 ** 19),
+        withGpu(backend, layerBytes.reduce((a, b) => a + b) + 2 ** 19),
         exact,
       );
       const hostLayers = engine.plan.card?.hostLayers.length ?? 0;

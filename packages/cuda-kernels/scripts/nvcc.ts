@@ -51,7 +51,7 @@ export interface CompileOptions {
   readonly folder: string;
   /** Compute capabilities, such as `90`. */
   readonly architectures: readonly string[];
-  /** Adds code that the driver can compile for any card from the first architecture on. */
+  /** Adds code that the driver can compile for any GPU from the first architecture on. */
   readonly withPtx: boolean;
 }
 

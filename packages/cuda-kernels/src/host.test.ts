@@ -184,7 +184,7 @@ describe.runIf(process.platform === "linux")("on a stand-in for the driver", () 
     });
   });
 
-  test("a full card is named, and leaves nothing behind", async () => {
+  test("a full GPU is named, and leaves nothing behind", async () => {
     const opening = onStandIn({ failing: "cuMemAlloc_v2", failure: 2 }, sumSlices);
     await expect(opening).rejects.toThrow(/CUDA_ERROR_OUT_OF_MEMORY. Close other programs/);
     expect((await loadStandIn()).inspect()).toMatchObject({ problems: [], resources: 0 });
@@ -197,7 +197,7 @@ describe.runIf(process.platform === "linux")("on a stand-in for the driver", () 
     expect(standIn.inspect()).toMatchObject({ problems: [], resources: 0 });
   });
 
-  test("a driver without a card is named", async () => {
+  test("a driver without a GPU is named", async () => {
     (await loadStandIn()).configure({ failing: "cuInit", failure: 100 });
     await expect(createCudaBackend()).rejects.toThrow(/needs an NVIDIA GPU.*nvidia-smi/);
   });

@@ -6,9 +6,9 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { createCudaBackend } from "./index.ts";
 
 const hasDriver = spawnSync("/sbin/ldconfig", ["-p"], { encoding: "utf8" }).stdout?.includes("libcuda.so.1");
-const hasCard = existsSync("/dev/nvidiactl");
+const hasGpu = existsSync("/dev/nvidiactl");
 
-test.skipIf(hasDriver || hasCard)("a missing driver is named", async () => {
+test.skipIf(hasDriver || hasGpu)("a missing driver is named", async () => {
   await expect(createCudaBackend()).rejects.toThrow(/needs NVIDIA's driver.*another backend/s);
 });
 
@@ -16,7 +16,7 @@ test.each([0, -1, 1.5, Number.NaN])("a memory limit of %d is refused", async (me
   await expect(createCudaBackend({ memoryLimitBytes })).rejects.toThrow(/Expected memoryLimitBytes/);
 });
 
-describe.runIf(hasCard)("on a card", () => {
+describe.runIf(hasGpu)("on a GPU", () => {
   let backend: Backend;
   beforeAll(async () => {
     backend = await createCudaBackend();

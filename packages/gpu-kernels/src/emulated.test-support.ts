@@ -3,7 +3,7 @@ import { type GpuBackend, openGpuBackend } from "./index.ts";
 
 export { buildWithEmulator } from "./emulator/build.test-support.ts";
 
-/** The GPU backend on the emulator. With `memoryLimitBytes` it poses as a card that has that much memory. */
+/** The GPU backend on the emulator. With `memoryLimitBytes` it poses as a discrete GPU that has that much memory. */
 export async function createEmulatedBackend({
   memoryLimitBytes,
   ...options

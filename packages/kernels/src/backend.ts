@@ -51,7 +51,7 @@ export interface Backend extends AsyncDisposable {
   readonly name: string;
   /** Equal for backends that give the same bits, whatever their threads. Saved state is tied to this, or else to `name`. */
   readonly arithmetic?: string;
-  /** Set where `allocate` takes from a card's memory and not from the host's. */
+  /** Set where `allocate` takes from a discrete GPU's memory and not from the host's. */
   readonly card?: Card;
   /** Set where a GPU shares the host's memory and may use only this much of it. */
   readonly workingSetBytes?: number;

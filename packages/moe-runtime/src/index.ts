@@ -19,7 +19,7 @@ export {
 export { type Identities, identifyModel, type ModelIdentity } from "./identity.ts";
 export type { LoadOptions, WithSizes } from "./load-options.ts";
 export type { CardPlan, MemoryPlan } from "./memory/plan.ts";
-export type { MemoryOptions } from "./memory/wishes.ts";
+export type { MemoryOptions } from "./memory/request.ts";
 export { loadModel, type Model } from "./model.ts";
 export { type InspectOptions, inspectModel, type ModelInfo, type Prompt } from "./model-info.ts";
 export { forgetModelDrives, type PlaceModelOptions, placeModel, verifyModel } from "./placement.ts";

@@ -15,7 +15,7 @@ import {
 import type { DownloadOptions } from "./download.ts";
 import type { Drafter } from "./generation/drafter.ts";
 import type { MemoryPlan } from "./memory/plan.ts";
-import type { MemoryOptions } from "./memory/wishes.ts";
+import type { MemoryOptions } from "./memory/request.ts";
 import type { InspectOptions } from "./model-info.ts";
 
 /** The options of `loadModel`. Only `exact` and `backend` can change the logits. */

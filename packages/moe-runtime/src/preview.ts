@@ -2,8 +2,8 @@ import { type WeightFormat, weightBytes } from "@k3-engine/kernels";
 import { type LoadOptions, readLoadOptions, type WithSizes } from "./load-options.ts";
 import { footprintOf } from "./memory/footprint.ts";
 import type { MemoryPlan } from "./memory/plan.ts";
+import { type BackendMemory, type MemoryOptions, memoryRequestOf } from "./memory/request.ts";
 import { planPlainOrPacked, trunkBytesOf, withTrunk } from "./memory/trunk-plan.ts";
-import { type BackendMemory, type MemoryOptions, wishesOf } from "./memory/wishes.ts";
 import { ModelFiles, type ModelInfo } from "./model-info.ts";
 import type { Architecture } from "./models/architecture.ts";
 import { kimi } from "./models/kimi.ts";
@@ -70,7 +70,7 @@ export async function previewModel(
       return planPlainOrPacked(
         footprint,
         packed,
-        await wishesOf(footprint, wanted, architecture.contextLimit, backend),
+        await memoryRequestOf(footprint, wanted, architecture.contextLimit, backend),
       );
     },
   };

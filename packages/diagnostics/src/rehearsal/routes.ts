@@ -7,9 +7,9 @@ export interface RouteShape {
   readonly perToken: number;
 }
 
-/** An expert's score is its popularity, plus moods that fade over so many tokens, plus noise. The best scores win. */
+/** An expert's score is its popularity, plus drifts that fade over so many tokens, plus noise. The best scores win. */
 const POPULARITY_VARIANCE = 0.122;
-const MOODS = [
+const DRIFTS = [
   { variance: 0.236, tokens: 1.5 },
   { variance: 0.329, tokens: 8 },
   { variance: 0.052, tokens: 60 },
@@ -27,26 +27,26 @@ export function generateRoutes({ layers, experts, perToken }: RouteShape, tokens
   const ids = new Uint16Array(tokens * layers * perToken);
   const model = uniform(0);
   const normals = Float64Array.from({ length: TABLE_LENGTH + experts }, () => normal(model));
-  const draw = (random: () => number, variance: number): Float64Array =>
+  const sample = (random: () => number, variance: number): Float64Array =>
     Float64Array.from({ length: experts }, () => normal(random) * Math.sqrt(variance));
   const scores = new Float64Array(experts);
 
   for (let layer = 0; layer < layers; layer++) {
     const random = uniform((seed + 1) * layers + layer);
-    const popularity = draw(model, POPULARITY_VARIANCE);
-    const moods = MOODS.map(({ variance }) => draw(random, variance));
+    const popularity = sample(model, POPULARITY_VARIANCE);
+    const drifts = DRIFTS.map(({ variance }) => sample(random, variance));
     for (let token = 0; token < tokens; token++) {
-      score(popularity, moods, normals, random, scores);
+      score(popularity, drifts, normals, random, scores);
       chooseBest(scores, ids, (token * layers + layer) * perToken, perToken);
     }
   }
   return ids;
 }
 
-const KEPT = MOODS.map(({ tokens }) => Math.exp(-1 / tokens));
-const STEPS = MOODS.map(({ variance }, i) => Math.sqrt((1 - KEPT[i] ** 2) * variance));
+const KEPT = DRIFTS.map(({ tokens }) => Math.exp(-1 / tokens));
+const STEPS = DRIFTS.map(({ variance }, i) => Math.sqrt((1 - KEPT[i] ** 2) * variance));
 
-/** Moves the moods on by a token. They are spelt out, so that one loop serves them all. */
+/** Moves the drifts on by a token. They are spelt out, so that one loop serves them all. */
 function score(
   popularity: Float64Array,
   [a, b, c, d]: Float64Array[],

@@ -12,7 +12,7 @@ export class PoolStore extends ScheduledStore implements Store {
   /** When an expert was last delivered. */
   landedMs = 0;
 
-  /** Until `endLoading`, the trunk comes from these: nobody is timing it, and it is 112 GB. */
+  /** Until `endLoading`, the trunk comes from these, since loading its 112 GB is not what is timed. */
   #samples: Map<Sample, Lease> | undefined = new Map();
 
   constructor(
@@ -37,7 +37,7 @@ export class PoolStore extends ScheduledStore implements Store {
     return ["the rehearsal's pool"];
   }
 
-  /** Nobody replaces the pool. */
+  /** The pool's files are never replaced, so none needs opening again. */
   reopenExpert(): void {}
 
   /** The range is at most one of `piecesOf`. */

@@ -39,7 +39,7 @@ export async function planFiles(
   if (!canLink && roots.length > 1) {
     throw new CheckpointError(
       `Shards on further drives need symbolic links in ${destination.root}, and its file system has none. ` +
-        "Give a folder on another drive, and this one with --drive.",
+        "Give a folder on another drive, and this one with `drives`.",
     );
   }
   const choices = new Map<PlannedFile, string[]>();

@@ -1,4 +1,4 @@
-// The way in: whether the cache already answers, or a download is needed.
+// Decides whether the cache already holds a model, or a download is needed.
 import { join } from "node:path";
 import { fileSize } from "../checkpoint/files.ts";
 import { LONE_FILE, readShardIndex } from "../checkpoint/shard-index.ts";

@@ -1,4 +1,4 @@
-// The emulator as a GPU. Given a memory limit, it poses as a card with that much memory of its own.
+// The emulator as a GPU. Given a memory limit, it poses as a discrete GPU with that much memory of its own.
 #include <cstdlib>
 #include <cstring>
 #include <stdexcept>

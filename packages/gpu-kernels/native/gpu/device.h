@@ -97,7 +97,7 @@ class Device {
   virtual std::unique_ptr<Work> start(const std::vector<Command>& commands, const std::atomic<bool>& aborted) = 0;
 };
 
-// Each addon defines this. It runs on a pool thread, since compiling takes a while. A card's `memoryLimitBytes` covers
+// Each addon defines this. It runs on a pool thread, since compiling takes a while. A discrete GPU's `memoryLimitBytes` covers
 // all that is allocated on it, the device's own buffers too; 0 means what is free.
 std::unique_ptr<Device> openDevice(const Program& program, size_t memoryLimitBytes);
 

@@ -5,7 +5,7 @@ import type { Description, Engine, GpuAddon, KernelShape } from "./addon.ts";
 import { type Encoded, Encoder } from "./encoder.ts";
 import { readProgram } from "./program.ts";
 
-/** A backend on a Mac's GPU or an NVIDIA card. */
+/** A backend on an Apple or NVIDIA GPU. */
 export interface GpuBackend extends Backend {
   /** Lines for a bug report: versions and limits. */
   readonly details: readonly string[];

@@ -1,11 +1,11 @@
 // What operations are lowered to: runs of the kernels in ../../kernels, the same on every GPU.
 import type { Activation, Address, Tensor } from "@k3-engine/kernels";
 
-/** All the bytes that a kernel may touch through one of its pointers. A card uploads exactly these. */
+/** All the bytes that a kernel may touch through one of its pointers. A discrete GPU uploads exactly these. */
 export interface Binding extends Address {
   readonly byteLength: number;
   readonly written?: boolean;
-  /** All of it is written and none is read, so a card skips the upload. */
+  /** All of it is written and none is read, so a discrete GPU skips the upload. */
   readonly replaced?: boolean;
 }
 

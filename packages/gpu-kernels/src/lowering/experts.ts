@@ -188,7 +188,7 @@ function integerVariant(rows: number, gated: boolean): Variant {
 function tryToBind(op: Expert, roles: Half["roles"], index: number, buffers: Binding[], args: number[]): boolean {
   const before = buffers.length;
   const matrices: Weights[] = roles.map((role) => op[role]);
-  // An expert that lies in one piece takes one buffer, the same in both halves, which a card uploads once.
+  // An expert that lies in one piece takes one buffer, the same in both halves, which is uploaded once.
   const whole = bindTogether(op.biased ? [op.gate, op.down] : [op.gate, op.up, op.down]);
   if (whole) buffers.push(whole);
   for (let i = 0; i < matrices.length; i++) {

@@ -3,7 +3,7 @@
 /** Elements in one dispatch. Kernels count them in 32 bits, and a Mac ends command buffers that take seconds. */
 export const PIECE_ELEMENTS: number = 2 ** 28;
 
-/** The delta rule's temporary, small enough to stay in a card's cache. */
+/** The delta rule's temporary, small enough to stay in a GPU's cache. */
 export const DELTA_SCRATCH_BYTES: number = 32 * 2 ** 20;
 
 /** Attention's temporaries. This also bounds a dispatch, to about 24 GFLOP at K3's shapes. */

@@ -58,7 +58,7 @@ export class Attempt {
     return this.lease.bytes.subarray(start, start + byteLength);
   }
 
-  /** False if nobody waits for this attempt any more. */
+  /** False once no read waits for this attempt's bytes. */
   end(piece: Piece, delivered: boolean): boolean {
     this.flying.delete(piece);
     if (this.#isAbandoned) {

@@ -35,7 +35,7 @@ export const packedCases: Cases = {
   async "pack: every 16-bit pattern, among its like and as an outlier"(rig) {
     const alike = new Uint16Array(2 ** 16).map((_, i) => (i >> 1) | (i << 15));
     for (const columns of [128, 4096]) assert.deepEqual((await pack(rig, alike, columns))[2], []);
-    // Rows of 1.0, each with 7 of the patterns below 2^16. Larger ones do not pack in such company.
+    // Rows of 1.0, each with 7 of the patterns below 2^16. Larger ones do not pack in the same row as these.
     const apart = new Uint16Array(2 ** 15).fill(0x3f80);
     for (let i = 0; i < 7 * 32; i++) apart[(i % 32) * 1024 + Math.floor(rig.random() * 1024)] = alike[i * 163];
     assert.deepEqual((await pack(rig, apart, 1024))[2], []);

@@ -9,8 +9,8 @@ import { announceEngine } from "../memory/engines.ts";
 import { footprintOf } from "../memory/footprint.ts";
 import { expertBufferBytes, type MemoryPlan } from "../memory/plan.ts";
 import { PressureWatcher } from "../memory/pressure.ts";
+import { type MemoryOptions, memoryRequestOf } from "../memory/request.ts";
 import { planPlainOrPacked, withTrunk } from "../memory/trunk-plan.ts";
-import { type MemoryOptions, wishesOf } from "../memory/wishes.ts";
 import type { Architecture } from "../models/architecture.ts";
 import { layoutOf } from "../weights/model-weights.ts";
 import { type Part, partsOf } from "../weights/part.ts";
@@ -106,7 +106,7 @@ export async function startEngine(
     const dtypeOf = (name: string): string => store.tensor(name).dtype;
     const plainParts = partsOf(architecture, exact, dtypeOf);
     const plain = await footprintOf(architecture, plainParts, store.expertBytes);
-    const wishes = await wishesOf(plain, options, architecture.contextLimit, backend);
+    const request = await memoryRequestOf(plain, options, architecture.contextLimit, backend);
     const unpackable = new Set(exact ? await copies?.readUnpackable() : []);
     trace = options.trace && new Trace(store.scheduler, options.trace);
     const host = new HostMemory(backend);
@@ -116,7 +116,7 @@ export async function startEngine(
     // Only packing shows which matrices must stay plain. If it finds any, memory is planned again for them.
     for (;;) {
       const packedParts = partsOf(architecture, exact, dtypeOf, unpackable);
-      const plan = { ...planPlainOrPacked(plain, withTrunk(plain, packedParts), wishes), ...revise };
+      const plan = { ...planPlainOrPacked(plain, withTrunk(plain, packedParts), request), ...revise };
       const parts = plan.isPacked ? packedParts : plainParts;
       held.push(await announceEngine(plan.totalBytes));
       options.onPlan?.(plan);

@@ -114,15 +114,15 @@ export class TieredCache implements Disposable {
     const byteLength = hasOneSize ? this.store.expertBytes : sum(lease.parts.map(({ length }) => length));
     const held = new HeldExpert(lease, matrices, this.host, byteLength);
     // With more uploads than spare slots, the host would be left with more than its share of the cache.
-    const isWelcome = this.#uploading < this.plan.bufferedExperts;
-    const slot = isWelcome ? this.#slots?.take(1) : undefined;
+    const canUpload = this.#uploading < this.plan.bufferedExperts;
+    const slot = canUpload ? this.#slots?.take(1) : undefined;
     const readBuffers = slot && held.moveTo(slot, queue);
     if (slot) this.#uploading++;
     const settle = (isSound: boolean): void => {
       readBuffers?.release();
       if (slot) this.#uploading--;
       this.#growthCredit = (this.#growthCredit % 1) + this.#growthRate;
-      if (isSound && isWelcome) this.#ranked.offer(layer, expert, held, this.#growthCredit >= 1);
+      if (isSound && canUpload) this.#ranked.offer(layer, expert, held, this.#growthCredit >= 1);
       else held.release();
     };
     return { weights: held.weights, settle };

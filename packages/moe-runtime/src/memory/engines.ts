@@ -48,7 +48,7 @@ export async function runningEngines(
   for (const file of await readdir(folder()).catch(() => [])) {
     const path = join(folder(), file);
     const found = await readNote(path).catch(({ message }) => {
-      warn?.(`Ignoring ${message}. If that k3 is running, give both a --memory. If not, remove the file.`);
+      warn?.(`Ignoring ${message}. If that k3 is running, limit both with \`memory\`. If not, remove the file.`);
     });
     if (!found) continue;
     const { pid, plannedBytes, started } = found;

@@ -12,14 +12,14 @@ const k3 = await footprintOf(
   architecture,
   partsOf(architecture, false, () => "BF16"),
 );
-const plan = (budgetBytes, wishes) =>
+const plan = (budgetBytes, request) =>
   makePlan(k3, {
     budgetBytes,
     budgetSource: "a test",
     processBytes: 4e8,
     promptTokens: 512,
     totalTokens: 1024,
-    ...wishes,
+    ...request,
   });
 
 test("K3's footprint is the release's", () => {
@@ -58,31 +58,31 @@ test.each([
   [3e9, {}, /needs at least \d\.\d GB.*3\.0 GB \(a test\)/s],
   [16e9, { totalTokens: 400_000 }, /22\.\d GB for 400000 tokens/],
   [16e9, { cacheBytes: 40e9 }, /40\.0 GB for the cache.*smaller cache/s],
-])("%i bytes with %j are refused with the numbers", (budget, wishes, message) => {
-  expect(() => plan(budget, wishes)).toThrow(MemoryError);
-  expect(() => plan(budget, wishes)).toThrow(message);
+])("%i bytes with %j are refused with the numbers", (budget, request, message) => {
+  expect(() => plan(budget, request)).toThrow(MemoryError);
+  expect(() => plan(budget, request)).toThrow(message);
 });
 
 test("no plan passes its budget, and an explicit cache is honoured", () => {
   const gb = (max) => fc.integer({ min: 0, max: max * 1000 }).map((mb) => mb * 1e6);
-  const wishes = fc.record({
+  const request = fc.record({
     promptTokens: fc.integer({ min: 1, max: 50_000 }),
     cacheBytes: fc.option(gb(20), { nil: undefined }),
   });
-  const property = fc.property(gb(200), wishes, (extra, wishes) => {
-    const budget = 8e9 + (wishes.cacheBytes ?? 0) + extra;
-    const made = plan(budget, { ...wishes, totalTokens: wishes.promptTokens });
+  const property = fc.property(gb(200), request, (extra, request) => {
+    const budget = 8e9 + (request.cacheBytes ?? 0) + extra;
+    const made = plan(budget, { ...request, totalTokens: request.promptTokens });
     expect(made.totalBytes).toBeLessThanOrEqual(budget);
     expect(made.passRows).toBeGreaterThanOrEqual(1);
-    if (wishes.cacheBytes !== undefined) expect(made.bytes.cache).toBe(wishes.cacheBytes);
+    if (request.cacheBytes !== undefined) expect(made.bytes.cache).toBe(request.cacheBytes);
   });
   fc.assert(property, { seed: 1, numRuns: 300 });
 });
 
 test("tokens beyond one context get memory where there is some, and are not required", () => {
-  const wishes = { totalTokens: 400_000, contextTokens: 1024 };
-  expect(plan(16e9, wishes).totalBytes).toBeLessThanOrEqual(16e9);
-  expect(plan(256e9, wishes)).toEqual(plan(256e9, { totalTokens: 400_000 }));
+  const request = { totalTokens: 400_000, contextTokens: 1024 };
+  expect(plan(16e9, request).totalBytes).toBeLessThanOrEqual(16e9);
+  expect(plan(256e9, request)).toEqual(plan(256e9, { totalTokens: 400_000 }));
 });
 
 test("a server's cache may grow by the room of absent clients, unless it is fixed or wired", () => {

@@ -6,7 +6,7 @@ import { PIECE_BYTES, PIECES_IN_FLIGHT } from "../weights/pieces.ts";
 import { STREAM_SLOTS } from "../weights/trunk.ts";
 import type { Footprint } from "./footprint.ts";
 
-export interface Wishes {
+export interface MemoryRequest {
   /** The most that the whole process may use. */
   readonly budgetBytes: number;
   /** What set the budget, for messages. */
@@ -20,7 +20,7 @@ export interface Wishes {
   /** No one sequence is longer. Memory for tokens beyond it only lets more run together, and is not required. */
   readonly contextTokens?: number;
   /** What is free on a GPU that has memory of its own. */
-  readonly cardBytes?: number;
+  readonly gpuBytes?: number;
   /** A GPU computes in the host's memory. */
   readonly sharesWithGpu?: boolean;
   readonly wire?: boolean;
@@ -45,7 +45,7 @@ export interface MemoryPlan {
   readonly passRows: number;
   /** Experts that may be in flight or in use at once, beside those in the cache. */
   readonly bufferedExperts: number;
-  /** On the host and on a card together. */
+  /** On the host and on a GPU together. */
   readonly cachedExperts: number;
   /** So many more are cached while sequences and a pass leave their memory unused. Absent if the cache cannot grow. */
   readonly spareExperts?: number;
@@ -88,7 +88,7 @@ export function sequenceBytes(model: Footprint, tokens: number): number {
 /** What the trunk leaves to the cache, for the vision tower to borrow where a pass's memory is too small for it. */
 export function imageReserveBytes(
   model: Footprint,
-  { promptTokens }: Wishes,
+  { promptTokens }: MemoryRequest,
   passRows: number,
   freeBytes: number,
 ): number {
@@ -106,32 +106,32 @@ export function readAheadExperts(expertsPerLayer: number, rows: number): number 
   return rows < LONG_PROMPT_ROWS ? 0 : Math.min(expertsPerLayer, Math.floor(rows / ROWS_PER_READ));
 }
 
-/** `expertsElsewhere` are cached on a card, and need no room here. */
-export function makePlan(model: Footprint, wishes: Wishes, expertsElsewhere = 0): MemoryPlan {
+/** `expertsElsewhere` are cached on a GPU, and need no room here. */
+export function makePlan(model: Footprint, request: MemoryRequest, expertsElsewhere = 0): MemoryPlan {
   const cacheable = model.expertCount - expertsElsewhere;
-  const { budgetBytes, budgetSource } = wishes;
+  const { budgetBytes, budgetSource } = request;
   const { layerBytes, outputBytes } = model;
   const bufferBytes = expertBufferBytes(model);
   // On its way to a GPU a row also lies in staging, which is up to twice as large as it need be.
-  const rowBytes = model.rowBytes + (wishes.sharesWithGpu ? 3 : 1) * model.rowOverheadBytes;
+  const rowBytes = model.rowBytes + (request.sharesWithGpu ? 3 : 1) * model.rowOverheadBytes;
   const layersBytes = sum(layerBytes);
   const trunkBuffers = Math.min((STREAM_SLOTS * PIECES_IN_FLIGHT + 1) * PIECE_BYTES, 2 * (layersBytes + outputBytes));
 
   // First the least that can work. Each part then grows from what is free, in order of need.
   const leastLayersBytes = layersBytesWith(layerBytes, layerBytes.length);
-  const leastTokens = Math.min(wishes.totalTokens, wishes.contextTokens ?? Infinity);
+  const leastTokens = Math.min(request.totalTokens, request.contextTokens ?? Infinity);
   const bytes = {
-    process: wishes.processBytes + SLACK_BYTES,
+    process: request.processBytes + SLACK_BYTES,
     trunk: outputBytes + Math.min(layersBytes, leastLayersBytes),
     sequences: sequenceBytes(model, leastTokens),
-    pass: rowBytes + 4 * model.logitBytes + Math.min(PACKED_ROWS, wishes.promptTokens) * model.packedRowBytes,
+    pass: rowBytes + 4 * model.logitBytes + Math.min(PACKED_ROWS, request.promptTokens) * model.packedRowBytes,
     readBuffers: trunkBuffers + FEWEST_BUFFERED_EXPERTS * bufferBytes,
-    cache: Math.min(wishes.cacheBytes ?? 0, cacheable * bufferBytes),
+    cache: Math.min(request.cacheBytes ?? 0, cacheable * bufferBytes),
   };
-  if (wishes.sharesWithGpu) bytes.pass += temporaryBytes(budgetBytes);
+  if (request.sharesWithGpu) bytes.pass += temporaryBytes(budgetBytes);
   const free = (): number => budgetBytes - sum(Object.values(bytes));
-  if (free() < 0) throw refusal(bytes, { ...wishes, totalTokens: leastTokens });
-  bytes.sequences = Math.min(sequenceBytes(model, wishes.totalTokens), bytes.sequences + Math.floor(free() / 2));
+  if (free() < 0) throw refusal(bytes, { ...request, totalTokens: leastTokens });
+  bytes.sequences = Math.min(sequenceBytes(model, request.totalTokens), bytes.sequences + Math.floor(free() / 2));
 
   const grow = (part: keyof typeof bytes, stepBytes: number, most: number, roomBytes: number): number => {
     const steps = stepBytes && Math.max(0, Math.min(most, Math.floor(roomBytes / stepBytes)));
@@ -145,11 +145,11 @@ export function makePlan(model: Footprint, wishes: Wishes, expertsElsewhere = 0)
   const mostBuffers = Math.min(BUFFERED_EXPERTS, model.expertCount);
   let bufferedExperts = FEWEST_BUFFERED_EXPERTS;
   bufferedExperts += moreBuffers(Math.min(mostBuffers, EARLY_BUFFERED_EXPERTS) - bufferedExperts);
-  const moreRows = Math.min(wishes.promptTokens, MAX_PASS_ROWS) - 1;
+  const moreRows = Math.min(request.promptTokens, MAX_PASS_ROWS) - 1;
   const passRows = 1 + grow("pass", rowBytes, moreRows, Math.max(leftByWholeTrunk(), free() * PASS_SHARE));
   bufferedExperts += moreBuffers(mostBuffers - bufferedExperts);
 
-  const roomForLayers = bytes.trunk - outputBytes + free() - imageReserveBytes(model, wishes, passRows, free());
+  const roomForLayers = bytes.trunk - outputBytes + free() - imageReserveBytes(model, request, passRows, free());
   let streamedCount = 0;
   while (layersBytesWith(layerBytes, streamedCount) > roomForLayers) streamedCount++;
   const streamedLayers = spread(layerBytes.length, streamedCount);
@@ -158,15 +158,15 @@ export function makePlan(model: Footprint, wishes: Wishes, expertsElsewhere = 0)
   // A trunk that does not stream gives its buffers back once it has loaded, before the parts that run are touched.
   const returnedBytes = streamedCount === 0 ? trunkBuffers : 0;
   bytes.readBuffers -= returnedBytes;
-  if (wishes.cacheBytes === undefined) grow("cache", bufferBytes, cacheable, free());
+  if (request.cacheBytes === undefined) grow("cache", bufferBytes, cacheable, free());
   // A long prompt borrows the cache's buffers to read ahead, and needs its own only where the cache is too small.
   const cachedExperts = bufferBytes && Math.floor(bytes.cache / bufferBytes);
   const lacking = readAheadExperts(model.expertsPerLayer, passRows) - bufferedExperts - cachedExperts;
   bufferedExperts += grow("readBuffers", bufferBytes, lacking, free());
   bytes.readBuffers += Math.max(0, returnedBytes - (bytes.sequences + bytes.pass + bytes.readBuffers + bytes.cache));
-  const wired = wishes.wire === false ? "nothing" : wishes.sharesWithGpu ? "experts" : "trunk";
+  const wired = request.wire === false ? "nothing" : request.sharesWithGpu ? "experts" : "trunk";
   // Buffers are wired once, and a cache that kept growing and shrinking would trade them for unwired ones.
-  const mayGrow = wishes.cacheBytes === undefined && wired !== "experts" && bufferBytes > 0;
+  const mayGrow = request.cacheBytes === undefined && wired !== "experts" && bufferBytes > 0;
   const idleBytes = bytes.sequences + (passRows - 1) * model.rowBytes;
   const spareExperts = mayGrow ? Math.min(cacheable - cachedExperts, Math.floor(idleBytes / bufferBytes)) : 0;
   return {
@@ -198,7 +198,7 @@ function layersBytesWith(layerBytes: readonly number[], streamedCount: number): 
   return sum(layerBytes) - sum(streamed) + Math.min(STREAM_SLOTS, streamedCount) * Math.max(0, ...streamed);
 }
 
-function refusal(bytes: MemoryPlan["bytes"], { budgetBytes, budgetSource, totalTokens }: Wishes): MemoryError {
+function refusal(bytes: MemoryPlan["bytes"], { budgetBytes, budgetSource, totalTokens }: MemoryRequest): MemoryError {
   const needs = [
     `${gigabytes(bytes.trunk)} for the trunk, with its layers streamed`,
     `${gigabytes(bytes.sequences)} for ${totalTokens} tokens of context`,

@@ -1,9 +1,9 @@
 // Chooses between the plain exact trunk and the packed one. They give the same bits, so only memory decides.
 import { MemoryError } from "../errors.ts";
 import type { Parts } from "../weights/part.ts";
-import { planFor } from "./card-plan.ts";
 import type { Footprint } from "./footprint.ts";
-import type { MemoryPlan, Wishes } from "./plan.ts";
+import { planFor } from "./gpu-plan.ts";
+import type { MemoryPlan, MemoryRequest } from "./plan.ts";
 
 /** The same model, with its trunk laid out as `parts`. */
 export function withTrunk(model: Footprint, { layers, output }: Parts): Footprint {
@@ -15,14 +15,14 @@ export function trunkBytesOf({ layerBytes, outputBytes }: Footprint): number {
 }
 
 /** Packs unless the plain trunk stays where it is computed, and leaves room for all experts that are to be cached. */
-export function planPlainOrPacked(plain: Footprint, packed: Footprint, wishes: Wishes): MemoryPlan {
-  if (trunkBytesOf(packed) >= trunkBytesOf(plain)) return planFor(plain, wishes);
+export function planPlainOrPacked(plain: Footprint, packed: Footprint, request: MemoryRequest): MemoryPlan {
+  if (trunkBytesOf(packed) >= trunkBytesOf(plain)) return planFor(plain, request);
   try {
-    const plan = planFor(plain, wishes);
+    const plan = planFor(plain, request);
     const staysInPlace = plan.streamedLayers.length === 0 && !plan.card?.hostLayers.length;
-    if (staysInPlace && (wishes.cacheBytes !== undefined || plan.cachedExperts >= plain.expertCount)) return plan;
+    if (staysInPlace && (request.cacheBytes !== undefined || plan.cachedExperts >= plain.expertCount)) return plan;
   } catch (error) {
     if (!(error instanceof MemoryError)) throw error;
   }
-  return { ...planFor(packed, wishes), isPacked: true };
+  return { ...planFor(packed, request), isPacked: true };
 }

@@ -54,8 +54,8 @@ export function deepseek(
     });
     for (const [i, ratio] of ratios.entries()) {
       // Three tables: for a row's position, for undoing that, and for the first position of the group that it ends.
-      const turns = positions.flatMap((position) => [position, -position, position + 1 - ratio]);
-      const values = ropeTable(turns, ratio > 0 ? stretched : plain, 1);
+      const ropePositions = positions.flatMap((position) => [position, -position, position + 1 - ratio]);
+      const values = ropeTable(ropePositions, ratio > 0 ? stretched : plain, 1);
       queue.record({ kind: "write", values, out: columnsOf(ropes, 3 * i * ropeWidth, 3 * ropeWidth) });
     }
   }

@@ -52,7 +52,7 @@ export interface Plan {
   readonly spareBytes: number;
 }
 
-/** `tasks` are oldest first. Prompts always share a pass, and take everyone along. */
+/** `tasks` are oldest first. All prompts that fit share a pass, and such a pass ignores the batch size. */
 export function plan(tasks: readonly Task[], memory: MemoryView, policy: Policy): Plan {
   const planner = new Planner(tasks, memory, policy);
   const decoding = tasks.filter((task) => task.request && task.isDecoding);

@@ -186,7 +186,7 @@ export class StateFolder {
 
   async #makeRoom(partPath: string, bytes: number, replaces: readonly string[]): Promise<void> {
     const { bavail, bsize } = await statfs(this.path);
-    // A convenience must not fill somebody's system drive.
+    // Saved state is optional, so it must not fill the system drive.
     const finishedBytes = totalBytes([...this.#files.values()].filter(({ writer }) => writer === undefined));
     const halfOfRoom = Math.floor((bavail * bsize + finishedBytes) / 2);
     const maxBytes = Math.min(this.maxBytes, halfOfRoom);

@@ -92,7 +92,7 @@ describe.each([
   });
 });
 
-test("an emulated card resumes from its own files, and not from the CPU's", { timeout: 120_000 }, async () => {
+test("an emulated GPU resumes from its own files, and not from the CPU's", { timeout: 120_000 }, async () => {
   const [stateFolder, prompt] = [scratchFolder(), promptOf(0, 3)];
   await using backend = await createEmulatedBackend({ memoryLimitBytes: 2e9 });
   await ask(tiny, { stateFolder }, prompt);

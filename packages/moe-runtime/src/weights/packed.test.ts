@@ -102,12 +102,12 @@ test("K3's exact trunk is packed wherever the plain one would not leave room", a
     plain,
     partsOf(k3, true, () => "BF16", new Set()),
   );
-  const wishes = { budgetSource: "", processBytes: 2e8, promptTokens: 512, totalTokens: 1024 };
-  const plan = (budgetBytes, more = {}) => planPlainOrPacked(plain, smaller, { ...wishes, budgetBytes, ...more });
+  const request = { budgetSource: "", processBytes: 2e8, promptTokens: 512, totalTokens: 1024 };
+  const plan = (budgetBytes, more = {}) => planPlainOrPacked(plain, smaller, { ...request, budgetBytes, ...more });
   expect(trunkBytesOf(smaller) / trunkBytesOf(plain)).toBeLessThan(0.77);
   expect(plan(92e9)).toMatchObject({ isPacked: true, streamedLayers: [] });
   expect(plan(24e9).bytes.trunk + plan(24e9).streamedBytes).toBeLessThan(89e9);
-  expect(plan(128e9, { cardBytes: 92e9, cacheBytes: 0 })).toMatchObject({ isPacked: true, card: { hostLayers: [] } });
+  expect(plan(128e9, { gpuBytes: 92e9, cacheBytes: 0 })).toMatchObject({ isPacked: true, card: { hostLayers: [] } });
   expect(plan(200e9).isPacked).toBe(true);
   expect(plan(200e9, { cacheBytes: 0 }).isPacked).toBeUndefined();
   expect(plan(2e12).isPacked).toBeUndefined();

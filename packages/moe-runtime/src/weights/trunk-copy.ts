@@ -18,7 +18,7 @@ import { readManifest, sourceOf, writeManifest } from "./trunk-manifest.ts";
 /** A smaller trunk is converted in a few seconds, which is not worth a user's disk space. */
 const MIN_COPIED_BYTES = 4e9;
 
-/** Where a model's copy belongs, if it is to have one. `chosen` is the user's wish. */
+/** Where a model's copy belongs, if it is to have one. `chosen` is the `trunkCopy` option. */
 export function copyFolderOf(model: ModelWeights, chosen: string | false | undefined): string | undefined {
   if (chosen === false) return undefined;
   if (chosen !== undefined) return resolve(chosen);
@@ -92,7 +92,7 @@ export class TrunkCopy {
       if (saved instanceof Error) {
         warn(
           `The ${kind} trunk is ${MADE[kind]} at each start. Ignoring ${saved.message}. ` +
-            "Update k3, empty that folder or choose another (--trunk-copy DIR).",
+            "Update k3, empty that folder or choose another with `trunkCopy`.",
         );
         return undefined;
       }
@@ -102,12 +102,12 @@ export class TrunkCopy {
     }
     const missingBytes = parts.reduce((sum, part) => sum + (copy.has(part) ? 0 : part.byteLength), 0);
     const { bavail, bsize } = await statfs(folder);
-    // A convenience must not fill somebody's system drive.
+    // The copy is optional, so it must not fill the system drive.
     copy.#isWritable = missingBytes <= (bavail * bsize) / 2;
     if (!copy.#isWritable) {
       warn(
         `The ${kind} trunk is ${MADE[kind]} at each start: its copy would take ${(missingBytes / 1e9).toFixed(1)} GB, over half ` +
-          `of the room in ${folder}. Keep it on another drive (--trunk-copy DIR) to start faster.`,
+          `of the room in ${folder}. Keep it on another drive, with \`trunkCopy\`, to start faster.`,
       );
     }
     return copy;

@@ -15,7 +15,7 @@ import type { TrunkCopy } from "./trunk-copy.ts";
 /** One streamed layer computes while the next one loads. */
 export const STREAM_SLOTS = 2;
 
-/** The memory plan's word on the trunk. */
+/** The part of the memory plan that concerns the trunk. */
 interface TrunkPlan {
   readonly streamedLayers: readonly number[];
   readonly card?: { readonly hostLayers: readonly number[] };

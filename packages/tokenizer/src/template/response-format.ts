@@ -23,8 +23,11 @@ export function withResponseFormat(
       ...(isSystem ? rest : messages),
     ];
   }
-  const wish = schema
+  const instruction = schema
     ? `Reply only with JSON that fits this schema:\n${dumps(schema)}`
     : "Reply only with a JSON object.";
-  return [{ ...first, content: (isSystem ? [first.content, wish] : [wish, first.content]).join("\n\n") }, ...rest];
+  return [
+    { ...first, content: (isSystem ? [first.content, instruction] : [instruction, first.content]).join("\n\n") },
+    ...rest,
+  ];
 }

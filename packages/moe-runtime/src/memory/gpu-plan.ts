@@ -9,29 +9,29 @@ import {
   imageReserveBytes,
   MAX_PASS_ROWS,
   type MemoryPlan,
+  type MemoryRequest,
   makePlan,
   PASS_SHARE,
   sequenceBytes,
   spread,
   temporaryBytes,
-  type Wishes,
 } from "./plan.ts";
 
 const BUDGET_SOURCE = "free on the GPU";
 
-export function planFor(model: Footprint, wishes: Wishes): MemoryPlan {
-  if (wishes.cardBytes === undefined) return makePlan(model, wishes);
-  const plan = planWithCard(model, wishes, wishes.cardBytes, 0);
+export function planFor(model: Footprint, request: MemoryRequest): MemoryPlan {
+  if (request.gpuBytes === undefined) return makePlan(model, request);
+  const plan = planWithGpu(model, request, request.gpuBytes, 0);
   if (plan.streamedLayers.length === 0) return plan;
-  // Layers that come from the drives go straight to slots on the card.
-  return planWithCard(model, wishes, wishes.cardBytes, STREAM_SLOTS * Math.max(...model.layerBytes));
+  // Layers that come from the drives go straight to slots on the GPU.
+  return planWithGpu(model, request, request.gpuBytes, STREAM_SLOTS * Math.max(...model.layerBytes));
 }
 
-function planWithCard(model: Footprint, wishes: Wishes, budgetBytes: number, slotsBytes: number): MemoryPlan {
+function planWithGpu(model: Footprint, request: MemoryRequest, budgetBytes: number, slotsBytes: number): MemoryPlan {
   const { layerBytes, rowBytes } = model;
   const bytes = {
     trunk: model.outputBytes + slotsBytes,
-    sequences: sequenceBytes(model, wishes.totalTokens),
+    sequences: sequenceBytes(model, request.totalTokens),
     pass: rowBytes + 4 * model.logitBytes + temporaryBytes(budgetBytes),
     cache: 0,
   };
@@ -39,24 +39,24 @@ function planWithCard(model: Footprint, wishes: Wishes, budgetBytes: number, slo
   if (free() < 0) {
     throw new MemoryError(
       `This needs at least ${gigabytes(budgetBytes - free())} on the GPU, ${gigabytes(bytes.sequences)} of it for ` +
-        `${wishes.totalTokens} tokens of context, and ${gigabytes(budgetBytes)} is free there. ` +
-        "Close other programs that use the GPU, use fewer tokens, or compute on the CPU (--backend cpu).",
+        `${request.totalTokens} tokens of context, and ${gigabytes(budgetBytes)} is free there. ` +
+        'Close other programs that use the GPU, use fewer tokens, or compute with `backend: "cpu"`.',
     );
   }
 
   const roomForRows = Math.max(free() - sum(layerBytes), free() * PASS_SHARE);
-  const rows = Math.max(1, Math.min(wishes.promptTokens, MAX_PASS_ROWS, 1 + Math.floor(roomForRows / rowBytes)));
+  const rows = Math.max(1, Math.min(request.promptTokens, MAX_PASS_ROWS, 1 + Math.floor(roomForRows / rowBytes)));
   bytes.pass += (rows - 1) * rowBytes;
 
   const bytesOf = (layers: readonly number[]): number => sum(layers.map((layer) => layerBytes[layer]));
-  let offCard: number[] = [];
-  const roomForLayers = free() - imageReserveBytes(model, wishes, rows, free());
-  while (sum(layerBytes) - bytesOf(offCard) > roomForLayers) offCard = spread(layerBytes.length, offCard.length + 1);
-  bytes.trunk += sum(layerBytes) - bytesOf(offCard);
+  let offGpu: number[] = [];
+  const roomForLayers = free() - imageReserveBytes(model, request, rows, free());
+  while (sum(layerBytes) - bytesOf(offGpu) > roomForLayers) offGpu = spread(layerBytes.length, offGpu.length + 1);
+  bytes.trunk += sum(layerBytes) - bytesOf(offGpu);
 
   const bufferBytes = expertBufferBytes(model);
   const spareBytes = Math.min(BUFFERED_EXPERTS, model.expertCount) * bufferBytes;
-  const cacheBytes = Math.min(wishes.cacheBytes ?? Number.POSITIVE_INFINITY, free() - spareBytes);
+  const cacheBytes = Math.min(request.cacheBytes ?? Number.POSITIVE_INFINITY, free() - spareBytes);
   const cachedExperts = bufferBytes && Math.max(0, Math.min(model.expertCount, Math.floor(cacheBytes / bufferBytes)));
   bytes.cache = cachedExperts * bufferBytes;
   if (cachedExperts > 0) bytes.pass += spareBytes;
@@ -64,7 +64,7 @@ function planWithCard(model: Footprint, wishes: Wishes, budgetBytes: number, slo
   const host = makePlan(
     {
       ...model,
-      layerBytes: offCard.map((layer) => layerBytes[layer]),
+      layerBytes: offGpu.map((layer) => layerBytes[layer]),
       outputBytes: 0,
       sequenceBytes: 0,
       tokenBytes: 0,
@@ -72,10 +72,10 @@ function planWithCard(model: Footprint, wishes: Wishes, budgetBytes: number, slo
       packedRowBytes: 0,
       imageBytes: undefined,
     },
-    { ...wishes, promptTokens: rows, cacheBytes: wishes.cacheBytes && wishes.cacheBytes - bytes.cache },
+    { ...request, promptTokens: rows, cacheBytes: request.cacheBytes && request.cacheBytes - bytes.cache },
     cachedExperts,
   );
-  const streamedLayers = host.streamedLayers.map((index) => offCard[index]);
+  const streamedLayers = host.streamedLayers.map((index) => offGpu[index]);
   return {
     ...host,
     streamedLayers,
@@ -85,7 +85,7 @@ function planWithCard(model: Footprint, wishes: Wishes, budgetBytes: number, slo
       budgetSource: BUDGET_SOURCE,
       totalBytes: sum(Object.values(bytes)),
       bytes,
-      hostLayers: offCard.filter((layer) => !streamedLayers.includes(layer)),
+      hostLayers: offGpu.filter((layer) => !streamedLayers.includes(layer)),
       cachedExperts,
     },
   };

@@ -3,7 +3,7 @@ import { RequestError } from "../errors.ts";
 import { gigabytes } from "../numbers.ts";
 import type { Footprint } from "./footprint.ts";
 import { availableMemory, readMemory } from "./machine.ts";
-import type { Wishes } from "./plan.ts";
+import type { MemoryRequest } from "./plan.ts";
 import { trunkBytesOf } from "./trunk-plan.ts";
 
 /** The options that shape the memory plan. */
@@ -31,12 +31,12 @@ const WORKING_SET_SHARE = 0.8;
 const DEFAULT_TOKENS = 8192;
 
 /** What the caller wants, within what the machine has now. */
-export async function wishesOf(
+export async function memoryRequestOf(
   model: Footprint,
   options: MemoryOptions & { readonly context?: number },
   contextLimit: number,
   { card, workingSetBytes, lockableBytes = 0 }: BackendMemory = {},
-): Promise<Wishes> {
+): Promise<MemoryRequest> {
   const {
     memory,
     cache,
@@ -50,15 +50,18 @@ export async function wishesOf(
       throw new RequestError(`Expected \`${name}\` to be 0 or more, got ${value}.`);
   }
   const trunkBytes = trunkBytesOf(model);
-  const gpuBytes = Math.floor(WORKING_SET_SHARE * (workingSetBytes ?? Number.POSITIVE_INFINITY));
-  const wirableBytes = workingSetBytes ? gpuBytes : trunkBytes <= lockableBytes ? trunkBytes : 0;
+  const sharedBytes = Math.floor(WORKING_SET_SHARE * (workingSetBytes ?? Number.POSITIVE_INFINITY));
+  const wirableBytes = workingSetBytes ? sharedBytes : trunkBytes <= lockableBytes ? trunkBytes : 0;
   const free = await availableMemory({ wiredBytes: wire ? wirableBytes : 0, warn: onWarning });
   const processBytes = readMemory().ownBytes;
   const limits =
     memory === undefined
       ? [
           { bytes: free.bytes, source: free.source },
-          { bytes: gpuBytes, source: `${100 * WORKING_SET_SHARE}% of what the GPU may use; \`memory\` can go higher` },
+          {
+            bytes: sharedBytes,
+            source: `${100 * WORKING_SET_SHARE}% of what the GPU may use; \`memory\` can go higher`,
+          },
         ]
       : [
           { bytes: memory, source: "the limit that was asked for" },
@@ -82,7 +85,7 @@ export async function wishesOf(
     sharesWithGpu: workingSetBytes !== undefined,
     wire,
     processBytes,
-    cardBytes: card?.freeBytes,
+    gpuBytes: card?.freeBytes,
     cacheBytes: cache,
     promptTokens: Math.min(prompt, contextLimit),
     totalTokens: Math.min(Math.max(prompt, total), contextLimit),

@@ -11,27 +11,27 @@ import { kimi } from "../models/kimi.ts";
 import { configOf } from "../models/kimi-sizes.ts";
 import { previewModel } from "../preview.ts";
 import { partsOf } from "../weights/part.ts";
-import { planFor } from "./card-plan.ts";
 import { footprintOf } from "./footprint.ts";
+import { planFor } from "./gpu-plan.ts";
 
 const architecture = kimi({ ...configOf({ preset: "release" }), isK3: true });
 const k3 = await footprintOf(
   architecture,
   partsOf(architecture, false, () => "BF16"),
 );
-const plan = (cardBytes, budgetBytes, wishes) =>
+const plan = (gpuBytes, budgetBytes, request) =>
   planFor(k3, {
-    cardBytes,
+    gpuBytes,
     budgetBytes,
     budgetSource: "a test",
     processBytes: 4e8,
     promptTokens: 512,
     totalTokens: 1024,
-    ...wishes,
+    ...request,
   });
 
 describe("K3's plan", () => {
-  test("on an 80 GB card holds the trunk there, and caches on both sides", () => {
+  test("on an 80 GB GPU holds the trunk there, and caches on both sides", () => {
     const { card, bytes, cachedExperts } = plan(83e9, 120e9, { cacheBytes: 40e9 });
     expect([card.hostLayers, bytes.trunk]).toEqual([[], 0]);
     expect(card.bytes.cache).toBeGreaterThan(23e9);
@@ -39,7 +39,7 @@ describe("K3's plan", () => {
     expect(cachedExperts).toBe(2278);
   });
 
-  test("on a 24 GB card keeps a third of the layers there and the rest in the host's memory", () => {
+  test("on a 24 GB GPU keeps a third of the layers there and the rest in the host's memory", () => {
     const { card, streamedLayers, bytes } = plan(24e9, 60e9);
     expect(streamedLayers).toEqual([]);
     expect(card.hostLayers.length).toBeGreaterThan(55);
@@ -49,31 +49,26 @@ describe("K3's plan", () => {
 
   test("never passes either budget, and gives every layer one home", () => {
     const gb = (min, max) => fc.integer({ min, max }).map((n) => n * 1e9);
-    const property = fc.property(
-      gb(6, 150),
-      gb(5, 200),
-      fc.integer({ min: 1, max: 9000 }),
-      (onCard, onHost, tokens) => {
-        const { card, totalBytes, streamedLayers, passRows } = plan(onCard, onHost, {
-          promptTokens: tokens,
-          totalTokens: tokens,
-        });
-        expect(totalBytes).toBeLessThanOrEqual(onHost);
-        expect(card.totalBytes).toBeLessThanOrEqual(onCard);
-        expect(card.bytes.pass).toBeGreaterThanOrEqual(passRows * k3.rowBytes);
-        const elsewhere = [...card.hostLayers, ...streamedLayers];
-        expect(new Set(elsewhere).size).toBe(elsewhere.length);
-        const kept = k3.layerBytes.reduce((sum, bytes, layer) => sum + (elsewhere.includes(layer) ? 0 : bytes), 0);
-        const slots = streamedLayers.length > 0 ? 2 * Math.max(...k3.layerBytes) : 0;
-        expect(card.bytes.trunk).toBe(k3.outputBytes + kept + slots);
-      },
-    );
+    const property = fc.property(gb(6, 150), gb(5, 200), fc.integer({ min: 1, max: 9000 }), (onGpu, onHost, tokens) => {
+      const { card, totalBytes, streamedLayers, passRows } = plan(onGpu, onHost, {
+        promptTokens: tokens,
+        totalTokens: tokens,
+      });
+      expect(totalBytes).toBeLessThanOrEqual(onHost);
+      expect(card.totalBytes).toBeLessThanOrEqual(onGpu);
+      expect(card.bytes.pass).toBeGreaterThanOrEqual(passRows * k3.rowBytes);
+      const elsewhere = [...card.hostLayers, ...streamedLayers];
+      expect(new Set(elsewhere).size).toBe(elsewhere.length);
+      const kept = k3.layerBytes.reduce((sum, bytes, layer) => sum + (elsewhere.includes(layer) ? 0 : bytes), 0);
+      const slots = streamedLayers.length > 0 ? 2 * Math.max(...k3.layerBytes) : 0;
+      expect(card.bytes.trunk).toBe(k3.outputBytes + kept + slots);
+    });
     fc.assert(property, { seed: 6, numRuns: 60 });
   });
 
-  test("is refused for a card that cannot hold the head, with the way out", () => {
+  test("is refused for a GPU that cannot hold the head, with the way out", () => {
     expect(() => plan(1e9, 120e9)).toThrow(MemoryError);
-    expect(() => plan(1e9, 120e9)).toThrow(/1\.0 GB is free there.*--backend cpu/);
+    expect(() => plan(1e9, 120e9)).toThrow(/1\.0 GB is free there.*`backend: "cpu"`/);
   });
 
   test("stays inside the working set of a GPU that shares memory", async () => {
@@ -82,10 +77,10 @@ describe("K3's plan", () => {
   });
 });
 
-/** The CPU backend, posing as a card and counting what is allocated on it. */
-function asCard(cardBytes) {
+/** The CPU backend, posing as a GPU and counting what is allocated on it. */
+function asGpu(gpuBytes) {
   const cpu = createCpuBackend();
-  const counts = { onCard: 0, wrapped: 0 };
+  const counts = { onGpu: 0, wrapped: 0 };
   const counted = (memory, key) => {
     const free = memory.free;
     counts[key] += memory.byteLength;
@@ -98,15 +93,15 @@ function asCard(cardBytes) {
   return {
     counts,
     name: "card",
-    card: { freeBytes: cardBytes, allocateOnHost: (bytes) => cpu.allocate(bytes) },
-    allocate: (bytes) => counted(cpu.allocate(bytes), "onCard"),
+    card: { freeBytes: gpuBytes, allocateOnHost: (bytes) => cpu.allocate(bytes) },
+    allocate: (bytes) => counted(cpu.allocate(bytes), "onGpu"),
     wrap: (buffer) => counted(cpu.wrap(buffer), "wrapped"),
     run: (ops, options) => cpu.run(ops, options),
     [Symbol.asyncDispose]: () => cpu[Symbol.asyncDispose](),
   };
 }
 
-describe("on a card", () => {
+describe("on a GPU", () => {
   const tiny = fixture("tiny");
   const prompt = goldenCases[2].promptIds;
   const pieces = [prompt.slice(0, 30), ...prompt.slice(30, 40).map((id) => [id])];
@@ -117,27 +112,27 @@ describe("on a card", () => {
   test("the logits are the same wherever layers and cached experts lie, and everything is given back", async () => {
     const plain = bits(await feed(await testEngine(tiny, false), pieces));
     const seen = new Set();
-    for (const [cardBytes, cache] of [
+    for (const [gpuBytes, cache] of [
       [2e6, 0],
       [2e6, undefined],
       [5e6, undefined],
       [5e6, 1.5e6],
       [1e9, 3e5],
     ]) {
-      await using backend = asCard(cardBytes);
+      await using backend = asGpu(gpuBytes);
       const engine = await load(backend, cache);
       const { card, cachedExperts } = engine.plan;
       expect(bits(await feed(engine, pieces))).toEqual(plain);
       expect(engine.readStats().cacheHits > 0).toBe(cachedExperts > 0);
       seen.add([card.hostLayers.length > 0, card.cachedExperts > 0, cachedExperts > card.cachedExperts].join());
       await engine[Symbol.asyncDispose]();
-      expect(backend.counts).toEqual({ onCard: 0, wrapped: 0 });
+      expect(backend.counts).toEqual({ onGpu: 0, wrapped: 0 });
     }
     expect([...seen]).toEqual(["true,false,false", "true,false,true", "false,true,true", "false,true,false"]);
   });
 
-  test("a long sequence takes the card's cache and leaves the host's", async () => {
-    await using backend = asCard(5e6);
+  test("a long sequence takes the GPU's cache and leaves the host's", async () => {
+    await using backend = asGpu(5e6);
     await using engine = await load(backend);
     const { plan } = engine;
     using sequence = engine.createSequence();
