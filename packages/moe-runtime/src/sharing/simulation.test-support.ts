@@ -106,7 +106,8 @@ class World {
       const hashes = extended(this.#read(origin?.sequence ?? sequence, startOf(segment)), computed, sequence.digests);
       this.#write(sequence, hashes);
       for (const snapshot of snapshots) this.#write(snapshot.sequence, hashes.slice(0, snapshot.length));
-      if (draftRows > 0 && this.states.length > 1) sequence.log(this.states[0], draftRows, 1, { submit() {} } as never);
+      if (draftRows > 0 && this.states.length > 1)
+        sequence.log(this.states[0], draftRows, 1, { submit: (then: () => void) => then() } as never);
       return hashes.slice(-logitRows).map((hash) => Float32Array.of(hash));
     });
     segments.forEach(commit);
