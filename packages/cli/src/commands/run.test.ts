@@ -29,6 +29,22 @@ test("--json and --logits hold the oracle's answer", async () => {
   for (const [i, row] of got.entries()) expect(relativeError(row, want[i])).toBeLessThan(1e-4);
 });
 
+test("--schema gives JSON that fits, and fails if a limit cuts it or a keyword cannot be enforced", async () => {
+  const file = join(scratchFolder(), "schema.json");
+  const run = (schema, ...flags) => {
+    writeFileSync(file, `\uFEFF${JSON.stringify(schema)}\r\n`);
+    return k3(["run", tiny, "Hi", "--schema", file, "--reasoning-tokens", "2", ...flags]);
+  };
+  const schema = { properties: { größe: { enum: [7] } }, required: ["größe"] };
+  const { status, stdout } = await run(schema);
+  expect([status, JSON.parse(stdout)]).toEqual([0, { größe: 7 }]);
+  expect((await run(schema, "--max-tokens", "5")).status).toBe(1);
+  expect(await run({ not: {} })).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/^k3: Cannot enforce `not`/),
+  });
+});
+
 test("every way to give the prompt prints the same text, with progress on standard error", async () => {
   const file = join(scratchFolder(), "a prompt's $file.txt");
   writeFileSync(file, `\uFEFF${p7.text}`);

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { fixture } from "../../../../tools/test-data.ts";
 import { loadTokenizer } from "../index.ts";
 import { SchemaBudget, SchemaReader } from "../schema/reader.ts";
+import { inAnyLayout } from "./indented.ts";
 import { JsonGrammar, jsonOf } from "./json.ts";
 import { faultsOf, PATTERNS, seeded } from "./schemas.test-support.ts";
 import { movesOf, step } from "./terms.ts";
@@ -95,14 +96,12 @@ test.each([
   expect([...good, ...bad].filter((value) => holds(term, jsonOf(value)))).toEqual(good);
 });
 
-test("the layout is fixed, so no reply can run on in whitespace", () => {
-  const term = termOf({ type: "object" });
-  expect(['{"a": [1, 2]}', '{"a":  [1, 2]}', '{\n"a": 1}', '{"a": 1} '].map((text) => holds(term, text))).toEqual([
-    true,
-    false,
-    false,
-    false,
-  ]);
+test("a reply keeps to one of three layouts, so none can run on in whitespace", () => {
+  const term = inAnyLayout(termOf({ type: "object" }));
+  const value = { 'a", {': [1.5, [], {}, [{ b: "]\\" }], "é"], c: null };
+  const good = [jsonOf(value), "{}", ...[2, 4].map((width) => JSON.stringify(value, null, width))];
+  const bad = ['{"a":  1}', '{"a": 1} ', '{\n"a": 1\n}', '{\n  "a": [1]\n}', '{\n  "a": 1,\n    "b": 2\n}', "{\n}"];
+  expect([...good, ...bad].filter((text) => holds(term, text))).toEqual(good);
 });
 
 test("choices that stay open at every depth do not multiply", () => {

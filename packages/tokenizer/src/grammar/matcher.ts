@@ -4,7 +4,7 @@ import { ANYTHING, movesOf, NOTHING, step, type Term, trimTerms } from "./terms.
 import { CUT, symbolOf, type Vocabulary } from "./vocabulary.ts";
 
 /** A mask of K3's vocabulary takes 20 KB. */
-const MAX_CACHED_STATES = 64;
+const MAX_CACHED_STATES = 256;
 /** Enough of a forced text to tell its first token. */
 const FORCED_BYTES = 48;
 const WORD = /^[\w\x80-\xff]*$/;
@@ -18,13 +18,14 @@ interface Forced {
 export class Matcher implements Omit<ReplyMatcher, "check"> {
   #state: Term;
   #reasoningLeft: number;
-  readonly #masks = new Map<Term, Int32Array>();
 
   constructor(
     private readonly vocabulary: Vocabulary,
     start: Term,
     private readonly stopTokens: readonly number[],
     reasoningTokens: number,
+    /** Shared by the replies of one grammar. */
+    private readonly masks: Map<Term, Int32Array>,
   ) {
     this.#state = start;
     this.#reasoningLeft = reasoningTokens;
@@ -34,7 +35,7 @@ export class Matcher implements Omit<ReplyMatcher, "check"> {
     trimTerms();
     const state = this.#current;
     if (state === ANYTHING) return undefined;
-    let mask = this.#masks.get(state);
+    let mask = this.masks.get(state);
     if (mask) return mask;
     mask = this.vocabulary.emptyMask(Math.max(0, ...this.stopTokens));
     // Forced text gets the tokens that the encoder gives it, which are those that the model was trained on.
@@ -46,8 +47,8 @@ export class Matcher implements Omit<ReplyMatcher, "check"> {
         mask[id >> 5] = this.#after(state, id) === NOTHING ? mask[id >> 5] & ~(1 << id) : mask[id >> 5] | (1 << id);
       }
     }
-    if (this.#masks.size === MAX_CACHED_STATES) this.#masks.clear();
-    this.#masks.set(state, mask);
+    if (this.masks.size === MAX_CACHED_STATES) this.masks.clear();
+    this.masks.set(state, mask);
     return mask;
   }
 

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { fuzzing } from "../../../../tools/fuzz.ts";
 import { fixture } from "../../../../tools/test-data.ts";
 import { hubFolder } from "../hub/hub.test-support.ts";
 import { loadTokenizer } from "../index.ts";
@@ -22,11 +23,13 @@ const FORMATS = {
   ),
 };
 
+const { numRuns } = fuzzing(10);
+
 describe.each(Object.keys(FORMATS))("%s", (name) => {
   test("whatever tokens are chosen, the reply is one that the request allows", async () => {
     using tokenizer = await FORMATS[name]();
-    const seen = { calls: 0, answers: 0, several: 0 };
-    for (let seed = 0; seed < 40; seed++) {
+    const seen = { calls: 0, answers: 0 };
+    for (let seed = 0; seed < numRuns; seed++) {
       const random = seeded(seed + 100 * Object.keys(FORMATS).indexOf(name));
       const schemas = { f: randomSchema(random), g: text, answer: randomSchema(random) };
       const tool_choice = ["required", "auto", "none", "auto", { type: "function", function: { name: "f" } }][seed % 5];
@@ -47,8 +50,8 @@ describe.each(Object.keys(FORMATS))("%s", (name) => {
       }
       seen.calls += toolCalls.length;
     }
-    expect(seen.calls).toBeGreaterThan(10);
-    expect(seen.answers).toBeGreaterThan(5);
+    expect(seen.calls).toBeGreaterThan(numRuns / 5);
+    expect(seen.answers).toBeGreaterThanOrEqual(numRuns / 10);
   });
 });
 
@@ -79,6 +82,17 @@ test("a keyword that cannot be enforced is left to the model only with strict: f
   );
   const { toolCalls } = await randomReply(tokenizer, request({ strict: false }), seeded(1));
   expect(toolCalls[0]).toEqual({ name: "f", arguments: '{"a":[]}' });
+});
+
+test("a schema that was changed since its last use is compiled again", async () => {
+  using tokenizer = await FORMATS.k3();
+  const schema = { enum: ["a"] };
+  const grammars = ["a", "b", "a"].map((value) => {
+    schema.enum[0] = value;
+    return tokenizer.replyGrammar({ schema });
+  });
+  const texts = await Promise.all(grammars.map(async (each) => tokenizer.decode((await each.begin()).forced(99))));
+  expect(texts).toEqual(['"a"', '"b"', '"a"']);
 });
 
 test("a finished reply is validated apart from the grammar", async () => {

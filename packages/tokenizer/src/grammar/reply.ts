@@ -7,6 +7,7 @@ import { loadValidator, type Validate } from "../schema/validate.ts";
 import { anyOf } from "../text.ts";
 import type { GrammarOptions, Reply, ReplyGrammar } from "../tokenizer.ts";
 import { callsTerm } from "./calls.ts";
+import { inAnyLayout } from "./indented.ts";
 import { JsonGrammar } from "./json.ts";
 import type { ReplyLayout } from "./layout.ts";
 import { Markup } from "./markup.ts";
@@ -35,6 +36,7 @@ export const PLAIN_LAYOUT: ReplyLayout = {
   tags: { thought: [], text: [], argument: [] },
 };
 
+const MAX_CACHED_GRAMMARS = 8;
 const OPENS_JSON = seq(repeat(union([..." \t\r\n"].map(bytes)), 0, Infinity), bytes("{"), ANYTHING);
 
 /** Undefined where nothing limits the reply. `layoutOf` may have to render the chat, so it is asked only if needed. */
@@ -58,6 +60,53 @@ export function replyGrammar(
     throw new TypeError("Expected a stop token to end the reply with, found none. Give the model an `eos_token_id`.");
   }
 
+  const demands = { layout, declared: [...declared], schema, choice, parallelToolCalls, stopTokens };
+  const { start, masks, faultOf } = compileOnce(vocabulary, demands);
+  return {
+    async begin() {
+      const validate: Validate = isFree ? () => undefined : await loadValidator();
+      vocabulary.prepare();
+      const matcher = new Matcher(vocabulary, start, stopTokens, budget, masks);
+      return Object.assign(matcher, {
+        check: (reply: Pick<Reply, "content" | "toolCalls">) => faultOf(reply, validate),
+      });
+    },
+  };
+}
+
+/** All that decides a grammar, beside the vocabulary. */
+interface Demands {
+  readonly layout: ReplyLayout;
+  readonly declared: readonly (readonly [name: string, { parameters?: unknown; strict?: unknown }])[];
+  readonly schema: unknown;
+  readonly choice: ChatRequest["tool_choice"];
+  readonly parallelToolCalls: boolean;
+  readonly stopTokens: readonly number[];
+}
+
+interface Compiled {
+  readonly start: Term;
+  readonly masks: Map<Term, Int32Array>;
+  faultOf(reply: Pick<Reply, "content" | "toolCalls">, validate: Validate): string | undefined;
+}
+
+const recent = new WeakMap<Vocabulary, Map<string, Compiled>>();
+
+/** A request is checked before it is answered, once for each choice, and the jobs of a batch mostly share a schema. */
+function compileOnce(vocabulary: Vocabulary, demands: Demands): Compiled {
+  const known = recent.get(vocabulary) ?? new Map<string, Compiled>();
+  recent.set(vocabulary, known);
+  const key = JSON.stringify(demands, (_, value) => (typeof value === "bigint" ? Number(value) : value));
+  // Terms read their schema as they expand, by when the caller may have changed its own.
+  const compiled = known.get(key) ?? compile(vocabulary, { ...JSON.parse(key), layout: demands.layout });
+  known.delete(key);
+  if (known.size === MAX_CACHED_GRAMMARS) known.delete(known.keys().next().value as string);
+  known.set(key, compiled);
+  return compiled;
+}
+
+function compile(vocabulary: Vocabulary, demands: Demands): Compiled {
+  const { layout, declared, schema, choice, parallelToolCalls, stopTokens } = demands;
   trimTerms();
   const markup = new Markup(vocabulary, stopTokens);
   const [steps, strings] = [new SchemaBudget(), new Map<string, Strings>()];
@@ -68,7 +117,7 @@ export function replyGrammar(
   const isCallable = (name: string): boolean =>
     typeof choice === "object" && choice ? choice.function.name === name : choice !== "none";
   const tools = new Map(
-    [...declared]
+    declared
       .filter(([name]) => isCallable(name))
       .map(([name, { parameters, strict }]) => {
         const banned = layout.tags.argument.map((tag) => anyOf([tag]));
@@ -112,16 +161,7 @@ export function replyGrammar(
     return faults.find(Boolean);
   }
 
-  return {
-    async begin() {
-      const validate: Validate = isFree ? () => undefined : await loadValidator();
-      vocabulary.prepare();
-      const matcher = new Matcher(vocabulary, start, stopTokens, budget);
-      return Object.assign(matcher, {
-        check: (reply: Pick<Reply, "content" | "toolCalls">) => faultOf(reply, validate),
-      });
-    },
-  };
+  return { start, masks: new Map(), faultOf };
 }
 
 /** The request that stands for a schema alone. */
@@ -133,7 +173,7 @@ export function requestFor(schema: Schema): ChatRequest {
 function answerTerm(grammar: JsonGrammar): Term {
   const { reader } = grammar;
   const term = grammar.value(reader.kindsOf([reader.root]));
-  if (term !== NOTHING) return term;
+  if (term !== NOTHING) return inAnyLayout(term);
   throw new TypeError(
     `Expected a value to fit ${reader.placeOf()}, found none. Look for bounds that exclude each other, or for a ` +
       "required property that is not allowed or holds itself.",

@@ -12,11 +12,11 @@ const MAX_REFERENCES = 64;
 export class SchemaBudget {
   #steps = 0;
 
-  spend(steps: number, what: string): void {
+  spend(steps: number, place: () => string): void {
     this.#steps += steps;
     if (this.#steps <= MAX_SCHEMA_STEPS) return;
     throw new TypeError(
-      `Expected schemas that compile in ${MAX_SCHEMA_STEPS} steps, found more at ${what}. ` +
+      `Expected schemas that compile in ${MAX_SCHEMA_STEPS} steps, found more at ${place()}. ` +
         "Use fewer properties, choices or enum values, or simpler patterns.",
     );
   }
@@ -82,7 +82,7 @@ export class SchemaReader {
   }
 
   spend(steps: number, schema?: Schema): void {
-    this.budget.spend(steps, this.placeOf(schema));
+    this.budget.spend(steps, () => this.placeOf(schema));
   }
 
   /** The values that fit all of `schemas`. The same schemas give the same list. */
