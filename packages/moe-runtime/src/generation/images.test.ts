@@ -1,5 +1,5 @@
 // Chats with images, through the whole runtime.
-import { cpSync, readFileSync, rmSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { readParts } from "@k3-engine/media";
 import { expect, test, vi } from "vitest";
@@ -72,6 +72,37 @@ test("two images of one size differ, and each has the same bits alone, together,
     expect(together.map(({ logits }) => logits)).toEqual(alone);
     expect(together.map(({ computedImages }) => computedImages)).toEqual([computed, computed]);
   }
+});
+
+test("K3.1 Pro takes images with the same tower", async () => {
+  const { folder } = copyOfModel();
+  const configOf = (path) => JSON.parse(readFileSync(join(path, "config.json"), "utf8"));
+  const { vision_config, media_placeholder_token_id } = configOf(folder);
+  const config = { ...configOf(fixture("giants/kimi-k3.1-pro")), vision_config, media_placeholder_token_id };
+  config.text_config.vocab_size *= 2;
+  writeFileSync(join(folder, "config.json"), JSON.stringify(config));
+  const path = join(folder, "model.safetensors");
+  cpSync(fixture("giants/kimi-k3.1-pro/model.safetensors"), path);
+  editTensors(path, (tensors) => {
+    for (const file of readdirSync(folder).filter((name) => name.includes("-of-"))) {
+      editTensors(join(folder, file), (own) => {
+        for (const [name, tensor] of own) if (/^(vision_tower|mm_projector)/.test(name)) tensors.set(name, tensor);
+      });
+    }
+    for (const [name, { dtype, shape, bytes }] of tensors) {
+      if (!/embed_tokens|lm_head/.test(name)) continue;
+      tensors.set(name, { dtype, shape: [2 * shape[0], shape[1]], bytes: Buffer.concat([bytes, bytes]) });
+    }
+  });
+  for (const name of readdirSync(folder)) if (/-of-|index/.test(name)) rmSync(join(folder, name));
+
+  const logits = [];
+  for (const expectedTokens of [undefined, { prompt: 7, total: 200 }]) {
+    await using model = await loadModel(folder, { expectedTokens });
+    for (const seed of [1, 3]) logits.push((await reply(model, ask(noise(seed)))).logits);
+  }
+  expect(logits[0]).not.toEqual(logits[1]);
+  expect(logits.slice(2)).toEqual(logits.slice(0, 2));
 });
 
 test("an image is computed and decoded once: not for the next turn, nor for another question", async () => {
