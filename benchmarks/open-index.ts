@@ -112,15 +112,19 @@ if (first === "--measure") {
   console.error("Usage: pnpm tsx benchmarks/open-index.ts RELEASE_DATA [LAYERS]");
   process.exitCode = 2;
 } else {
-  const folder = mkdtempSync(join(tmpdir(), "k3-open-index-"));
+  const [folder, cache] = [0, 1].map(() => mkdtempSync(join(tmpdir(), "k3-open-index-")));
   try {
     writeFileSync(
       join(folder, "plan.json"),
       JSON.stringify(buildCheckpoint(first, folder, Number(second ?? Infinity))),
     );
     const args = [...process.execArgv, fileURLToPath(import.meta.url), "--measure", folder];
-    process.exitCode = spawnSync(process.execPath, args, { stdio: "inherit" }).status ?? 1;
+    for (const start of ["The first start", "The next"]) {
+      console.log(`${start}:`);
+      const env = { ...process.env, XDG_CACHE_HOME: cache };
+      if (spawnSync(process.execPath, args, { stdio: "inherit", env }).status !== 0) process.exitCode = 1;
+    }
   } finally {
-    rmSync(folder, { recursive: true });
+    for (const path of [folder, cache]) rmSync(path, { recursive: true });
   }
 }

@@ -18,7 +18,7 @@ const RECENT_KINDS = 16;
 /** The index of a checkpoint, joined with the headers of the shards that were needed so far. */
 export class Catalog {
   readonly #folder: string;
-  readonly #listPath: string;
+  readonly listPath: string;
   readonly #listedShards: ReadonlySet<string>;
   /** By tensor name: its shard, replaced by its row in the two columns below once that shard's header is read. */
   readonly #entries: Record<string, string | number | undefined>;
@@ -34,7 +34,7 @@ export class Catalog {
 
   private constructor(folder: string, listFile: string, { shardOf, shards }: ShardIndex) {
     this.#folder = folder;
-    this.#listPath = join(folder, listFile);
+    this.listPath = join(folder, listFile);
     this.#entries = shardOf;
     this.#listedShards = shards;
   }
@@ -135,13 +135,13 @@ export class Catalog {
     if (this.#missing.has(shard) || this.#damaged.has(shard)) return;
     const remedy = this.#opened.get(shard) ?? "They may be of different releases. Use the index that belongs to it";
     const path = this.#paths.get(shard) ?? join(this.#folder, shard);
-    const message = `${path} lacks ${name}, which ${basename(this.#listPath)} puts there.`;
+    const message = `${path} lacks ${name}, which ${basename(this.listPath)} puts there.`;
     this.#damaged.set(shard, new CheckpointError(`${message} ${remedy}, or download it again.`));
   }
 
   #unlistedError(name: string): CheckpointError {
     return new CheckpointError(
-      `The model needs the tensor ${name}, but ${this.#listPath} does not list it. ` +
+      `The model needs the tensor ${name}, but ${this.listPath} does not list it. ` +
         "Check that config.json belongs to these weights.",
     );
   }

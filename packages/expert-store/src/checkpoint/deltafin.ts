@@ -50,7 +50,7 @@ export async function openInstall(
       const [first] = holders(index, layer);
       const wrong = homes.find(({ sizes }) => sizes[index] >= 0 && sizes[index] !== byteLength);
       if (wrong) wrongSizes[first ? "spare" : "fatal"].add(wrong.prefix + names[index], byteLength, wrong.sizes[index]);
-      if (first) experts.addFile(first.prefix + names[index], parts);
+      if (first) experts.addExpert(parts.map((part) => ({ ...part, path: first.prefix + names[index] })));
       else if (!wrong) missing.push(names[index]);
       for (const { given, sizes } of homes) if (given && sizes[index] === byteLength) further.markUsed(given);
     }

@@ -77,15 +77,16 @@ export class ExpertTable {
     this.#byteLengths.push(byteLength);
   }
 
-  /** Instead of `needs` and `add`: the next expert, whose parts all lie in one file. */
-  addFile(path: string, parts: readonly Omit<Part, "path">[]): void {
-    for (const { offset, byteLength, dtype } of parts) this.#addRow(path, offset, byteLength, dtype);
+  /** Instead of `needs` and `add`: the next expert. */
+  addExpert(parts: readonly Part[]): void {
+    for (const { path, offset, byteLength, dtype } of parts) this.#addRow(path, offset, byteLength, dtype);
     this.#endExpert();
   }
 
   #endExpert(): void {
     const firstRow = this.#firstRows[this.#firstRows.length - 1];
-    const bytes = this.#byteLengths.slice(firstRow).reduce((sum, partBytes) => sum + partBytes, 0);
+    let bytes = 0;
+    for (let row = firstRow; row < this.#byteLengths.length; row++) bytes += this.#byteLengths[row];
     this.#largestBytes = Math.max(this.#largestBytes, bytes);
     this.#firstRows.push(this.#offsets.length);
   }
@@ -113,15 +114,19 @@ export class ExpertTable {
   }
 
   runs(layer: number, expert: number): Run[] {
-    const byOffset = [...this.parts(layer, expert).entries()].sort(([, a], [, b]) => a.offset - b.offset);
+    const place = this.indexOf(layer, expert);
+    const [first, end] = [this.#firstRows[place], this.#firstRows[place + 1]];
+    const rows: number[] = [];
+    for (let row = first; row < end; row++) rows.push(row);
     const runs: Run[] = [];
-    for (const [index, { path, offset, byteLength }] of byOffset) {
+    for (const row of rows.sort((a, b) => this.#offsets[a] - this.#offsets[b])) {
+      const [path, offset, byteLength] = [this.#paths[row], this.#offsets[row], this.#byteLengths[row]];
       let run = runs.find((earlier) => earlier.path === path && earlier.offset + earlier.byteLength === offset);
       if (!run) {
         run = { path, offset, byteLength: 0, parts: [] };
         runs.push(run);
       }
-      run.parts.push({ index, start: run.byteLength, byteLength });
+      run.parts.push({ index: row - first, start: run.byteLength, byteLength });
       run.byteLength += byteLength;
     }
     return runs;

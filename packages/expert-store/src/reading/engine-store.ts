@@ -180,29 +180,31 @@ export class EngineStore extends ScheduledStore implements ExpertStore {
     const { source, inventory } = this.#survey;
     const runs = source.experts.runs(tag.layer, tag.expert);
     const units = inventory.unitsOfExpert(inventory.expertIndex(tag.layer, tag.expert));
-    return { runs, requests: units.map((unit) => this.#request(unit, 0, tag)) };
+    return { runs, requests: units.map((unit) => this.#request(unit, 0, 1, tag)) };
   }
 
-  #request(unit: Unit, block: number, tag?: Tag): ReadRequest {
+  #request(unit: Unit, block: number, blocks: number, tag?: Tag): ReadRequest {
     const { checksums, devices } = this.#survey;
     const start = block * unit.blockBytes;
     const replicas = this.#survey
       .copiesOf(unit)
       .map(({ path, offset }): Replica => ({ drive: devices.of(path), path, offset: offset + start }));
-    const byteLength = Math.min(unit.blockBytes, unit.byteLength - start);
-    return { byteLength, replicas, checksum: checksums.get(unit, block), tag };
+    const byteLength = Math.min(blocks * unit.blockBytes, unit.byteLength - start);
+    return { byteLength, replicas, checksum: checksums.ofBlocks(unit, block, blocks), tag };
   }
 
-  /** Reads and checks the blocks that hold a range, and cuts it out of them. */
+  /** Reads and checks the blocks that hold a range, a unit at a time, and cuts it out of them. */
   #readTable({ name, units }: Table, offset: number, byteLength: number, signal?: AbortSignal): Promise<Lease> {
     const reads: (() => Promise<Lease>)[] = [];
     for (let position = offset, end = offset + byteLength; position < end; ) {
       const unit = units[Math.floor(position / units[0].byteLength)];
       const inUnit = position % units[0].byteLength;
-      const request = this.#request(unit, Math.floor(inUnit / unit.blockBytes));
       const start = inUnit % unit.blockBytes;
+      const blocks = Math.ceil((start + Math.min(end - position, unit.byteLength - inUnit)) / unit.blockBytes);
+      const request = this.#request(unit, Math.floor(inUnit / unit.blockBytes), blocks);
       const length = Math.min(request.byteLength - start, end - position);
-      const what = `row ${Math.floor(position / unit.rowBytes)} of ${name}`;
+      const [first, last] = [position, position + length - 1].map((at) => Math.floor(at / unit.rowBytes));
+      const what = `${first === last ? `row ${first}` : `rows ${first} to ${last}`} of ${name}`;
       reads.push(async () => {
         const { bytes, release } = await this.#explain(this.scheduler.read(request, { signal }), what);
         return leaseOf(bytes.subarray(start, start + length), release);

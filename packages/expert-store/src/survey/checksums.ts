@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { crc32c } from "@k3-engine/io-scheduler";
+import { crc32c, crc32cCombine } from "@k3-engine/io-scheduler";
 import { damagedError, expectVersion, readStored, writeAtomically } from "../system/stored.ts";
 import { blocksOf, type Inventory, type Unit } from "./inventory.ts";
 
@@ -68,6 +68,16 @@ export class Checksums {
 
   get(unit: Unit, block = 0): number | undefined {
     return this.has(unit) ? this.#values.readUInt32LE(4 * (unit.firstBlock + block)) : undefined;
+  }
+
+  /** Of `count` blocks as one run of bytes. */
+  ofBlocks(unit: Unit, first: number, count: number): number | undefined {
+    let value = this.get(unit, first);
+    for (let block = first + 1; value !== undefined && block < first + count; block++) {
+      const byteLength = Math.min(unit.blockBytes, unit.byteLength - block * unit.blockBytes);
+      value = crc32cCombine(value, this.get(unit, block) as number, byteLength);
+    }
+    return value;
   }
 
   set(unit: Unit, checksums: readonly number[]): void {

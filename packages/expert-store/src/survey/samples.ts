@@ -114,7 +114,9 @@ function endOf(run: readonly Span[]): number {
 
 function sampleOf(bytes: Uint8Array): Sample {
   const excerpt = bytes.subarray(excerptStart(bytes.length)).subarray(0, EXCERPT_BYTES);
-  return bytes.some(Boolean) ? crc32c(bytes) * 2 ** 16 + (crc32c(excerpt) & 0xffff) : null;
+  // Bytes that equal themselves moved by one are all the same.
+  const isZeros = !bytes[0] && Buffer.compare(bytes.subarray(1), bytes.subarray(0, -1)) === 0;
+  return isZeros ? null : crc32c(bytes) * 2 ** 16 + (crc32c(excerpt) & 0xffff);
 }
 
 export function excerptStart(byteLength: number): number {

@@ -24,7 +24,7 @@ interface SurveyOptions {
   drives: readonly string[];
   /** They are about to be filled, so they may hold nothing. */
   mayBeEmpty?: boolean;
-  /** Otherwise a record of version 1 is saved as the present version. Nothing else is ever written. */
+  /** Otherwise a record of version 1 is saved as the present version, and so is a large index. Nothing else is written. */
   readOnly?: boolean;
   warn(message: string): void;
   /** For writers: called once the checkpoint is recognised, before anything else of its record is read. */
@@ -75,7 +75,10 @@ export class Survey {
     for (const path of stalled) options.warn(stalledMessage(path));
     const answering = further.filter((path) => !stalled.includes(path));
 
-    const survey = new Survey(folder, home, await openSource(folder, layout, answering, options.warn), layout, options);
+    // Those who verify and place read the headers themselves.
+    const savedIndex = options.claim ? "ignore" : options.readOnly ? "read" : "write";
+    const source = await openSource(folder, layout, answering, options.warn, savedIndex);
+    const survey = new Survey(folder, home, source, layout, options);
     for (const path of stalled) survey.stalled.add(resolve(path));
     const given = answering.filter((path) => options.drives.includes(path));
     try {
