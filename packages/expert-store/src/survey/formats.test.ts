@@ -1,13 +1,17 @@
-// The samples in fixtures/formats/placement are of the seeded checkpoint, with two experts on one drive.
-import { cpSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
+// The samples in fixtures/formats/placement* are of the seeded checkpoint, with two experts on one drive.
+import { cpSync, readFileSync, realpathSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { damagedBytes, damagedJson, fuzzing } from "../../../../tools/fuzz.ts";
 import { fixture, scratchFolder } from "../../../../tools/test-data.ts";
+import { openSource } from "../checkpoint/source.ts";
 import { CheckpointError, openStore, place, verify } from "../index.ts";
 import { EXPERT_BYTES, layout, noise, overwrite, writeCheckpoint } from "../placement/placement.test-support.ts";
+import { damageFile } from "../system/damage-notes.ts";
+import { Checksums } from "./checksums.ts";
 import { manifestFile, markerFile } from "./copy-set.ts";
+import { Inventory } from "./inventory.ts";
 import { drivesFile, identityFile } from "./record.ts";
 import { useFile } from "./use.ts";
 import { formerChecksumsFile } from "./version-1.ts";
@@ -17,9 +21,9 @@ const RECORD = `state/k3/checkpoints/${ID}`;
 
 afterEach(() => vi.unstubAllEnvs());
 
-function setUp() {
+function setUp(sample = "placement") {
   const root = scratchFolder();
-  cpSync(fixture("formats/placement"), root, { recursive: true });
+  cpSync(fixture(`formats/${sample}`), root, { recursive: true });
   vi.stubEnv("XDG_STATE_HOME", join(root, "state"));
   const [model, drive] = [join(root, "model"), join(root, "drive")];
   return { root, model, drive, places: writeCheckpoint(model) };
@@ -77,6 +81,41 @@ test.each(["head", "2.5"])(
     expect([fresh.identity, fresh.formerIdentity]).toEqual([ofBase.identity, ID]);
   },
 );
+
+test("a fine-tune that version 1 listed after its base is another model, and damage to the base is damage", async () => {
+  const { root, model, places } = setUp();
+  const tuned = join(root, "tuned");
+  overwrite(writeCheckpoint(tuned)["2.5"], Buffer.from("tuned"));
+  overwrite(places["2.5"], Buffer.from("damage"));
+  const homes = [model, tuned].map((folder) => ({ folder: realpathSync(folder), furtherFolders: [] }));
+  await identityFile.write(join(root, RECORD), { ...(await identityFile.read(join(root, RECORD))), homes });
+  expect(await verify(tuned, layout)).toMatchObject({ bytesRecorded: 789_000, drives: [], damaged: [] });
+  expect((await verify(model, layout)).damaged).toMatchObject([{ contents: ["expert 5 of layer 2"] }]);
+});
+
+test("the samples of version 2 open whole", async () => {
+  const { model, drive } = setUp("placement-2");
+  const plan = await place(model, layout, { drives: [{ path: drive, maxBytes: 61_440 }], dryRun: true });
+  expect(plan).toMatchObject({ recordedReads: 2, bytesToChecksum: 0, drives: [{ experts: 2, bytesToCopy: 0 }] });
+  const bytesChecked = 789_000 + 2 * EXPERT_BYTES;
+  expect(await verify(model, layout, { drives: [drive] })).toMatchObject({ bytesChecked, damaged: [] });
+  await using store = await openStore(model, layout);
+  expect(store.identity).toBe("0ed0317bda9f4a45");
+  const { files } = await damageFile.read(fixture("formats/placement-2/state/k3"));
+  expect(Object.keys(files)).toEqual(["/example/model/model-1.safetensors"]);
+});
+
+test("checksums.bin with damaged bytes is refused, or unchanged", async () => {
+  const { model } = setUp();
+  const inventory = new Inventory(await openSource(model, layout, []), layout);
+  const sample = fixture("formats/placement-2/drive/k3-0ed0317bda9f4a45");
+  const [folder, expected] = [scratchFolder(), (await Checksums.read(sample, inventory)).toJSON()];
+  const property = fc.asyncProperty(damagedBytes(readFileSync(join(sample, "checksums.bin"))), async (bytes) => {
+    writeFileSync(join(folder, "checksums.bin"), bytes);
+    expect((await Checksums.read(folder, inventory).catch(refused))?.toJSON() ?? expected).toBe(expected);
+  });
+  await fc.assert(property, fuzzing(60));
+});
 
 describe.each([
   ...[identityFile, formerChecksumsFile, drivesFile, useFile].map((file) => [file.name, file, RECORD]),

@@ -66,8 +66,14 @@ export async function recognise(subject: Subject, records: readonly CheckpointRe
     };
 
   const isMigrated = !record.facts.samples && difference.extent === "none";
-  if (isMigrated) record.facts.samples = samples;
-  const isCertain = !record.hasChecksums || isOwn(record) || isReadWhole(inventory) || (await hasMoved(record));
+  if (isMigrated) {
+    record.facts.samples = samples;
+    record.facts.homes = record.facts.homes.filter(
+      ({ folder, furtherFolders }, rank) => rank === 0 || folder === home || furtherFolders.length > 0,
+    );
+  }
+  const isCertain =
+    !record.hasChecksums || isOwn(record) || isReadWhole(inventory) || (await areGone(record.facts.homes));
   const isInDoubt = difference.extent === "wide" || !record.facts.samples;
   const near = record.hasChecksums ? undefined : compared.find(({ difference }) => difference.extent === "slight");
   return {
@@ -93,11 +99,16 @@ async function differenceFrom(
     () => undefined,
   );
   if (!fingerprint || !checksums) return TOTAL;
-  return compareWithChecksums(inventory, { fingerprint, checksums, isKnownFolder: Boolean(record.homeAt(home)) });
+  // Version 1 also listed the folder of a fine-tune that it took for damaged, so only the first is trusted.
+  const { homes } = record.facts;
+  const rank = homes.findIndex(({ folder }) => folder === home);
+  const isKnownFolder = rank >= 0 && (await areGone(homes.slice(0, rank)));
+  const difference = await compareWithChecksums(inventory, { fingerprint, checksums, isKnownFolder });
+  return difference.extent === "slight" && homes.length > rank + 1 ? { ...difference, extent: "wide" } : difference;
 }
 
-async function hasMoved({ facts }: CheckpointRecord): Promise<boolean> {
-  const answers = await Promise.all(facts.homes.map(({ folder }) => within(ANSWER_MS, exists(folder))));
+async function areGone(homes: readonly { folder: string }[]): Promise<boolean> {
+  const answers = await Promise.all(homes.map(({ folder }) => within(ANSWER_MS, exists(folder))));
   return answers.every((isThere) => isThere === false);
 }
 
