@@ -3,7 +3,7 @@ import { spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 import type { Backend, Memory, Op, Tensor, Weights } from "@k3-engine/kernels";
 import { type Operands, SAMPLE_STEP } from "./operands.ts";
-import { ggmlLibraries } from "./programs.ts";
+import type { Programs } from "./programs.ts";
 
 export interface Contender {
   readonly name: string;
@@ -66,14 +66,14 @@ export async function k3Contender(backend: Backend, operands: Operands, copies: 
 }
 
 export function ggmlContender(
-  program: string,
+  { ggml: program, libraries }: Programs,
   layout: "plain" | "repacked",
   threads: number,
   operands: Operands,
   copies: number,
 ): Contender {
   const { format, outputs, columns, values, scales, x } = operands;
-  const args = [ggmlLibraries, threads, format, layout, outputs, columns, copies, x.length / columns];
+  const args = [libraries, threads, format, layout, outputs, columns, copies, x.length / columns];
   // The tunable puts ggml's weights on huge pages, which it does not ask for itself.
   const env = { ...process.env, GLIBC_TUNABLES: "glibc.malloc.hugetlb=1" };
   const child = spawn(program, args.map(String), { env, stdio: ["pipe", "pipe", "inherit"] });

@@ -1,6 +1,6 @@
 // Installs a prebuilt llama.cpp into build/ and compiles native programs against it. ../llama-cpp uses it too.
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -58,6 +58,17 @@ export function compileWithLlama(file: string): string {
   return compile(file, ...headers, ...libraries, `-Wl,-rpath,${ggmlLibraries}`);
 }
 
-export function buildPrograms(): { ggml: string; limits: string } {
-  return { ggml: compileWithLlama(join(here, "ggml.cc")), limits: compile(join(here, "limits.cc"), "-march=native") };
+/** `libraries` is the folder from which ggml takes its best kernels. */
+export type Programs = Record<"ggml" | "limits" | "libraries", string>;
+
+/** `onlyAvx2` holds ggml and the limits to AVX2, whatever the processor has. */
+export function buildPrograms(onlyAvx2: boolean): Programs {
+  const ggml = compileWithLlama(join(here, "ggml.cc"));
+  rmSync(join(build, "limits"), { force: true });
+  const limits = compile(join(here, "limits.cc"), `-march=${onlyAvx2 ? "haswell" : "native"}`);
+  if (!onlyAvx2) return { ggml, limits, libraries: ggmlLibraries };
+  const [libraries, name] = [join(build, "avx2"), "libggml-cpu-haswell.so"];
+  mkdirSync(libraries, { recursive: true });
+  copyFileSync(join(ggmlLibraries, name), join(libraries, name));
+  return { ggml, limits, libraries };
 }

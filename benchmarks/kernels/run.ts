@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { availableParallelism, cpus } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
-import { createCpuBackend } from "@k3-engine/cpu-kernels";
+import { createCpuBackend, type Instructions, supportedInstructions } from "@k3-engine/cpu-kernels";
 import { weightBytes } from "@k3-engine/kernels";
 import { type Contender, ggmlContender, k3Contender } from "./contenders.ts";
 import { checkProduct, expectedSamples, type Operands, randomOperands, type Shape } from "./operands.ts";
@@ -13,8 +13,18 @@ const CASES: readonly (Shape & { rowCounts: number[] })[] = [
   { format: "mxfp4", outputs: 3072, columns: 3584, rowCounts: [1, 8, 64] },
   { format: "mxfp4", outputs: 3584, columns: 3072, rowCounts: [1, 8, 64] },
   { format: "int8", outputs: 12288, columns: 7168, rowCounts: [1, 8, 64] },
-  { format: "bf16", outputs: 12288, columns: 7168, rowCounts: [1] },
+  { format: "bf16", outputs: 12288, columns: 7168, rowCounts: [1, 64] },
+  { format: "packedBf16", outputs: 12288, columns: 7168, rowCounts: [1, 64] },
+  { format: "fp8x128", outputs: 12288, columns: 7168, rowCounts: [1, 64] },
+  { format: "fp8x32", outputs: 12288, columns: 7168, rowCounts: [1] },
 ];
+
+/** On x86, ggml repacks neither Q8_0 nor BF16. It has no FP8 and no packed BF16. */
+const GGML_LAYOUTS: Partial<Record<Shape["format"], ("plain" | "repacked")[]>> = {
+  mxfp4: ["plain", "repacked"],
+  int8: ["plain"],
+  bf16: ["plain"],
+};
 
 /** Lets the threads of the last contender stop spinning. */
 const SETTLE_MS = 10;
@@ -87,12 +97,12 @@ function tableRow(shape: Shape, rows: number, seconds: readonly number[], limits
   const cells = [
     nameOf(shape, rows),
     ...[k3, plain, repacked].map(milliseconds),
-    `**${(ggml / k3).toFixed(2)}x**`,
+    plain ? `**${(ggml / k3).toFixed(2)}x**` : "",
     (bytesOf(shape) / k3 / 1e9).toFixed(1),
     ((2 * multiplies) / k3 / 1e9).toFixed(0),
     memorySeconds >= multiplySeconds ? "memory" : "multiply",
     share(k3),
-    share(ggml),
+    plain ? share(ggml) : "",
   ];
   return `| ${cells.join(" | ")} |`;
 }
@@ -102,6 +112,7 @@ async function main(): Promise<void> {
     allowPositionals: true,
     options: {
       threads: { type: "string", default: `${availableParallelism()}` },
+      instructions: { type: "string", default: supportedInstructions()[0] },
       rounds: { type: "string", default: "9" },
       "weights-mb": { type: "string", default: "350" },
     },
@@ -120,9 +131,10 @@ async function main(): Promise<void> {
     throw new Error(`Expected parts of a case's name, found "${filters.join(" ")}". The cases: ${names.join(", ")}.`);
   }
 
-  const programs = buildPrograms();
+  const instructions = flags.instructions as Instructions;
+  await using backend = createCpuBackend({ threads, instructions });
+  const programs = buildPrograms(instructions === "avx2");
   const limits = measureLimits(programs.limits, threads, rotationBytes);
-  await using backend = createCpuBackend({ threads });
   console.log(`${cpus()[0].model}: k3 on ${backend.name}, ggml from node-llama-cpp ${NODE_LLAMA_CPP_VERSION}.
 Synthetic weights rotating through ${rotationBytes / 1e6} MB or more; medians of ${rounds} interleaved turns.
 Limits: memory reads ${(limits.bytesPerSecond / 1e9).toFixed(1)} GB/s, \
@@ -134,11 +146,10 @@ int8 multiplies ${((2 * limits.multipliesPerSecond) / 1e9).toFixed(0)} GOP/s (${
   for (const shape of cases) {
     const operands = randomOperands(shape, Math.max(...shape.rowCounts));
     const copies = Math.ceil(rotationBytes / bytesOf(shape));
-    // On x86, ggml repacks neither Q8_0 nor BF16.
-    const layouts = shape.format === "mxfp4" ? (["plain", "repacked"] as const) : (["plain"] as const);
+    const layouts = GGML_LAYOUTS[shape.format] ?? [];
     const contenders = [
       await k3Contender(backend, operands, copies),
-      ...layouts.map((layout) => ggmlContender(programs.ggml, layout, threads, operands, copies)),
+      ...layouts.map((layout) => ggmlContender(programs, layout, threads, operands, copies)),
     ];
     try {
       for (const rows of shape.rowCounts) {

@@ -53,6 +53,9 @@ class Context {
   // expert's hidden rows.
   Scratch input, otherInput, hidden;
 
+  // Whether integer products may use x86's dot products. They give the same bits.
+  bool hasVnni = false;
+
  private:
   Pool pool_;
   Scratch perThread_;

@@ -14,9 +14,9 @@ constexpr int8_t kFp4Offset = 12;
 struct InputBlock {
   // The even columns and then the odd ones, as the low and the high nibbles come out.
   int8_t values[32];
-  // Undoes kFp4Offset for the first and for the last two bytes of every four. Half a block's product is at most
-  // 16 * 12 * 127, so 16-bit sums that start here may wrap on the way and still end exact.
-  int16_t offsets[2];
+  // Undoes kFp4Offset. VNNI takes it whole. Otherwise it is two 16-bit numbers, for the first and for the last two bytes
+  // of every four. Half a block's product is at most 16 * 12 * 127, so sums that start there may wrap and still end exact.
+  int32_t offset;
   float scale;
 };
 

@@ -13,7 +13,9 @@
 #include "context.h"
 #include "fp4.h"
 
-#if defined(__aarch64__) && defined(__linux__)
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 #endif
 
@@ -50,6 +52,12 @@ namespace portable {
 void execute(const Command&, Context&);
 }
 
+template <Execute execute>
+void executeWithVnni(const Command& command, Context& context) {
+  context.hasVnni = true;
+  execute(command, context);
+}
+
 struct Instructions {
   const char* name;
   Execute execute;
@@ -61,7 +69,14 @@ inline std::vector<Instructions> supportedInstructions() {
 #if defined(__x86_64__)
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw")) {
+      if (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vbmi")) {
+        found.push_back({"avx512-vnni", executeWithVnni<avx512::execute>});
+      }
       found.push_back({"avx512", avx512::execute});
+    }
+    // Only the newest compilers know AVX-VNNI by name.
+    if (unsigned eax, other; __get_cpuid_count(7, 1, &eax, &other, &other, &other) && eax & 1 << 4) {
+      found.push_back({"avx2-vnni", executeWithVnni<avx2::execute>});
     }
     found.push_back({"avx2", avx2::execute});
   }

@@ -1,7 +1,7 @@
 import { loadNative } from "../../../tools/addon/load.ts";
 
-/** A set of SIMD instructions. `portable` needs none. */
-export type Instructions = "avx512" | "avx2" | "neon" | "portable";
+/** A set of SIMD instructions. `portable` needs none, and one with VNNI gives the bits of the one without. */
+export type Instructions = "avx512-vnni" | "avx512" | "avx2-vnni" | "avx2" | "neon" | "portable";
 
 declare const allocation: unique symbol;
 /** Native memory. JavaScript never sees its bytes, so it may be larger than an ArrayBuffer. */

@@ -23,7 +23,7 @@ export class CpuBackend implements Backend {
 
   constructor(addon: Addon, instructions: Instructions, threads: number) {
     this.name = `cpu (${instructions}, ${threads} ${threads === 1 ? "thread" : "threads"})`;
-    this.arithmetic = `cpu ${process.arch} ${instructions}`;
+    this.arithmetic = `cpu ${process.arch} ${instructions.replace("-vnni", "")}`;
     this.#addon = addon;
     this.#engine = new addon.Engine(instructions, threads, (id, error) => this.#end(id, error));
   }

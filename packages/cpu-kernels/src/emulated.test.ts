@@ -23,7 +23,7 @@ const targets = [
   },
   {
     instructions: "avx512",
-    available: supportedInstructions()[0] === "avx2" && existsSync("/usr/include/simde/x86/avx512.h"),
+    available: supportedInstructions()[0].startsWith("avx2") && existsSync("/usr/include/simde/x86/avx512.h"),
     compile: ["c++", "-O1", "-mavx2", "-mfma", "-Wno-psabi", "-DK3_EMULATE_AVX512"],
     launch: [],
   },

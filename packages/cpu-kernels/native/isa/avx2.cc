@@ -9,7 +9,8 @@ namespace k3::avx2 {
 
 constexpr size_t kLanes = 8;
 // 12 sums, 3 weights and an input fill the 16 registers.
-constexpr size_t kFloatRows = 3;
+constexpr size_t kFloatRows = 3, kFloatTokens = 4;
+constexpr bool kKnowsVnni = true;
 
 #include "../kernels/vector.h"
 
@@ -18,6 +19,13 @@ K3_INLINE Floats multiplyAdd(Floats a, Floats b, Floats c) { return _mm256_fmadd
 K3_INLINE float sumLanes(Floats x) {
   const __m128 four = _mm256_castps256_ps128(x) + _mm256_extractf128_ps(x, 1), two = four + _mm_movehl_ps(four, four);
   return two[0] + two[1];
+}
+
+K3_INLINE Four sumLanes(Floats a, Floats b, Floats c, Floats d) {
+  const __m256 ac = _mm256_permute2f128_ps(a, c, 0x20) + _mm256_permute2f128_ps(a, c, 0x31);
+  const __m256 bd = _mm256_permute2f128_ps(b, d, 0x20) + _mm256_permute2f128_ps(b, d, 0x31);
+  const __m256 twos = _mm256_shuffle_ps(ac, bd, 0x44) + _mm256_shuffle_ps(ac, bd, 0xee);
+  return _mm_hadd_ps(_mm256_castps256_ps128(twos), _mm256_extractf128_ps(twos, 1));
 }
 
 K3_INLINE Bytes narrow(Ints x) {
@@ -57,17 +65,25 @@ K3_INLINE T pinned(T value) {
   return value;
 }
 
+// As assembly, VNNI needs no second compilation of all the other kernels.
+#define K3_DOT(instruction, sum, a, b) asm("%{vex%} " instruction " %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b))
+
+template <bool kVnni>
 struct Int8Lanes {
   using Weight = __m256i;
   using Input = __m256i;
   using Sum = Ints;
-  static constexpr size_t kRows = 2, kStep = 16;
+  static constexpr size_t kRows = kVnni ? 3 : 2, kTokens = 4, kStep = 16;
   static constexpr float kInputLimit = 32767;
 
   static K3_INLINE void arrange(int16_t*) {}
   static K3_INLINE Weight weight(const uint8_t* at) { return _mm256_cvtepi8_epi16(load<__m128i>(at)); }
   static K3_INLINE Input input(const int16_t* x) { return pinned(load<__m256i>(x)); }
-  static K3_INLINE Sum add(Sum sum, Weight w, Input x) { return pinned(sum + Ints(_mm256_madd_epi16(w, x))); }
+  static K3_INLINE Sum add(Sum sum, Weight w, Input x) {
+    if constexpr (!kVnni) return pinned(sum + Ints(_mm256_madd_epi16(w, x)));
+    K3_DOT("vpdpwssd", sum, w, x);
+    return sum;
+  }
   static K3_INLINE Floats finish(Sum sum) { return toFloats(sum); }
 };
 
@@ -85,6 +101,7 @@ K3_INLINE void loadTransposed(const uint8_t* at, size_t rowBytes, Ints* out) {
   out[3] = Ints(_mm256_unpackhi_epi64(c, d));
 }
 
+template <bool kVnni>
 K3_INLINE void decodeFp4(Ints packed, Ints& low, Ints& high) {
   const __m256i table =
       _mm256_add_epi8(_mm256_broadcastsi128_si256(load<__m128i>(kFp4Doubled)), _mm256_set1_epi8(kFp4Offset));
@@ -92,13 +109,18 @@ K3_INLINE void decodeFp4(Ints packed, Ints& low, Ints& high) {
   high = Ints(_mm256_shuffle_epi8(table, __m256i((packed >> 4) & 0x0f0f0f0f)));
 }
 
-K3_INLINE Ints dotBlock(const Ints* codes, const InputBlock& x) {
-  __m256i sum = _mm256_set1_epi32(load<int32_t>(x.offsets));
+template <bool kVnni, size_t T>
+K3_INLINE void dotBlocks(const Ints* codes, const InputBlock* x, Ints (&sums)[T]) {
+  K3_UNROLL for (size_t t = 0; t < T; t++) sums[t] = Ints{} + x[t].offset;
   K3_UNROLL for (size_t i = 0; i < 8; i++) {
-    const __m256i inputs = _mm256_set1_epi32(load<int32_t>(x.values + 4 * i));
-    sum = pinned(_mm256_add_epi16(sum, _mm256_maddubs_epi16(__m256i(codes[i]), inputs)));
+    K3_UNROLL for (size_t t = 0; t < T; t++) {
+      const __m256i inputs = _mm256_set1_epi32(load<int32_t>(x[t].values + 4 * i));
+      if constexpr (kVnni) K3_DOT("vpdpbusd", sums[t], codes[i], inputs);
+      else sums[t] = pinned(Ints(_mm256_add_epi16(__m256i(sums[t]), _mm256_maddubs_epi16(__m256i(codes[i]), inputs))));
+    }
   }
-  return Ints(_mm256_madd_epi16(sum, _mm256_set1_epi16(1)));
+  if constexpr (kVnni) return;
+  K3_UNROLL for (Ints& sum : sums) sum = Ints(_mm256_madd_epi16(__m256i(sum), _mm256_set1_epi16(1)));
 }
 
 #include "../kernels/all.h"

@@ -14,7 +14,8 @@ K3_BEGIN_TARGET("arch=armv8.2-a+dotprod")
 namespace k3::neon {
 
 constexpr size_t kLanes = 4;
-constexpr size_t kFloatRows = 4;
+constexpr size_t kFloatRows = 4, kFloatTokens = 6;
+constexpr bool kKnowsVnni = false;
 
 #include "../kernels/vector.h"
 
@@ -22,6 +23,9 @@ K3_INLINE Floats multiplyAdd(Floats a, Floats b, Floats c) {
   return Floats(vfmaq_f32(float32x4_t(c), float32x4_t(a), float32x4_t(b)));
 }
 K3_INLINE float sumLanes(Floats x) { return vaddvq_f32(float32x4_t(x)); }
+K3_INLINE Four sumLanes(Floats a, Floats b, Floats c, Floats d) {
+  return Four(vpaddq_f32(vpaddq_f32(float32x4_t(a), float32x4_t(b)), vpaddq_f32(float32x4_t(c), float32x4_t(d))));
+}
 
 K3_INLINE Bytes narrow(Ints x) {
   const int16x4_t shorts = vmovn_s32(int32x4_t(x));
@@ -53,6 +57,7 @@ K3_INLINE Floats loadFp4(const uint8_t* at) {
 }
 
 // The dot product takes only bytes, so an input is split into 256 * high + low, both signed.
+template <bool kVnni>
 struct Int8Lanes {
   using Weight = int8x16_t;
   struct Input {
@@ -61,7 +66,7 @@ struct Int8Lanes {
   struct Sum {
     int32x4_t high, low;
   };
-  static constexpr size_t kRows = 3, kStep = 16;
+  static constexpr size_t kRows = 3, kTokens = 4, kStep = 16;
   static constexpr float kInputLimit = 256 * 127 + 127;
 
   static K3_INLINE void arrange(int16_t* block) {
@@ -90,22 +95,26 @@ K3_INLINE void loadTransposed(const uint8_t* at, size_t rowBytes, Ints* out) {
   out[3] = Ints(vzip2q_s32(c, d));
 }
 
+template <bool kVnni>
 K3_INLINE void decodeFp4(Ints packed, Ints& low, Ints& high) {
   const int8x16_t table = vld1q_s8(kFp4Doubled);
   low = Ints(vqtbl1q_s8(table, uint8x16_t(packed & 0x0f0f0f0f)));
   high = Ints(vqtbl1q_s8(table, vshrq_n_u8(uint8x16_t(packed), 4)));
 }
 
-K3_INLINE Ints dotBlock(const Ints* codes, const InputBlock& x) {
-  int32x4_t sum = vdupq_n_s32(0);
+template <bool kVnni, size_t T>
+K3_INLINE void dotBlocks(const Ints* codes, const InputBlock* x, Ints (&sums)[T]) {
+  int32x4_t dots[T] = {};
   K3_UNROLL for (size_t half = 0; half < 2; half++) {
-    const int8x16_t inputs = vld1q_s8(x.values + 16 * half);
-    sum = vdotq_laneq_s32(sum, int8x16_t(codes[4 * half]), inputs, 0);
-    sum = vdotq_laneq_s32(sum, int8x16_t(codes[4 * half + 1]), inputs, 1);
-    sum = vdotq_laneq_s32(sum, int8x16_t(codes[4 * half + 2]), inputs, 2);
-    sum = vdotq_laneq_s32(sum, int8x16_t(codes[4 * half + 3]), inputs, 3);
+    K3_UNROLL for (size_t t = 0; t < T; t++) {
+      const int8x16_t inputs = vld1q_s8(x[t].values + 16 * half);
+      dots[t] = vdotq_laneq_s32(dots[t], int8x16_t(codes[4 * half]), inputs, 0);
+      dots[t] = vdotq_laneq_s32(dots[t], int8x16_t(codes[4 * half + 1]), inputs, 1);
+      dots[t] = vdotq_laneq_s32(dots[t], int8x16_t(codes[4 * half + 2]), inputs, 2);
+      dots[t] = vdotq_laneq_s32(dots[t], int8x16_t(codes[4 * half + 3]), inputs, 3);
+    }
   }
-  return Ints(sum);
+  K3_UNROLL for (size_t t = 0; t < T; t++) sums[t] = Ints(dots[t]);
 }
 
 #include "../kernels/all.h"

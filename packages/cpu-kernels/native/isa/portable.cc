@@ -6,12 +6,20 @@ namespace k3::portable {
 constexpr size_t kLanes = 4;
 // Weight rows in a register tile of kGroup tokens.
 constexpr size_t kFloatRows = 2;
+// The tokens in a register tile where there are many.
+constexpr size_t kFloatTokens = 4;
+// Whether the templates below differ with kVnni.
+constexpr bool kKnowsVnni = false;
 
 #include "../kernels/vector.h"
 
 // Fused where the CPU can. What matters is that it is the same everywhere in one instruction set.
 K3_INLINE Floats multiplyAdd(Floats a, Floats b, Floats c) { return a * b + c; }
 K3_INLINE float sumLanes(Floats x) { return (x[0] + x[2]) + (x[1] + x[3]); }
+// The same for four vectors at once, with the same bits.
+K3_INLINE Four sumLanes(Floats a, Floats b, Floats c, Floats d) {
+  return Four{sumLanes(a), sumLanes(b), sumLanes(c), sumLanes(d)};
+}
 // The lanes are in -127..127.
 K3_INLINE Bytes narrow(Ints x) { return __builtin_convertvector(x, Bytes); }
 
@@ -39,12 +47,13 @@ K3_INLINE Floats loadFp4(const uint8_t* at) {
   return Floats{kFp4Values[at[0] & 15], kFp4Values[at[0] >> 4], kFp4Values[at[1] & 15], kFp4Values[at[1] >> 4]};
 }
 
-// int8 weights by 16-bit inputs: kStep columns at a time, in a register tile of kRows.
+// int8 weights by 16-bit inputs: kStep columns at a time, in a register tile of kRows by kTokens.
+template <bool kVnni>
 struct Int8Lanes {
   using Weight = Floats;
   using Input = Floats;
   using Sum = Floats;
-  static constexpr size_t kRows = 2, kStep = kLanes;
+  static constexpr size_t kRows = 2, kTokens = 4, kStep = kLanes;
   static constexpr float kInputLimit = 32767;
 
   // May reorder the bytes of 32 rounded inputs to suit `input`.
@@ -62,7 +71,8 @@ K3_INLINE void loadTransposed(const uint8_t* at, size_t rowBytes, Ints* out) {
   }
 }
 
-// Turns each low and each high nibble into a byte that dotBlock understands.
+// Turns each low and each high nibble into a byte that dotBlocks understands.
+template <bool kVnni>
 K3_INLINE void decodeFp4(Ints packed, Ints& low, Ints& high) {
   uint8_t bytes[sizeof(Ints)];
   int8_t lows[sizeof(Ints)], highs[sizeof(Ints)];
@@ -75,15 +85,18 @@ K3_INLINE void decodeFp4(Ints packed, Ints& low, Ints& high) {
   high = load<Ints>(highs);
 }
 
-// Per lane, the four bytes of each of eight vectors times x.values, summed.
-K3_INLINE Ints dotBlock(const Ints* codes, const InputBlock& x) {
-  Floats sum{};  // Exact, and baseline x86 has no 32-bit integer multiply.
-  K3_UNROLL for (size_t i = 0; i < 8; i++) {
-    K3_UNROLL for (int byte = 0; byte < 4; byte++) {
-      sum += toFloats(shiftLeft(codes[i], 24 - 8 * byte) >> 24) * float(x.values[4 * i + byte]);
+// Per lane, the four bytes of each of eight vectors times x[t].values, summed.
+template <bool kVnni, size_t T>
+K3_INLINE void dotBlocks(const Ints* codes, const InputBlock* x, Ints (&sums)[T]) {
+  for (size_t t = 0; t < T; t++) {
+    Floats sum{};  // Exact, and baseline x86 has no 32-bit integer multiply.
+    K3_UNROLL for (size_t i = 0; i < 8; i++) {
+      K3_UNROLL for (int byte = 0; byte < 4; byte++) {
+        sum += toFloats(shiftLeft(codes[i], 24 - 8 * byte) >> 24) * float(x[t].values[4 * i + byte]);
+      }
     }
+    sums[t] = __builtin_convertvector(sum, Ints);
   }
-  return __builtin_convertvector(sum, Ints);
 }
 
 #include "../kernels/all.h"

@@ -3,17 +3,18 @@
 // scores[t][position + r] = scale * queries[t] · keys[position + r].
 template <size_t R, size_t T>
 K3_INLINE void scoreKeys(Strided queries, Strided keys, size_t position, size_t width, float scale, Strided scores) {
-  Floats sums[R][T] = {};
+  Floats sums[T][R] = {};
   eachVector(width, [&](size_t c, size_t n) __attribute__((always_inline)) {
     Floats key[R];
     K3_UNROLL for (size_t r = 0; r < R; r++) key[r] = load(keys.row(position + r) + c, n);
     K3_UNROLL for (size_t t = 0; t < T; t++) {
       const Floats query = load(queries.row(t) + c, n);
-      K3_UNROLL for (size_t r = 0; r < R; r++) sums[r][t] = multiplyAdd(key[r], query, sums[r][t]);
+      K3_UNROLL for (size_t r = 0; r < R; r++) sums[t][r] = multiplyAdd(key[r], query, sums[t][r]);
     }
   });
   K3_UNROLL for (size_t t = 0; t < T; t++) {
-    K3_UNROLL for (size_t r = 0; r < R; r++) scores.row(t)[position + r] = scale * sumLanes(sums[r][t]);
+    const Four four = scale * sumEach(sums[t]);
+    std::memcpy(scores.row(t) + position, &four, R * sizeof(float));
   }
 }
 

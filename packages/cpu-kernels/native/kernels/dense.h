@@ -75,7 +75,7 @@ struct FloatArithmetic {
   using Input = Floats;
   using Sum = Floats;
   static constexpr Format kFormat = kWeightFormat;
-  static constexpr size_t kRows = kFloatRows, kStep = kLanes;
+  static constexpr size_t kRows = kFloatRows, kTokens = kFloatTokens, kStep = kLanes;
 
   static K3_INLINE Weight weight(const uint8_t* values, const uint8_t* scales, size_t column, size_t offset) {
     return loadWeights<kFormat>(values, scales, column, offset);
@@ -85,12 +85,13 @@ struct FloatArithmetic {
   static K3_INLINE Floats finish(Sum sum) { return sum; }
 };
 
-struct IntegerArithmetic : Int8Lanes {
+template <bool kVnni>
+struct IntegerArithmetic : Int8Lanes<kVnni> {
   using Element = int16_t;
   static constexpr Format kFormat = Format::kInt8;
 
-  static K3_INLINE Weight weight(const uint8_t* values, const uint8_t*, size_t column, size_t offset) {
-    return Int8Lanes::weight(values + column + offset);
+  static K3_INLINE auto weight(const uint8_t* values, const uint8_t*, size_t column, size_t offset) {
+    return Int8Lanes<kVnni>::weight(values + column + offset);
   }
 };
 
@@ -114,17 +115,25 @@ inline void packFloats(const float* x, size_t columns, uint8_t* data, size_t tok
 
 // Returns the row's scale.
 inline float packShorts(const float* x, size_t columns, uint8_t* data, size_t tokens, size_t token) {
+  constexpr float kLimit = Int8Lanes<false>::kInputLimit;
   Peak peak;
   for (size_t c = 0; c < columns; c += kLanes) peak.add(load(x + c));
-  const float scale = peak.value() / Int8Lanes::kInputLimit;
+  const float scale = peak.value() / kLimit;
   for (size_t c = 0; c < columns; c += kBlockColumns) {
     int16_t* block = Chunks<int16_t>::at(data, tokens, token, c);
     K3_UNROLL for (size_t i = 0; i < kBlockColumns; i += kLanes) {
-      store(block + i, __builtin_convertvector(roundScaled(load(x + c + i), scale, Int8Lanes::kInputLimit), Shorts));
+      store(block + i, __builtin_convertvector(roundScaled(load(x + c + i), scale, kLimit), Shorts));
     }
-    Int8Lanes::arrange(block);
+    Int8Lanes<false>::arrange(block);
   }
   return scale;
+}
+
+// sumLanes of each of up to four vectors.
+template <size_t R>
+K3_INLINE Four sumEach(const Floats (&x)[R]) {
+  if constexpr (R == 1) return Four{sumLanes(x[0])};
+  else return sumLanes(x[0], x[1], x[2 % R], x[3 % R]);
 }
 
 // Adds one chunk to out[token][row + i * rowStep], for R rows and T tokens held in registers.
@@ -157,7 +166,11 @@ K3_INLINE void multiplyChunk(const Weights& weights, size_t row, size_t rowStep,
     }
   }
   K3_UNROLL for (size_t t = 0; t < T; t++) {
-    K3_UNROLL for (size_t r = 0; r < R; r++) out[t][row + r * rowStep] += sumLanes(A::finish(sums[r][t]));
+    Floats lanes[R];
+    K3_UNROLL for (size_t r = 0; r < R; r++) lanes[r] = A::finish(sums[r][t]);
+    const Four totals = sumEach(lanes);
+    if (R == 4 && rowStep == 1) store(out[t] + row, load<Four>(out[t] + row) + totals);
+    else K3_UNROLL for (size_t r = 0; r < R; r++) out[t][row + r * rowStep] += totals[r];
   }
 }
 
@@ -267,8 +280,8 @@ void sweepPanels(const Weights& weights, size_t begin, size_t end, uint8_t* data
   for (size_t c = 0; c < weights.columns; c += Chunks<float>::kColumns) {
     for (size_t row = begin; row < end; row += kPanelRows) {
       const Weights decoded = decodePanel<kFormat>(weights, row, end, c, panel);
-      eachGroup(tokens, [&](size_t t, auto n) {
-        float* rows[kGroup];
+      eachGroup<kFloatTokens>(tokens, [&](size_t t, auto n) {
+        float* rows[kFloatTokens];
         for (size_t i = 0; i < n.value; i++) rows[i] = out[t + i] + row;
         const float* x = Chunks<float>::at(data, tokens, t, c);
         sweepRows<FloatArithmetic<Format::kF32>, n.value>(decoded, 0, decoded.rows, 0, x, rows);
@@ -289,7 +302,7 @@ void multiplyDense(const Weights& weights, size_t begin, size_t end, uint8_t* da
     sweepPanels<A::kFormat>(weights, begin, end, data, tokens, out);
   } else {
     for (size_t c = 0; c < weights.columns; c += X::kColumns) {
-      eachGroup(tokens, [&](size_t t, auto n) {
+      eachGroup<A::kTokens>(tokens, [&](size_t t, auto n) {
         sweepRows<A, n.value>(weights, begin, end, c, X::at(data, tokens, t, c), out + t);
       });
     }

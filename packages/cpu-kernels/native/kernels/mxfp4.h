@@ -9,7 +9,7 @@ constexpr size_t kMxfp4Tokens = 64;
 constexpr size_t kBlockBytes = kBlockColumns / 2;
 
 // Inputs lie as [run of kMxfp4Tokens][block][token], the order in which they are read.
-inline void packBlocks(const float* x, size_t columns, uint8_t* data, size_t tokens, size_t token) {
+inline void packBlocks(const float* x, size_t columns, uint8_t* data, size_t tokens, size_t token, bool hasVnni) {
   const size_t blocks = columns / kBlockColumns, first = token - token % kMxfp4Tokens;
   const size_t run = std::min(tokens - first, size_t{kMxfp4Tokens});
   InputBlock* block = reinterpret_cast<InputBlock*>(data) + first * blocks + (token - first);
@@ -28,56 +28,55 @@ inline void packBlocks(const float* x, size_t columns, uint8_t* data, size_t tok
     for (size_t i = 0; i < kBlockColumns; i += 8) {
       K3_UNROLL for (size_t j = 0; j < 8; j++) sums[j / 4] += rounded[i + j];
     }
-    block->offsets[0] = int16_t(-kFp4Offset * sums[0]);
-    block->offsets[1] = int16_t(-kFp4Offset * sums[1]);
+    const int16_t halves[2] = {int16_t(-kFp4Offset * sums[0]), int16_t(-kFp4Offset * sums[1])};
+    block->offset = hasVnni ? halves[0] + halves[1] : load<int32_t>(halves);
     block->scale = scale / 2;  // Codes decode to twice their value, to be whole.
   }
 }
 
-// The scale bytes of up to four blocks, one row in each lane.
-K3_INLINE Ints loadScaleBytes(const uint8_t* scales, size_t rowStride, size_t count) {
-  Ints bytes{};
-  if (count >= 4) {
-    K3_UNROLL for (size_t r = 0; r < kLanes; r++) bytes[r] = load<int32_t>(scales + r * rowStride);
-    return bytes;
-  }
-  for (size_t i = count; i-- > 0;) {
-    Ints next{};
-    K3_UNROLL for (size_t r = 0; r < kLanes; r++) next[r] = scales[r * rowStride + i];
-    bytes = shiftLeft(bytes, 8) | next;
-  }
-  return bytes;
+// The blocks whose scale bytes are transposed at once.
+constexpr size_t kScaleRun = 16;
+
+// Lane r of out[i] gets scale bytes 4i to 4i + 3 of row r, of the `count` that are left.
+K3_INLINE void loadScaleBytes(const uint8_t* scales, size_t rowStride, size_t count, Ints* out) {
+  if (count >= kScaleRun) return loadTransposed(scales, rowStride, out);
+  uint8_t padded[kLanes][kScaleRun] = {};
+  for (size_t r = 0; r < kLanes; r++) std::memcpy(padded[r], scales + r * rowStride, count);
+  loadTransposed(padded[0], kScaleRun, out);
 }
 
-// Sets sums[token] for kLanes rows. kOneToken changes only where the sum is kept: in a register.
-template <bool kOneToken>
+// Sets sums[token] for kLanes rows, `rowStep` apart. kOneToken changes only where the sum is kept: in a register.
+template <bool kVnni, bool kOneToken>
 __attribute__((noinline)) void multiplyLanes(const uint8_t* values, const uint8_t* scales, size_t blocks,
-                                             const InputBlock* x, size_t tokens, Floats* sums) {
-  const size_t rowBytes = blocks * kBlockBytes;
+                                             size_t rowStep, const InputBlock* x, size_t tokens, Floats* sums) {
+  const size_t strideBytes = rowStep * blocks * kBlockBytes;
   Floats only{};
   if constexpr (!kOneToken) std::memset(sums, 0, tokens * sizeof(Floats));
-  // These rows are read side by side, which defeats a hardware prefetcher. So the next ones are requested in address
-  // order, at the pace at which these are used.
-  const uint8_t* ahead = values + kLanes * rowBytes;
-  for (size_t b = 0; b < blocks; b += 4) {
-    __builtin_prefetch(scales + kLanes * (blocks + b), 0, 2);
-    Ints scaleBytes = loadScaleBytes(scales + b, blocks, blocks - b);
-    const uint8_t* end = values + (blocks - b < 4 ? blocks - b : 4) * kBlockBytes;
-    for (; values < end; values += kBlockBytes, scaleBytes >>= 8) {
-      K3_UNROLL for (size_t line = 0; line < kLanes * kBlockBytes / 64; line++, ahead += 64)
-          __builtin_prefetch(ahead, 0, 2);
-      const Floats scale = Floats(shiftLeft(scaleBytes & 0xff, 23));
-      Ints packed[4], codes[8];
-      loadTransposed(values, rowBytes, packed);
-      K3_UNROLL for (size_t i = 0; i < 4; i++) decodeFp4(packed[i], codes[i], codes[4 + i]);
-      if constexpr (kOneToken) {
-        only = multiplyAdd(toFloats(dotBlock(codes, *x)) * x->scale, scale, only);
-        x++;
-      } else {
-        for (size_t t = 0; t < tokens; t++, x++) {
-          sums[t] = multiplyAdd(toFloats(dotBlock(codes, *x)) * x->scale, scale, sums[t]);
-        }
-      }
+  Ints scaleBytes[4];
+  for (size_t b = 0; b < blocks; b++, values += kBlockBytes) {
+    if (b % kScaleRun == 0) {
+      K3_UNROLL for (size_t r = 0; r < kLanes; r++) __builtin_prefetch(scales + b + r * rowStep * blocks + 64);
+      loadScaleBytes(scales + b, rowStep * blocks, blocks - b, scaleBytes);
+    }
+    // Four blocks share a cache line, so each requests a quarter of the lanes' lines.
+    K3_UNROLL for (size_t r = 0; r < kLanes; r += 4) __builtin_prefetch(values + (r + b % 4) * strideBytes + 256);
+    const Floats scale = Floats((Words(scaleBytes[b / 4 % 4]) >> 8 * (b % 4) & 0xff) << 23);
+    Ints packed[4], codes[8];
+    loadTransposed(values, strideBytes, packed);
+    K3_UNROLL for (size_t i = 0; i < 4; i++) decodeFp4<kVnni>(packed[i], codes[i], codes[4 + i]);
+    // Several tokens' chains of sums are interleaved, since one alone waits for itself.
+    const auto add = [&](Floats* to, auto n) __attribute__((always_inline)) {
+      Ints dots[n.value];
+      dotBlocks<kVnni>(codes, x, dots);
+      K3_UNROLL for (size_t t = 0; t < n.value; t++) to[t] = multiplyAdd(toFloats(dots[t]) * x[t].scale, scale, to[t]);
+      x += n.value;
+    };
+    if constexpr (kOneToken) {
+      add(&only, Count<1>{});
+    } else {
+      size_t t = 0;
+      for (; t + kGroup <= tokens; t += kGroup) add(sums + t, Count<kGroup>{});
+      for (; t < tokens; t++) add(sums + t, Count<1>{});
     }
   }
   if constexpr (kOneToken) sums[0] = only;
@@ -89,21 +88,33 @@ inline size_t mxfp4PanelFloats(size_t columns) {
 }
 
 // Sets out[token][begin..end).
-inline void multiplyMxfp4(const Weights& weights, size_t begin, size_t end, const uint8_t* data, size_t tokens,
+template <bool kVnni>
+void multiplyMxfp4(const Weights& weights, size_t begin, size_t end, const uint8_t* data, size_t tokens,
                           float* const* out, float* panel) {
   const size_t blocks = weights.columns / kBlockColumns, rowBytes = weights.rowBytes;
   Floats sums[kMxfp4Tokens];
   for (size_t first = 0; first < tokens; first += kMxfp4Tokens) {
     const size_t run = std::min(tokens - first, size_t{kMxfp4Tokens});
     const InputBlock* x = reinterpret_cast<const InputBlock*>(data) + first * blocks;
-    for (size_t row = begin; row < end; row += kLanes) {
+    const auto lanes = run == 1 ? multiplyLanes<kVnni, true> : multiplyLanes<kVnni, false>;
+    // Each lane walks its own part of the tile, so the parts are long straight streams.
+    size_t part = (end - begin) / kLanes;
+    // Those that lie whole pages apart would compete for one set of the cache.
+    if (part > 0 && part * rowBytes % 4096 == 0) part--;
+    for (size_t row = begin; row < begin + part; row++) {
+      lanes(weights.values + row * rowBytes, weights.scales + row * blocks, blocks, part, x, run, sums);
+      for (size_t t = 0; t < run; t++) {
+        for (size_t r = 0; r < kLanes; r++) out[first + t][row + r * part] = sums[t][r];
+      }
+    }
+    for (size_t row = begin + part * kLanes; row < end; row += kLanes) {
       const uint8_t *values = weights.values + row * rowBytes, *scales = weights.scales + row * blocks;
       if (end - row < kLanes) {
         auto* padded = static_cast<uint8_t*>(std::memset(panel, 0, kLanes * (rowBytes + blocks)));
         values = static_cast<uint8_t*>(std::memcpy(padded, values, (end - row) * rowBytes));
         scales = static_cast<uint8_t*>(std::memcpy(padded + kLanes * rowBytes, scales, (end - row) * blocks));
       }
-      (run == 1 ? multiplyLanes<true> : multiplyLanes<false>)(values, scales, blocks, x, run, sums);
+      lanes(values, scales, blocks, 1, x, run, sums);
       for (size_t t = 0; t < run; t++) store(out[first + t] + row, sums[t], end - row);
     }
   }

@@ -17,6 +17,7 @@ struct Packed {
   Packing packing;
   size_t tokens, columns;
   uint8_t* data;
+  bool hasVnni;
   float scales[kSlabTokens];
 
   Packed(Packing packing, size_t tokens, size_t columns) : packing(packing), tokens(tokens), columns(columns) {}
@@ -30,11 +31,12 @@ struct Packed {
   void set(size_t token, const float* x) {
     if (packing == Packing::kFloats) packFloats(x, columns, data, tokens, token);
     if (packing == Packing::kShorts) scales[token] = packShorts(x, columns, data, tokens, token);
-    if (packing == Packing::kBlocks) packBlocks(x, columns, data, tokens, token);
+    if (packing == Packing::kBlocks) packBlocks(x, columns, data, tokens, token, hasVnni);
   }
 
   void fill(float* const* x, Scratch& scratch, Context& context) {
     data = scratch.reserve(bytes());
+    hasVnni = kKnowsVnni && context.hasVnni;
     context.each(tokens, columns * 16, 0, [&](size_t token, float*) { set(token, x[token]); });
   }
 };
@@ -46,11 +48,17 @@ inline void multiplyFloats(const Weights& weights, size_t begin, size_t end, uin
   });
 }
 
+template <bool kVnni>
+void multiplyIntegers(const Weights& weights, size_t begin, size_t end, const Packed& x, float* const* out,
+                      float* panel) {
+  if (x.packing == Packing::kBlocks) return multiplyMxfp4<kVnni>(weights, begin, end, x.data, x.tokens, out, panel);
+  multiplyDense<IntegerArithmetic<kVnni>>(weights, begin, end, x.data, x.scales, x.tokens, out);
+}
+
 inline void multiply(const Weights& weights, size_t begin, size_t end, const Packed& x, float* const* out,
                      float* panel) {
   if (x.packing == Packing::kFloats) return multiplyFloats(weights, begin, end, x.data, x.tokens, out);
-  if (x.packing == Packing::kBlocks) return multiplyMxfp4(weights, begin, end, x.data, x.tokens, out, panel);
-  multiplyDense<IntegerArithmetic>(weights, begin, end, x.data, x.scales, x.tokens, out);
+  (x.hasVnni ? multiplyIntegers<kKnowsVnni> : multiplyIntegers<false>)(weights, begin, end, x, out, panel);
 }
 
 // Calls body(begin, end, panel) for tiles of rows: long ones keep the streams going, but every thread needs several.

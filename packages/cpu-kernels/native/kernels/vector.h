@@ -3,6 +3,7 @@
 
 using Floats = float __attribute__((vector_size(kLanes * 4)));
 using Ints = int32_t __attribute__((vector_size(kLanes * 4)));
+using Four = float __attribute__((vector_size(16)));
 using Words = uint32_t __attribute__((vector_size(kLanes * 4)));
 using Shorts = int16_t __attribute__((vector_size(kLanes * 2)));
 using TwiceShorts = int16_t __attribute__((vector_size(kLanes * 4)));
@@ -62,10 +63,14 @@ using Count = std::integral_constant<size_t, N>;
 // The rows of x that share one pass over a register tile of weights.
 constexpr size_t kGroup = 4;
 
-// Calls body(first, Count<n>) for groups of kGroup and then for the rest.
-template <class Body>
+// Calls body(first, Count<n>) for groups of kWide, then of kGroup, and then for the rest.
+template <size_t kWide = kGroup, class Body>
 K3_INLINE void eachGroup(size_t items, const Body& body) {
   size_t first = 0;
+  if constexpr (kWide > kGroup) {
+    // Two groups of kGroup are faster than a wide one and a narrow one.
+    for (; first + kWide <= items && items - first != 2 * kGroup; first += kWide) body(first, Count<kWide>{});
+  }
   for (; first + kGroup <= items; first += kGroup) body(first, Count<kGroup>{});
   if (items - first == 3) body(first, Count<3>{});
   if (items - first == 2) body(first, Count<2>{});
