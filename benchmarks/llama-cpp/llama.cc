@@ -1,5 +1,6 @@
 // llama.cpp's side. Usage: llama LIBRARIES MODEL THREADS LOGITS_FILE PROMPT_TOKENS TOKEN...
 // Takes the prompt in one batch and the other tokens one by one, and prints the marks that sides.ts describes.
+// LLAMA_IN_MEMORY lets it repack weights, and first runs the whole prompt untimed.
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -39,13 +40,14 @@ int main(int argc, char** argv) {
   std::vector<llama_token> tokens;
   for (int i = 6; i < argc; i++) tokens.push_back(std::atoi(argv[i]));
 
+  const bool isInMemory = std::getenv("LLAMA_IN_MEMORY") != nullptr;
   llama_log_set(logErrors, nullptr);
   ggml_backend_load_all_from_path(argv[1]);
   llama_backend_init();
   llama_model_params loading = llama_model_default_params();
   loading.load_mode = LLAMA_LOAD_MODE_MMAP;
   // Repacking copies every expert into anonymous memory, which the cap cannot hold.
-  loading.use_extra_bufts = false;
+  loading.use_extra_bufts = isInMemory;
   llama_model* model = llama_model_load_from_file(argv[2], loading);
   expect(model != nullptr, "load the model");
 
@@ -64,7 +66,7 @@ int main(int argc, char** argv) {
     logits.insert(logits.end(), row, row + vocabulary);
   };
   // A mapped trunk is not loaded until it is used, and loading is not to be timed.
-  pass(0, 1);
+  pass(0, isInMemory ? promptTokens : 1);
   llama_memory_clear(llama_get_memory(context), true);
   logits.clear();
 
