@@ -69,10 +69,10 @@ test.each([
     "latin1",
   ),
   "Date de valeur;Date d'opération;Libellé;Débit euros;Crédit euros;Solde (€)\n03/11/2026;02/11/2026;Café €;;4 800,00;17 300,00\n14/11/2026;13/11/2026;Total;-78,15;;17 221,85\n30/11/2026;30/11/2026;Nouveau solde;;;17 221,85",
-  "Fecha\tConcepto\tImporte\tSaldo\tDivisa\n01-11-2026\tSaldo inicial\t12500\t12500\tEUR\n02-11-2026\tCafé €\t4800\t17300\tEUR\n13-11-2026\tTotal\t-78,15\t17221,85\tEUR",
+  "Fecha\tConcepto\tImporte\tSaldo\tDivisa\n01-11-2026\tSaldo inicial\t12500\t12500\tEUR\n02-11-2026\tCafé €\t4800\t17300\tEUR\n13-11-2026\tTotal\t-78,15\t17221,85\tEUR\n30-11-2026\tTotal\t4721,85\t17221,85\tEUR",
   "Date,Details,Paid out,Paid in,Balance\n,Opening balance,,,€12500\n02-Nov-2026,Café €,-,4800,17300\n13-Nov-2026,Total,78.15,,17221.85\nTotal,,78.15,4800,\nPage 1 of 1",
   "Date,Details,Debit,Credit,Balance EUR\n2026-11-02,Café €,4800,0,17300\n2026-11-13,Total,0,78.15,17221.85\n,,4800,78.15,",
-  "Buchungstag;Verwendungszweck;Umsatz in EUR;Soll/Haben\n13.11.26;Total;78,15;S\n02.11.26;Café €;4800,00;H\n01.11.26;Anfangssaldo;12500,00;H",
+  "Buchungstag;Verwendungszweck;Umsatz in EUR;Soll/Haben\n13.11.26;Total;78,15;S\n02.11.26;Café €;4800,00;H\n30.11.26;Summe;4721,85;H\n01.11.26;Anfangssaldo;12500,00;H",
 ])("a bank's export %# reads like a plain file", (text) => {
   const exported = ledger(text);
   expect([essence(exported), exported.currency, textsOf(exported)]).toEqual([essence(ledger(CLEAN)), "EUR", []]);

@@ -58,17 +58,22 @@ export function ledgerOf(name: string, table: Table, options: ReadOptions = {}):
   }
 
   const [entries, statements, passed]: [Entry[], Statement[], number[]] = [[], [], []];
+  let net = 0n;
+
+  /** Then it is an entry, whatever it is called: Total sells petrol. */
+  function movesBalance(row: Row, label: Label): boolean {
+    const [cents, balance] = [amountOf(row), cell(row, "balance")];
+    if (isBlank(balance)) return label === "total" && columns.balance.length === 0 && cents !== net;
+    if (label !== "total") return cents !== 0n && cents !== read(balance);
+    // A row of totals repeats the closing balance, which is at either end.
+    return cents !== net || ![entries[0], entries.at(-1)].some((entry) => entry?.balanceCents === read(balance));
+  }
+
   function take(row: Row): void {
     const { line, cells } = row;
     const [label, date, balance] = [labelOf(cells), cell(row, "date"), cell(row, "balance")];
     const amounts = filled(row, columns.amount.length > 0 ? ["amount"] : ["debit", "credit"]);
-    // A dated row that moves the balance is an entry, whatever it is called: Total sells petrol.
-    const isEntry = (): boolean =>
-      amounts.length > 0 &&
-      (label === "total"
-        ? columns.balance.length === 0 || !isBlank(balance)
-        : !isBlank(balance) && amountOf(row) !== 0n && amountOf(row) !== read(balance));
-    if (label && !(isDate(date) && isEntry())) {
+    if (label && !(isDate(date) && amounts.length > 0 && movesBalance(row, label))) {
       const stated =
         label === "total"
           ? amounts.map(read)
@@ -97,6 +102,7 @@ export function ledgerOf(name: string, table: Table, options: ReadOptions = {}):
         );
       const balanceCents = columns.balance.length > 0 ? centsOf(balance, decimal) : 0n;
       entries.push({ line, date: dateOf(date), description, cents: amountOf(row), balanceCents });
+      net += amountOf(row);
     }
   }
 
