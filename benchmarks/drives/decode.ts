@@ -4,7 +4,7 @@ import { mock } from "node:test";
 import { createCpuBackend } from "@k3-engine/cpu-kernels";
 import type { BenchVariant } from "@k3-engine/io-scheduler/instruments";
 import { inspectModel } from "@k3-engine/moe-runtime";
-import { loadEngine } from "../../packages/moe-runtime/src/engine/load-engine.ts";
+import { openCheckpoint, startEngine } from "../../packages/moe-runtime/src/engine/load-engine.ts";
 import { LookAhead } from "../../packages/moe-runtime/src/engine/look-ahead.ts";
 import { readArchitecture } from "../../packages/moe-runtime/src/model-info.ts";
 import { claimedReads, counted } from "./evidence.ts";
@@ -46,7 +46,8 @@ export function decoding(workload: Workload, { name, cachedExperts, lookAhead }:
       const options = { cache: 0, trunkCopy: false, onWarning: (text: string) => warnings.push(text) } as const;
       await using backend = createCpuBackend();
       // The engine keeps the cache within the plan's room, which a budget with no cache leaves.
-      await using engine = await loadEngine(model, architecture, backend, options, { cachedExperts });
+      const checkpoint = await openCheckpoint(model, architecture, options);
+      await using engine = await startEngine(checkpoint, architecture, backend, options, { cachedExperts });
       using sequence = engine.createSequence();
 
       let needed = 0;

@@ -373,34 +373,24 @@ export type Op<Kind extends keyof Table = keyof Table> = {
 }[Kind];
 
 export type Activation = Op<"glu">["activation"];
+// Other operations go by `Op<"kind">` alone.
 export type Write = Op<"write">;
 export type Read = Op<"read">;
 export type Copy = Op<"copy">;
 export type Zero = Op<"zero">;
 export type Add = Op<"add">;
-export type AddBias = Op<"addBias">;
-export type Gelu = Op<"gelu">;
 export type SigmoidGate = Op<"sigmoidGate">;
 export type Glu = Op<"glu">;
 export type RmsNorm = Op<"rmsNorm">;
-export type LayerNorm = Op<"layerNorm">;
-export type WeighStreams = Op<"weighStreams">;
-export type MixStreams = Op<"mixStreams">;
-export type GateStreams = Op<"gateStreams">;
 export type Rotate = Op<"rotate">;
 export type Mix = Op<"mix">;
 export type Quantize = Op<"quantize">;
-export type Pack = Op<"pack">;
 export type Linear = Op<"linear">;
 export type Route = Op<"route">;
 export type Expert = Op<"expert">;
-export type BiasedExpert = Op<"biasedExpert">;
 export type Combine = Op<"combine">;
 export type Convolve = Op<"convolve">;
 export type DeltaRule = Op<"deltaRule">;
 export type AbsorbKeys = Op<"absorbKeys">;
 export type ExpandValues = Op<"expandValues">;
 export type Attend = Op<"attend">;
-export type AttendChosen = Op<"attendChosen">;
-export type Choose = Op<"choose">;
-export type PoolRows = Op<"poolRows">;

@@ -1,8 +1,7 @@
 // Seeded random weights, scaled so that activations keep their size from layer to layer.
 import { createCipheriv, createHash } from "node:crypto";
 import type { ExpertPart } from "@k3-engine/expert-store";
-import type { ExpertsSpec } from "@k3-engine/moe-runtime/internal";
-import { Matrix, product, type Vector } from "@k3-engine/moe-runtime/internal";
+import { type ExpertsSpec, Matrix, product, type Vector } from "@k3-engine/moe-runtime/internal";
 
 const ELEMENT_BYTES = { F32: 4, BF16: 2, U8: 1, I8: 1, F8_E4M3: 1, F8_E8M0: 1 };
 

@@ -1,5 +1,5 @@
 // Attention, cut into passes whose temporaries fit. kernels/attend.metal describes the four steps of a pass.
-import type { Attend, AttendChosen, Tensor } from "@k3-engine/kernels";
+import type { Op, Tensor } from "@k3-engine/kernels";
 import { type Binding, floatBits, input, output, type Recorder } from "./dispatch.ts";
 import { isAligned } from "./matrices.ts";
 import { ATTEND_SCRATCH_BYTES, LEAST_LARGE_TILES, MOST_GRID_ROWS } from "./row-limits.ts";
@@ -43,7 +43,7 @@ interface Pass {
   readonly pauses: boolean;
 }
 
-function sourcesOf(op: Attend | AttendChosen): Source[] {
+function sourcesOf(op: Op<"attend" | "attendChosen">): Source[] {
   const windowed = (keys: Tensor, values: Tensor): Source => {
     return { keys, values, window: Math.min(op.window || keys.rows, keys.rows) };
   };
@@ -54,7 +54,7 @@ function sourcesOf(op: Attend | AttendChosen): Source[] {
   return recent ? [listed, windowed(recent, valuesOf(recent))] : [listed];
 }
 
-export function lowerAttend(op: Attend | AttendChosen, r: Recorder): void {
+export function lowerAttend(op: Op<"attend" | "attendChosen">, r: Recorder): void {
   const { q, heads, out } = op;
   const sources = sourcesOf(op);
   const seenThrough = ({ keys, chosen, window }: Source, rows: number): number =>
@@ -104,7 +104,7 @@ function boundBy({ source, firstRow, rows, start, end }: Pass, allRows: number):
 }
 
 function lowerPass(
-  op: Attend | AttendChosen,
+  op: Op<"attend" | "attendChosen">,
   pass: Pass,
   { scores, totals, sums, carried }: Scratch,
   r: Recorder,

@@ -1,5 +1,5 @@
 // The indexer, for as many rows at a time as its ranks fit.
-import type { Choose } from "@k3-engine/kernels";
+import type { Op } from "@k3-engine/kernels";
 import { input, output, type Recorder } from "./dispatch.ts";
 import { isAligned } from "./matrices.ts";
 import { CHOOSE_SCRATCH_BYTES, MOST_GRID_ROWS } from "./row-limits.ts";
@@ -7,7 +7,7 @@ import { rowsOf, written } from "./views.ts";
 
 const TILE_CANDIDATES = 128;
 
-export function lowerChoose(op: Choose, r: Recorder): void {
+export function lowerChoose(op: Op<"choose">, r: Recorder): void {
   const { keys, start, tokensPerKey, blockKeys, unit } = op;
   const blocks = op.within?.columns ?? 0;
   const seen = Math.min(keys.rows, Math.floor((start + op.q.rows) / tokensPerKey));

@@ -1,5 +1,5 @@
 // Lowers a run of expert operations. One expert on one row is over in microseconds, so several share each dispatch.
-import type { BiasedExpert, Op, Tensor, Weights } from "@k3-engine/kernels";
+import type { Op, Tensor, Weights } from "@k3-engine/kernels";
 import { realigned, valueBytes } from "./alignment.ts";
 import { activationWords, type Binding, floatBits, input, output, type Recorder } from "./dispatch.ts";
 import { bindMatrix, bindTogether, chooseVariant, isAligned, MATRIX_WORDS, type Variant } from "./matrices.ts";
@@ -20,7 +20,7 @@ const MOST_SLOTS = 2048;
 const ROLES = ["gate", "up", "down"] as const;
 
 /** In a biased one, `gate` and `up` are the same matrix. Its sums are activated by a kernel of their own. */
-type Expert = Op<"expert"> & { readonly biased?: BiasedExpert };
+type Expert = Op<"expert"> & { readonly biased?: Op<"biasedExpert"> };
 
 /** Experts that differ only in their weights and share no slot, with all their slots in order. */
 interface Batch {
@@ -36,7 +36,7 @@ interface Half {
   readonly rounded?: Binding;
 }
 
-export function lowerExperts(ops: readonly (Expert | BiasedExpert)[], recorder: Recorder): void {
+export function lowerExperts(ops: readonly (Expert | Op<"biasedExpert">)[], recorder: Recorder): void {
   const batches = batchesOf(ops.map((op) => (op.kind === "expert" ? op : asExpert(op))));
   if (batches.length === 0) return;
   /** One temporary serves all batches. */
@@ -68,14 +68,14 @@ export function lowerExperts(ops: readonly (Expert | BiasedExpert)[], recorder: 
   }
 }
 
-function asExpert(op: BiasedExpert): Expert {
+function asExpert(op: Op<"biasedExpert">): Expert {
   return { ...op, kind: "expert", gate: op.gateUp, up: op.gateUp, activation: { gateCap: 0, upCap: 0 }, biased: op };
 }
 
 function activatePairs(experts: readonly Expert[], pairs: Tensor, hidden: Tensor, recorder: Recorder): void {
   let place = 0;
   for (const { slots, biased } of experts) {
-    const { bias, limit, alpha } = biased as BiasedExpert;
+    const { bias, limit, alpha } = biased as Op<"biasedExpert">;
     const count = slots.length * hidden.columns;
     recorder.dispatch({
       kernel: "activate_pairs",

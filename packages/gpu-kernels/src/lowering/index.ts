@@ -1,5 +1,5 @@
 // From operations to dispatches and transfers.
-import type { BiasedExpert, Expert, Op, Tensor } from "@k3-engine/kernels";
+import type { Op, Tensor } from "@k3-engine/kernels";
 import { type Binding, input, type Recorder } from "./dispatch.ts";
 import { lowerExperts } from "./experts.ts";
 import { lowerProduct } from "./products.ts";
@@ -33,7 +33,7 @@ export function lower(ops: readonly Op[], recorder: Transfers): void {
       case "expert":
       case "biasedExpert":
         while (ops[next]?.kind === op.kind) next++;
-        lowerExperts(ops.slice(first, next) as (Expert | BiasedExpert)[], recorder);
+        lowerExperts(ops.slice(first, next) as Op<"expert" | "biasedExpert">[], recorder);
         break;
       case "linear":
       case "quantize":

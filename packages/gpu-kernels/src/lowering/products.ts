@@ -1,16 +1,5 @@
 // Lowers the operations that read one weight matrix.
-import {
-  type AbsorbKeys,
-  type Address,
-  type ExpandValues,
-  type Linear,
-  type Pack,
-  type Quantize,
-  type Tensor,
-  type Weights,
-  weightBytes,
-  weightRows,
-} from "@k3-engine/kernels";
+import { type Address, type Op, type Tensor, type Weights, weightBytes, weightRows } from "@k3-engine/kernels";
 import { type Binding, input, output, type Recorder } from "./dispatch.ts";
 import { isInt8Product, lowerInt8 } from "./int8.ts";
 import { bindBytes, bindMatrix, chooseVariant, isAligned } from "./matrices.ts";
@@ -19,7 +8,10 @@ import { columnsOf, rowsOf } from "./views.ts";
 
 const LINEAR_KERNELS = { one: "linear_one", two: "linear_two", tile: "linear_tile" };
 
-export function lowerProduct(op: Linear | Quantize | Pack | AbsorbKeys | ExpandValues, recorder: Recorder): void {
+export function lowerProduct(
+  op: Op<"linear" | "quantize" | "pack" | "absorbKeys" | "expandValues">,
+  recorder: Recorder,
+): void {
   if (op.kind === "quantize" || op.kind === "pack") {
     for (const piece of weightPieces(op.weights)) {
       convert(weightRows(op.weights, piece.first, piece.count), weightRows(op.out, piece.first, piece.count), recorder);
@@ -66,7 +58,7 @@ function multiply(x: Tensor, weights: Weights, out: Tensor, heads: number, first
   recorder.dispatch({ kernel: LINEAR_KERNELS[name], args, buffers, groups });
 }
 
-function absorbKeys(x: Tensor, op: AbsorbKeys, out: Tensor, recorder: Recorder): void {
+function absorbKeys(x: Tensor, op: Op<"absorbKeys">, out: Tensor, recorder: Recorder): void {
   const { weights, heads, keyRows } = op;
   const args: number[] = [];
   const buffers = bindOperands(x, weights, out, args);

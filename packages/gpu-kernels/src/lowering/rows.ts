@@ -1,46 +1,12 @@
 // Operations that take each row by itself and read no weight matrix.
-import type {
-  Add,
-  AddBias,
-  Combine,
-  Copy,
-  GateStreams,
-  Gelu,
-  Glu,
-  LayerNorm,
-  Mix,
-  MixStreams,
-  PoolRows,
-  RmsNorm,
-  Rotate,
-  Route,
-  SigmoidGate,
-  Tensor,
-  WeighStreams,
-  Zero,
-} from "@k3-engine/kernels";
+import type { Op, Tensor } from "@k3-engine/kernels";
 import { activationWords, floatBits, input, output, type Recorder } from "./dispatch.ts";
 import { PIECE_ELEMENTS } from "./row-limits.ts";
 import { columnsOf, rowsOf, written } from "./views.ts";
 
-type RowOp =
-  | Copy
-  | Zero
-  | Add
-  | AddBias
-  | Gelu
-  | SigmoidGate
-  | Glu
-  | RmsNorm
-  | LayerNorm
-  | WeighStreams
-  | MixStreams
-  | GateStreams
-  | PoolRows
-  | Rotate
-  | Mix
-  | Route
-  | Combine;
+type Elementwise = "copy" | "zero" | "add" | "addBias" | "gelu" | "sigmoidGate" | "glu" | "rotate";
+type Reducing = "rmsNorm" | "layerNorm" | "poolRows" | "mix" | "route" | "combine";
+type RowOp = Op<Elementwise | Reducing | "weighStreams" | "mixStreams" | "gateStreams">;
 
 /** The widest vector that one SIMD-group sums by itself. */
 const NARROW_COLUMNS = 512;
@@ -157,7 +123,7 @@ function zero(out: Tensor, r: Recorder): void {
   });
 }
 
-function addBias({ bias }: AddBias, [x, out, ids]: Piece, r: Recorder): void {
+function addBias({ bias }: Op<"addBias">, [x, out, ids]: Piece, r: Recorder): void {
   const count = x.rows * x.columns;
   r.dispatch({
     kernel: "add_bias",
@@ -167,7 +133,7 @@ function addBias({ bias }: AddBias, [x, out, ids]: Piece, r: Recorder): void {
   });
 }
 
-function gelu({ curve }: Gelu, [x, out]: Piece, r: Recorder): void {
+function gelu({ curve }: Op<"gelu">, [x, out]: Piece, r: Recorder): void {
   const count = x.rows * x.columns;
   r.dispatch({
     kernel: "gelu",
@@ -189,7 +155,7 @@ function pairwise(kernel: string, tensors: Piece, factors: readonly number[], r:
   });
 }
 
-function rmsNorm({ weight, eps }: RmsNorm, [x, out]: Piece, r: Recorder): void {
+function rmsNorm({ weight, eps }: Op<"rmsNorm">, [x, out]: Piece, r: Recorder): void {
   const runs = x.columns / weight.columns;
   r.dispatch({
     kernel: weight.columns <= NARROW_COLUMNS ? "rms_norm_narrow" : "rms_norm_wide",
@@ -199,7 +165,7 @@ function rmsNorm({ weight, eps }: RmsNorm, [x, out]: Piece, r: Recorder): void {
   });
 }
 
-function layerNorm({ weight, bias, eps }: LayerNorm, [x, out]: Piece, r: Recorder): void {
+function layerNorm({ weight, bias, eps }: Op<"layerNorm">, [x, out]: Piece, r: Recorder): void {
   const runs = x.columns / weight.columns;
   r.dispatch({
     kernel: "layer_norm",
@@ -209,7 +175,7 @@ function layerNorm({ weight, bias, eps }: LayerNorm, [x, out]: Piece, r: Recorde
   });
 }
 
-function weighStreams(op: WeighStreams, [x, logits, out]: Piece, r: Recorder): void {
+function weighStreams(op: Op<"weighStreams">, [x, logits, out]: Piece, r: Recorder): void {
   const strides = [x.stride, logits.stride, out.stride];
   r.dispatch({
     kernel: "weigh_streams",
@@ -219,7 +185,7 @@ function weighStreams(op: WeighStreams, [x, logits, out]: Piece, r: Recorder): v
   });
 }
 
-function mixStreams({ streams }: MixStreams, [x, y, weights]: Piece, r: Recorder): void {
+function mixStreams({ streams }: Op<"mixStreams">, [x, y, weights]: Piece, r: Recorder): void {
   const count = y.rows * y.columns;
   r.dispatch({
     kernel: "mix_streams",
@@ -229,7 +195,7 @@ function mixStreams({ streams }: MixStreams, [x, y, weights]: Piece, r: Recorder
   });
 }
 
-function gateStreams({ qWeight, kWeight, eps }: GateStreams, [x, keys, value]: Piece, r: Recorder): void {
+function gateStreams({ qWeight, kWeight, eps }: Op<"gateStreams">, [x, keys, value]: Piece, r: Recorder): void {
   const strides = [qWeight, kWeight, value, keys, x].map(({ stride }) => stride);
   r.dispatch({
     kernel: "gate_streams",
@@ -239,7 +205,7 @@ function gateStreams({ qWeight, kWeight, eps }: GateStreams, [x, keys, value]: P
   });
 }
 
-function poolRows({ members, bias, ...op }: PoolRows, [out]: Piece, firstRow: number, r: Recorder): void {
+function poolRows({ members, bias, ...op }: Op<"poolRows">, [out]: Piece, firstRow: number, r: Recorder): void {
   const [x, gates] = [op.x, op.gates].map((all) => rowsOf(all, firstRow * members, out.rows * members));
   const count = out.rows * out.columns;
   r.dispatch({
@@ -250,7 +216,7 @@ function poolRows({ members, bias, ...op }: PoolRows, [out]: Piece, firstRow: nu
   });
 }
 
-function rotate({ adjacent, before = 0, after = 0 }: Rotate, [x, table, out]: Piece, r: Recorder): void {
+function rotate({ adjacent, before = 0, after = 0 }: Op<"rotate">, [x, table, out]: Piece, r: Recorder): void {
   if (x.memory !== out.memory || x.byteOffset !== out.byteOffset) copy(x, out, r);
   const [headPairs, headWidth] = [table.columns / 2, before + table.columns + after];
   const rowPairs = (x.columns / headWidth) * headPairs;
@@ -262,7 +228,7 @@ function rotate({ adjacent, before = 0, after = 0 }: Rotate, [x, table, out]: Pi
   });
 }
 
-function mix({ norm, projection, eps }: Mix, [x, out]: Piece, r: Recorder): void {
+function mix({ norm, projection, eps }: Op<"mix">, [x, out]: Piece, r: Recorder): void {
   const vectors = x.columns / out.columns;
   const count = out.rows * out.columns;
   const scores = r.temporary(x.rows * vectors * 4);
@@ -280,7 +246,7 @@ function mix({ norm, projection, eps }: Mix, [x, out]: Piece, r: Recorder): void
   });
 }
 
-function route({ bias, scoring, renormalize, scale }: Route, [logits, ids, weights]: Piece, r: Recorder): void {
+function route({ bias, scoring, renormalize, scale }: Op<"route">, [logits, ids, weights]: Piece, r: Recorder): void {
   const ranks = written(r.temporary(logits.rows * logits.columns * 4));
   const switches = [scoring === "softmax", scoring === "sqrtsoftplus", bias !== undefined, renormalize].map(Number);
   r.dispatch({
@@ -291,7 +257,7 @@ function route({ bias, scoring, renormalize, scale }: Route, [logits, ids, weigh
   });
 }
 
-function combine({ slots }: Combine, [out, weights]: Piece, firstRow: number, r: Recorder): void {
+function combine({ slots }: Op<"combine">, [out, weights]: Piece, firstRow: number, r: Recorder): void {
   const count = out.rows * out.columns;
   const k = weights.columns;
   r.dispatch({

@@ -1,5 +1,5 @@
 // Operations whose rows are consecutive tokens of one sequence.
-import type { Attend, AttendChosen, Choose, Convolve, DeltaRule, Tensor } from "@k3-engine/kernels";
+import type { Op, Tensor } from "@k3-engine/kernels";
 import { lowerAttend } from "./attend.ts";
 import { lowerChoose } from "./choose.ts";
 import { floatBits, input, output, type Recorder } from "./dispatch.ts";
@@ -10,7 +10,10 @@ import { rowsOf, written } from "./views.ts";
 const KEYS_PER_LANE = 32;
 const WIDEST_DELTA_HEAD = 32 * KEYS_PER_LANE;
 
-export function lowerSequence(op: Convolve | DeltaRule | Attend | AttendChosen | Choose, r: Recorder): void {
+export function lowerSequence(
+  op: Op<"convolve" | "deltaRule" | "attend" | "attendChosen" | "choose">,
+  r: Recorder,
+): void {
   if (op.out.rows === 0) return;
   if (op.kind === "convolve") convolve(op, r);
   else if (op.kind === "deltaRule") deltaRule(op, r);
@@ -18,7 +21,7 @@ export function lowerSequence(op: Convolve | DeltaRule | Attend | AttendChosen |
   else lowerAttend(op, r);
 }
 
-function convolve({ x, taps, history, commitRows, out }: Convolve, r: Recorder): void {
+function convolve({ x, taps, history, commitRows, out }: Op<"convolve">, r: Recorder): void {
   const rowsPerThread = Math.max(4, history.rows, Math.ceil(x.rows / 65_535));
   const strides = [x.stride, taps.stride, history.stride, out.stride];
   r.dispatch({
@@ -30,7 +33,7 @@ function convolve({ x, taps, history, commitRows, out }: Convolve, r: Recorder):
   });
 }
 
-function deltaRule(op: DeltaRule, r: Recorder): void {
+function deltaRule(op: Op<"deltaRule">, r: Recorder): void {
   const { commitRows, forgetBias, aLog } = op;
   const [rows, heads, width] = [op.q.rows, op.beta.columns, op.state.columns];
   if (width > WIDEST_DELTA_HEAD) {

@@ -1,26 +1,10 @@
 // Windows, sinks, chosen entries, and the indexer that chooses them.
 import assert from "node:assert/strict";
 import type { Tensor } from "../backend.ts";
-import type { Attend, AttendChosen, Choose, PoolRows } from "../ops.ts";
+import type { Op } from "../ops.ts";
 import { assertAgrees, type Cases, ELEMENTWISE, relative, SUMMED } from "./checks.ts";
 import { assertSameBits, columnsOf, type Rig, rowsOf } from "./rig.ts";
-import { attendOp, CUTS, pieces } from "./sequence-cases.ts";
-
-/** `op` has run. Runs it again in pieces, each with the operands that `cut` gives, and expects the same bits. */
-async function assertCuts<T extends Attend | AttendChosen | Choose>(
-  rig: Rig,
-  op: T,
-  cut: (first: number, count: number) => Partial<T>,
-): Promise<void> {
-  for (const sizes of CUTS) {
-    const joined = rig.output(op.out.rows, op.out.columns);
-    const steps = pieces(op.q.rows, sizes).map(([first, count]): T => {
-      return { ...op, q: rowsOf(op.q, first, count), out: rowsOf(joined, first, count), ...cut(first, count) };
-    });
-    await rig.run(...steps);
-    assertSameBits(rig.got(joined), rig.got(op.out), `${op.kind}: ${op.q.rows} rows in pieces of ${sizes}`);
-  }
-}
+import { assertCuts, attendOp } from "./sequence-cases.ts";
 
 /** Only the positions that some of the last `rows` rows see through a window. */
 function seenBy(keys: Tensor, rows: number, first: number, count: number, window: number): Tensor {
@@ -55,7 +39,7 @@ const CHOOSE_SHAPES = [
 ];
 
 /** Small whole numbers, so that every backend computes the same scores, and many of them tie. */
-function chooseOp(rig: Rig, shape: readonly number[], unit: Choose["unit"]): Choose {
+function chooseOp(rig: Rig, shape: readonly number[], unit: Op<"choose">["unit"]): Op<"choose"> {
   const [rows, heads, width, start, tokensPerKey, columns] = shape;
   const whole = (rows: number, columns: number): Tensor => rig.tensor(rows, columns, () => Math.round(rig.noise(0.7)));
   const [weights, q] = [whole(rows, heads), whole(rows, heads * width)];
@@ -63,7 +47,7 @@ function chooseOp(rig: Rig, shape: readonly number[], unit: Choose["unit"]): Cho
   return { kind: "choose", weights, q, keys, start, tokensPerKey, blockKeys: 3, unit, out: rig.output(rows, columns) };
 }
 
-async function checkChoose(rig: Rig, op: Choose): Promise<void> {
+async function checkChoose(rig: Rig, op: Op<"choose">): Promise<void> {
   await rig.runBoth(op);
   assert.deepEqual(rig.got(op.out), rig.want(op.out), `choose ${op.unit} from position ${op.start}`);
   await assertCuts(rig, op, (first, count) => ({
@@ -79,7 +63,7 @@ export const attentionCases: Cases = {
     for (const [i, shape] of WINDOWS.entries()) {
       const [rows, , heads, , , , window] = shape;
       const sinks = i === 1 ? undefined : rig.tensor(1, heads, (_, head) => [3, -200, 0.5, 60][head % 4]);
-      const op: Attend = { ...attendOp(rig, shape, 2), window, sinks };
+      const op: Op<"attend"> = { ...attendOp(rig, shape, 2), window, sinks };
       await assertAgrees(rig, op, relative(SUMMED), `with a window of ${window}`);
       await assertCuts(rig, op, (first, count) => ({
         keys: seenBy(op.keys, rows, first, count, window),
@@ -95,7 +79,7 @@ export const attentionCases: Cases = {
       const entries = rig.tensor(count, width, (t) => (t === 3 ? Number.NaN : rig.noise()));
       const listed = (r: number): number => Math.ceil((k * (window ? r : r + 1)) / rows);
       const chosen = rig.tensor(rows, k, (r, c) => (c < listed(r) ? 4 + Math.floor(rig.random() * (count - 4)) : -1));
-      const op: AttendChosen = {
+      const op: Op<"attendChosen"> = {
         kind: "attendChosen",
         heads,
         q: rig.tensor(rows, heads * width, () => rig.noise(2)),
@@ -157,7 +141,7 @@ export const attentionCases: Cases = {
         rig.noise(r < members ? 2 : [1, 1e6][Math.floor(r / members) % 2]),
       );
       const bias = members === 2 ? undefined : rig.tensor(members, columns);
-      const op: PoolRows = { kind: "poolRows", members, x, gates, bias, out: rig.output(groups, columns) };
+      const op: Op<"poolRows"> = { kind: "poolRows", members, x, gates, bias, out: rig.output(groups, columns) };
       await assertAgrees(rig, op, relative(ELEMENTWISE));
       const [last, out] = [x.rows - members, rig.output(1, columns)];
       await rig.run({ ...op, x: rowsOf(x, last, members), gates: rowsOf(gates, last, members), out });

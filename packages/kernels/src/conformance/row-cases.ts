@@ -1,22 +1,7 @@
 // Operations that take each row by itself and read no weight matrix.
 import assert from "node:assert/strict";
 import type { Tensor } from "../backend.ts";
-import type {
-  Add,
-  AddBias,
-  Combine,
-  GateStreams,
-  Gelu,
-  Glu,
-  LayerNorm,
-  Mix,
-  MixStreams,
-  RmsNorm,
-  Rotate,
-  Route,
-  SigmoidGate,
-  WeighStreams,
-} from "../ops.ts";
+import type { Op } from "../ops.ts";
 import {
   assertAgrees,
   assertClose,
@@ -47,12 +32,12 @@ const EXTREMES = [0, 1e-20, 1e-4, 0.3, 9, 17, 45, 87, 89, 104, 180, 1200, 1e4, 1
 /** Each element by its own size. The floor admits a `tanh` built on `exp`, whose error near 0 is absolute. */
 const byElement: Bound = (want) => SUMMED * (Math.abs(want) + 1);
 
-function routeOp(rig: Rig, logits: Tensor, chosen: number, options: Partial<Route> = {}): Route {
+function routeOp(rig: Rig, logits: Tensor, chosen: number, options: Partial<Op<"route">> = {}): Op<"route"> {
   const [ids, weights] = [rig.output(logits.rows, chosen), rig.output(logits.rows, chosen)];
   return { kind: "route", logits, scoring: "sigmoid", renormalize: true, scale: 1, ids, weights, ...options };
 }
 
-async function checkRoute(rig: Rig, op: Route): Promise<void> {
+async function checkRoute(rig: Rig, op: Op<"route">): Promise<void> {
   await rig.runBoth(op);
   assert.deepEqual(rig.got(op.ids), rig.want(op.ids));
   assertClose(rig, op.weights, relative(ELEMENTWISE), `route by ${op.scoring}`);
@@ -63,7 +48,7 @@ export const rowCases: Cases = {
   async add(rig) {
     for (const [rows, columns] of SHAPES) {
       const [x, y] = [rig.tensor(rows, columns), rig.tensor(rows, columns)];
-      const op: Add = { kind: "add", x, y, scale: rows % 3 === 0 ? 1 : -0.37, out: rig.output(rows, columns) };
+      const op: Op<"add"> = { kind: "add", x, y, scale: rows % 3 === 0 ? 1 : -0.37, out: rig.output(rows, columns) };
       await assertAgrees(rig, op, relative(ELEMENTWISE / 4));
       await assertRowsIndependent(rig, op, ["x", "y"], ["out"]);
       await assertWorksInPlace(rig, op, ["x", "y"]);
@@ -74,7 +59,7 @@ export const rowCases: Cases = {
     for (const [i, [rows, columns]] of SHAPES.entries()) {
       const [x, bias] = [rig.tensor(rows, columns), rig.tensor(3, columns)];
       const ids = i % 2 ? rig.tensor(rows, 1, (r) => [2, 0, 3, 1, -1, Number.NaN][r % 6]) : undefined;
-      const op: AddBias = { kind: "addBias", x, bias, ids, out: rig.output(rows, columns) };
+      const op: Op<"addBias"> = { kind: "addBias", x, bias, ids, out: rig.output(rows, columns) };
       await assertAgrees(rig, op, relative(ELEMENTWISE / 4));
       await assertWorksInPlace(rig, op, ["x"]);
     }
@@ -87,7 +72,7 @@ export const rowCases: Cases = {
       // A key of zeros has only eps to keep it finite.
       const keys = rig.tensor(rows, streams * width, (r) => rig.noise([1, 3e-3, 0][r % 3]));
       const [x, value] = [rig.tensor(rows, streams * width), rig.tensor(rows, width)];
-      const op: GateStreams = { kind: "gateStreams", qWeight, kWeight, value, keys, eps: 1e-5, x };
+      const op: Op<"gateStreams"> = { kind: "gateStreams", qWeight, kWeight, value, keys, eps: 1e-5, x };
       const alone = { ...op, value: rowsOf(value, 0, 1), keys: rowsOf(keys, 0, 1), x: rig.clone(rowsOf(x, 0, 1)) };
       await rig.runBoth(op, alone);
       assertClose(rig, x, relative(SUMMED), "gateStreams");
@@ -99,7 +84,7 @@ export const rowCases: Cases = {
     for (const curve of ["erf", "tanh"] as const) {
       for (const [rows, columns] of SHAPES.slice(0, 4)) {
         const x = rig.tensor(rows, columns, () => rig.noise(2));
-        const op: Gelu = { kind: "gelu", x, curve, out: rig.output(rows, columns) };
+        const op: Op<"gelu"> = { kind: "gelu", x, curve, out: rig.output(rows, columns) };
         await assertAgrees(rig, op, relative(ELEMENTWISE));
         await assertRowsIndependent(rig, op, ["x"], ["out"]);
         await assertWorksInPlace(rig, op, ["x"]);
@@ -112,7 +97,7 @@ export const rowCases: Cases = {
   async sigmoidGate(rig) {
     for (const [rows, columns] of SHAPES) {
       const [x, gate] = [rig.tensor(rows, columns), rig.tensor(rows, columns, () => rig.noise(3))];
-      const op: SigmoidGate = { kind: "sigmoidGate", x, gate, out: rig.output(rows, columns) };
+      const op: Op<"sigmoidGate"> = { kind: "sigmoidGate", x, gate, out: rig.output(rows, columns) };
       await assertAgrees(rig, op, relative(ELEMENTWISE));
       await assertRowsIndependent(rig, op, ["x", "gate"], ["out"]);
       await assertWorksInPlace(rig, op, ["x", "gate"]);
@@ -122,7 +107,7 @@ export const rowCases: Cases = {
   async glu(rig) {
     for (const [i, [rows, columns]] of SHAPES.entries()) {
       const [gate, up] = [4, 15].map((deviation) => rig.tensor(rows, columns, () => rig.noise(deviation)));
-      const op: Glu = { kind: "glu", gate, up, activation: ACTIVATIONS[i % 4], out: rig.output(rows, columns) };
+      const op: Op<"glu"> = { kind: "glu", gate, up, activation: ACTIVATIONS[i % 4], out: rig.output(rows, columns) };
       await assertAgrees(rig, op, relative(ELEMENTWISE));
       await assertRowsIndependent(rig, op, ["gate", "up"], ["out"]);
       await assertWorksInPlace(rig, op, ["gate", "up"]);
@@ -146,7 +131,7 @@ export const rowCases: Cases = {
       const [before, after, adjacent] = [[0, 0, 5, 0, 3, 0, 32][i], [0, 0, 0, 64, 1, 0, 0][i], i > 1 && i !== 4];
       const columns = (before + width + after) * [3, 1, 5][i % 3];
       const [x, table] = [rig.tensor(rows, columns), rig.tensor(rows, width)];
-      const op: Rotate = { kind: "rotate", x, table, adjacent, before, after, out: rig.output(rows, columns) };
+      const op: Op<"rotate"> = { kind: "rotate", x, table, adjacent, before, after, out: rig.output(rows, columns) };
       await assertAgrees(rig, op, relative(ELEMENTWISE));
       await assertRowsIndependent(rig, op, ["x", "table"], ["out"]);
       await assertWorksInPlace(rig, op, ["x"]);
@@ -159,7 +144,7 @@ export const rowCases: Cases = {
       // Some rows are so small that eps decides, and row 4 is all zeros.
       const x = rig.tensor(rows, columns, (r) => (r === 4 ? 0 : rig.noise([1, 1e-3, 1e6][r % 3])));
       const [weight, out] = [rig.tensor(1, width), rig.output(rows, columns)];
-      const op: RmsNorm = { kind: "rmsNorm", x, weight, eps: [1e-5, 1e-6][i % 2], out };
+      const op: Op<"rmsNorm"> = { kind: "rmsNorm", x, weight, eps: [1e-5, 1e-6][i % 2], out };
       await assertAgrees(rig, op, relative(ELEMENTWISE));
       await assertRowsIndependent(rig, op, ["x"], ["out"]);
       await assertWorksInPlace(rig, op, ["x"]);
@@ -171,7 +156,7 @@ export const rowCases: Cases = {
       const columns = width * (i < 2 ? 1 : [3, 1][i % 2]);
       const x = rig.tensor(rows, columns, (r) => (r === 4 ? 0 : (2 + rig.noise()) * [1, 1e-3, 1e6][r % 3]));
       const [weight, bias] = [rig.tensor(1, width), i === 2 ? undefined : rig.tensor(1, width)];
-      const op: LayerNorm = { kind: "layerNorm", x, weight, bias, eps: 1e-5, out: rig.output(rows, columns) };
+      const op: Op<"layerNorm"> = { kind: "layerNorm", x, weight, bias, eps: 1e-5, out: rig.output(rows, columns) };
       await assertAgrees(rig, op, relative(SUMMED));
       await assertRowsIndependent(rig, op, ["x"], ["out"]);
       await assertWorksInPlace(rig, op, ["x"]);
@@ -183,7 +168,7 @@ export const rowCases: Cases = {
       const streams = [4, 4, 1, 16, 2, 3][i];
       const columns = streams * (streams + 2);
       const x = rig.tensor(rows, streams * width, (r) => rig.noise([1, 3e-3][r % 2]));
-      const weigh: WeighStreams = {
+      const weigh: Op<"weighStreams"> = {
         kind: "weighStreams",
         streams,
         x,
@@ -199,7 +184,7 @@ export const rowCases: Cases = {
       await assertRowsIndependent(rig, weigh, ["x", "logits"], ["out"]);
 
       const [y, weights, alone] = [rig.tensor(rows, width), rig.tensor(rows, columns), rig.clone(rowsOf(x, 0, 1))];
-      const mix: MixStreams = { kind: "mixStreams", streams, y, weights, x };
+      const mix: Op<"mixStreams"> = { kind: "mixStreams", streams, y, weights, x };
       await rig.runBoth(mix, { ...mix, y: rowsOf(y, 0, 1), weights: rowsOf(weights, 0, 1), x: alone });
       assertClose(rig, x, relative(ELEMENTWISE), "mixStreams");
       assertSameBits(rig.got(alone), rig.got(rowsOf(x, 0, 1)), "mixStreams: the first row by itself");
@@ -208,7 +193,7 @@ export const rowCases: Cases = {
 
   async mix(rig) {
     for (const [i, [rows, width]] of SHAPES.entries()) {
-      const op: Mix = {
+      const op: Op<"mix"> = {
         kind: "mix",
         x: rig.tensor(rows, width * [3, 1, 9, 2, 17, 5, 4][i], (r) => rig.noise([1, 3e-3, 50][r % 3])),
         norm: rig.tensor(1, width),
@@ -227,7 +212,7 @@ export const rowCases: Cases = {
     for (const [i, [rows, columns]] of SHAPES.entries()) {
       const k = [2, 1, 16, 5, 4, 7, 3][i];
       const [slots, weights] = [rig.tensor(rows * k, columns), rig.tensor(rows, k)];
-      const op: Combine = { kind: "combine", slots, weights, out: rig.output(rows, columns) };
+      const op: Op<"combine"> = { kind: "combine", slots, weights, out: rig.output(rows, columns) };
       await assertAgrees(rig, op, relative(ELEMENTWISE));
       const last = rows - 1;
       const out = rig.output(1, columns);

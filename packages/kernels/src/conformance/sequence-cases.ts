@@ -1,11 +1,11 @@
 // Operations whose rows are consecutive tokens of one sequence.
 import type { Tensor } from "../backend.ts";
-import type { Attend, Convolve, DeltaRule } from "../ops.ts";
+import type { Attend, Convolve, DeltaRule, Op } from "../ops.ts";
 import { assertAgrees, assertClose, type Cases, ELEMENTWISE, ROW_COUNTS, relative, SUMMED } from "./checks.ts";
 import { assertSameBits, columnsOf, type Rig, rowsOf } from "./rig.ts";
 
 /** Cuts `rows` rows into pieces of the given sizes, over and over, as [first, count]. */
-export function pieces(rows: number, sizes: readonly number[]): [number, number][] {
+function pieces(rows: number, sizes: readonly number[]): [number, number][] {
   const cut: [number, number][] = [];
   for (let first = 0; first < rows; first += cut[cut.length - 1][1]) {
     cut.push([first, Math.min(sizes[cut.length % sizes.length], rows - first)]);
@@ -13,7 +13,23 @@ export function pieces(rows: number, sizes: readonly number[]): [number, number]
   return cut;
 }
 
-export const CUTS = [[1], [2, 9, 1, 17, 3, 5]];
+const CUTS = [[1], [2, 9, 1, 17, 3, 5]];
+
+/** `op` has run. Runs it again in pieces, each with the operands that `cut` gives, and expects the same bits. */
+export async function assertCuts<T extends Op<"attend" | "attendChosen" | "choose">>(
+  rig: Rig,
+  op: T,
+  cut: (first: number, count: number) => Partial<T>,
+): Promise<void> {
+  for (const sizes of CUTS) {
+    const joined = rig.output(op.out.rows, op.out.columns);
+    const steps = pieces(op.q.rows, sizes).map(([first, count]): T => {
+      return { ...op, q: rowsOf(op.q, first, count), out: rowsOf(joined, first, count), ...cut(first, count) };
+    });
+    await rig.run(...steps);
+    assertSameBits(rig.got(joined), rig.got(op.out), `${op.kind}: ${op.q.rows} rows in pieces of ${sizes}`);
+  }
+}
 
 /** The operation on some of the sequence's rows. */
 type Step = (first: number, rows: number, commitRows: number, state: Tensor, out: Tensor) => Convolve | DeltaRule;
@@ -121,15 +137,10 @@ export const sequenceCases: Cases = {
     for (const shape of ATTEND_SHAPES) {
       const op = attendOp(rig, shape, 2);
       await assertAgrees(rig, op, relative(SUMMED), `after ${shape[1]} positions`);
-      for (const sizes of CUTS) {
-        const joined = rig.output(op.out.rows, op.out.columns);
-        const steps = pieces(op.q.rows, sizes).map(([first, count]): Attend => {
-          const [keys, values] = [op.keys, op.values].map((x) => rowsOf(x, 0, shape[1] + first + count));
-          return { ...op, q: rowsOf(op.q, first, count), keys, values, out: rowsOf(joined, first, count) };
-        });
-        await rig.run(...steps);
-        assertSameBits(rig.got(joined), rig.got(op.out), `attend: ${op.q.rows} rows in pieces of ${sizes}`);
-      }
+      await assertCuts(rig, op, (first, count) => ({
+        keys: rowsOf(op.keys, 0, shape[1] + first + count),
+        values: rowsOf(op.values, 0, shape[1] + first + count),
+      }));
     }
   },
 

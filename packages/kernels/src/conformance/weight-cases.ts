@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import type { Tensor, Weights } from "../backend.ts";
 import { FORMATS, type WeightFormat } from "../formats.ts";
-import type { AbsorbKeys, BiasedExpert, ExpandValues, Expert, Linear, Op } from "../ops.ts";
+import type { Op } from "../ops.ts";
 import { VARIANTS } from "../samples.ts";
 import {
   assertAgrees,
@@ -32,7 +32,7 @@ function mayRound(format: WeightFormat, exact: boolean): boolean {
 
 async function checkLinear(rig: Rig, x: Tensor, known: KnownWeights, exact: boolean, rounded: boolean): Promise<void> {
   const { weights } = known;
-  const op: Linear = { kind: "linear", x, weights, exact, out: rig.output(x.rows, weights.rows) };
+  const op: Op<"linear"> = { kind: "linear", x, weights, exact, out: rig.output(x.rows, weights.rows) };
   await assertAgrees(rig, op, linearBound(rig.got(x), known, rounded), `${weights.format}, ${x.columns} columns`);
   await assertRowsIndependent(rig, op, ["x"], ["out"]);
 }
@@ -40,7 +40,7 @@ async function checkLinear(rig: Rig, x: Tensor, known: KnownWeights, exact: bool
 /** Rows with a single 1 pick out the weights, which must come exactly. */
 async function checkEachWeight(rig: Rig, { weights }: KnownWeights): Promise<void> {
   const x = rig.tensor(weights.columns, weights.columns, (r, c) => Number(r === c));
-  const op: Linear = { kind: "linear", x, weights, exact: true, out: rig.output(x.rows, weights.rows) };
+  const op: Op<"linear"> = { kind: "linear", x, weights, exact: true, out: rig.output(x.rows, weights.rows) };
   await assertAgrees(rig, op, () => 0, weights.format);
   await assertRowsIndependent(rig, op, ["x"], ["out"]);
 }
@@ -63,7 +63,7 @@ async function expertShapes(rig: Rig, format: WeightFormat, exact: boolean): Pro
     const slots = Uint32Array.from(shuffled.sort((a, b) => a.key - b.key).slice(0, count), ({ slot }) => slot);
     const [gate, up] = [0, 1].map(() => randomWeights(rig, format, hidden, width));
     const down = randomWeights(rig, format, width, hidden);
-    const op: Expert = {
+    const op: Op<"expert"> = {
       kind: "expert",
       x: rig.tensor(rows, width, () => rig.noise(2)),
       slots,
@@ -95,7 +95,7 @@ async function biasedExperts(rig: Rig, format: WeightFormat, exact: boolean): Pr
     const [width, inner] = [[96, 160][i % 2], [160, 32][i % 2]];
     const [x, out] = [rig.tensor(rows, width), rig.output(2 * rows, width)];
     const ops = [0, 1].map(
-      (rank): BiasedExpert => ({
+      (rank): Op<"biasedExpert"> => ({
         kind: "biasedExpert",
         gateUp: randomWeights(rig, format, 2 * inner, width).weights,
         down: randomWeights(rig, format, width, inner).weights,
@@ -128,7 +128,11 @@ async function headProjections(rig: Rig, format: WeightFormat): Promise<void> {
       [5, 13, 19, 7, 32],
     ][(i + 2) % 3];
     const { weights } = randomWeights(rig, format, heads * (keyRows + valueRows), latent);
-    const project = (kind: "absorbKeys" | "expandValues", from: number, to: number): AbsorbKeys | ExpandValues => {
+    const project = (
+      kind: "absorbKeys" | "expandValues",
+      from: number,
+      to: number,
+    ): Op<"absorbKeys" | "expandValues"> => {
       return { kind, weights, heads, keyRows, x: rig.tensor(rows, heads * from), out: rig.output(rows, heads * to) };
     };
     for (const op of [

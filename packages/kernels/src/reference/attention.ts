@@ -1,6 +1,6 @@
 // Attention, and the choice of what it reads.
 import type { Tensor } from "../backend.ts";
-import type { Attend, AttendChosen, Choose, PoolRows } from "../ops.ts";
+import type { Op } from "../ops.ts";
 import { dot, softmax, times, weightedSum } from "./math.ts";
 import { part, row } from "./memory.ts";
 
@@ -15,7 +15,7 @@ function listed(list: Tensor, r: number, count: number): number[] {
 }
 
 function attendHead(
-  op: Attend | AttendChosen,
+  op: Op<"attend" | "attendChosen">,
   r: number,
   head: number,
   keys: Float32Array[],
@@ -27,25 +27,20 @@ function attendHead(
   weightedSum(weights.slice(1), values, part(row(op.out, r), head, op.heads));
 }
 
-export function attend(op: Attend): void {
+export function attend(op: Op<"attend">): void {
   const { q, heads, kvHeads } = op;
   for (let head = 0; head < heads; head++) {
     const kvHead = Math.floor((head * kvHeads) / heads);
     const [keys, values] = [op.keys, op.values].map((x) => times(x.rows, (t) => part(row(x, t), kvHead, kvHeads)));
     for (let r = 0; r < q.rows; r++) {
       const seen = visible(op.keys, q.rows, r, op.window);
-      attendHead(
-        op,
-        r,
-        head,
-        seen.map((t) => keys[t]),
-        seen.map((t) => values[t]),
-      );
+      const [seenKeys, seenValues] = [keys, values].map((all) => seen.map((t) => all[t]));
+      attendHead(op, r, head, seenKeys, seenValues);
     }
   }
 }
 
-export function attendChosen(op: AttendChosen): void {
+export function attendChosen(op: Op<"attendChosen">): void {
   const { q, entries, recent } = op;
   for (let r = 0; r < q.rows; r++) {
     const keys = listed(op.chosen, r, entries.rows).map((t) => row(entries, t));
@@ -54,7 +49,7 @@ export function attendChosen(op: AttendChosen): void {
   }
 }
 
-export function choose({ weights, q, keys, start, tokensPerKey, blockKeys, within, unit, out }: Choose): void {
+export function choose({ weights, q, keys, start, tokensPerKey, blockKeys, within, unit, out }: Op<"choose">): void {
   for (let r = 0; r < q.rows; r++) {
     const tokens = start + r + 1;
     const seen = Math.min(keys.rows, Math.floor(tokens / tokensPerKey));
@@ -81,7 +76,7 @@ export function choose({ weights, q, keys, start, tokensPerKey, blockKeys, withi
   }
 }
 
-export function poolRows({ members, x, gates, bias, out }: PoolRows): void {
+export function poolRows({ members, x, gates, bias, out }: Op<"poolRows">): void {
   for (let group = 0; group < out.rows; group++) {
     const [values, logits] = [x, gates].map((rows) => times(members, (i) => row(rows, group * members + i)));
     const biases = bias && times(members, (i) => row(bias, i));

@@ -2,24 +2,14 @@ import type { Backend, Memory } from "../backend.ts";
 import { checkOp } from "../check-op.ts";
 import { checkWhole } from "../check-operands.ts";
 import type { Op } from "../ops.ts";
-import { attend, attendChosen, choose, poolRows } from "./attention.ts";
-import { activate, gelu, sigmoid } from "./math.ts";
-import { HostMemory, row } from "./memory.ts";
-import {
-  addBias,
-  combine,
-  elementwise,
-  gateStreams,
-  layerNorm,
-  mix,
-  mixStreams,
-  rmsNorm,
-  rotate,
-  route,
-  weighStreams,
-} from "./rows.ts";
-import { convolve, deltaRule } from "./sequence.ts";
-import { absorbKeys, biasedExpert, expandValues, expert, linear, pack, quantize } from "./weights.ts";
+import * as attention from "./attention.ts";
+import { HostMemory } from "./memory.ts";
+import * as rows from "./rows.ts";
+import * as sequence from "./sequence.ts";
+import * as weights from "./weights.ts";
+
+/** Each of these modules exports a function for each of its operations, by the operation's name. */
+const KERNELS: { [K in Op["kind"]]: (op: Op<K>) => void } = { ...rows, ...weights, ...sequence, ...attention };
 
 /** The backend computes on the JavaScript thread, so it pauses this often to let reads and aborts through. */
 const PAUSE_EVERY_MS = 10;
@@ -74,7 +64,7 @@ class ReferenceBackend implements Backend {
         this.#lastPauseMs = performance.now();
       }
       signal?.throwIfAborted();
-      execute(op);
+      (KERNELS[op.kind] as (op: Op) => void)(op);
     }
   }
 
@@ -92,62 +82,3 @@ class ReferenceBackend implements Backend {
     }
   }
 }
-
-function execute(op: Op): void {
-  switch (op.kind) {
-    case "write":
-      for (let r = 0; r < op.out.rows; r++) {
-        row(op.out, r).set(op.values.subarray(r * op.out.columns, (r + 1) * op.out.columns));
-      }
-      break;
-    case "read":
-      for (let r = 0; r < op.x.rows; r++) op.into.set(row(op.x, r), r * op.x.columns);
-      break;
-    case "copy":
-      for (let r = 0; r < op.x.rows; r++) row(op.out, r).set(row(op.x, r));
-      break;
-    case "zero":
-      for (let r = 0; r < op.out.rows; r++) row(op.out, r).fill(0);
-      break;
-    case "add":
-      elementwise(op.x, op.y, op.out, (x, y) => x + op.scale * y);
-      break;
-    case "gelu":
-      elementwise(op.x, op.x, op.out, (x) => gelu(x, op.curve));
-      break;
-    case "sigmoidGate":
-      elementwise(op.x, op.gate, op.out, (x, gate) => x * sigmoid(gate));
-      break;
-    case "glu":
-      elementwise(op.gate, op.up, op.out, (gate, up) => activate(gate, up, op.activation));
-      break;
-    default:
-      (KERNELS[op.kind] as (op: Op) => void)(op);
-  }
-}
-
-const KERNELS = {
-  addBias,
-  rmsNorm,
-  layerNorm,
-  rotate,
-  weighStreams,
-  mixStreams,
-  gateStreams,
-  mix,
-  quantize,
-  pack,
-  linear,
-  route,
-  expert,
-  biasedExpert,
-  combine,
-  convolve,
-  deltaRule,
-  absorbKeys,
-  expandValues,
-  attend,
-  attendChosen,
-  choose,
-  poolRows,
-};

@@ -5,7 +5,7 @@ export function sigmoid(x: number): number {
   return 1 / (1 + Math.exp(-x));
 }
 
-export function gelu(x: number, curve: "erf" | "tanh"): number {
+export function geluOf(x: number, curve: "erf" | "tanh"): number {
   if (curve === "tanh") return (x / 2) * (1 + Math.tanh(Math.sqrt(2 / Math.PI) * (x + 0.044715 * x ** 3)));
   if (Math.abs(x) > 8) return Math.max(x, 0);
   // Φ(x) = 1/2 + φ(x) * (x + x³/3 + x⁵/(3 * 5) + ...)
@@ -62,7 +62,5 @@ export function weightedSum(weights: Iterable<number>, vectors: readonly Float32
 }
 
 export function times<T>(count: number, make: (index: number) => T): T[] {
-  const items: T[] = [];
-  for (let i = 0; i < count; i++) items.push(make(i));
-  return items;
+  return Array.from({ length: count }, (_, index) => make(index));
 }

@@ -2,19 +2,18 @@ import type { Address, Memory, Tensor } from "../backend.ts";
 
 export class HostMemory implements Memory {
   readonly byteLength: number;
-  buffer: ArrayBufferLike;
   freed = false;
-  readonly #whenIdle: (release: () => void) => void;
 
-  constructor(buffer: ArrayBufferLike, whenIdle: (release: () => void) => void) {
-    this.buffer = buffer;
+  constructor(
+    public buffer: ArrayBufferLike,
+    private readonly whenIdle: (release: () => void) => void,
+  ) {
     this.byteLength = buffer.byteLength;
-    this.#whenIdle = whenIdle;
   }
 
   free(): void {
     this.freed = true;
-    this.#whenIdle(() => {
+    this.whenIdle(() => {
       this.buffer = new ArrayBuffer(0);
     });
   }

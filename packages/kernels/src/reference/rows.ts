@@ -1,21 +1,30 @@
 // Operations that take each row by itself and read no weight matrix.
 import type { Tensor } from "../backend.ts";
-import type {
-  AddBias,
-  Combine,
-  GateStreams,
-  LayerNorm,
-  Mix,
-  MixStreams,
-  RmsNorm,
-  Rotate,
-  Route,
-  WeighStreams,
-} from "../ops.ts";
-import { dot, inverseRms, sigmoid, softmax, softplus, times, total, weightedSum } from "./math.ts";
+import type { Op } from "../ops.ts";
+import { activate, dot, geluOf, inverseRms, sigmoid, softmax, softplus, times, total, weightedSum } from "./math.ts";
 import { part, row } from "./memory.ts";
 
-export function elementwise(a: Tensor, b: Tensor, out: Tensor, f: (a: number, b: number) => number): void {
+export function write({ values, out }: Op<"write">): void {
+  for (let r = 0; r < out.rows; r++) row(out, r).set(part(values, r, out.rows));
+}
+
+export function read({ x, into }: Op<"read">): void {
+  for (let r = 0; r < x.rows; r++) into.set(row(x, r), r * x.columns);
+}
+
+export function copy({ x, out }: Op<"copy">): void {
+  for (let r = 0; r < x.rows; r++) row(out, r).set(row(x, r));
+}
+
+export const zero = ({ out }: Op<"zero">): void => elementwise(out, out, out, () => 0);
+export const add = ({ x, y, scale, out }: Op<"add">): void => elementwise(x, y, out, (a, b) => a + scale * b);
+export const gelu = ({ x, curve, out }: Op<"gelu">): void => elementwise(x, x, out, (a) => geluOf(a, curve));
+export const sigmoidGate = (op: Op<"sigmoidGate">): void =>
+  elementwise(op.x, op.gate, op.out, (x, g) => x * sigmoid(g));
+export const glu = (op: Op<"glu">): void =>
+  elementwise(op.gate, op.up, op.out, (g, u) => activate(g, u, op.activation));
+
+function elementwise(a: Tensor, b: Tensor, out: Tensor, f: (a: number, b: number) => number): void {
   for (let r = 0; r < out.rows; r++) {
     const left = row(a, r);
     const right = row(b, r);
@@ -24,7 +33,7 @@ export function elementwise(a: Tensor, b: Tensor, out: Tensor, f: (a: number, b:
   }
 }
 
-export function addBias({ x, bias, ids, out }: AddBias): void {
+export function addBias({ x, bias, ids, out }: Op<"addBias">): void {
   for (let r = 0; r < x.rows; r++) {
     const id = ids ? row(ids, r)[0] : 0;
     const added = id >= 0 && id < bias.rows ? row(bias, Math.floor(id)) : undefined;
@@ -32,7 +41,7 @@ export function addBias({ x, bias, ids, out }: AddBias): void {
   }
 }
 
-export function rmsNorm({ x, weight, eps, out }: RmsNorm): void {
+export function rmsNorm({ x, weight, eps, out }: Op<"rmsNorm">): void {
   const w = row(weight, 0);
   const runs = x.columns / weight.columns;
   for (let r = 0; r < x.rows; r++) {
@@ -45,7 +54,7 @@ export function rmsNorm({ x, weight, eps, out }: RmsNorm): void {
   }
 }
 
-export function layerNorm({ x, weight, bias, eps, out }: LayerNorm): void {
+export function layerNorm({ x, weight, bias, eps, out }: Op<"layerNorm">): void {
   const [w, b] = [row(weight, 0), bias && row(bias, 0)];
   const runs = x.columns / weight.columns;
   for (let r = 0; r < x.rows; r++) {
@@ -58,7 +67,7 @@ export function layerNorm({ x, weight, bias, eps, out }: LayerNorm): void {
   }
 }
 
-export function rotate({ x, table, adjacent, before = 0, after = 0, out }: Rotate): void {
+export function rotate({ x, table, adjacent, before = 0, after = 0, out }: Op<"rotate">): void {
   const pairs = table.columns / 2;
   const [step, gap] = adjacent ? [2, 1] : [1, pairs];
   for (let r = 0; r < x.rows; r++) {
@@ -75,17 +84,8 @@ export function rotate({ x, table, adjacent, before = 0, after = 0, out }: Rotat
   }
 }
 
-export function weighStreams({
-  streams: n,
-  x,
-  logits,
-  scale,
-  base,
-  normEps,
-  eps,
-  iterations,
-  out,
-}: WeighStreams): void {
+export function weighStreams(op: Op<"weighStreams">): void {
+  const { streams: n, x, logits, scale, base, normEps, eps, iterations, out } = op;
   const [scales, bases] = [row(scale, 0), row(base, 0)];
   for (let r = 0; r < x.rows; r++) {
     const factor = inverseRms(row(x, r), normEps);
@@ -104,20 +104,16 @@ export function weighStreams({
   }
 }
 
-export function mixStreams({ streams: n, y, weights, x }: MixStreams): void {
+export function mixStreams({ streams: n, y, weights, x }: Op<"mixStreams">): void {
   for (let r = 0; r < x.rows; r++) {
     const own = row(weights, r);
     const vectors = [row(y, r), ...times(n, (i) => part(row(x, r), i, n).slice())];
-    for (let j = 0; j < n; j++)
-      weightedSum(
-        times(n + 1, (i) => own[(i + 1) * n + j]),
-        vectors,
-        part(row(x, r), j, n),
-      );
+    const sharesOf = (j: number): number[] => times(n + 1, (i) => own[(i + 1) * n + j]);
+    for (let j = 0; j < n; j++) weightedSum(sharesOf(j), vectors, part(row(x, r), j, n));
   }
 }
 
-export function gateStreams({ qWeight, kWeight, value, keys, eps, x }: GateStreams): void {
+export function gateStreams({ qWeight, kWeight, value, keys, eps, x }: Op<"gateStreams">): void {
   for (let r = 0; r < x.rows; r++) {
     for (let i = 0; i < qWeight.rows; i++) {
       const [stream, key] = [x, keys].map((all) => part(row(all, r), i, qWeight.rows));
@@ -130,7 +126,7 @@ export function gateStreams({ qWeight, kWeight, value, keys, eps, x }: GateStrea
   }
 }
 
-export function mix({ x, norm, projection, eps, out }: Mix): void {
+export function mix({ x, norm, projection, eps, out }: Op<"mix">): void {
   const count = x.columns / out.columns;
   const normWeights = row(norm, 0);
   const query = row(projection, 0).map((p, c) => p * normWeights[c]);
@@ -140,13 +136,13 @@ export function mix({ x, norm, projection, eps, out }: Mix): void {
   }
 }
 
-const SCORES: Record<Route["scoring"], (logits: number[]) => number[]> = {
+const SCORES: Record<Op<"route">["scoring"], (logits: number[]) => number[]> = {
   sigmoid: (logits) => logits.map(sigmoid),
   softmax,
   sqrtsoftplus: (logits) => logits.map((logit) => Math.sqrt(softplus(logit))),
 };
 
-export function route(op: Route): void {
+export function route(op: Op<"route">): void {
   const bias = op.bias ? row(op.bias, 0) : new Float32Array(op.logits.columns);
   for (let r = 0; r < op.logits.rows; r++) {
     const logits = Array.from(row(op.logits, r));
@@ -162,7 +158,7 @@ export function route(op: Route): void {
   }
 }
 
-export function combine({ slots, weights, out }: Combine): void {
+export function combine({ slots, weights, out }: Op<"combine">): void {
   for (let r = 0; r < out.rows; r++) {
     const vectors = times(weights.columns, (j) => row(slots, r * weights.columns + j));
     weightedSum(row(weights, r), vectors, row(out, r));

@@ -1,7 +1,7 @@
 // The operations that read a weight matrix.
 import type { Address, Weights } from "../backend.ts";
 import { FORMATS, rowOffsets, weightBytes } from "../formats.ts";
-import type { AbsorbKeys, BiasedExpert, ExpandValues, Expert, Linear, Pack, Quantize } from "../ops.ts";
+import type { Op } from "../ops.ts";
 import { packRow } from "../packed-bf16.ts";
 import { accumulate, activate, dot, sigmoid, times } from "./math.ts";
 import { bufferOf, part, row } from "./memory.ts";
@@ -27,13 +27,13 @@ function multiply(weights: Weights, xs: readonly Float32Array[], outs: readonly 
   }
 }
 
-export function linear({ x, weights, out }: Linear): void {
+export function linear({ x, weights, out }: Op<"linear">): void {
   const xs = times(x.rows, (r) => row(x, r));
   const outs = times(x.rows, (r) => row(out, r));
   multiply(weights, xs, outs);
 }
 
-export function expert(op: Expert): void {
+export function expert(op: Op<"expert">): void {
   const slots = Array.from(op.slots);
   const slotsPerRow = op.out.rows / op.x.rows;
   const zs = slots.map((slot) => row(op.x, Math.floor(slot / slotsPerRow)));
@@ -46,7 +46,7 @@ export function expert(op: Expert): void {
   multiply(op.down, hidden, outs);
 }
 
-export function biasedExpert(op: BiasedExpert): void {
+export function biasedExpert(op: Op<"biasedExpert">): void {
   const slots = Array.from(op.slots);
   const [bias, limit] = [row(op.bias, 0), op.limit || Number.POSITIVE_INFINITY];
   const zs = slots.map((slot) => row(op.x, Math.floor(slot / (op.out.rows / op.x.rows))));
@@ -62,7 +62,7 @@ export function biasedExpert(op: BiasedExpert): void {
   multiply(op.down, hidden, outs);
 }
 
-export function absorbKeys({ x, weights, heads, keyRows, out }: AbsorbKeys): void {
+export function absorbKeys({ x, weights, heads, keyRows, out }: Op<"absorbKeys">): void {
   const decode = rowDecoder(weights);
   for (let head = 0; head < heads; head++) {
     const queries = times(x.rows, (r) => part(row(x, r), head, heads));
@@ -79,7 +79,7 @@ export function absorbKeys({ x, weights, heads, keyRows, out }: AbsorbKeys): voi
   }
 }
 
-export function expandValues({ x, weights, heads, keyRows, out }: ExpandValues): void {
+export function expandValues({ x, weights, heads, keyRows, out }: Op<"expandValues">): void {
   for (let head = 0; head < heads; head++) {
     const xs = times(x.rows, (r) => part(row(x, r), head, heads));
     const outs = times(x.rows, (r) => part(row(out, r), head, heads));
@@ -87,7 +87,7 @@ export function expandValues({ x, weights, heads, keyRows, out }: ExpandValues):
   }
 }
 
-export function pack({ weights: { rows, columns, values }, out }: Pack): void {
+export function pack({ weights: { rows, columns, values }, out }: Op<"pack">): void {
   const bytes = weightBytes(out.format, 1, columns);
   const rowOf = (at: Address, length: number, r: number): Uint8Array =>
     new Uint8Array(bufferOf(at), at.byteOffset + r * length, length);
@@ -102,7 +102,7 @@ function roundToEven(x: number): number {
   return rounded - x === 0.5 && rounded % 2 !== 0 ? rounded - 1 : rounded;
 }
 
-export function quantize({ weights, out }: Quantize): void {
+export function quantize({ weights, out }: Op<"quantize">): void {
   const { rows, columns } = weights;
   const decode = rowDecoder(weights);
   const scalesAt = out.scales as Address;

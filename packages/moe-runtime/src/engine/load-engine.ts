@@ -36,17 +36,6 @@ export interface Checkpoint {
   };
 }
 
-/** `revise` lets tests and benchmarks run a plan that no budget would give. */
-export async function loadEngine(
-  folder: string,
-  architecture: Architecture,
-  backend: Backend,
-  options: EngineOptions,
-  revise: Partial<MemoryPlan> = {},
-): Promise<Engine> {
-  return startEngine(await openCheckpoint(folder, architecture, options), architecture, backend, options, revise);
-}
-
 export async function openCheckpoint(
   folder: string,
   architecture: Architecture,
@@ -78,7 +67,10 @@ async function openChecked(folder: string, options: Parameters<typeof EngineStor
   }
 }
 
-/** Takes the store over: it is disposed of with the engine, or at once if loading fails. */
+/**
+ * Takes the store over: it is disposed of with the engine, or at once if loading fails. `revise` lets tests and
+ * benchmarks run a plan that no budget would give.
+ */
 export async function startEngine(
   { store, copies, openTower }: Checkpoint,
   architecture: Architecture,

@@ -1,5 +1,4 @@
-import type { PassOptions, Segment } from "../pass/segment.ts";
-import { ngramsOf } from "../pass/segment.ts";
+import { ngramsOf, type PassOptions, type Segment } from "../pass/segment.ts";
 import { readEmbeddings } from "../weights/embedding.ts";
 import type { TablesSpec } from "../weights/model-weights.ts";
 import type { Store } from "../weights/store.ts";

@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { goldenCases } from "../../../../tools/golden.ts";
 import { fixture } from "../../../../tools/test-data.ts";
 import { bits, feed, testEngine } from "../engine/engine.test-support.ts";
-import { loadEngine } from "../engine/load-engine.ts";
+import { openCheckpoint, startEngine } from "../engine/load-engine.ts";
 import { MemoryError } from "../errors.ts";
 import { readArchitecture } from "../model-info.ts";
 import { kimi } from "../models/kimi.ts";
@@ -106,8 +106,10 @@ describe("on a GPU", () => {
   const prompt = goldenCases[2].promptIds;
   const pieces = [prompt.slice(0, 30), ...prompt.slice(30, 40).map((id) => [id])];
   const expectedTokens = { prompt: 30, total: 40 };
-  const load = async (backend, cache) =>
-    loadEngine(tiny, await readArchitecture(tiny), backend, { cache, expectedTokens });
+  const load = async (backend, cache) => {
+    const [architecture, options] = [await readArchitecture(tiny), { cache, expectedTokens }];
+    return startEngine(await openCheckpoint(tiny, architecture, options), architecture, backend, options);
+  };
 
   test("the logits are the same wherever layers and cached experts lie, and everything is given back", async () => {
     const plain = bits(await feed(await testEngine(tiny, false), pieces));

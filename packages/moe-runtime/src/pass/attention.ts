@@ -1,5 +1,5 @@
 // Sparse attention: an indexer chooses some entries of a cache for each row, and attention reads only those.
-import type { Choose, Tensor } from "@k3-engine/kernels";
+import type { Op, Tensor } from "@k3-engine/kernels";
 import type { Value } from "../compute/queue.ts";
 import { columnsOf, rowsOf } from "../compute/views.ts";
 import type { Cache, Window } from "../state/state.ts";
@@ -35,7 +35,7 @@ export function choose(
   pass: Pass,
   { q, weights, keys: cache }: { q: Value; weights: Value; keys: Cache },
   out: Value,
-  { unit = "keys", blockKeys = 1, within }: Partial<Pick<Choose, "unit" | "blockKeys" | "within">> = {},
+  { unit = "keys", blockKeys = 1, within }: Partial<Pick<Op<"choose">, "unit" | "blockKeys" | "within">> = {},
 ): Value {
   for (const [keys, own, start] of pass.entriesOf(cache)) {
     const rows = { q: own(q), weights: own(weights), within: within && own(within), out: own(out) };

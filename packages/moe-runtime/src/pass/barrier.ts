@@ -1,4 +1,4 @@
-import type { BiasedExpert, Expert, Op, Tensor, Weights } from "@k3-engine/kernels";
+import type { Op, Tensor, Weights } from "@k3-engine/kernels";
 import { addBias, linear } from "../compute/functions.ts";
 import type { Queue, Value } from "../compute/queue.ts";
 import { rowsOf } from "../compute/views.ts";
@@ -22,7 +22,7 @@ export interface Routes {
 }
 
 /** As its `ExpertsSpec` assembles them. */
-export type ExpertWeights = Pick<Expert, "gate" | "up" | "down"> | Pick<BiasedExpert, "gateUp" | "down">;
+export type ExpertWeights = Pick<Op<"expert">, "gate" | "up" | "down"> | Pick<Op<"biasedExpert">, "gateUp" | "down">;
 
 export type Apply = (expert: ExpertWeights, slots: number[]) => void;
 
