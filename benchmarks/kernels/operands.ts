@@ -1,5 +1,6 @@
 // One seeded matrix and input for every contender, and the product that they must all compute.
-import { createReferenceBackend, type Linear, weightBytes } from "@k3-engine/kernels";
+
+import { createReferenceBackend, type Op, weightBytes } from "@k3-engine/kernels";
 import { rowOffsets } from "../../packages/kernels/src/formats.ts";
 
 export interface Shape {
@@ -63,7 +64,7 @@ export async function expectedSamples(operands: Operands, rows: number): Promise
   const samples = new Float32Array(Math.ceil((rows * outputs) / SAMPLE_STEP));
   const arrays = [operands.values, operands.scales, operands.x, samples];
   const [values, scales, x, out] = arrays.map((array) => reference.wrap(array.buffer));
-  const ops = Array.from(samples, (_, i): Linear => {
+  const ops = Array.from(samples, (_, i): Op<"linear"> => {
     const row = Math.floor((i * SAMPLE_STEP) / outputs);
     const skipped = rowOffsets(format, (i * SAMPLE_STEP) % outputs, columns);
     return {

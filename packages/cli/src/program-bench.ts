@@ -7,11 +7,11 @@ const actions = (): Promise<typeof import("./commands/bench.ts")> => import("./c
 
 export function addBenchCommands(bench: Command): void {
   onDrives(bench.command("drives").description("measure each drive's read rate, alone and all together")).action(
-    async (folders, flags) => (await actions()).drives(folders, flags),
+    async (folders, flags) => (await actions()).drives("rates", folders, flags),
   );
   onDrives(bench.command("ladder").description("time barriers of 16 experts on one drive, then two, up to all"))
     .option("--barriers <n>", "barriers in each run", wholeNumber(1, 10_000), 4)
-    .action(async (folders, flags) => (await actions()).ladder(folders, flags));
+    .action(async (folders, flags) => (await actions()).drives("ladder", folders, flags));
 
   for (const [phase, what, tokens] of [
     ["decode", "tokens to generate", 16],

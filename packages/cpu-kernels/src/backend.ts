@@ -19,7 +19,7 @@ export class CpuBackend implements Backend {
   readonly #pending = new Map<number, Pending>();
   #lastId = 0;
   #disposal: Promise<void> | undefined;
-  #onIdle: (() => void) | undefined;
+  #lastEnd: Promise<unknown> = Promise.resolve();
 
   constructor(addon: Addon, instructions: Instructions, threads: number) {
     this.name = `cpu (${instructions}, ${threads} ${threads === 1 ? "thread" : "threads"})`;
@@ -62,7 +62,9 @@ export class CpuBackend implements Backend {
 
     const abort = (): void => this.#engine.abort(id);
     signal?.addEventListener("abort", abort);
-    const error = await new Promise<string>((end) => this.#pending.set(id, { operands, end }));
+    const ended = new Promise<string>((end) => this.#pending.set(id, { operands, end }));
+    this.#lastEnd = ended;
+    const error = await ended;
     signal?.removeEventListener("abort", abort);
     signal?.throwIfAborted();
     if (error) throw new Error(error);
@@ -74,11 +76,7 @@ export class CpuBackend implements Backend {
   }
 
   async #dispose(): Promise<void> {
-    if (this.#pending.size > 0) {
-      await new Promise<void>((resolve) => {
-        this.#onIdle = resolve;
-      });
-    }
+    if (this.#pending.size > 0) await this.#lastEnd;
     for (const allocation of this.#allocations) this.#addon.release(allocation);
     this.#allocations.clear();
     this.#engine.close();
@@ -87,9 +85,7 @@ export class CpuBackend implements Backend {
   #end(id: number, error: string): void {
     this.#pending.get(id)?.end(error);
     this.#pending.delete(id);
-    if (this.#pending.size > 0) return;
-    this.#engine.keepAlive(false);
-    this.#onIdle?.();
+    if (this.#pending.size === 0) this.#engine.keepAlive(false);
   }
 
   #memory(operand: Operand, byteLength: number, release?: () => void): Memory {

@@ -373,24 +373,3 @@ export type Op<Kind extends keyof Table = keyof Table> = {
 }[Kind];
 
 export type Activation = Op<"glu">["activation"];
-// Other operations go by `Op<"kind">` alone.
-export type Write = Op<"write">;
-export type Read = Op<"read">;
-export type Copy = Op<"copy">;
-export type Zero = Op<"zero">;
-export type Add = Op<"add">;
-export type SigmoidGate = Op<"sigmoidGate">;
-export type Glu = Op<"glu">;
-export type RmsNorm = Op<"rmsNorm">;
-export type Rotate = Op<"rotate">;
-export type Mix = Op<"mix">;
-export type Quantize = Op<"quantize">;
-export type Linear = Op<"linear">;
-export type Route = Op<"route">;
-export type Expert = Op<"expert">;
-export type Combine = Op<"combine">;
-export type Convolve = Op<"convolve">;
-export type DeltaRule = Op<"deltaRule">;
-export type AbsorbKeys = Op<"absorbKeys">;
-export type ExpandValues = Op<"expandValues">;
-export type Attend = Op<"attend">;

@@ -1,20 +1,5 @@
-import {
-  benchDrives,
-  benchLadder,
-  benchModel,
-  type DriveBenchOptions,
-  driveRatesToText,
-  ladderToText,
-  modelSpeedToText,
-  qualityToText,
-  RELEASE_SIZES,
-  type RehearseOptions,
-  rehearsalToText,
-  rehearse,
-  type Shape,
-  scoreQuality,
-  writeSyntheticCheckpoint,
-} from "@k3-engine/diagnostics";
+import type { DriveBenchOptions, RehearseOptions, Shape } from "@k3-engine/diagnostics";
+import * as diagnostics from "@k3-engine/diagnostics";
 import { draftedOptionsOf, inspect, optionsOf } from "../engine/load.ts";
 import type { EngineFlags } from "../flags/engine.ts";
 import { expectDistinctFiles } from "../io/output-file.ts";
@@ -31,16 +16,15 @@ function show<Result>(result: Result, toText: (result: Result) => string, { json
   print(json ? JSON.stringify(result) : toText(result));
 }
 
-export async function drives(folders: string[], flags: DriveBenchOptions & Json): Promise<void> {
+export async function drives(
+  kind: "rates" | "ladder",
+  folders: string[],
+  flags: DriveBenchOptions & Json,
+): Promise<void> {
   using progress = new Progress();
   const options = { ...flags, signal: interruption(), onStep: progress.onStep, onWarning: warn };
-  show(await benchDrives(folders, options), driveRatesToText, flags);
-}
-
-export async function ladder(folders: string[], flags: DriveBenchOptions & Json): Promise<void> {
-  using progress = new Progress();
-  const options = { ...flags, signal: interruption(), onStep: progress.onStep, onWarning: warn };
-  show(await benchLadder(folders, options), ladderToText, flags);
+  if (kind === "rates") show(await diagnostics.benchDrives(folders, options), diagnostics.driveRatesToText, flags);
+  else show(await diagnostics.benchLadder(folders, options), diagnostics.ladderToText, flags);
 }
 
 export async function speed(
@@ -53,7 +37,7 @@ export async function speed(
   using info = await inspect(name, flags, signal);
   using progress = new Progress();
   const options = { ...draftedOptionsOf(flags, signal), tokens, rounds, onStep: progress.onStep };
-  show(await benchModel(info, phase, options), modelSpeedToText, flags);
+  show(await diagnostics.benchModel(info, phase, options), diagnostics.modelSpeedToText, flags);
 }
 
 export async function quality(
@@ -67,7 +51,7 @@ export async function quality(
   using info = await inspect(name, flags, signal);
   using progress = new Progress();
   const options = { ...optionsOf(flags, signal), maxTokens, window, onStep: progress.onStep };
-  show(await scoreQuality(info, text, options), qualityToText, flags);
+  show(await diagnostics.scoreQuality(info, text, options), diagnostics.qualityToText, flags);
 }
 
 export async function rehearsal(
@@ -83,12 +67,12 @@ export async function rehearsal(
   const signal = interruption();
   const model = name === undefined ? undefined : await resolveModel(name, { skipWeights: true, signal });
   using progress = new Progress();
-  await rehearse({
+  await diagnostics.rehearse({
     ...{ ...flags, model, name },
     trace: undefined,
     ...optionsOf(flags, signal),
     onStep: progress.onStep,
-    onResult: (result) => show(result, rehearsalToText, flags),
+    onResult: (result) => show(result, diagnostics.rehearsalToText, flags),
   });
 }
 
@@ -99,7 +83,7 @@ export async function checkpoint(
 ): Promise<void> {
   const shape = { preset, ...Object.fromEntries(sizes.map(parseSize)) };
   using progress = new Progress("Writing synthetic weights");
-  await writeSyntheticCheckpoint(folder, shape, {
+  await diagnostics.writeSyntheticCheckpoint(folder, shape, {
     seed,
     sparse,
     signal: interruption(),
@@ -113,7 +97,7 @@ export async function checkpoint(
 
 function parseSize(text: string): [string, number] {
   const [, name, value] = /^(\w+)=(\d+)$/.exec(text) ?? [];
-  const sizeNames = Object.keys(RELEASE_SIZES);
+  const sizeNames = Object.keys(diagnostics.RELEASE_SIZES);
   if (sizeNames.includes(name)) return [name, Number(value)];
   throw new UsageError(`Expected a size as NAME=N, got "${text}". The names are: ${sizeNames.join(", ")}.`);
 }

@@ -2,14 +2,14 @@
 import { type ListOptions, listModels, removeModel } from "@k3-engine/moe-runtime";
 import { markdownTable } from "markdown-table";
 import prettyBytes from "pretty-bytes";
-import { stateFolderOf, trunkCopyOf } from "../flags/engine.ts";
+import { folderOf } from "../flags/engine.ts";
 import { canAsk, confirm } from "../io/question.ts";
 import { note, print } from "../io/status.ts";
 import { localPathOf } from "../model-name.ts";
 
 const FOLDERS: ListOptions = {
-  trunkCopy: trunkCopyOf({ trunkCopy: process.env.K3_TRUNK_COPY }) || undefined,
-  stateFolder: stateFolderOf({ state: process.env.K3_STATE }) || undefined,
+  trunkCopy: folderOf(process.env.K3_TRUNK_COPY) || undefined,
+  stateFolder: folderOf(process.env.K3_STATE) || undefined,
 };
 
 export async function list({ json }: { json?: boolean }): Promise<void> {

@@ -3,7 +3,7 @@ import { forgetModelDrives, placeModel } from "@k3-engine/moe-runtime";
 import { markdownTable } from "markdown-table";
 import prettyBytes from "pretty-bytes";
 import { keepAwake } from "../io/keep-awake.ts";
-import { showPhases } from "../io/phases.ts";
+
 import { interruption } from "../io/process.ts";
 import { canAsk, confirm } from "../io/question.ts";
 import { note, Progress, warn } from "../io/status.ts";
@@ -36,25 +36,21 @@ export async function place(model: string, { drive: drives, forget, dryRun, yes 
     async onPlan(plan) {
       progress.pause();
       console.log(describe(plan));
-      const isWork = plan.bytesToChecksum > 0 || plan.drives.some((drive) => drive.bytesToCopy + drive.bytesToDrop > 0);
+      const isReading = plan.bytesToChecksum > 0 || plan.drives.some((drive) => drive.bytesToCopy > 0);
+      const isWork = isReading || plan.drives.some((drive) => drive.bytesToDrop > 0);
       if (dryRun) outcome = "This was a dry run: nothing was written.";
       else if (!isWork) outcome = "Nothing to copy: the drives already hold this plan.";
       else if (!yes && canAsk() && !(await confirm("Go ahead?", true, signal))) {
         outcome = "Nothing was copied.";
         return false;
       }
-      if (
-        isWork &&
-        !dryRun &&
-        plan.drives.every(({ bytesToCopy }) => bytesToCopy === 0) &&
-        plan.bytesToChecksum === 0
-      ) {
+      if (isWork && !dryRun && !isReading) {
         progress.onStep("Deleting copies");
         outcome = `Deleted ${prettyBytes(plan.drives.reduce((sum, drive) => sum + drive.bytesToDrop, 0))} of copies.`;
       }
       return true;
     },
-    onProgress: showPhases(progress),
+    onProgress: progress.onPhase,
   });
   progress.pause();
   note(outcome);

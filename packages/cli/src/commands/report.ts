@@ -7,12 +7,6 @@ import { expectDistinctFiles, OutputFile } from "../io/output-file.ts";
 import { UsageError } from "../io/process.ts";
 import { note, Progress } from "../io/status.ts";
 
-interface ReportFlags {
-  readonly html?: string;
-  readonly perfetto?: string;
-  readonly json?: boolean;
-}
-
 /** A smaller trace is read before a progress line could be. */
 const PROGRESS_FROM_BYTES = 50e6;
 
@@ -34,7 +28,7 @@ function refuse(path: string, cause: NodeJS.ErrnoException): never {
   throw new Error(message, { cause });
 }
 
-export async function report(path: string, flags: ReportFlags): Promise<void> {
+export async function report(path: string, flags: { html?: string; perfetto?: string; json?: boolean }): Promise<void> {
   expectDistinctFiles({ "the trace": path, "--html": flags.html, "--perfetto": flags.perfetto });
   const input = await stat(path).catch((cause) => refuse(path, cause));
   if (flags.perfetto !== undefined && !input.isFile() && !input.isDirectory()) {

@@ -1,19 +1,13 @@
 import { once } from "node:events";
 import type { Model } from "@k3-engine/moe-runtime";
-import { serve as listen } from "@k3-engine/server";
+import { serve as listen, type ServeOptions } from "@k3-engine/server";
 import { expectTokenizer, inspect, load, serviceTokens } from "../engine/load.ts";
 import type { EngineFlags } from "../flags/engine.ts";
 import { interruption } from "../io/process.ts";
 import { log, note, warn } from "../io/status.ts";
 import { servedName } from "../model-name.ts";
 
-interface ServeFlags extends EngineFlags {
-  readonly port?: number;
-  readonly host?: string;
-  readonly apiKey?: string;
-  readonly maxTokens?: number;
-  readonly maxSide?: number;
-  readonly maxRequests?: number;
+interface ServeFlags extends EngineFlags, ServeOptions {
   readonly uploads?: string;
   readonly allowHost?: string[];
   readonly allowOrigin?: string[];
@@ -21,7 +15,7 @@ interface ServeFlags extends EngineFlags {
 
 export async function serve(source: string, flags: ServeFlags): Promise<void> {
   const signal = interruption();
-  const { port, host, apiKey, maxTokens, maxRequests, allowHost: allowedHosts, allowOrigin: allowedOrigins } = flags;
+  const { port, host, apiKey, maxTokens, maxSide, maxRequests } = flags;
   let provide: (model: Model) => void = () => {};
   const loading = new Promise<Model>((resolve) => {
     provide = resolve;
@@ -29,8 +23,9 @@ export async function serve(source: string, flags: ServeFlags): Promise<void> {
   // The port is taken first, so that a clash shows before a download or the trunk, which take minutes.
   await using server = await listen(loading, {
     modelName: servedName(source),
-    ...{ port, host, apiKey, maxTokens, maxRequests, allowedHosts, allowedOrigins },
-    maxSide: flags.maxSide,
+    ...{ port, host, apiKey, maxTokens, maxSide, maxRequests },
+    allowedHosts: flags.allowHost,
+    allowedOrigins: flags.allowOrigin,
     uploadFolder: flags.uploads,
     onLog: log,
     onWarning: warn,

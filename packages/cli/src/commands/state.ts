@@ -1,16 +1,10 @@
 import { clearStates, savedStates } from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
-import { stateFolderOf } from "../flags/engine.ts";
+import { folderOf } from "../flags/engine.ts";
 
-interface StateFlags {
-  readonly state?: string;
-  readonly clear?: boolean;
-  readonly json?: boolean;
-}
-
-export async function state(flags: StateFlags): Promise<void> {
+export async function state(flags: { state?: string; clear?: boolean; json?: boolean }): Promise<void> {
   // Without a choice, the files are those that earlier releases saved unasked.
-  const chosen = stateFolderOf(flags) || undefined;
+  const chosen = folderOf(flags.state) || undefined;
   const states = await (flags.clear ? clearStates : savedStates)(chosen).catch((error) => {
     throw new Error(`Cannot ${flags.clear ? "clear" : "list"} the saved states (${error.message}). Check the folder.`);
   });

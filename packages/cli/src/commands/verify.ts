@@ -2,7 +2,7 @@ import type { DamagedFile, Verification } from "@k3-engine/expert-store";
 import { verifyModel } from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
 import { keepAwake } from "../io/keep-awake.ts";
-import { showPhases } from "../io/phases.ts";
+
 import { interruption } from "../io/process.ts";
 import { Progress, warn } from "../io/status.ts";
 import { resolveModel } from "../model-name.ts";
@@ -39,14 +39,8 @@ async function check(model: string, { drive, repair, reset }: VerifyFlags): Prom
   const folder = await resolveModel(model);
   using _ = keepAwake();
   using progress = new Progress();
-  return await verifyModel(folder, {
-    drives: drive,
-    repair,
-    reset,
-    signal: interruption(),
-    onWarning: warn,
-    onProgress: showPhases(progress),
-  });
+  const options = { drives: drive, repair, reset, signal: interruption(), onWarning: warn };
+  return await verifyModel(folder, { ...options, onProgress: progress.onPhase });
 }
 
 function describe(

@@ -1,21 +1,14 @@
 // From the engine flags to a loaded model.
 import { type DraftedLoadOptions, loadWithDrafter } from "@k3-engine/drafter";
-import {
-  inspectModel,
-  type LoadOptions,
-  type MemoryOptions,
-  type MemoryPlan,
-  type Model,
-  type ModelInfo,
-} from "@k3-engine/moe-runtime";
+import { inspectModel, type LoadOptions, type MemoryPlan, type Model, type ModelInfo } from "@k3-engine/moe-runtime";
 import prettyBytes from "pretty-bytes";
-import { type EngineFlags, stateFolderOf, trunkCopyOf } from "../flags/engine.ts";
+import { type EngineFlags, folderOf } from "../flags/engine.ts";
 import { appender } from "../io/output-file.ts";
 import { note, Progress, warn } from "../io/status.ts";
 import { resolveModel } from "../model-name.ts";
 
 /** For requests that are not known yet. Prompts that arrive together share one sweep, up to this many tokens. */
-export function serviceTokens({ contextLimit }: ModelInfo, maxRequests = Infinity): MemoryOptions["expectedTokens"] {
+export function serviceTokens({ contextLimit }: ModelInfo, maxRequests = Infinity): LoadOptions["expectedTokens"] {
   const most = contextLimit * maxRequests;
   return { prompt: Math.min(8192, most), total: Math.min(16_384, most) };
 }
@@ -35,19 +28,13 @@ export function optionsOf(
   flags: EngineFlags,
   signal: AbortSignal,
 ): Omit<LoadOptions, "drafter"> & Pick<EngineFlags, "backend"> {
-  const { backend, exact, threads, gpuMemory, memory, cache } = flags;
+  const { backend, exact, threads, gpuMemory, memory, cache, wire } = flags;
   return {
-    backend,
-    exact,
-    threads,
-    gpuMemory,
-    memory,
-    cache,
-    wire: flags.wire,
+    ...{ backend, exact, threads, gpuMemory, memory, cache, wire },
     drives: flags.drive,
     trace: flags.trace === undefined ? undefined : appender(flags.trace),
-    trunkCopy: trunkCopyOf(flags),
-    stateFolder: stateFolderOf(flags),
+    trunkCopy: folderOf(flags.trunkCopy),
+    stateFolder: folderOf(flags.state),
     stateBytes: flags.stateSize,
     signal,
     onPlan: (plan) => note(describePlan(plan)),
@@ -68,7 +55,7 @@ export async function load(
   info: ModelInfo,
   flags: EngineFlags,
   signal: AbortSignal,
-  expectedTokens?: MemoryOptions["expectedTokens"],
+  expectedTokens?: LoadOptions["expectedTokens"],
 ): Promise<Model> {
   using progress = new Progress();
   return await loadWithDrafter(info, {

@@ -83,12 +83,7 @@ export function engineFlags(command: Command, changes: Partial<Record<keyof Engi
   }
 }
 
-/** `--trunk-copy` as the runtime takes it. */
-export function trunkCopyOf({ trunkCopy }: Pick<EngineFlags, "trunkCopy">): string | false | undefined {
-  return trunkCopy === "none" ? false : trunkCopy || undefined;
-}
-
-/** `--state` as the runtime takes it. */
-export function stateFolderOf({ state }: Pick<EngineFlags, "state">): string | false | undefined {
-  return state === "none" ? false : state || undefined;
+/** `--trunk-copy` or `--state`, as the runtime takes it. */
+export function folderOf(flag?: string): string | false | undefined {
+  return flag === "none" ? false : flag || undefined;
 }

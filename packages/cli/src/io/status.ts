@@ -1,4 +1,5 @@
 // Progress and warnings, on standard error.
+import type { WorkOptions } from "@k3-engine/expert-store";
 import type { Range } from "@k3-engine/server";
 import { createLogUpdate } from "log-update";
 import prettyBytes from "pretty-bytes";
@@ -7,6 +8,7 @@ import { withFlags } from "./messages.ts";
 
 /** A terminal's line is redrawn; a log gets a new line now and then. */
 const INTERVAL_MS = process.stderr.isTTY ? 100 : 5000;
+const PHASES = { hash: "Comparing with the hub's hashes", check: "Reading every copy", copy: "Copying" };
 // A terminal that was given no size reports 0, in which nothing would fit.
 if (process.stderr.columns === 0) Object.assign(process.stderr, { columns: 80, rows: 24 });
 const statusLine = createLogUpdate(process.stderr, { showCursor: true });
@@ -70,6 +72,12 @@ export class Progress implements Disposable {
   updateBytes(doneBytes: number, totalBytes: number): void {
     this.update(doneBytes / totalBytes, `${prettyBytes(doneBytes)} of ${prettyBytes(totalBytes)}`);
   }
+
+  /** Shows each phase of `place` or `verify` in turn. */
+  readonly onPhase: WorkOptions["onProgress"] = ({ phase, bytesDone, totalBytes }) => {
+    this.onStep(PHASES[phase]);
+    this.updateBytes(bytesDone, totalBytes);
+  };
 
   /** Shows nothing until the next step. */
   pause(): void {

@@ -21,9 +21,8 @@ import { expectFolder } from "../drives/folder.ts";
 import { type Change, rankChanges, spaceToFind } from "./advice.ts";
 import { type BackendFacts, examineBackend } from "./backends.ts";
 import { type DriveFacts, DriveList } from "./drives.ts";
-import { type Estimate, estimate, PROMPT_TOKENS, type Setup } from "./estimate.ts";
+import { downloadShares, type Estimate, estimate, type Holder, PROMPT_TOKENS, type Setup } from "./estimate.ts";
 import { examineMachine, type MachineFacts } from "./machine.ts";
-import { busOf, cachedWhileWriting, headBytesOf, holdersOf, savedTrunk } from "./setup.ts";
 import { isMemory } from "./traps.ts";
 
 type PlanOption = "exact" | "threads" | "gpuMemory" | "context" | "memory" | "cache" | "wire" | "drives" | "trunkCopy";
@@ -228,4 +227,50 @@ async function planOf(
     if (error instanceof MemoryError) return { refusal: error.message };
     throw error;
   }
+}
+
+function busOf({ card }: MemoryPlan, trunkBytes: number, { busBytesPerSecond }: BackendFacts): Setup["bus"] {
+  if (!card || busBytesPerSecond === undefined) return undefined;
+  const hostTrunkBytes = Math.max(0, trunkBytes - card.bytes.trunk);
+  return { bytesPerSecond: busBytesPerSecond, hostTrunkBytes, expertsOnGpu: card.cachedExperts };
+}
+
+/** While a reply is written, the cache has the memory of a prompt's pass too. */
+function cachedWhileWriting({ cachedExperts, spareExperts = 0, bytes }: MemoryPlan, bytesEach: number): number {
+  return cachedExperts + (spareExperts && Math.max(0, spareExperts - Math.ceil(bytes.sequences / bytesEach)));
+}
+
+function holdersOf(drives: readonly DriveFacts[], downloadBytes: number): Holder[] | undefined {
+  const shares = downloadShares(
+    downloadBytes,
+    drives.map(({ freeBytes }) => freeBytes),
+  );
+  const holders: Holder[] = [];
+  for (const [i, { bytesPerSecond, holding }] of drives.entries()) {
+    if (bytesPerSecond === undefined) return undefined;
+    holders.push({ bytesPerSecond, ...(holding ?? { share: shares[i], soleShare: shares[i] }) });
+  }
+  return holders;
+}
+
+/** The output head has the shape of the embedding. Without a layout it is K3's, where it is too small to matter. */
+function headBytesOf(info: ModelInfo | undefined, exact: boolean): number {
+  const shape = info?.layout.tensors.find(({ name }) => info.layout.tables?.includes(name))?.shape;
+  return Array.isArray(shape) ? shape[0] * shape[1] * (exact ? 2 : 1) : 0;
+}
+
+/** Where a run would stream its copy of the trunk from, if it has saved one or has the room to. */
+async function savedTrunk(
+  { folder, kind, trunkBytes }: { folder?: string; kind?: string; trunkBytes: number },
+  list: DriveList,
+  identity: string | undefined,
+): Promise<Setup["trunkSource"] | undefined> {
+  if (!folder || !kind) return undefined;
+  const { bytesPerSecond, freeBytes, sameDeviceAs } = await list.addFolder(folder, "trunkCopy");
+  const isSaved = (await readdir(folder).catch(() => [])).some(
+    (name) => name.startsWith(`${identity}-`) && name.endsWith(`.${kind}`),
+  );
+  if (bytesPerSecond === undefined || !(isSaved || trunkBytes <= freeBytes / 2)) return undefined;
+  const holdsExperts = list.drives.some(({ path, role }) => path === sameDeviceAs && role !== "empty");
+  return { bytesPerSecond, inflation: 1, holdsExperts };
 }

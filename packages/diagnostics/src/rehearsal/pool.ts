@@ -2,16 +2,8 @@
 import type { TensorInfo } from "@k3-engine/expert-store";
 import { crc32c } from "@k3-engine/io-scheduler";
 import { RequestError } from "@k3-engine/moe-runtime";
-import {
-  type Architecture,
-  architectureOf,
-  configOf,
-  Matrix,
-  PIECE_BYTES,
-  type Shape,
-  type TablesSpec,
-  weightsIn,
-} from "@k3-engine/moe-runtime/internal";
+import type { Architecture, TablesSpec } from "@k3-engine/moe-runtime/internal";
+import { architectureOf, configOf, Matrix, PIECE_BYTES, type Shape, weightsIn } from "@k3-engine/moe-runtime/internal";
 import { byteLengthOf, bytesOf, expertTensors, type SyntheticTensor, trunkTensors } from "../synthetic/values.ts";
 
 /** K3 at some sizes, or the model that a parsed `config.json` describes. `source` names that in messages. */

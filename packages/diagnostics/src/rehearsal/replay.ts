@@ -2,15 +2,8 @@ import { createHash } from "node:crypto";
 import { rangesOf } from "@k3-engine/expert-store/internal";
 import type { Backend, Op } from "@k3-engine/kernels";
 import { ModelError } from "@k3-engine/moe-runtime";
-import {
-  advance,
-  type Engine,
-  type PassOptions,
-  type Segment,
-  type Sequence,
-  startOf,
-  tensorAt,
-} from "@k3-engine/moe-runtime/internal";
+import type { Engine, PassOptions, Sequence } from "@k3-engine/moe-runtime/internal";
+import { advance, type Segment, startOf, tensorAt } from "@k3-engine/moe-runtime/internal";
 import type { Measurement } from "./contract.ts";
 import { generateRoutes, type RouteShape } from "./routes.ts";
 import type { PoolStore } from "./store.ts";

@@ -4,14 +4,8 @@ import { mkdir, readdir, rm, stat, statfs, truncate, writeFile } from "node:fs/p
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { RequestError } from "@k3-engine/moe-runtime";
-import {
-  type Architecture,
-  architectureOf,
-  configOf,
-  gigabytes,
-  type Shape,
-  weightsIn,
-} from "@k3-engine/moe-runtime/internal";
+import type { Architecture } from "@k3-engine/moe-runtime/internal";
+import { architectureOf, configOf, gigabytes, type Shape, weightsIn } from "@k3-engine/moe-runtime/internal";
 import { syntheticTokenizer } from "./tokenizer.ts";
 import { byteLengthOf, bytesOf, expertTensors, type SyntheticTensor, trunkTensors } from "./values.ts";
 

@@ -1,11 +1,10 @@
-import { readdir } from "node:fs/promises";
+import { readdir, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { CheckpointError, listSome, quote } from "../checkpoint-error.ts";
 import { expectFolder } from "./files.ts";
 import type { FurtherFolders } from "./further-folders.ts";
 import { readShardHeader } from "./shard-header.ts";
 import type { ShardIndex } from "./shard-index.ts";
-import { searchShard } from "./shard-search.ts";
 import { hasShape, type TensorInfo, type TensorNeed } from "./tensor.ts";
 import { findWeights } from "./weight-files.ts";
 
@@ -194,4 +193,30 @@ function checkNeed({ name, dtype, shape, path }: TensorInfo, need: TensorNeed): 
         "Check that config.json belongs to these weights.",
     );
   }
+}
+
+/** The header of the first sound shard of this name. Throws if there are only damaged ones; undefined if none. */
+async function searchShard(shard: string, further: FurtherFolders): Promise<TensorInfo[] | undefined> {
+  let damage: CheckpointError | undefined;
+  // Models share shard names, so a subfolder that bears this model's name is the better evidence.
+  for (const subfolder of [further.modelName, ""]) {
+    for (const folder of further.answering) {
+      try {
+        const tensors = await further.ask(folder, () => readIfThere(join(folder, subfolder, shard)));
+        if (!tensors) continue;
+        further.markUsed(folder);
+        return tensors;
+      } catch (error) {
+        if (!(error instanceof CheckpointError)) throw error;
+        damage ??= error;
+      }
+    }
+  }
+  if (damage) throw damage;
+  return undefined;
+}
+
+/** A folder that cannot be entered is as good as absent. */
+async function readIfThere(path: string): Promise<TensorInfo[] | undefined> {
+  return (await stat(path).catch(() => undefined)) && readShardHeader(path);
 }

@@ -1,11 +1,8 @@
 // The types of native/gpu/binding.h.
 
-export interface KernelShape {
-  readonly name: string;
-  readonly threads: number;
-  readonly argWords: number;
-  readonly buffers: number;
-}
+import type { Kernel } from "./signatures.ts";
+
+export type KernelShape = Pick<Kernel, "name" | "threads" | "argWords" | "buffers">;
 
 export interface Description {
   readonly name: string;

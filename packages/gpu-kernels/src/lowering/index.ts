@@ -4,7 +4,7 @@ import { type Binding, input, type Recorder } from "./dispatch.ts";
 import { lowerExperts } from "./experts.ts";
 import { lowerProduct } from "./products.ts";
 import { lowerRows } from "./rows.ts";
-import { lowerSequence } from "./sequence.ts";
+import { lowerSequence, temporaryLike } from "./sequence.ts";
 
 export interface Transfers extends Recorder {
   write(values: ArrayBufferView, to: Binding): void;
@@ -57,8 +57,5 @@ export function lower(ops: readonly Op[], recorder: Transfers): void {
 
 /** The tensor itself if it has no gaps between rows, and else a temporary of its shape. */
 function denseFor(tensor: Tensor, recorder: Recorder): Tensor {
-  const { rows, columns, stride } = tensor;
-  if (rows <= 1 || stride === columns) return tensor;
-  const { memory, byteOffset } = recorder.temporary(rows * columns * 4);
-  return { memory, byteOffset, rows, columns, stride: columns };
+  return tensor.rows <= 1 || tensor.stride === tensor.columns ? tensor : temporaryLike(tensor, recorder);
 }

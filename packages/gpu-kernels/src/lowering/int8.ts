@@ -1,5 +1,5 @@
 // Lowers a product with int8 weights to the integer kernels of kernels/int8.metal.
-import { type Address, type Linear, type Weights, weightRows } from "@k3-engine/kernels";
+import { type Address, type Op, type Weights, weightRows } from "@k3-engine/kernels";
 import { realigned, valueBytes } from "./alignment.ts";
 import { input, output, type Recorder } from "./dispatch.ts";
 import { bindBytes, isAligned } from "./matrices.ts";
@@ -18,11 +18,11 @@ const NARROW = { kernel: "int8_narrow", rows: 16, outputs: 32 };
 const WIDE = { kernel: "int8_wide", rows: 64, outputs: 128 };
 
 /** The answer depends on nothing that differs between a row alone and among others. */
-export function isInt8Product({ weights, exact }: Linear): boolean {
+export function isInt8Product({ weights, exact }: Op<"linear">): boolean {
   return !exact && weights.format === "int8" && weights.columns <= MOST_COLUMNS;
 }
 
-export function lowerInt8(op: Linear, recorder: Recorder): void {
+export function lowerInt8(op: Op<"linear">, recorder: Recorder): void {
   const { columns } = op.x;
   const paddedColumns = Math.ceil(columns / PADDING_COLUMNS) * PADDING_COLUMNS;
   const ofWeights = weightPieces(op.weights);

@@ -1,5 +1,5 @@
 // The integer kernels give one answer: in every shape, at every alignment, and on both platforms' matrix units.
-import { type Backend, type Expert, type Linear, type Op, type Weights, weightBytes } from "@k3-engine/kernels";
+import { type Backend, type Op, type Weights, weightBytes } from "@k3-engine/kernels";
 import { conformanceCases } from "@k3-engine/kernels/conformance";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { randomWeights } from "../../../kernels/src/conformance/random-weights.ts";
@@ -32,13 +32,13 @@ async function kernelsOf(rig: Rig, ...ops: Op[]) {
   return [...kernels];
 }
 
-function linearOp(rig: Rig, rows: number, outputs: number, columns: number): Linear {
+function linearOp(rig: Rig, rows: number, outputs: number, columns: number): Op<"linear"> {
   const x = rig.tensor(rows, columns, (r) => rig.noise(10 ** (r % 4)));
   const { weights } = randomWeights(rig, "int8", outputs, columns);
   return { kind: "linear", x, weights, exact: false, out: rig.output(rows, outputs) };
 }
 
-function expertOp(rig: Rig, rows: number, width: number, hidden: number): Expert {
+function expertOp(rig: Rig, rows: number, width: number, hidden: number): Op<"expert"> {
   const [gate, up] = [0, 1].map(() => randomWeights(rig, "mxfp4", hidden, width).weights);
   const { weights: down } = randomWeights(rig, "mxfp4", width, hidden);
   const [x, out] = [rig.tensor(rows, width), rig.output(rows, width)];

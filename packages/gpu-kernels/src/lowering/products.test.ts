@@ -1,7 +1,6 @@
 import {
   type Backend,
   createReferenceBackend,
-  type Expert,
   type Op,
   type Tensor,
   type WeightFormat,
@@ -145,7 +144,7 @@ test("a very wide product is split into short dispatches that cover each row onc
 });
 
 /** Expert e has `counts[e]` slots. Every fifth mixes formats, keeps its scales apart and lies at an odd byte. */
-function experts(on: Backend, counts: number[], mixed: boolean): Expert[] {
+function experts(on: Backend, counts: number[], mixed: boolean): Op<"expert">[] {
   const rows = Math.ceil(counts.reduce((a, b) => a + b) / 4) + 1;
   const [x, out] = [tensor(on, rows, 64), tensor(on, rows * 4, 64)];
   let slot = rows * 4;
@@ -182,7 +181,7 @@ test.each([
 
 test("experts that share a slot, or differ in more than weights, are not merged", () => {
   const [a, b] = experts(gpu, [1, 1], false);
-  const count = (second: Expert) => dispatchesOf((recorder) => lowerExperts([a, second], recorder)).length;
+  const count = (second: Op<"expert">) => dispatchesOf((recorder) => lowerExperts([a, second], recorder)).length;
   expect(count(b)).toBe(2);
   expect(count({ ...b, slots: a.slots })).toBe(4);
   expect(count({ ...b, activation: { gateCap: 0, upCap: 6 } })).toBe(4);

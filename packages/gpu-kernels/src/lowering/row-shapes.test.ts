@@ -1,5 +1,5 @@
 // Shapes that the conformance suite does not reach: K3's own, the other kernel variants, and very long strides.
-import type { Attend, Backend, DeltaRule, Op, Tensor } from "@k3-engine/kernels";
+import type { Backend, Op, Tensor } from "@k3-engine/kernels";
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test, vi } from "vitest";
 import { assertAgrees, assertClose, ELEMENTWISE, relative, SUMMED } from "../../../kernels/src/conformance/checks.ts";
 import { assertSameBits, columnsOf, Rig, rowsOf } from "../../../kernels/src/conformance/rig.ts";
@@ -22,7 +22,7 @@ beforeEach(() => {
 afterEach(() => rig.free());
 
 /** Lowers without running. */
-function plan(op: Attend | DeltaRule): { kernels: string[]; temporaryBytes: number } {
+function plan(op: Op<"attend" | "deltaRule">): { kernels: string[]; temporaryBytes: number } {
   const found = { kernels: [] as string[], temporaryBytes: 0 };
   lowerSequence(op, {
     dispatch: ({ kernel }) => found.kernels.push(kernel),
@@ -35,13 +35,13 @@ function plan(op: Attend | DeltaRule): { kernels: string[]; temporaryBytes: numb
   return found;
 }
 
-function attendOp(keys: Tensor, values: Tensor, rows: number, heads: number, kvHeads: number): Attend {
+function attendOp(keys: Tensor, values: Tensor, rows: number, heads: number, kvHeads: number): Op<"attend"> {
   const q = rig.tensor(rows, (heads * keys.columns) / kvHeads);
   const out = rig.output(rows, (heads * values.columns) / kvHeads);
   return { kind: "attend", q, keys, values, heads, kvHeads, scale: Math.sqrt(kvHeads / keys.columns), out };
 }
 
-function rowAlone(op: Attend, row: number): Attend {
+function rowAlone(op: Op<"attend">, row: number): Op<"attend"> {
   const [keys, values] = [op.keys, op.values].map((x) => rowsOf(x, 0, x.rows - op.q.rows + row + 1));
   return { ...op, q: rowsOf(op.q, row, 1), keys, values, out: rig.output(1, op.out.columns) };
 }
@@ -82,7 +82,7 @@ test.each([
   expect(temporaryBytes).toBeLessThan(130 * 2 ** 20);
 });
 
-function deltaOp(rows: number, heads: number, width: number): DeltaRule {
+function deltaOp(rows: number, heads: number, width: number): Op<"deltaRule"> {
   const [q, k, v, forget] = [0, 1, 2, 3].map(() => rig.tensor(rows, heads * width));
   const decay = { forget, forgetBias: rig.tensor(1, heads * width), aLog: rig.tensor(1, heads), lowerBound: -5 };
   const [beta, state] = [rig.tensor(rows, heads), rig.tensor(heads * width, width)];

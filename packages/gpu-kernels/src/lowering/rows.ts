@@ -1,71 +1,39 @@
 // Operations that take each row by itself and read no weight matrix.
 import type { Op, Tensor } from "@k3-engine/kernels";
-import { activationWords, floatBits, input, output, type Recorder } from "./dispatch.ts";
+import { activationWords, type Binding, floatBits, input, output, type Recorder } from "./dispatch.ts";
 import { PIECE_ELEMENTS } from "./row-limits.ts";
 import { columnsOf, rowsOf, written } from "./views.ts";
 
 type Elementwise = "copy" | "zero" | "add" | "addBias" | "gelu" | "sigmoidGate" | "glu" | "rotate";
 type Reducing = "rmsNorm" | "layerNorm" | "poolRows" | "mix" | "route" | "combine";
-type RowOp = Op<Elementwise | Reducing | "weighStreams" | "mixStreams" | "gateStreams">;
+type RowKind = Elementwise | Reducing | "weighStreams" | "mixStreams" | "gateStreams";
 
 /** The widest vector that one SIMD-group sums by itself. */
 const NARROW_COLUMNS = 512;
 
-export function lowerRows(op: RowOp, r: Recorder): void {
+const LOWERINGS: { [K in RowKind]: (op: Op<K>, r: Recorder) => void } = {
+  copy: (op, r) => inBlocks([op.x, op.out], ([x, out]) => copy(x, out, r)),
+  zero: (op, r) => inBlocks([op.out], ([out]) => zero(out, r)),
+  add: (op, r) => pairwise("add_scaled", [op.x, op.y, op.out], [floatBits(op.scale), 0, 0], r),
+  addBias: (op, r) => inRows([op.x, op.out, ...(op.ids ? [op.ids] : [])], (piece) => addBias(op, piece, r)),
+  gelu: (op, r) => inBlocks([op.x, op.out], (piece) => gelu(op, piece, r)),
+  sigmoidGate: (op, r) => pairwise("sigmoid_gate", [op.x, op.gate, op.out], [0, 0, 0], r),
+  glu: (op, r) => pairwise("glu", [op.gate, op.up, op.out], activationWords(op.activation), r),
+  rmsNorm: (op, r) => inRows([op.x, op.out], (piece) => rmsNorm(op, piece, r)),
+  layerNorm: (op, r) => inRows([op.x, op.out], (piece) => layerNorm(op, piece, r)),
+  weighStreams: (op, r) => inRows([op.x, op.logits, op.out], (piece) => weighStreams(op, piece, r)),
+  mixStreams: (op, r) => inRows([op.x, op.y, op.weights], (piece) => mixStreams(op, piece, r)),
+  gateStreams: (op, r) => inRows([op.x, op.keys, op.value], (piece) => gateStreams(op, piece, r)),
+  poolRows: (op, r) => inRows([op.out], (piece, first) => poolRows(op, piece, first, r)),
+  rotate: (op, r) => inRows([op.x, op.table, op.out], (piece) => rotate(op, piece, r)),
+  mix: (op, r) => inRows([op.x, op.out], (piece) => mix(op, piece, r)),
+  route: (op, r) => inRows([op.logits, op.ids, op.weights], (piece) => route(op, piece, r)),
+  combine: (op, r) => inRows([op.out, op.weights], (piece, first) => combine(op, piece, first, r)),
+};
+
+export function lowerRows(op: Op<RowKind>, r: Recorder): void {
   if (("out" in op ? op.out : op.kind === "route" ? op.ids : op.x).rows === 0) return;
-  switch (op.kind) {
-    case "copy":
-      inBlocks([op.x, op.out], ([x, out]) => copy(x, out, r));
-      break;
-    case "zero":
-      inBlocks([op.out], ([out]) => zero(out, r));
-      break;
-    case "add":
-      pairwise("add_scaled", [op.x, op.y, op.out], [floatBits(op.scale), 0, 0], r);
-      break;
-    case "addBias":
-      inRows([op.x, op.out, ...(op.ids ? [op.ids] : [])], (piece) => addBias(op, piece, r));
-      break;
-    case "gelu":
-      inBlocks([op.x, op.out], (piece) => gelu(op, piece, r));
-      break;
-    case "sigmoidGate":
-      pairwise("sigmoid_gate", [op.x, op.gate, op.out], [0, 0, 0], r);
-      break;
-    case "glu":
-      pairwise("glu", [op.gate, op.up, op.out], activationWords(op.activation), r);
-      break;
-    case "rmsNorm":
-      inRows([op.x, op.out], (piece) => rmsNorm(op, piece, r));
-      break;
-    case "layerNorm":
-      inRows([op.x, op.out], (piece) => layerNorm(op, piece, r));
-      break;
-    case "weighStreams":
-      inRows([op.x, op.logits, op.out], (piece) => weighStreams(op, piece, r));
-      break;
-    case "mixStreams":
-      inRows([op.x, op.y, op.weights], (piece) => mixStreams(op, piece, r));
-      break;
-    case "gateStreams":
-      inRows([op.x, op.keys, op.value], (piece) => gateStreams(op, piece, r));
-      break;
-    case "poolRows":
-      inRows([op.out], (piece, first) => poolRows(op, piece, first, r));
-      break;
-    case "rotate":
-      inRows([op.x, op.table, op.out], (piece) => rotate(op, piece, r));
-      break;
-    case "mix":
-      inRows([op.x, op.out], (piece) => mix(op, piece, r));
-      break;
-    case "route":
-      inRows([op.logits, op.ids, op.weights], (piece) => route(op, piece, r));
-      break;
-    case "combine":
-      inRows([op.out, op.weights], (piece, first) => combine(op, piece, first, r));
-      break;
-  }
+  (LOWERINGS[op.kind] as (op: Op<RowKind>, r: Recorder) => void)(op, r);
 }
 
 type Piece = readonly Tensor[];
@@ -113,45 +81,32 @@ function copyItems(kernel: string, itemWords: number, x: Tensor, out: Tensor, r:
   });
 }
 
+/** For the kernels that give each of `count` elements a thread, and take that count as their first argument. */
+function perElement(kernel: string, count: number, args: number[], buffers: Binding[], r: Recorder): void {
+  r.dispatch({ kernel, args: [count, ...args], buffers, groups: [Math.ceil(count / 256)] });
+}
+
 function zero(out: Tensor, r: Recorder): void {
   const count = out.rows * out.columns;
-  r.dispatch({
-    kernel: "zero_words",
-    args: [count, out.columns, out.stride],
-    buffers: [output(out)],
-    groups: [Math.ceil(count / 1024)],
-  });
+  const args = [count, out.columns, out.stride];
+  r.dispatch({ kernel: "zero_words", args, buffers: [output(out)], groups: [Math.ceil(count / 1024)] });
 }
 
 function addBias({ bias }: Op<"addBias">, [x, out, ids]: Piece, r: Recorder): void {
-  const count = x.rows * x.columns;
-  r.dispatch({
-    kernel: "add_bias",
-    args: [count, x.columns, x.stride, bias.rows, bias.stride, ids ? 1 : 0, ids?.stride ?? 0, out.stride],
-    buffers: [input(x), input(bias.rows > 0 ? bias : x), input(ids ?? x), output(out)],
-    groups: [Math.ceil(count / 256)],
-  });
+  const args = [x.columns, x.stride, bias.rows, bias.stride, ids ? 1 : 0, ids?.stride ?? 0, out.stride];
+  const buffers = [input(x), input(bias.rows > 0 ? bias : x), input(ids ?? x), output(out)];
+  perElement("add_bias", x.rows * x.columns, args, buffers, r);
 }
 
 function gelu({ curve }: Op<"gelu">, [x, out]: Piece, r: Recorder): void {
-  const count = x.rows * x.columns;
-  r.dispatch({
-    kernel: "gelu",
-    args: [count, x.columns, x.stride, out.stride, Number(curve === "tanh")],
-    buffers: [input(x), output(out)],
-    groups: [Math.ceil(count / 256)],
-  });
+  const args = [x.columns, x.stride, out.stride, Number(curve === "tanh")];
+  perElement("gelu", x.rows * x.columns, args, [input(x), output(out)], r);
 }
 
 function pairwise(kernel: string, tensors: Piece, factors: readonly number[], r: Recorder): void {
   inBlocks(tensors, ([x, y, out]) => {
-    const count = x.rows * x.columns;
-    r.dispatch({
-      kernel,
-      args: [count, x.columns, x.stride, y.stride, out.stride, ...factors],
-      buffers: [input(x), input(y), output(out)],
-      groups: [Math.ceil(count / 256)],
-    });
+    const args = [x.columns, x.stride, y.stride, out.stride, ...factors];
+    perElement(kernel, x.rows * x.columns, args, [input(x), input(y), output(out)], r);
   });
 }
 
@@ -186,13 +141,8 @@ function weighStreams(op: Op<"weighStreams">, [x, logits, out]: Piece, r: Record
 }
 
 function mixStreams({ streams }: Op<"mixStreams">, [x, y, weights]: Piece, r: Recorder): void {
-  const count = y.rows * y.columns;
-  r.dispatch({
-    kernel: "mix_streams",
-    args: [count, y.columns, streams, y.stride, weights.stride, x.stride],
-    buffers: [input(y), input(weights), output(x)],
-    groups: [Math.ceil(count / 256)],
-  });
+  const args = [y.columns, streams, y.stride, weights.stride, x.stride];
+  perElement("mix_streams", y.rows * y.columns, args, [input(y), input(weights), output(x)], r);
 }
 
 function gateStreams({ qWeight, kWeight, eps }: Op<"gateStreams">, [x, keys, value]: Piece, r: Recorder): void {
@@ -207,30 +157,20 @@ function gateStreams({ qWeight, kWeight, eps }: Op<"gateStreams">, [x, keys, val
 
 function poolRows({ members, bias, ...op }: Op<"poolRows">, [out]: Piece, firstRow: number, r: Recorder): void {
   const [x, gates] = [op.x, op.gates].map((all) => rowsOf(all, firstRow * members, out.rows * members));
-  const count = out.rows * out.columns;
-  r.dispatch({
-    kernel: "pool_rows",
-    args: [count, out.columns, members, x.stride, gates.stride, bias?.stride ?? 0, out.stride],
-    buffers: [input(x), input(gates), input(bias ?? gates), output(out)],
-    groups: [Math.ceil(count / 256)],
-  });
+  const args = [out.columns, members, x.stride, gates.stride, bias?.stride ?? 0, out.stride];
+  perElement("pool_rows", out.rows * out.columns, args, [input(x), input(gates), input(bias ?? gates), output(out)], r);
 }
 
 function rotate({ adjacent, before = 0, after = 0 }: Op<"rotate">, [x, table, out]: Piece, r: Recorder): void {
   if (x.memory !== out.memory || x.byteOffset !== out.byteOffset) copy(x, out, r);
   const [headPairs, headWidth] = [table.columns / 2, before + table.columns + after];
   const rowPairs = (x.columns / headWidth) * headPairs;
-  r.dispatch({
-    kernel: "rotate_pairs",
-    args: [x.rows * rowPairs, rowPairs, headPairs, headWidth, before, adjacent ? 1 : 0, out.stride, table.stride],
-    buffers: [input(table), output(out)],
-    groups: [Math.ceil((x.rows * rowPairs) / 256)],
-  });
+  const args = [rowPairs, headPairs, headWidth, before, adjacent ? 1 : 0, out.stride, table.stride];
+  perElement("rotate_pairs", x.rows * rowPairs, args, [input(table), output(out)], r);
 }
 
 function mix({ norm, projection, eps }: Op<"mix">, [x, out]: Piece, r: Recorder): void {
   const vectors = x.columns / out.columns;
-  const count = out.rows * out.columns;
   const scores = r.temporary(x.rows * vectors * 4);
   r.dispatch({
     kernel: out.columns <= NARROW_COLUMNS ? "mix_scores_narrow" : "mix_scores_wide",
@@ -238,12 +178,8 @@ function mix({ norm, projection, eps }: Op<"mix">, [x, out]: Piece, r: Recorder)
     buffers: [input(x), input(norm), input(projection), written(scores)],
     groups: [x.rows * vectors],
   });
-  r.dispatch({
-    kernel: "mix_vectors",
-    args: [count, out.columns, vectors, x.stride, out.stride],
-    buffers: [input(x), scores, output(out)],
-    groups: [Math.ceil(count / 256)],
-  });
+  const args = [out.columns, vectors, x.stride, out.stride];
+  perElement("mix_vectors", out.rows * out.columns, args, [input(x), scores, output(out)], r);
 }
 
 function route({ bias, scoring, renormalize, scale }: Op<"route">, [logits, ids, weights]: Piece, r: Recorder): void {
@@ -258,12 +194,8 @@ function route({ bias, scoring, renormalize, scale }: Op<"route">, [logits, ids,
 }
 
 function combine({ slots }: Op<"combine">, [out, weights]: Piece, firstRow: number, r: Recorder): void {
-  const count = out.rows * out.columns;
   const k = weights.columns;
-  r.dispatch({
-    kernel: "combine_slots",
-    args: [count, out.columns, k, slots.stride, weights.stride, out.stride],
-    buffers: [input(rowsOf(slots, firstRow * k, out.rows * k)), input(weights), output(out)],
-    groups: [Math.ceil(count / 256)],
-  });
+  const args = [out.columns, k, slots.stride, weights.stride, out.stride];
+  const buffers = [input(rowsOf(slots, firstRow * k, out.rows * k)), input(weights), output(out)];
+  perElement("combine_slots", out.rows * out.columns, args, buffers, r);
 }

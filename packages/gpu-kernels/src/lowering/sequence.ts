@@ -75,7 +75,8 @@ function deltaRule(op: Op<"deltaRule">, r: Recorder): void {
   }
 }
 
-function temporaryLike({ rows, columns }: Tensor, r: Recorder): Tensor {
+/** Of the same shape, with no gaps between rows. */
+export function temporaryLike({ rows, columns }: Tensor, r: Recorder): Tensor {
   const { memory, byteOffset } = r.temporary(rows * columns * 4);
   return { memory, byteOffset, rows, columns, stride: columns };
 }

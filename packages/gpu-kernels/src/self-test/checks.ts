@@ -2,9 +2,7 @@
 // they are written. The conformance suite, which takes far longer, asks whether they are written well.
 import {
   type Backend,
-  type Expert,
   FORMATS,
-  type Linear,
   OPERATIONS,
   type Op,
   type Sample,
@@ -117,7 +115,7 @@ function aloneAndInTile(variant: Variant, tile: Sample): SelfTestCheck {
     const firstRow = async (isAlone: boolean): Promise<Float32Array[]> => {
       let height = 0;
       const rows = await rowsOn(gpu, (operands) => {
-        const op = sampleOps(variant, operands, [tile]).at(-1) as Linear | Expert;
+        const op = sampleOps(variant, operands, [tile]).at(-1) as Op<"linear" | "expert">;
         height = op.out.rows;
         if (!isAlone) return [op];
         if (op.kind === "expert") return [{ ...op, slots: op.slots.subarray(0, 1) }];

@@ -1,6 +1,6 @@
 import type { Tensor, Weights } from "../backend.ts";
 import type { WeightFormat } from "../formats.ts";
-import type { Attend, Convolve, DeltaRule, Expert, Linear, Op, Zero } from "../ops.ts";
+import type { Op } from "../ops.ts";
 import { randomWeights } from "./random-weights.ts";
 import type { Rig } from "./rig.ts";
 
@@ -28,7 +28,7 @@ export function badOps(rig: Rig): BadOp[] {
   const bad = (op: Op, message: RegExp): BadOp[] => [{ op, message }];
 
   return [
-    spoil<Zero>(
+    spoil<Op<"zero">>(
       { kind: "zero", out },
       ...[{ byteOffset: 2 }, { byteOffset: -4 }, { byteOffset: 2 ** 32 }, nearEnd(out.memory)].map((at) => ({
         out: { ...out, ...at },
@@ -47,7 +47,7 @@ export function badOps(rig: Rig): BadOp[] {
     bad({ kind: "rotate", x, table: row, out }, /\bx\b/),
     bad({ kind: "mix", x, norm: t(1, 16), projection: row, eps: 1e-5, out }, /norm/),
     bad({ kind: "quantize", weights: mxfp4, out: int8 }, /mxfp4/),
-    spoil<Linear>(
+    spoil<Op<"linear">>(
       { kind: "linear", x, weights: mxfp4, exact: false, out },
       { x: t(2, 64) },
       { out: t(2, 31) },
@@ -58,7 +58,7 @@ export function badOps(rig: Rig): BadOp[] {
       { weights: { ...mxfp4, scales: nearEnd(row.memory) } },
     ),
     bad({ kind: "route", logits: t(2, 3), scoring: "sigmoid", renormalize: true, scale: 1, ids: x, weights: y }, /ids/),
-    spoil<Expert>(
+    spoil<Op<"expert">>(
       { kind: "expert", x, slots: Uint32Array.of(0), ...mlp, out },
       { slots: Uint32Array.of(0, 2) },
       { slots: Uint32Array.of(1, 0, 1) },
@@ -66,19 +66,19 @@ export function badOps(rig: Rig): BadOp[] {
       { out: t(3, 32) },
     ),
     bad({ kind: "combine", slots: t(5, 32), weights: t(2, 3), out }, /slots/),
-    spoil<Convolve>(
+    spoil<Op<"convolve">>(
       { kind: "convolve", x, taps: t(32, 4), history: t(3, 32), commitRows: 2, out },
       { commitRows: 3 },
       { history: y },
     ),
-    spoil<DeltaRule>(
+    spoil<Op<"deltaRule">>(
       { kind: "deltaRule", q: x, k: x, v: x, ...gates, state: t(32, 32), commitRows: 2, out },
       { commitRows: -1 },
       { state: t(31, 32) },
     ),
     bad({ kind: "absorbKeys", x, weights: f32, heads: 1, keyRows: 33, out }, /keyRows/),
     bad({ kind: "expandValues", x, weights: mxfp4, heads: 1, keyRows: 0, out }, /mxfp4/),
-    spoil<Attend>(
+    spoil<Op<"attend">>(
       { kind: "attend", q: x, keys: y, values: y, heads: 1, kvHeads: 1, scale: 1, out },
       { keys: row },
       { values: row },

@@ -1,8 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { type Backend, createReferenceBackend, type Op, type Tensor, weightBytes } from "../index.ts";
 import { activate } from "../reference/math.ts";
-import { bufferOf, row } from "../reference/memory.ts";
-import { elementwise } from "../reference/rows.ts";
+import { bufferOf, elementwise, row } from "../reference/memory.ts";
 import { linear } from "../reference/weights.ts";
 import { conformanceCases } from "./index.ts";
 import { rowsOf } from "./rig.ts";

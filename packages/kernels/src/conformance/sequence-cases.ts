@@ -1,6 +1,6 @@
 // Operations whose rows are consecutive tokens of one sequence.
 import type { Tensor } from "../backend.ts";
-import type { Attend, Convolve, DeltaRule, Op } from "../ops.ts";
+import type { Op } from "../ops.ts";
 import { assertAgrees, assertClose, type Cases, ELEMENTWISE, ROW_COUNTS, relative, SUMMED } from "./checks.ts";
 import { assertSameBits, columnsOf, type Rig, rowsOf } from "./rig.ts";
 
@@ -32,7 +32,13 @@ export async function assertCuts<T extends Op<"attend" | "attendChosen" | "choos
 }
 
 /** The operation on some of the sequence's rows. */
-type Step = (first: number, rows: number, commitRows: number, state: Tensor, out: Tensor) => Convolve | DeltaRule;
+type Step = (
+  first: number,
+  rows: number,
+  commitRows: number,
+  state: Tensor,
+  out: Tensor,
+) => Op<"convolve" | "deltaRule">;
 
 /** Feeds a sequence whole against the reference, then in pieces and with drafts against that first run's bits. */
 async function checkRecurrence(rig: Rig, start: Tensor, out: Tensor, step: Step, tolerance: number): Promise<void> {
@@ -99,7 +105,7 @@ const ATTEND_SHAPES = [
   [1, 257, 19, 1, 96, 64],
 ];
 
-export function attendOp(rig: Rig, shape: readonly number[], querySize: number): Attend {
+export function attendOp(rig: Rig, shape: readonly number[], querySize: number): Op<"attend"> {
   const [rows, earlier, heads, kvHeads, keyWidth, valueWidth] = shape;
   const keys = rig.tensor(earlier + rows, kvHeads * keyWidth);
   const values = kvHeads === 1 ? columnsOf(keys, 0, valueWidth) : rig.tensor(keys.rows, kvHeads * valueWidth);

@@ -33,3 +33,12 @@ export function part(values: Float32Array, index: number, count: number): Float3
   const width = values.length / count;
   return values.subarray(index * width, (index + 1) * width);
 }
+
+export function elementwise(a: Tensor, b: Tensor, out: Tensor, f: (a: number, b: number) => number): void {
+  for (let r = 0; r < out.rows; r++) {
+    const left = row(a, r);
+    const right = row(b, r);
+    const result = row(out, r);
+    for (let c = 0; c < out.columns; c++) result[c] = f(left[c], right[c]);
+  }
+}

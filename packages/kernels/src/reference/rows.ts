@@ -1,8 +1,6 @@
-// Operations that take each row by itself and read no weight matrix.
-import type { Tensor } from "../backend.ts";
 import type { Op } from "../ops.ts";
 import { activate, dot, geluOf, inverseRms, sigmoid, softmax, softplus, times, total, weightedSum } from "./math.ts";
-import { part, row } from "./memory.ts";
+import { elementwise, part, row } from "./memory.ts";
 
 export function write({ values, out }: Op<"write">): void {
   for (let r = 0; r < out.rows; r++) row(out, r).set(part(values, r, out.rows));
@@ -23,15 +21,6 @@ export const sigmoidGate = (op: Op<"sigmoidGate">): void =>
   elementwise(op.x, op.gate, op.out, (x, g) => x * sigmoid(g));
 export const glu = (op: Op<"glu">): void =>
   elementwise(op.gate, op.up, op.out, (g, u) => activate(g, u, op.activation));
-
-function elementwise(a: Tensor, b: Tensor, out: Tensor, f: (a: number, b: number) => number): void {
-  for (let r = 0; r < out.rows; r++) {
-    const left = row(a, r);
-    const right = row(b, r);
-    const result = row(out, r);
-    for (let c = 0; c < out.columns; c++) result[c] = f(left[c], right[c]);
-  }
-}
 
 export function addBias({ x, bias, ids, out }: Op<"addBias">): void {
   for (let r = 0; r < x.rows; r++) {

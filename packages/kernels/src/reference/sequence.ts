@@ -1,9 +1,9 @@
 // Operations whose rows are consecutive tokens of one sequence.
-import type { Convolve, DeltaRule } from "../ops.ts";
+import type { Op } from "../ops.ts";
 import { accumulate, dot, sigmoid, softplus, times } from "./math.ts";
 import { part, row } from "./memory.ts";
 
-export function convolve({ x, taps, history, commitRows, out }: Convolve): void {
+export function convolve({ x, taps, history, commitRows, out }: Op<"convolve">): void {
   const inputs = [...times(history.rows, (t) => row(history, t)), ...times(x.rows, (t) => row(x, t))];
   const channels = times(taps.rows, (c) => row(taps, c));
   for (let t = 0; t < x.rows; t++) {
@@ -18,7 +18,7 @@ export function convolve({ x, taps, history, commitRows, out }: Convolve): void 
   for (let t = 0; t < history.rows; t++) inputs[t].set(inputs[t + commitRows]);
 }
 
-export function deltaRule(op: DeltaRule): void {
+export function deltaRule(op: Op<"deltaRule">): void {
   const d = op.state.columns;
   for (let head = 0; head < op.beta.columns; head++) {
     let state = times(d, (i) => row(op.state, head * d + i));
@@ -30,7 +30,7 @@ export function deltaRule(op: DeltaRule): void {
   }
 }
 
-function deltaStep(op: DeltaRule, t: number, head: number, state: readonly Float32Array[]): void {
+function deltaStep(op: Op<"deltaRule">, t: number, head: number, state: readonly Float32Array[]): void {
   const d = state.length;
   const heads = op.beta.columns;
   const [q, k, v, forget, out] = [op.q, op.k, op.v, op.forget, op.out].map((x) => part(row(x, t), head, heads));

@@ -1,5 +1,5 @@
 // The vocabulary that models are written in. Each function records one operation; the kernels package defines them.
-import type { Activation, Rotate, Tensor, Weights } from "@k3-engine/kernels";
+import type { Activation, Op, Tensor, Weights } from "@k3-engine/kernels";
 import type { Value } from "./queue.ts";
 
 function like(x: Value, columns: number = x.columns): Value {
@@ -50,7 +50,11 @@ export function scaled(x: Value, scale: number): Value {
 }
 
 /** RoPE on each head of x, in place. */
-export function rotate(x: Value, table: Tensor, layout: Pick<Rotate, "adjacent" | "before" | "after"> = {}): void {
+export function rotate(
+  x: Value,
+  table: Tensor,
+  layout: Pick<Op<"rotate">, "adjacent" | "before" | "after"> = {},
+): void {
   x.queue.record({ kind: "rotate", x, table, ...layout, out: x });
 }
 

@@ -1,5 +1,5 @@
 // A reply as it arrives, in no protocol's terms.
-import type { ToolCall } from "@k3-engine/tokenizer";
+import type { Reply, ToolCall } from "@k3-engine/tokenizer";
 
 export type ChatEvent = TextEvent | ToolCallEvent | EndEvent;
 
@@ -27,8 +27,4 @@ export interface EndEvent {
 }
 
 /** The sum of the events so far. */
-export interface ReplyParts {
-  reasoning: string;
-  content: string;
-  readonly toolCalls: ToolCall[];
-}
+export type ReplyParts = Omit<Reply, "finished">;

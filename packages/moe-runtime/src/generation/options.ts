@@ -18,9 +18,9 @@ import type { Drafter } from "./drafter.ts";
 /** A chat's limit where the caller sets none. A model that reasons can spend thousands of tokens before it answers. */
 export const DEFAULT_CHAT_TOKENS = 32_768;
 
-const MAX_STOPS = 16;
+export const MAX_STOPS = 16;
 /** For a stop string or a salt. */
-const MAX_TEXT_LENGTH = 1000;
+export const MAX_TEXT_LENGTH = 1000;
 
 export interface SampledToken {
   readonly token: number;

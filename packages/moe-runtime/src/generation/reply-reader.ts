@@ -8,7 +8,6 @@ import {
 } from "@k3-engine/tokenizer";
 import type { ReplyParts, TextEvent, ToolCallEvent } from "./events.ts";
 import type { ChatOptions } from "./options.ts";
-import { StopStrings } from "./stop-strings.ts";
 
 type Parser = Pick<ReplyParser, "push" | "flush">;
 type Events = (TextEvent | ToolCallEvent)[];
@@ -99,4 +98,35 @@ function plainParser(tokenizer: Tokenizer | undefined): Parser {
   const decoder = tokenizer?.decoder({ continuation: true });
   const content = (text?: string): ReplyEvent[] => (text ? [{ type: "content", text }] : []);
   return { push: (id) => content(decoder?.push(id)), flush: () => content(decoder?.flush()) };
+}
+
+/** Cuts a stream of text before the first stop string, wherever the pieces' boundaries fall. */
+class StopStrings {
+  /** The stop string that was met. */
+  found: string | undefined;
+  /** The end of the text so far, which may begin a stop string. */
+  #held = "";
+
+  constructor(private readonly stops: readonly string[]) {}
+
+  /** Returns the text that is now certain to come before any stop string. */
+  push(piece: string): string {
+    const text = this.#held + piece;
+    [this.found] = this.stops.filter((stop) => text.includes(stop)).sort((a, b) => text.indexOf(a) - text.indexOf(b));
+    const end = this.found === undefined ? this.#firstUncertain(text) : text.indexOf(this.found);
+    this.#held = this.found === undefined ? text.slice(end) : "";
+    return text.slice(0, end);
+  }
+
+  flush(): string {
+    const held = this.#held;
+    this.#held = "";
+    return held;
+  }
+
+  #firstUncertain(text: string): number {
+    let at = 0;
+    while (at < text.length && !this.stops.some((stop) => stop.startsWith(text.slice(at)))) at++;
+    return at;
+  }
 }

@@ -5,6 +5,7 @@ export * from "../check-options.ts";
 export { advance, tensorAt } from "../compute/views.ts";
 export type { Engine } from "../engine/engine.ts";
 export { startEngine } from "../engine/load-engine.ts";
+export { MAX_STOPS, MAX_TEXT_LENGTH } from "../generation/options.ts";
 export { argmax, logSumExp } from "../generation/sampler.ts";
 export type * from "../index.ts";
 export { type LayerTimes, timeLayers } from "../layer-timing.ts";

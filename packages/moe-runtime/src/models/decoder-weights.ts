@@ -2,7 +2,7 @@
 import { Cache } from "../state/state.ts";
 import type { ModelWeights } from "../weights/model-weights.ts";
 import { Matrix, type Vector } from "../weights/spec.ts";
-import { FLOATS, FP8_BLOCKS, type Storage } from "../weights/storage.ts";
+import { FP8_BLOCKS, released } from "../weights/storage.ts";
 import type { DecoderConfig } from "./decoder-config.ts";
 import { fusedExperts, separateExperts } from "./experts.ts";
 import { type MlpSpec, Names, type OutputSpec } from "./names.ts";
@@ -13,11 +13,6 @@ export interface LayerSpec extends Record<"input_layernorm" | "post_attention_la
   readonly index: number;
   readonly self_attn: AttentionSpec;
   readonly mlp: { readonly kind: "moe"; readonly gate: Matrix } | (MlpSpec & { readonly kind: "dense" });
-}
-
-/** Of the layers' matrices, where no tensors are listed. */
-function released(config: DecoderConfig): Storage {
-  return config.quantization_config ? FP8_BLOCKS : FLOATS;
 }
 
 function attention(names: Names, config: DecoderConfig) {

@@ -2,7 +2,7 @@
 import { Cache, Window } from "../state/state.ts";
 import type { ModelWeights } from "../weights/model-weights.ts";
 import { Matrix, Vector } from "../weights/spec.ts";
-import { FLOATS, FP8_BLOCKS, type Storage } from "../weights/storage.ts";
+import { FLOATS, FP8_BLOCKS, released, type Storage } from "../weights/storage.ts";
 import { separateExperts } from "./experts.ts";
 import type { GlmCommon, GlmConfig, GlmFlashConfig } from "./glm-config.ts";
 import { type KdaSpec, kdaWeights } from "./kda.ts";
@@ -27,11 +27,6 @@ export interface LayerSpec extends CommonLayerSpec {
 
 export interface FlashLayerSpec extends CommonLayerSpec, Record<"hc_attn" | "hc_ffn", ConnectionSpec> {
   readonly self_attn: KdaSpec | MlaSpec;
-}
-
-/** Of most matrices, where no tensors are listed. */
-function released(config: GlmCommon): Storage {
-  return config.quantization_config ? FP8_BLOCKS : FLOATS;
 }
 
 function indexer(names: Names, config: GlmCommon, storage: Storage): IndexerSpec {

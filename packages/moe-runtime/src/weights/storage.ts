@@ -46,3 +46,8 @@ export function storedTensors(storage: Storage, name: string, rows: number, colu
 export function decodeFloats(bytes: Uint8Array, dtype: string, into: Float32Array): void {
   FORMATS[FLOATS.formats[dtype]].decode(bytes, bytes, into);
 }
+
+/** Of most matrices of a family that is released in floats and in FP8, where no tensors are listed. */
+export function released(config: { readonly quantization_config?: unknown }): Storage {
+  return config.quantization_config ? FP8_BLOCKS : FLOATS;
+}

@@ -4,9 +4,7 @@ import { z } from "zod";
 import { ApiError } from "./errors.ts";
 import { isRecord } from "./json.ts";
 
-export const MAX_STOPS = 16;
-/** For a stop string or a salt. */
-export const MAX_TEXT_LENGTH = 1000;
+export { MAX_STOPS, MAX_TEXT_LENGTH } from "@k3-engine/moe-runtime/internal";
 
 export function whole(min: number, max?: number): z.ZodInt {
   const expected = max === undefined ? `a whole number, ${min} or more` : `a whole number from ${min} to ${max}`;

@@ -1,4 +1,5 @@
 // Takes a request from its place in the queue to its last byte.
+
 import { randomBytes } from "node:crypto";
 import { type EventEmitter, once } from "node:events";
 import type { HttpBindings } from "@hono/node-server";
@@ -16,6 +17,7 @@ import { Metrics, type Status } from "./metrics.ts";
 import type { RequestState } from "./page-data.ts";
 import { RequestProgress } from "./request-progress.ts";
 import { ResponseWriter } from "./response-writer.ts";
+import type { ServeOptions } from "./serve.ts";
 import { wireOf } from "./wire.ts";
 
 /** The status that nginx made customary in logs. No client sees it. */
@@ -29,13 +31,7 @@ export const COUNTING = {
   "/v1/responses/input_tokens": { endpoint: "/v1/responses", lacks: {}, fields: { object: "response.input_tokens" } },
 } as const;
 
-interface HandlerOptions {
-  readonly modelName: string;
-  readonly maxTokens?: number;
-  readonly maxSide?: number;
-  readonly maxRequests: number;
-  onLog?(line: string): void;
-}
+type HandlerOptions = ServeOptions & { readonly modelName: string; readonly maxRequests: number };
 
 interface OpenRequest {
   readonly signal: AbortSignal;

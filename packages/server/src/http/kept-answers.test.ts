@@ -28,6 +28,6 @@ test("ended answers are forgotten beyond 256 and after a day, and a running one 
   }
   const has = () => ["0", "1", "2"].map((id) => kept.has(id));
   expect(has()).toEqual([true, false, true]);
-  vi.advanceTimersByTime(ENDED_MS);
+  vi.advanceTimersByTime(ENDED_MS + 1);
   expect(has()).toEqual([true, false, false]);
 });

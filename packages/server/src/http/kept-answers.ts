@@ -1,5 +1,7 @@
 // Answers that the page asked for. They go on while it is reloaded or closed, and it collects their text in pieces.
+
 import { EventEmitter } from "node:events";
+import { LRUCache } from "lru-cache";
 import { ApiError } from "../answers/errors.ts";
 import type { AnswerEnd, AnswerUpdate } from "./page-data.ts";
 import type { RequestProgress } from "./request-progress.ts";
@@ -73,25 +75,25 @@ export class KeptAnswer extends EventEmitter {
 
 /** By ids that the page draws at random, so that only it can read or stop an answer. */
 export class KeptAnswers implements Disposable {
-  readonly #all = new Map<string, KeptAnswer>();
-  /** The oldest first. */
-  readonly #expiries = new Map<string, NodeJS.Timeout>();
+  readonly #running = new Map<string, KeptAnswer>();
+  readonly #ended = new LRUCache<string, KeptAnswer>({
+    max: MOST_ENDED,
+    ttl: ENDED_MS,
+    ttlAutopurge: true,
+    perf: Date,
+  });
 
   has(id: string): boolean {
-    return this.#all.has(id);
+    return this.#running.has(id) || this.#ended.has(id);
   }
 
   add(id: string, answer: KeptAnswer): void {
-    this.#all.set(id, answer);
-    answer.once("close", () => {
-      this.#expiries.set(id, setTimeout(() => this.#forget(id), ENDED_MS).unref());
-      const [oldest] = this.#expiries.keys();
-      if (this.#expiries.size > MOST_ENDED) this.#forget(oldest);
-    });
+    this.#running.set(id, answer);
+    answer.once("close", () => this.#running.delete(id) && this.#ended.set(id, answer));
   }
 
   get(id: string): KeptAnswer {
-    const answer = this.#all.get(id);
+    const answer = this.#running.get(id) ?? this.#ended.peek(id);
     if (answer) return answer;
     throw new ApiError(404, "The server does not have this answer. It was restarted, or has kept it for a day.", {
       code: "unknown_answer",
@@ -100,17 +102,12 @@ export class KeptAnswers implements Disposable {
 
   /** Stops it too. */
   delete(id: string): void {
-    this.#all.get(id)?.end({ reason: "stopped" });
-    this.#forget(id);
-  }
-
-  #forget(id: string): void {
-    clearTimeout(this.#expiries.get(id));
-    this.#expiries.delete(id);
-    this.#all.delete(id);
+    this.#running.get(id)?.end({ reason: "stopped" });
+    this.#ended.delete(id);
   }
 
   [Symbol.dispose](): void {
-    for (const id of this.#all.keys()) this.delete(id);
+    for (const id of this.#running.keys()) this.delete(id);
+    this.#ended.clear();
   }
 }

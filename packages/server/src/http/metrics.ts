@@ -1,4 +1,4 @@
-import type { Model } from "@k3-engine/moe-runtime";
+import type { Activity, Model } from "@k3-engine/moe-runtime";
 import { Counter, Gauge, Registry } from "prom-client";
 import type { Sample } from "./page-data.ts";
 
@@ -8,13 +8,10 @@ const MOST_SAMPLES = 300;
 /** A drive's rate is taken over so many, whoever scrapes and however often. */
 const RATE_SAMPLES = 10;
 
-export interface Status {
+export interface Status extends Omit<Activity, "phase"> {
   readonly phase: (typeof PHASES)[number];
   /** Those that count against the queue's limit. */
   readonly requests: number;
-  /** Generations, of which a request has one for each choice. */
-  readonly running: number;
-  readonly waiting: number;
 }
 
 interface Source {

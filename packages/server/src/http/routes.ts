@@ -7,17 +7,14 @@ import type { Uploads } from "../uploads/uploads.ts";
 import { type Env, hostGuard, keyGuard, originGuard } from "./guards.ts";
 import { COUNTING, type RequestHandler } from "./handler.ts";
 import { addPageFiles, addPageRoutes } from "./page-routes.ts";
+import type { ServeOptions } from "./serve.ts";
 import { addUploadRoutes } from "./upload-routes.ts";
 import { wireOf } from "./wire.ts";
 
 const RETRY_AFTER_SECONDS = "10";
 
-interface RouteOptions {
-  readonly modelName: string;
-  readonly apiKey?: string;
-  readonly allowedHosts: readonly string[];
-  readonly allowedOrigins: readonly string[];
-}
+type RouteOptions = Pick<ServeOptions, "apiKey"> &
+  Required<Pick<ServeOptions, "modelName" | "allowedHosts" | "allowedOrigins">>;
 
 export function routes(
   handler: RequestHandler,

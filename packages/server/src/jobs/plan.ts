@@ -24,12 +24,7 @@ export interface PendingJob extends JobSize {
 }
 
 /** What a summary counts of the jobs. */
-export interface Tally {
-  failed: number;
-  cut: number;
-  cutByDefault: number;
-  unfinished: number;
-}
+export type Tally = Record<"failed" | "cut" | "cutByDefault" | "unfinished", number>;
 
 export class BatchPlan {
   /** The lines that are not blank. */

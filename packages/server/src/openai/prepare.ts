@@ -1,9 +1,9 @@
 // From the body of one of OpenAI's requests to the work that it asks for.
 import { DEFAULT_CHAT_TOKENS, type ModelInfo, type Prompt } from "@k3-engine/moe-runtime";
-import { localTime } from "@k3-engine/tokenizer";
+import { type ChatRequest, localTime } from "@k3-engine/tokenizer";
 import { ApiError, toApiError } from "../answers/errors.ts";
+import { isRecord } from "../answers/json.ts";
 import type { PreparedRequest } from "../answers/request.ts";
-import { chatRequestOf } from "./chat-request.ts";
 import { OpenAiFormat } from "./format.ts";
 import {
   type ChatParameters,
@@ -11,6 +11,7 @@ import {
   chatParameters,
   completionParameters,
   MAX_CHOICES,
+  unsupported,
 } from "./parameters.ts";
 
 export type Endpoint = "/v1/chat/completions" | "/v1/completions";
@@ -112,3 +113,36 @@ function encode(info: ModelInfo, prompt: Prompt, param: string): number[] {
     throw new ApiError(400, message, { code: code ?? undefined, param: code ? param : undefined, cause });
   }
 }
+
+/** The result is not yet checked: rendering it does that. */
+function chatRequestOf(parameters: ChatParameters, now: string): ChatRequest {
+  const { messages, tools, tool_choice, response_format, reasoning_effort, thinking } = parameters;
+  checkTools("tools", tools);
+  if (Array.isArray(messages)) {
+    for (const [at, message] of messages.entries()) checkTools(`messages[${at}].tools`, field(message, "tools"));
+  }
+  return {
+    messages: Array.isArray(messages) ? messages.map(withKnownRole) : messages,
+    tools,
+    tool_choice,
+    response_format,
+    reasoning_effort,
+    thinking: typeof thinking === "object" ? thinking.type !== "disabled" : thinking,
+    now,
+  } as ChatRequest;
+}
+
+function checkTools(path: string, tools: unknown): void {
+  if (!Array.isArray(tools)) return;
+  for (const [at, tool] of tools.entries()) {
+    const param = `${path}[${at}]`;
+    if (typeof nameOf(tool) !== "string") {
+      throw unsupported(param, `Expected ${param} to be {"type": "function", "function": {"name": ...}}.`);
+    }
+  }
+}
+
+const withKnownRole = (message: unknown): unknown =>
+  field(message, "role") === "developer" ? { ...(message as object), role: "system" } : message;
+const nameOf = (tool: unknown): unknown => field(field(tool, "function"), "name");
+const field = (value: unknown, name: string): unknown => (isRecord(value) ? value[name] : undefined);

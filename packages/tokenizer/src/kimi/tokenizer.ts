@@ -2,14 +2,18 @@
 import { type ImagePart, isThinking } from "../chat-request.ts";
 import type { Codec } from "../codec.ts";
 import type { ChatFormat } from "../composed.ts";
+import type { ReplyLayout } from "../grammar/layout.ts";
 import { checkLength, TextTooLongError } from "../length.ts";
 import { anyOf, utf8Bytes } from "../text.ts";
-import type { Markers, Vocabulary } from "./files.ts";
-import { k3Layout } from "./layout.ts";
+import { MARKER_NAMES, type Markers, type Vocabulary } from "./files.ts";
 import { mergeBytes } from "./merge.ts";
-import { renderChat } from "./render.ts";
+import { attributeText, renderChat } from "./render.ts";
 import { KimiReplyParser } from "./reply-parser.ts";
 import { cutLongText, splitPieces } from "./split.ts";
+
+const open = (tag: string): string => MARKER_NAMES.open + tag + MARKER_NAMES.sep;
+const close = (tag: string): string => MARKER_NAMES.close + tag + MARKER_NAMES.sep;
+const MARKERS = Object.values(MARKER_NAMES);
 
 export function kimiCodec({ ranks, specials }: Vocabulary): Codec {
   const specialName = new RegExp(`(${anyOf(specials.keys())})`);
@@ -79,4 +83,22 @@ function encodeImage(codec: Codec, { image }: ImagePart, tokens: number): number
     ...Array(tokens).fill(pad),
     end,
   ];
+}
+
+function k3Layout(thinking: boolean): ReplyLayout {
+  return {
+    openings: [thinking ? `{thought}${close("think")}${open("response")}` : ""],
+    answer: `{text}${close("response")}${close("message")}`,
+    calling: [`{text}${close("response")}{calls}${close("message")}`],
+    format: {
+      section: [open("tools"), close("tools")],
+      start: [MARKER_NAMES.open],
+      body: `call tool="{name}" index="{index}"${MARKER_NAMES.sep}{arguments}`,
+      argument: `${open('argument key="{key}" type="{type}"')}{value}${close("argument")}`,
+      end: close("call"),
+      quote: attributeText,
+    },
+    firstIndex: 1,
+    tags: { thought: MARKERS, text: MARKERS, argument: [] },
+  };
 }

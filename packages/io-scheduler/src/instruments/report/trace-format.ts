@@ -34,14 +34,10 @@ export interface ReadRecord extends Interval, Tag {
 }
 
 /** Each list has one number per drive. */
-export interface SampleRecord extends Interval {
+export interface SampleRecord extends Interval, Readonly<Record<SampleKey, readonly number[]>> {
   readonly type: "sample";
-  readonly bytes: readonly number[];
-  readonly operations: readonly number[];
-  readonly bytesPerSecond: readonly number[];
-  readonly inFlightBytes: readonly number[];
-  readonly inFlightReads: readonly number[];
 }
+type SampleKey = "bytes" | "operations" | "bytesPerSecond" | "inFlightBytes" | "inFlightReads";
 
 /** A bad copy, or a drive that went down or came back. */
 export interface FaultRecord extends Tag {
