@@ -152,7 +152,6 @@ export function deepseek(
     return x;
   }
 
-  /** The bias picks the experts, and stays out of their weights. */
   function router({ gate, bias }: Loaded<MoeSpec>): Router {
     return {
       gate,

@@ -72,7 +72,6 @@ export async function feedForward(
   return shared ? addTo(await routed, shared) : routed;
 }
 
-/** The bias picks the experts, and stays out of their weights. */
 export function router({ gate, e_score_correction_bias: bias }: Loaded<MoeSpec>, config: GlmCommon): Router {
   return { gate, bias, scoring: "sigmoid", renormalize: config.norm_topk_prob, scale: config.routed_scaling_factor };
 }

@@ -59,7 +59,6 @@ export function kimi(config: KimiConfig): Architecture<LayerSpec, OutputSpec, "s
     return shared ? addTo(out, shared) : out;
   }
 
-  /** The bias picks the experts, and stays out of their weights. */
   function router({ gate, e_score_correction_bias: bias }: Loaded<MoeSpec>): Router {
     return { gate, bias, scoring: "sigmoid", renormalize: config.moe_renormalize, scale: config.routed_scaling_factor };
   }

@@ -8,7 +8,7 @@ export interface Router {
   readonly gate: Weights;
   readonly logitBias?: Tensor;
   readonly scoring: Op<"route">["scoring"];
-  /** It picks the experts, and stays out of their weights. */
+  /** Added to the scores to choose the experts, but not to weigh their outputs. */
   readonly bias?: Tensor;
   readonly renormalize: boolean;
   readonly scale: number;
@@ -110,7 +110,7 @@ export class Barrier {
   async #compute({ layer, ids }: Routes, x: Value, fieldsOf: (expert: number) => Partial<Op>): Promise<Value> {
     const { queue } = x;
     const outputs = queue.value(ids.length, x.columns);
-    // A spread takes many times as long, for each expert.
+    // This runs for each expert, and Object.assign is many times as fast as `...`.
     const apply: Apply = (weights, slots) => {
       const own = { x, exact: queue.exact, out: outputs, slots: Uint32Array.from(slots) };
       queue.record(Object.assign(own, weights, fieldsOf(ids[slots[0]])) as Op);

@@ -69,7 +69,7 @@ export class BatchSize {
   #cacheCapacity = 0;
   #passes = 0;
   #lastSize = 1;
-  /** The last outside a probe. */
+  /** The batch size of the last pass that was not a probe. */
   #presentSize = 1;
   #passesInClass = 0;
   /** What probes may still waste. */
@@ -119,7 +119,7 @@ export class BatchSize {
       this.#creditSeconds += PROBE_SHARE * seconds;
       return;
     }
-    // What it takes beyond the highest price is a debt.
+    // Time that a probe loses beyond the most that it was priced at is charged to later probes.
     this.#creditSeconds -= Math.max(0, seconds - (1 + MOST_PRICED_LOSS) * tokens * probe.bestTokenSeconds);
     if (--probe.passesLeft === 0) this.#probe = undefined;
   }

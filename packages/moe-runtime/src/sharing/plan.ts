@@ -99,7 +99,7 @@ class Planner implements Plan {
       this.refused.set(task, ledger.refusal(tokens.length, ownBytes, this.#mostBytes));
       return true;
     }
-    // Only the logs of its drafts are in its way, so it starts over.
+    // It would fit but for the memory that its sequence holds for draft rows, so it gets a new sequence.
     if (sequence && ownBytes + sequence.logBytes > this.#mostBytes) this.#release(sequence);
     const rowsLeft = isDecoding ? 1 : ledger.passRows - this.promptRows;
     const isShut = sequence ? this.released.has(sequence) : this.#holders.length + this.#newSequences >= MOST_SEQUENCES;

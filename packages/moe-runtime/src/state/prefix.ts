@@ -40,7 +40,7 @@ export function reusable(saved: Input, prompt: Input, layout: StateLayout): numb
   return common && layout.rewind(saved.tokens.length, common);
 }
 
-/** Whether a state of `a` is of use wherever one of `b` is. */
+/** Whether `b` is a prefix of `a` that a state of `a` can be rewound to. */
 export function covers(a: Input, b: Input, layout: StateLayout): boolean {
   const { length } = b.tokens;
   return commonPrefix(a, b) === length && layout.rewind(a.tokens.length, length) === length;
