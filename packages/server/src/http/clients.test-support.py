@@ -89,7 +89,7 @@ def errors() -> None:
     assert isinstance(failure(client.with_options(api_key="wrong"), prompt="a"), openai.AuthenticationError)
     refused = failure(prompt="a", logit_bias={"5": 1})
     assert isinstance(refused, openai.BadRequestError) and refused.param == "logit_bias"
-    assert failure(prompt="a" * 9_000_000).status_code == 413
+    assert failure(prompt="a" * 70_000_000).status_code == 413
     assert isinstance(failure(prompt="Break"), openai.InternalServerError)
     assert failure(prompt="Break", stream=True).message == "The drive is gone."
 

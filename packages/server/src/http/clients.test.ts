@@ -38,7 +38,7 @@ test("Node's client raises its own errors", async () => {
   await expect((await connect("wrong")).models.list()).rejects.toBeInstanceOf(OpenAI.AuthenticationError);
   const refused = { status: 400, code: "unsupported_parameter", param: "logit_bias" };
   await expect(completions.create({ ...asking("a"), logit_bias: { 5: 1 } })).rejects.toMatchObject(refused);
-  await expect(completions.create(asking("a".repeat(9e6)))).rejects.toMatchObject({ status: 413 });
+  await expect(completions.create(asking("a".repeat(7e7)))).rejects.toMatchObject({ status: 413 });
   await expect(completions.create(asking("Break"))).rejects.toBeInstanceOf(OpenAI.InternalServerError);
   await expect(completions.stream(asking("Break")).done()).rejects.toThrow("The drive is gone.");
 });

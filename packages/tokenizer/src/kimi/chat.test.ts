@@ -115,8 +115,8 @@ test.each([
     { messages: [user, { role: "bot" }] },
     'messages[1].role to be "system", "user", "assistant" or "tool", found "bot"',
   ],
-  [{ messages: [{ role: "user", content: 3 }] }, "messages[0].content to be a string or a list of text parts, found 3"],
-  [{ messages: [{ role: "user", content: [{ type: "image_url" }] }] }, 'content[0].type to be "text", found "image_'],
+  [{ messages: [{ role: "user", content: 3 }] }, "messages[0].content to be a string or a list of parts, found 3"],
+  [{ messages: [{ role: "user", content: [{ type: "image_url" }] }] }, 'content[0].type to be "text" or "image"'],
   [{ messages: [{ role: "assistant", tool_calls: calling(7) }] }, "tool_calls[0].function.name to be a string"],
   [
     { messages: [user, { role: "tool", tool_call_id: "x", content: "" }] },
