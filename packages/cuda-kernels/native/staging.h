@@ -84,7 +84,6 @@ class Staging {
     // Null if the bindings lie in several buffers.
     HostBuffer* buffer;
     std::vector<size_t> bindings;
-    bool replaced;
     size_t footprintBytes() const { return roundUp(skewBytes + span.byteLength, kAlignmentBytes); }
   };
 
@@ -109,9 +108,8 @@ class Staging {
         last->span.byteLength = std::max(last->span.end(), span.end()) - last->span.data;
         if (last->buffer != buffer) last->buffer = nullptr;
         last->bindings.push_back(i);
-        last->replaced = false;
       } else {
-        operands.push_back({{span, 0, nullptr}, bindings[i].byteOffset % 16, buffer, {i}, bindings[i].replaced});
+        operands.push_back({{span, 0, nullptr}, bindings[i].byteOffset % 16, buffer, {i}});
       }
     }
     return operands;
@@ -165,10 +163,9 @@ class Staging {
       if (operand.address) continue;
       operand.address = to + operand.skewBytes;
       operand.region = region;
-      to += operand.footprintBytes();
-      if (operand.replaced) continue;
       transfers_.toDevice(operand.span, operand.buffer && operand.buffer->pin->ensure(), operand.address, stream);
       if (region) copies_.push_back(operand);
+      to += operand.footprintBytes();
     }
   }
 

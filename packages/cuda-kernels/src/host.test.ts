@@ -136,16 +136,6 @@ describe.runIf(process.platform === "linux")("on a stand-in for the driver", () 
     expect(usage.uploadedBytes).toBe(2 * 4 * KiB);
   });
 
-  test("host bytes that a copy replaces are not uploaded first", async () => {
-    const usage = await onStandIn({}, async (backend) => {
-      const host = new Float32Array(wholePages(64 * KiB)).fill(7);
-      const [x, out] = [backend.allocate(4 * KiB), backend.wrap(host.buffer)].map((memory) => vector(memory, 0, KiB));
-      await backend.run([{ kind: "copy", x, out }]);
-      expect([...host.subarray(KiB - 1, KiB + 1)]).toEqual([0, 7]);
-    });
-    expect(usage.uploadedBytes).toBe(0);
-  });
-
   test.each(ORDERS.slice(0, 2))("copies larger than the bounce buffer keep every bit: %j", async (order) => {
     await onStandIn(order, async (backend) => {
       const values = new Float32Array(10 * MiB + 1);

@@ -22,13 +22,6 @@ export interface ExpertCache<T extends Cached> {
   offer(layer: number, expert: number, value: T, mayGrow?: boolean): void;
   /** Releases the copies, or else the others, with the lowest scores, until at most `count` of those are left. */
   limit(count: number, areCopies: boolean): void;
-  /**
-   * The copy with the lowest score, if that is well below the score of this expert, which is in the cache and is no copy.
-   * The caller may then let the two trade places, and flip their `isCopy`.
-   */
-  outranked(layer: number, expert: number): { layer: number; expert: number; value: T } | undefined;
-  /** Releases the expert, if it is in the cache. */
-  delete(layer: number, expert: number): void;
 }
 
 /** What the cache asks of the memory that it holds. */
@@ -50,9 +43,6 @@ const HALF_LIFE_ROWS = 8;
 /** But no row counts for nothing, so that an empty cache fills with a prompt's popular experts. */
 const LEAST_ROW_WEIGHT = 0.002;
 
-/** Experts trade places only if one scores this many times the other, without the first decay: else every hit would. */
-const TRADE_MARGIN = 2;
-
 interface Lowest {
   readonly expert: number;
   readonly score: number;
@@ -62,9 +52,8 @@ interface Layer<T> {
   readonly held: Map<number, T>;
   /** By decay, then by expert. */
   readonly uses: Float64Array[];
-  /** Among the held experts and among the copies; undefined where it has to be looked for again. */
+  /** Undefined where it has to be looked for again. */
   lowest?: Lowest;
-  lowestCopy?: Lowest;
 }
 
 /**
@@ -110,23 +99,6 @@ export class RankedCache<T extends Cached> implements ExpertCache<T> {
     for (const { state, expert } of held.sort((a, b) => b.score - a.score).slice(count)) this.#evict(state, expert);
   }
 
-  outranked(layer: number, expert: number): { layer: number; expert: number; value: T } | undefined {
-    const own = this.#layer(layer);
-    let found: { layer: number; expert: number; value: T } | undefined;
-    let least = scoreOf(own, expert, 1) / TRADE_MARGIN;
-    for (const [layer, state] of this.#layers) {
-      state.lowestCopy ??= lowestOf(state, true);
-      const { expert, score } = state.lowestCopy;
-      if (score < least) [found, least] = [{ layer, expert, value: state.held.get(expert) as T }, score];
-    }
-    if (found) for (const state of [own, this.#layer(found.layer)]) state.lowestCopy = undefined;
-    return found;
-  }
-
-  delete(layer: number, expert: number): void {
-    if (this.has(layer, expert)) this.#evict(this.#layer(layer), expert);
-  }
-
   note(layer: number, ids: ArrayLike<number>, rows: number): void {
     if (this.#capacity === 0) return;
     const state = this.#layer(layer);
@@ -141,7 +113,7 @@ export class RankedCache<T extends Cached> implements ExpertCache<T> {
       for (let expert = 0; expert < uses.length; expert++) uses[expert] *= kept;
       for (let slot = 0; slot < ids.length; slot++) uses[ids[slot]] += weights[Math.floor(slot / perRow)] / total;
     }
-    state.lowest = state.lowestCopy = undefined;
+    state.lowest = undefined;
   }
 
   has(layer: number, expert: number): boolean {
@@ -164,7 +136,7 @@ export class RankedCache<T extends Cached> implements ExpertCache<T> {
       return;
     }
     state.held.set(expert, value);
-    state.lowest = state.lowestCopy = undefined;
+    state.lowest = undefined;
     this.#size++;
     this.#heldBytes += byteLength;
     if (hasRoom && !value.isCopy) this.hooks?.onGrow(Math.floor((this.#capacity - this.#heldBytes) / byteLength));
@@ -199,22 +171,21 @@ export class RankedCache<T extends Cached> implements ExpertCache<T> {
     value.release();
     this.#heldBytes -= value.byteLength ?? 1;
     state.held.delete(expert);
-    state.lowest = state.lowestCopy = undefined;
+    state.lowest = undefined;
     this.#size--;
   }
 }
 
-function scoreOf({ uses }: Layer<unknown>, expert: number, firstDecay = 0): number {
+function scoreOf({ uses }: Layer<unknown>, expert: number): number {
   let score = 0;
-  for (let decay = firstDecay; decay < uses.length; decay++) score += DECAYS[decay].weight * uses[decay][expert];
+  for (let decay = 0; decay < uses.length; decay++) score += DECAYS[decay].weight * uses[decay][expert];
   return score;
 }
 
-function lowestOf(state: Layer<Cached>, amongCopies = false): Lowest {
+function lowestOf(state: Layer<Cached>): Lowest {
   let lowest = { expert: -1, score: Number.POSITIVE_INFINITY };
-  for (const [expert, { isCopy }] of state.held) {
-    if (amongCopies && !isCopy) continue;
-    const score = scoreOf(state, expert, amongCopies ? 1 : 0);
+  for (const expert of state.held.keys()) {
+    const score = scoreOf(state, expert);
     if (score < lowest.score) lowest = { expert, score };
   }
   return lowest;

@@ -88,8 +88,7 @@ class Decoder {
     if (used.empty() || used.back() != buffer) used.push_back(buffer);
     const size_t byteOffset = take("an offset", buffer->byteLength);
     const size_t byteLength = take("a length", buffer->byteLength - byteOffset);
-    const size_t access = take("a flag", 2);
-    return {buffer.get(), byteOffset, byteLength, access > 0, access == 2};
+    return {buffer.get(), byteOffset, byteLength, take("a flag", 1) == 1};
   }
 
   const double *next_, *end_;

@@ -23,8 +23,6 @@ struct Range {
   Buffer* buffer;
   size_t byteOffset, byteLength;
   bool written;
-  // Every byte is written and none is read, so the old ones need no upload.
-  bool replaced = false;
 };
 
 struct Dispatch {

@@ -106,12 +106,12 @@ export class Encoder implements Transfers {
     this.#range(range, kind === WRITE);
   }
 
-  #range({ memory, byteOffset, byteLength, replaced }: Binding, written = false): void {
+  #range({ memory, byteOffset, byteLength }: Binding, written = false): void {
     const words = this.#words;
     words[this.#length++] = this.buffers.idOf(memory);
     words[this.#length++] = byteOffset;
     words[this.#length++] = byteLength;
-    words[this.#length++] = replaced ? 2 : Number(written);
+    words[this.#length++] = written ? 1 : 0;
   }
 
   #reserve(count: number): void {

@@ -5,8 +5,6 @@ import type { Activation, Address, Tensor } from "@k3-engine/kernels";
 export interface Binding extends Address {
   readonly byteLength: number;
   readonly written?: boolean;
-  /** All of it is written and none is read, so a discrete GPU skips the upload. */
-  readonly replaced?: boolean;
 }
 
 export interface Dispatch {

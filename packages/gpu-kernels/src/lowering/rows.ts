@@ -69,14 +69,10 @@ function copy(x: Tensor, out: Tensor, r: Recorder): void {
 
 function copyItems(kernel: string, itemWords: number, x: Tensor, out: Tensor, r: Recorder): void {
   const count = (x.rows * x.columns) / itemWords;
-  const { memory, byteOffset, byteLength } = input(out);
   r.dispatch({
     kernel,
     args: [count, x.columns / itemWords, Math.floor(x.stride / itemWords), Math.floor(out.stride / itemWords)],
-    buffers: [
-      input(x),
-      { memory, byteOffset, byteLength, written: true, replaced: byteLength === 4 * count * itemWords },
-    ],
+    buffers: [input(x), output(out)],
     groups: [Math.ceil(count / 1024)],
   });
 }

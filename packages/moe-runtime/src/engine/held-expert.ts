@@ -53,28 +53,14 @@ export class HeldExpert implements Cached {
       end += aligned(length);
       return { memory, byteOffset: end - aligned(length) };
     });
-    this.isCopy = true;
-    return this.#move({ runs, release }, queue);
-  }
-
-  fits(other: HeldExpert): boolean {
-    return this.#runBytes.join() === other.#runBytes.join();
-  }
-
-  /** Moves to `slot`, and moves `copy`, which it `fits`, from its slot into the read buffers that this leaves. */
-  trade(copy: HeldExpert, slot: Slot, queue: Queue): void {
-    copy.#move(this.moveTo(slot, queue), queue).release();
-    copy.isCopy = false;
-  }
-
-  #move(to: Place, queue: Queue): Place {
     const from = this.#place;
     for (const [run, length] of this.#runBytes.entries()) {
-      const [x, out] = [from, to].map(({ runs }) => tensorAt(runs[run], 1, length / 4));
+      const [x, out] = [from.runs, runs].map((place) => tensorAt(place[run], 1, length / 4));
       queue.record({ kind: "copy", x, out });
     }
-    this.#place = to;
-    this.weights = this.#weightsAt(to);
+    this.isCopy = true;
+    this.#place = { runs, release };
+    this.weights = this.#weightsAt(this.#place);
     return from;
   }
 }

@@ -1,4 +1,3 @@
-import { createCpuBackend } from "@k3-engine/cpu-kernels";
 import { describe, expect, test } from "vitest";
 import { fixture } from "../../../../tools/test-data.ts";
 import { bits, testEngine, watchReads } from "./engine.test-support.ts";
@@ -91,55 +90,4 @@ test("a prompt that needs more experts than the cache holds has filled it by its
   };
   await run(engine, [7, 1], expertAt);
   expect(sizes.slice(0, 8)).toEqual([0, 7, 14, 21, 28, 35, 42, 49]);
-});
-
-describe("on a GPU with memory of its own", () => {
-  /** The CPU backend, posing as one. It counts the experts that are computed from the host's memory or copied there. */
-  async function onGpu(onDownload = () => {}) {
-    const cpu = createCpuBackend();
-    const onHost = new Set();
-    const counts = { fromHost: 0, downloads: 0 };
-    const backend = {
-      name: "gpu",
-      card: { freeBytes: 1e9, allocateOnHost: (bytes) => cpu.allocate(bytes) },
-      allocate: (bytes) => cpu.allocate(bytes),
-      wrap: (buffer) => [...onHost.add(cpu.wrap(buffer))].at(-1),
-      async run(ops, options) {
-        counts.fromHost += ops.filter((op) => op.kind === "expert" && onHost.has(op.gate.values.memory)).length;
-        const downloads = ops.filter((op) => op.kind === "copy" && onHost.has(op.out.memory)).length;
-        counts.downloads += downloads;
-        if (downloads > 0) onDownload();
-        return cpu.run(ops, options);
-      },
-      [Symbol.asyncDispose]: () => cpu[Symbol.asyncDispose](),
-    };
-    const { card } = (await testEngine(tiny, false, { ...backend, [Symbol.asyncDispose]: async () => {} })).plan;
-    const plan = { cachedExperts: 196, bufferedExperts: 2, card: { ...card, cachedExperts: 28 } };
-    return { engine: await testEngine(tiny, false, backend, { plan }), counts };
-  }
-  const lengths = [7, ...Array(12).fill(1)];
-  /** The prompt fills the GPU with the first layer's experts. The reply uses four of each layer. */
-  const expertAt = (slot, pass) => (pass === 0 ? slot : 20 + slot);
-
-  test("the experts in use trade places with others, and none is read again", async () => {
-    const { engine, counts } = await onGpu();
-    const plain = await run(await testEngine(tiny, false), lengths, expertAt);
-    expect(await run(engine, lengths, expertAt)).toEqual(plain);
-    expect(counts.downloads).toBeGreaterThanOrEqual(24);
-
-    counts.fromHost = 0;
-    await run(engine, [1], (slot) => 20 + slot);
-    expect(counts.fromHost).toBe(0);
-    expect(await run(engine, lengths, expertAt)).toEqual(plain);
-    expect(engine.readStats().expertReads).toBe(196);
-  });
-
-  test("a trade that fails leaves no expert with another's bytes", async () => {
-    let failures = 1;
-    const { engine } = await onGpu(() => {
-      if (failures-- > 0) throw new Error("lost");
-    });
-    await expect(run(engine, lengths, expertAt)).rejects.toThrow("lost");
-    expect(await run(engine, lengths, expertAt)).toEqual(await run(await testEngine(tiny, false), lengths, expertAt));
-  });
 });

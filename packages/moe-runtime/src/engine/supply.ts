@@ -66,10 +66,11 @@ export class ExpertSupply implements Supply, Disposable {
     // Hits are recorded before any read lands, and the backend works in order. So by the time that a landed expert
     // has been computed and evicts one, that one's work is done.
     const misses: [expert: number, slots: number[]][] = [];
-    const undoTrades = cache.useHits(layer, needed, queue, (expert, slots, weights) => {
+    for (const [expert, slots] of needed) {
+      const weights = cache.get(layer, expert);
       if (weights) apply(weights, slots);
       else misses.push([expert, slots]);
-    });
+    }
     this.stats.cacheHits += needed.size - misses.length;
     this.stats.lookAhead.right += this.#prefetches.size;
 
@@ -107,15 +108,12 @@ export class ExpertSupply implements Supply, Disposable {
       if (unstarted === 0) readAhead(1);
     });
     if (unstarted === 0) readAhead(limit - misses.length);
-    // The reads go out first, and the model records what needs none of them.
-    const readsSent = misses.length > 0 ? setImmediate() : Promise.resolve();
-    // A batch that fails or is aborted may have moved any part of the traded experts' bytes.
-    const traded = undoTrades && readsSent.then(() => queue.finish()).catch(undoTrades);
-    this.idle = allComputed
-      .finally(() => traded)
-      .then(() => this.trace?.span("barrier", startMs, performance.now(), { barrier, layer, rows }));
+    this.idle = allComputed.then(() =>
+      this.trace?.span("barrier", startMs, performance.now(), { barrier, layer, rows }),
+    );
     this.idle.catch(() => {});
-    await readsSent;
+    // The reads go out first, and the model records what needs none of them.
+    if (misses.length > 0) await setImmediate();
     if (unrecorded > 0) queue.hold(Promise.race([allRecorded, allComputed]));
   }
 

@@ -13,7 +13,7 @@ export type CachePlan = Pick<MemoryPlan, "bufferedExperts" | "cachedExperts" | "
 
 /**
  * The experts that stay in memory: in read buffers and, on a GPU with memory of its own, in slots there. One ranking
- * says which stay. Those that are used most move to the GPU, so that fewer cross the bus.
+ * says which stay.
  */
 export class TieredCache implements Disposable {
   /** In experts of the largest size, as are the three below. The ranking itself counts bytes. */
@@ -59,37 +59,11 @@ export class TieredCache implements Disposable {
     this.#growthRate = Math.min(1, this.capacity / passExperts);
   }
 
-  /**
-   * Calls `use` for each needed expert, with its weights if it is a hit. The GPU's come first: they wait for no upload,
-   * and the host's may take their slots. After such trades it returns a function for the case that `queue` fails.
-   */
-  useHits<T>(
-    layer: number,
-    needed: ReadonlyMap<number, T>,
-    queue: Queue,
-    use: (expert: number, need: T, weights?: ExpertWeights) => void,
-  ): (() => void) | undefined {
-    const onHost: [number, T, HeldExpert][] = [];
-    for (const [expert, need] of needed) {
-      const held = this.#ranked.get(layer, expert);
-      if (held && !held.isCopy) onHost.push([expert, need, held]);
-      else use(expert, need, held?.weights);
-    }
-    this.#areHitsPending = onHost.length > 0;
-    const moved: { layer: number; expert: number }[] = [];
-    for (const [expert, need, held] of onHost) {
-      const copy = this.#slots && this.#ranked.outranked(layer, expert);
-      const slot = copy && held.fits(copy.value) && this.#slots?.take(0);
-      if (slot) {
-        held.trade(copy.value, slot, queue);
-        moved.push({ layer, expert }, copy);
-      }
-      use(expert, need, held.weights);
-    }
-    if (moved.length === 0) return undefined;
-    return () => {
-      for (const { layer, expert } of moved) this.#ranked.delete(layer, expert);
-    };
+  /** The weights of a hit, which last until `endHits`. */
+  get(layer: number, expert: number): ExpertWeights | undefined {
+    const held = this.#ranked.get(layer, expert);
+    this.#areHitsPending ||= held?.isCopy === false;
+    return held?.weights;
   }
 
   /** Says that the operations on all hits so far have ended. */
