@@ -19,11 +19,11 @@ export class MemoryError extends Error {
   override readonly name = "MemoryError";
 }
 
-/** A prompt that the model could take, and the `context` option does not allow. */
-export class ContextOptionError extends RequestError {}
+/** A prompt that the model could take, but for the `context` option or a file that its folder lacks. */
+export class SetUpError extends RequestError {}
 
-/** Whether more memory or a higher `context` would lift a refusal, so that the request itself is sound. */
+/** Whether more memory, a higher `context` or a missing file would lift a refusal, so that the request itself is sound. */
 export function isMachineLimit(error: unknown): boolean {
-  if (error instanceof MemoryError || error instanceof ContextOptionError) return true;
+  if (error instanceof MemoryError || error instanceof SetUpError) return true;
   return error instanceof Error && isMachineLimit(error.cause);
 }

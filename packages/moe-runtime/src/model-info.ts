@@ -12,13 +12,13 @@ import {
 import { type Advice, readAdvice } from "./advice.ts";
 import { hasImages, requestToRender } from "./chat-request.ts";
 import { COUNT, checkOptions } from "./check-options.ts";
-import { ContextOptionError, ModelError, RequestError } from "./errors.ts";
+import { ModelError, RequestError, SetUpError } from "./errors.ts";
 
 import { checkImagePart } from "./images/parts.ts";
 import { type Grid, gridOf, type PlacedImage } from "./images/preprocess.ts";
 import type { Architecture } from "./models/architecture.ts";
 import { architectureOf } from "./models/index.ts";
-import { readTower, type Tower } from "./models/tower-config.ts";
+import { NO_PIXELS_FILE, readTower, type Tower } from "./models/tower-config.ts";
 import { layoutOf } from "./weights/model-weights.ts";
 
 /** Plain text, in which chat markers are ordinary characters; or a chat; or token ids. */
@@ -122,8 +122,13 @@ export class ModelFiles implements ModelInfo {
   }
 
   get tower(): Tower {
-    if (this.imageRefusal) throw new RequestError(this.imageRefusal);
+    this.#expectVision();
     return this.architecture.tower as Tower;
+  }
+
+  #expectVision(): void {
+    const { imageRefusal, architecture } = this;
+    if (imageRefusal) throw new (architecture.tower === NO_PIXELS_FILE ? SetUpError : RequestError)(imageRefusal);
   }
 
   imageTokens(part: ImagePart): number {
@@ -162,7 +167,7 @@ export class ModelFiles implements ModelInfo {
     }
     if (ids.length >= this.contextLimit) {
       const canRaise = ids.length < this.modelContextLimit;
-      throw new (canRaise ? ContextOptionError : RequestError)(
+      throw new (canRaise ? SetUpError : RequestError)(
         `The prompt has ${ids.length} tokens, and the context limit is ${this.contextLimit} for prompt and reply ` +
           `together. Shorten the prompt${canRaise ? ", or raise the context limit" : ""}.`,
         { code: "context_length_exceeded" },
@@ -176,7 +181,7 @@ export class ModelFiles implements ModelInfo {
       throw new RequestError(`Expected a text, a chat request or token ids as the prompt, got ${quote(prompt)}.`);
     }
     if (typeof prompt === "object" && Symbol.iterator in prompt) return [...(prompt as readonly number[])];
-    if (this.imageRefusal && hasImages(prompt)) throw new RequestError(this.imageRefusal);
+    if (hasImages(prompt)) this.#expectVision();
     const { tokenizer } = this;
     // The model's own limit, since a prompt that a higher `context` would take must be told from one that none would.
     const limit = { maxTokens: this.modelContextLimit };

@@ -105,10 +105,13 @@ export class Engine implements AsyncDisposable {
 
   /** An image's rows. The tower runs between passes, in their memory and as much of the cache's as it needs. */
   embedImage(pixels: Pixels, grid: Grid, options: ImageOptions = {}): Promise<Float32Array> {
-    return this.#inTurn(() => {
+    const { supply, plan, footprint, store } = this.parts;
+    return this.#inTurn(async () => {
       this.#scratch[Symbol.dispose]();
-      this.parts.supply.cache.lend(this.ledger.claimForImage(grid.tokens));
-      return this.#tower.run(pixels, grid, options);
+      supply.cache.lend(this.ledger.claimForImage(grid.tokens));
+      // That was the GPU's share. The pixels, and the weights on their way, take the host's.
+      if (plan.card) supply.cache.borrow(Math.ceil((footprint.imageBytes?.(grid.tokens) ?? 0) / store.expertBytes));
+      return this.#tower.run(pixels, grid, options).finally(() => supply.cache.borrow(0));
     });
   }
 

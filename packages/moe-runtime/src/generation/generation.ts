@@ -5,7 +5,7 @@ import { quote } from "@k3-engine/expert-store/internal";
 import { CHAT_FIELDS, type ChatMessage, type ChatRequest } from "@k3-engine/tokenizer";
 import { requestToRender } from "../chat-request.ts";
 import { checkOptions } from "../check-options.ts";
-import { ContextOptionError, RequestError } from "../errors.ts";
+import { RequestError, SetUpError } from "../errors.ts";
 import { ModelFiles, type Prompt } from "../model-info.ts";
 import { samplingOf } from "../sampling.ts";
 import { Decoding, type GenerationState, type ModelParts, type Settings } from "./decoding.ts";
@@ -86,7 +86,7 @@ function settingsOf(
     throw new RequestError(`Expected ids below ${vocabularySize} in \`continueFrom\`. Give this model's own tokens.`);
   }
   if (Math.min(continueFrom.length, maxTokens) > room) {
-    throw new ContextOptionError(
+    throw new SetUpError(
       `The prompt and the reply so far have ${prompt.length + continueFrom.length} tokens, and the context limit is ` +
         `${contextLimit}. Raise \`context\`.`,
       { code: "context_length_exceeded" },

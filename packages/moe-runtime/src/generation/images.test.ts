@@ -7,7 +7,7 @@ import { expectedRows, relativeError } from "../../../../tools/golden.ts";
 import { editTensors } from "../../../../tools/safetensors.ts";
 import { fixture, scratchFolder } from "../../../../tools/test-data.ts";
 import { requestOf, visionCases, visionModel } from "../../../../tools/vision.ts";
-import { Conversation, inspectModel, loadModel, RequestError, verifyModel } from "../index.ts";
+import { Conversation, inspectModel, isMachineLimit, loadModel, RequestError, verifyModel } from "../index.ts";
 
 const files = {};
 for (const file of ["plain.png", "alpha.png", "photo.jpg"])
@@ -160,12 +160,15 @@ test("verify covers the tower, and then a wrong byte in it is an error", async (
 });
 
 test.each([
-  ["tiny", /cannot take images or scanned pages: it has no preprocessor_config.json/],
-  ["architectures/qwen3", /cannot take images or scanned pages: it is a qwen3 model, which has no vision tower/],
-])("%s refuses images by name", async (name, message) => {
+  ["tiny", /cannot take images or scanned pages: it has no preprocessor_config.json/, true],
+  ["architectures/qwen3", /cannot take images or scanned pages: it is a qwen3 model, which has no vision tower/, false],
+])("%s refuses images by name", async (name, message, canBeLifted) => {
   using info = await inspectModel(fixture(name));
   expect(info.hasVision).toBe(false);
-  expect(() => info.encodePrompt(ask(noise(1)))).toThrow(message);
+  const error = await (async () => info.encodePrompt(ask(noise(1))))().catch((error) => error);
+  expect(error.message).toMatch(message);
+  // A batch keeps such a job for another run or worker.
+  expect(isMachineLimit(error)).toBe(canBeLifted);
 });
 
 test("a wrong image part is refused at once", async () => {

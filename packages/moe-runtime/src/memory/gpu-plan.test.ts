@@ -3,9 +3,11 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { goldenCases } from "../../../../tools/golden.ts";
 import { fixture } from "../../../../tools/test-data.ts";
+import { visionModel } from "../../../../tools/vision.ts";
 import { bits, feed, testEngine } from "../engine/engine.test-support.ts";
 import { openCheckpoint, startEngine } from "../engine/load-engine.ts";
 import { MemoryError } from "../errors.ts";
+import { gridOf } from "../images/preprocess.ts";
 import { readArchitecture } from "../model-info.ts";
 import { kimi } from "../models/kimi.ts";
 import { configOf } from "../models/kimi-sizes.ts";
@@ -152,4 +154,18 @@ describe("on a GPU", () => {
     }).rejects.toThrow(/free on the GPU/);
     expect(engine.readCounts().cacheCapacity).toBeGreaterThanOrEqual(plan.cachedExperts - plan.card.cachedExperts);
   });
+});
+
+test("beside a GPU, the host's cache makes room while the vision tower runs", async () => {
+  const engine = await testEngine(visionModel, true, asGpu(1e9));
+  const { card } = engine.plan;
+  const split = await testEngine(visionModel, true, asGpu(1e9), {
+    plan: { cachedExperts: 100, card: { ...card, cachedExperts: 0 } },
+  });
+  const pixels = { width: 28, height: 28, data: new Uint8Array(28 * 28 * 3) };
+  const capacities = [];
+  const onProgress = () => capacities.push(split.readCounts().cacheCapacity);
+  await split.embedImage(pixels, gridOf(pixels, split.architecture.tower.pixels), { onProgress });
+  expect(capacities[0]).toBeLessThan(100);
+  expect(split.readCounts().cacheCapacity).toBe(100);
 });

@@ -9,6 +9,7 @@ import { Matrix, Vector, weightsIn } from "../weights/spec.ts";
 import { count, layerCount, only, positive, whole, width } from "./config.ts";
 
 const PIXELS_FILE = "preprocessor_config.json";
+export const NO_PIXELS_FILE: string = `it has no ${PIXELS_FILE}, which its vision tower needs. Run \`k3 pull\` again, or add that file`;
 
 const visionConfig = z
   .object({
@@ -66,9 +67,7 @@ export async function readTower(folder: string, config: unknown, hidden: number)
   if (!vision_config) return `it is a ${type} model, which has no vision tower. Send text, or use Kimi K3`;
   if (!String(type).startsWith("kimi_k3"))
     return `k3 does not run the vision tower of ${type} models. Send text, or use Kimi K3`;
-  if (!existsSync(join(folder, PIXELS_FILE))) {
-    return `it has no ${PIXELS_FILE}, which its vision tower needs. Run \`k3 pull\` again, or add that file`;
-  }
+  if (!existsSync(join(folder, PIXELS_FILE))) return NO_PIXELS_FILE;
   try {
     return towerOf({ ...(config as object), ...Object(await readConfig(folder, PIXELS_FILE)) }, hidden);
   } catch (error) {
