@@ -39,7 +39,7 @@ inline void scoreSpan(Strided queries, size_t heads, Strided keys, size_t span, 
 class Heads {
  public:
   template <class Op>
-  Heads(const Op& op, size_t row, size_t first, size_t count) : count_(count), scale_(op.scale) {
+  Heads(const Op& op, size_t row, size_t first, size_t count) : count_(count), scale_(op.scale), isAlone_(op.q.rows == 1) {
     const size_t keyWidth = op.q.columns / op.heads, valueWidth = op.out.columns / op.heads;
     queries_ = {op.q.row(row) + first * keyWidth, keyWidth};
     out_ = {op.out.row(row) + first * valueWidth, valueWidth};
@@ -71,6 +71,11 @@ class Heads {
   // The last `window` positions before `end`, or all of them.
   void addWindow(Strided keys, Strided values, size_t end, size_t window, Context& context) {
     for (size_t at = window && window < end ? end - window : 0; at < end && !context.aborted(); at += kSpanPositions) {
+      // A lone row finds nothing in a cache, and a hardware prefetcher does not follow a head's short pieces.
+      for (size_t p = at; isAlone_ && p < std::min(end, at + kSpanPositions); p++) {
+        for (size_t c = 0; c < queries_.stride; c += 16) __builtin_prefetch(keys.row(p) + c, 0, 2);
+        for (size_t c = 0; c < out_.stride; c += 16) __builtin_prefetch(values.row(p) + c, 0, 2);
+      }
       addSpan(keys.from(at), values.from(at), std::min(end - at, size_t{kSpanPositions}));
     }
   }
@@ -82,6 +87,7 @@ class Heads {
  private:
   size_t count_;
   float scale_;
+  bool isAlone_;
   Strided queries_, out_;
   float peaks_[kSharingHeads], totals_[kSharingHeads];
 };

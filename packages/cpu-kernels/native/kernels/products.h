@@ -65,8 +65,10 @@ inline void multiply(const Weights& weights, size_t begin, size_t end, const Pac
 template <class Body>
 void eachRowTile(const Weights& weights, size_t tokens, Context& context, const Body& body) {
   const size_t rowWork = weights.rowBytes + weights.columns * (tokens - 1) / 2;
-  const size_t longest = tokens > kGroup ? kTileRows : roundUp(divideUp(4 * Context::kTileWork, rowWork), kTileRows);
-  const size_t fair = roundUp(divideUp(weights.rows, 8 * context.threads()), kLanes > 12 ? 16 : 24);
+  const bool isStreamed = tokens <= (weights.format == Format::kMxfp4 ? 4 * kGroup : kGroup);
+  const size_t streamRows = divideUp(4 * Context::kTileWork, weights.rowBytes);
+  const size_t longest = isStreamed ? roundUp(streamRows, kTileRows) : kTileRows;
+  const size_t fair = roundUp(divideUp(weights.rows, (isStreamed ? 3 : 8) * context.threads()), kLanes > 12 ? 16 : 24);
   context.tiles(weights.rows, std::min(longest, fair), rowWork, mxfp4PanelFloats(weights.columns), body);
 }
 
