@@ -37,11 +37,20 @@ K3_INLINE float sumLanes(Floats x) {
   return two[0] + two[1];
 }
 
+// _mm512_shuffle_f32x4, which SIMDe 0.7 lacks.
+template <int kChoice>
+K3_INLINE Floats quarters(Floats x, Floats y) {
+  constexpr int a = kChoice % 4 * 4, b = kChoice / 4 % 4 * 4, c = 16 + kChoice / 16 % 4 * 4, d = 16 + kChoice / 64 * 4;
+  return __builtin_shufflevector(x, y, a, a + 1, a + 2, a + 3, b, b + 1, b + 2, b + 3, c, c + 1, c + 2, c + 3, d, d + 1,
+                                 d + 2, d + 3);
+}
+
 K3_INLINE Four sumLanes(Floats a, Floats b, Floats c, Floats d) {
-  const Floats ab = _mm512_shuffle_f32x4(a, b, 0x44) + _mm512_shuffle_f32x4(a, b, 0xee);
-  const Floats cd = _mm512_shuffle_f32x4(c, d, 0x44) + _mm512_shuffle_f32x4(c, d, 0xee);
-  const Floats fours = _mm512_shuffle_f32x4(ab, cd, 0x88) + _mm512_shuffle_f32x4(ab, cd, 0xdd);
-  const Floats twos = fours + __builtin_shufflevector(fours, fours, 2, 3, 0, 1, 6, 7, 4, 5, 10, 11, 8, 9, 14, 15, 12, 13);
+  const Floats ab = quarters<0x44>(a, b) + quarters<0xee>(a, b);
+  const Floats cd = quarters<0x44>(c, d) + quarters<0xee>(c, d);
+  const Floats fours = quarters<0x88>(ab, cd) + quarters<0xdd>(ab, cd);
+  const Floats twos =
+      fours + __builtin_shufflevector(fours, fours, 2, 3, 0, 1, 6, 7, 4, 5, 10, 11, 8, 9, 14, 15, 12, 13);
   const Floats ones = twos + __builtin_shufflevector(twos, twos, 1, 1, 3, 3, 5, 5, 7, 7, 9, 9, 11, 11, 13, 13, 15, 15);
   const Floats first = _mm512_permutexvar_ps(__m512i(Ints{0, 4, 8, 12}), ones);
   return __builtin_shufflevector(first, first, 0, 1, 2, 3);
