@@ -35,7 +35,9 @@ export function commandFaults(page: string, script = ""): string[] {
     ...spans.filter((span) => /^(scripts\/)?k3 /.test(span)).flatMap(nameFaults),
     ...spans
       .flatMap((span) => (span.startsWith("--") ? (span.match(FLAG) ?? []) : []))
-      .flatMap((flag) => (known.has(flag) || script.includes(`"${flag.slice(2)}"`) ? [] : `no command has ${flag}`)),
+      .flatMap((flag) =>
+        known.has(flag) || new RegExp(`\\b${flag.slice(2)}"?: \\{ type:`).test(script) ? [] : `no command has ${flag}`,
+      ),
   ];
 }
 

@@ -1,6 +1,6 @@
 export type { ExpertLayout, ExpertPart } from "./checkpoint/expert-table.ts";
 export type { StoreLayout } from "./checkpoint/source.ts";
-export type { TensorInfo, TensorNeed } from "./checkpoint/tensor.ts";
+export type { Span, TensorInfo, TensorNeed } from "./checkpoint/tensor.ts";
 export { CheckpointError, ExpertReadError } from "./checkpoint-error.ts";
 export { type ResolveOptions, resolveModel } from "./disk/resolve.ts";
 export type { Pulled, PullOptions } from "./hub/options.ts";

@@ -5,7 +5,7 @@
 import type { Tensor, Weights } from "./backend.ts";
 import { FORMAT_NAMES, type WeightFormat } from "./formats.ts";
 
-interface Shaped {
+export interface Shaped {
   readonly rows: string;
   readonly columns: string;
   readonly written?: boolean;
@@ -28,7 +28,7 @@ export type Fields = Readonly<Record<string, Field>>;
 /** `value` exists only as a type. */
 export type FieldOf<T> = Field & { readonly value?: [T] };
 
-type ValueOf<F> = F extends { readonly value?: [infer T] } ? T : never;
+export type ValueOf<F> = F extends { readonly value?: [infer T] } ? T : never;
 
 /** The object that some fields describe. */
 export type ValuesOf<F> = { readonly [K in keyof F as undefined extends ValueOf<F[K]> ? never : K]: ValueOf<F[K]> } & {

@@ -3,7 +3,6 @@ import type { Address, Weights } from "./backend.ts";
 import { LIST_COLUMNS, packRow, unpackRow } from "./packed-bf16.ts";
 
 /** Uniform from -1 to 1. */
-type Random = () => number;
 
 export interface Format {
   /** Of one value. Values are little-endian, and aligned to their own size unless `alignmentBytes` says more. */
@@ -19,7 +18,7 @@ export interface Format {
   /** Says what these bytes have that no sound weights do. */
   findFault?(values: Uint8Array, scales: Uint8Array): string | undefined;
   /** Weights of about this size, for tests. */
-  sample(rows: number, columns: number, size: number, random: Random): [ArrayBufferView, ArrayBufferView?];
+  sample(rows: number, columns: number, size: number, random: () => number): [ArrayBufferView, ArrayBufferView?];
 }
 
 /** A block that is as wide as its row, whatever the matrix. */

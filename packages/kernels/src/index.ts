@@ -1,6 +1,6 @@
 export type * from "./backend.ts";
 export { checkOp } from "./check-op.ts";
-export type { Field, Fields, Operation, Sample } from "./fields.ts";
+export type { Field, FieldOf, Fields, Operation, Sample, Shaped, ValueOf, ValuesOf } from "./fields.ts";
 export { FORMAT_NAMES, FORMATS, type Format, type WeightFormat, weightBytes, weightRows } from "./formats.ts";
 export * from "./ops.ts";
 export { UNPACKABLE } from "./packed-bf16.ts";

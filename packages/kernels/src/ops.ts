@@ -365,11 +365,9 @@ export const OPERATIONS = {
   ...ATTENTION_OPERATIONS,
 } satisfies Record<string, Operation>;
 
-type Table = typeof OPERATIONS;
-
 /** One step of a backend's work. */
-export type Op<Kind extends keyof Table = keyof Table> = {
-  [K in Kind]: { readonly kind: K } & ValuesOf<Table[K]["fields"]>;
+export type Op<Kind extends keyof typeof OPERATIONS = keyof typeof OPERATIONS> = {
+  [K in Kind]: { readonly kind: K } & ValuesOf<(typeof OPERATIONS)[K]["fields"]>;
 }[Kind];
 
 export type Activation = Op<"glu">["activation"];

@@ -1,4 +1,5 @@
 export { type BackendName, type BackendOptions, openBackend } from "./backends/choose.ts";
+export type { GpuKind } from "./backends/gpu.ts";
 export { describeCacheUse } from "./cache-use.ts";
 export { type DownloadOptions, findModel, pullModel } from "./download.ts";
 export type { ReadStats } from "./engine/engine.ts";
@@ -19,7 +20,7 @@ export {
 export { type Identities, identifyModel, type ModelIdentity } from "./identity.ts";
 export type { LoadOptions, WithSizes } from "./load-options.ts";
 export type { CardPlan, MemoryPlan } from "./memory/plan.ts";
-export type { MemoryOptions } from "./memory/request.ts";
+export type { BackendMemory, MemoryOptions } from "./memory/request.ts";
 export { loadModel, type Model } from "./model.ts";
 export { type InspectOptions, inspectModel, type ModelInfo, type Prompt } from "./model-info.ts";
 export { forgetModelDrives, type PlaceModelOptions, placeModel, verifyModel } from "./placement.ts";

@@ -64,7 +64,9 @@ const SIZES = ["memory", "cache", "gpuMemory", "stateBytes"] as const;
 
 /** The options with each size as bytes, or as a text such as "2GB" or "512MiB". */
 export type WithSizes<Options> = {
-  [Name in keyof Options]: Name extends (typeof SIZES)[number] ? Options[Name] | string : Options[Name];
+  [Name in keyof Options]: Name extends "memory" | "cache" | "gpuMemory" | "stateBytes"
+    ? Options[Name] | string
+    : Options[Name];
 };
 
 const isAmount = (value: unknown): boolean => typeof value === "number" && value >= 0;

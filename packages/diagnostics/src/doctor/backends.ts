@@ -3,7 +3,7 @@ import { supportedInstructions } from "@k3-engine/cpu-kernels";
 import { type Backend, type Op, type WeightFormat, weightBytes } from "@k3-engine/kernels";
 import { conformanceCases } from "@k3-engine/kernels/conformance";
 import { MadeUpWeights, type Trial, tensorAt } from "@k3-engine/moe-runtime/internal";
-import type { KernelRate, Setup } from "./estimate.ts";
+import type { KernelRate } from "./estimate.ts";
 
 export interface BackendFacts {
   /** The backend that a run would use. The rates are its own. */
@@ -14,12 +14,12 @@ export interface BackendFacts {
   readonly instructions: readonly string[];
   readonly selfTest: { readonly cases: number; readonly failures: readonly string[] };
   readonly formats: Formats;
-  readonly kernels: Setup["kernels"];
+  readonly kernels: Readonly<Record<keyof Formats, KernelRate>>;
   /** How fast a discrete GPU gets through weights that lie in the host's memory. */
   readonly busBytesPerSecond?: number;
 }
 
-type Formats = Readonly<Record<keyof Setup["kernels"], WeightFormat>>;
+export type Formats = Readonly<Record<"trunk" | "experts", WeightFormat>>;
 
 const COLUMNS = 3584;
 /** More than a processor's caches hold, since a token reads each weight once. */

@@ -25,9 +25,21 @@ import { downloadShares, type Estimate, estimate, type Holder, PROMPT_TOKENS, ty
 import { examineMachine, type MachineFacts } from "./machine.ts";
 import { isMemory } from "./traps.ts";
 
-type PlanOption = "exact" | "threads" | "gpuMemory" | "context" | "memory" | "cache" | "wire" | "drives" | "trunkCopy";
-
-export interface DiagnoseOptions extends Pick<LoadOptions, PlanOption | "expectedTokens" | "signal"> {
+export interface DiagnoseOptions
+  extends Pick<
+    LoadOptions,
+    | "exact"
+    | "threads"
+    | "gpuMemory"
+    | "context"
+    | "memory"
+    | "cache"
+    | "wire"
+    | "drives"
+    | "trunkCopy"
+    | "expectedTokens"
+    | "signal"
+  > {
   /** What the report calls the model. Default: its folder. */
   readonly name?: string;
   /** Default: `auto`. */

@@ -1,7 +1,12 @@
 // What drives deliver: each alone, all together, and in barriers on more and more of them.
 import { resolve } from "node:path";
 import { BufferPool, deviceOf, type Scheduler } from "@k3-engine/io-scheduler";
-import { type BenchVariant, type Comparison, compareVariants } from "@k3-engine/io-scheduler/instruments";
+import {
+  type BenchSummary,
+  type BenchVariant,
+  type Comparison,
+  compareVariants,
+} from "@k3-engine/io-scheduler/instruments";
 import type { Method } from "../format.ts";
 import { beginStep, OptionError, type TaskOptions } from "../options.ts";
 import { BARRIER_BYTES, rung, warmScheduler } from "./barriers.ts";
@@ -16,18 +21,16 @@ export interface DriveBenchOptions extends TaskOptions {
   readonly rounds?: number;
 }
 
-type Rate = Comparison<"bytesPerSecond">["results"][number]["measures"]["bytesPerSecond"];
-
 export interface DriveRates extends Method {
-  readonly drives: readonly { readonly path: string; readonly bytesPerSecond: Rate }[];
-  readonly together: { readonly bytesPerSecond: Rate; readonly shareOfSum: number };
+  readonly drives: readonly { readonly path: string; readonly bytesPerSecond: BenchSummary }[];
+  readonly together: { readonly bytesPerSecond: BenchSummary; readonly shareOfSum: number };
 }
 
 export interface Ladder extends Method {
   /** The fastest drive, then the two fastest, and so on. */
   readonly rungs: readonly {
     readonly paths: readonly string[];
-    readonly bytesPerSecond: Rate;
+    readonly bytesPerSecond: BenchSummary;
     readonly barrierMs: number;
     readonly boundBytesPerSecond: number;
     readonly shareOfBound: number;

@@ -10,8 +10,8 @@ import { gigabytes, type Method, method, table, withRange } from "../format.ts";
 import { beginStep, OptionError } from "../options.ts";
 import { loadForMeasuring, type ModelOptions } from "./load.ts";
 
-type Phase = "decode" | "prefill";
-type Measure = "tokensPerSecond" | "expertBytesPerSecond" | "expertBytesPerToken";
+export type Phase = "decode" | "prefill";
+export type Measure = "tokensPerSecond" | "expertBytesPerSecond" | "expertBytesPerToken";
 
 export interface ModelBenchOptions extends ModelOptions {
   /** Default: 16 of decode, or a prompt of 512. */

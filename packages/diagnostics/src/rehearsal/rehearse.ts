@@ -12,9 +12,9 @@ import { startRehearsal } from "./rehearsal.ts";
 import { readRoutes } from "./route-file.ts";
 import type { Rates, RehearsalResult } from "./wording.ts";
 
-type EngineOption = "exact" | "threads" | "gpuMemory" | "memory" | "cache" | "wire" | "trace" | "onPlan";
-
-export interface RehearseOptions extends DriveOptions, Pick<LoadOptions, EngineOption> {
+export interface RehearseOptions
+  extends DriveOptions,
+    Pick<LoadOptions, "exact" | "threads" | "gpuMemory" | "memory" | "cache" | "wire" | "trace" | "onPlan"> {
   /** Default: `auto`. */
   readonly backend?: BackendName;
   /** The folder of a model whose shape to take. It needs only a `config.json`. Default: K3, at the sizes of `preset`. */

@@ -6,7 +6,7 @@ import type { Decode, Measurement, SharedMeasurement } from "./contract.ts";
 
 export type Rates = Record<"tokensPerSecond" | "boundSeconds" | "hitRate", number>;
 
-interface Baseline {
+export interface DrivesResult {
   readonly result: "drives";
   readonly backend: string;
   readonly preset: string;
@@ -15,14 +15,14 @@ interface Baseline {
   readonly bytesPerSecond: number;
 }
 
-type Run = Rates & { readonly cachedExperts?: number };
-type Single = Run & Measurement & Partial<Decode> & { readonly result: "prompt" | "decode" };
-type Shared = Run &
+export type RunResult = Rates & { readonly cachedExperts?: number };
+export type SingleResult = RunResult & Measurement & Partial<Decode> & { readonly result: "prompt" | "decode" };
+export type SharedResult = RunResult &
   SharedMeasurement &
   Record<"sequences" | "promptTokens" | "fitting", number> & { readonly result: "sequences" };
 
 /** `label` says what was synthetic, replayed and simulated. */
-export type RehearsalResult = (Baseline | Single | Shared) & { readonly label: string };
+export type RehearsalResult = (DrivesResult | SingleResult | SharedResult) & { readonly label: string };
 
 export function rehearsalToText(run: RehearsalResult): string {
   if (run.result === "sequences") return describeShared(run);
@@ -32,7 +32,7 @@ export function rehearsalToText(run: RehearsalResult): string {
   return `${run.label}\nThe drives alone: ${gigabytes(run.bytesPerSecond)} GB/s${ofPace}.`;
 }
 
-function describeShared(run: Shared): string {
+function describeShared(run: SharedResult): string {
   const { tokens, seconds, sequences, passes } = run;
   const sizes = [...new Set(passes.map((pass) => pass.sequences))].map(
     (size) => `${passes.filter((pass) => pass.sequences === size).length} of ${size}`,
@@ -50,7 +50,7 @@ function describeShared(run: Shared): string {
   ].join("\n");
 }
 
-function describe(run: Single): string {
+function describe(run: SingleResult): string {
   const { tokens, seconds, boundSeconds, warmUpTokens } = run;
   const isDecode = warmUpTokens !== undefined;
   const spent = (part: number): string =>
