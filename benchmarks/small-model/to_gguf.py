@@ -1,4 +1,4 @@
-"""Granite-MoE as a GGUF with k3's bytes a weight: BF16 experts and a Q8_0 trunk. Usage: convert.py CHECKPOINT GGUF"""
+"""Granite-MoE as a GGUF with k3's bytes a weight: BF16 experts and a Q8_0 trunk. Usage: to_gguf.py CHECKPOINT GGUF"""
 
 import json
 import sys
