@@ -73,9 +73,20 @@ class Reader : public Napi::ObjectWrap<Reader> {
   std::shared_ptr<io::Reader> reader_;
 };
 
+// V8 starts a full collection whenever buffers have grown by 64 MB, so it would never stop while a cache fills. It is
+// therefore told of slabs ahead of time, in larger steps, and each new slab is taken off that advance.
+void offsetAgainstAdvance(Napi::Env env, int64_t byteLength) {
+  constexpr int64_t kStepBytes = 1 << 30;
+  thread_local int64_t advanceBytes = 0;
+  const int64_t change = advanceBytes < byteLength ? kStepBytes : -byteLength;
+  advanceBytes += change;
+  Napi::MemoryManagement::AdjustExternalMemory(env, change);
+}
+
 Napi::Value allocateSlab(const Napi::CallbackInfo& info) {
   const size_t byteLength = check::whole(info[0], "byteLength");
   const std::shared_ptr<io::Slab> slab = io::Slab::allocate(byteLength);
+  offsetAgainstAdvance(info.Env(), byteLength);
   // The finalizer's capture is the ArrayBuffer's share of the slab.
   return Napi::ArrayBuffer::New(info.Env(), slab->data(), byteLength, [slab](Napi::Env, void*) {});
 }

@@ -146,3 +146,15 @@ describe.skipIf(process.platform !== "linux")("with injected faults", () => {
     withFault("slow", script);
   });
 });
+
+test("a pool that grows by gigabytes does not keep the garbage collector running", () => {
+  const script = `const { PerformanceObserver, constants } = await import("node:perf_hooks");
+    let collections = 0;
+    new PerformanceObserver((list) => {
+      collections += list.getEntries().filter(({ detail }) => detail.kind === constants.NODE_PERFORMANCE_GC_MAJOR).length;
+    }).observe({ type: "gc" });
+    for (let i = 0; i < 128; i++) await sleep(5, pool.take(16e6));
+    console.log(collections);`;
+  // One for each 64 MB would be about 30.
+  expect(Number(run(script))).toBeLessThan(8);
+});
