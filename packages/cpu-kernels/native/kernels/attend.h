@@ -35,6 +35,8 @@ inline void scoreSpan(Strided queries, size_t heads, Strided keys, size_t span, 
   });
 }
 
+K3_INLINE void touch(const volatile float* at) { (void)*at; }
+
 // The running softmax of one row, for consecutive heads that have the same key-value head.
 class Heads {
  public:
@@ -71,10 +73,11 @@ class Heads {
   // The last `window` positions before `end`, or all of them.
   void addWindow(Strided keys, Strided values, size_t end, size_t window, Context& context) {
     for (size_t at = window && window < end ? end - window : 0; at < end && !context.aborted(); at += kSpanPositions) {
-      // A lone row finds nothing in a cache, and a hardware prefetcher does not follow a head's short pieces.
+      // A lone row finds nothing in a cache, and a hardware prefetcher does not follow a head's short pieces. These are
+      // loads, since a processor may drop a burst of prefetches.
       for (size_t p = at; isAlone_ && p < std::min(end, at + kSpanPositions); p++) {
-        for (size_t c = 0; c < queries_.stride; c += 16) __builtin_prefetch(keys.row(p) + c, 0, 2);
-        for (size_t c = 0; c < out_.stride; c += 16) __builtin_prefetch(values.row(p) + c, 0, 2);
+        for (size_t c = 0; c < queries_.stride; c += 16) touch(keys.row(p) + c);
+        for (size_t c = 0; c < out_.stride; c += 16) touch(values.row(p) + c);
       }
       addSpan(keys.from(at), values.from(at), std::min(end - at, size_t{kSpanPositions}));
     }
