@@ -18,6 +18,7 @@ const RECENT_KINDS = 16;
 export class Catalog {
   readonly #folder: string;
   readonly listPath: string;
+  readonly names: string[];
   readonly #listedShards: ReadonlySet<string>;
   /** By tensor name: its shard, replaced by its row in the two columns below once that shard's header is read. */
   readonly #entries: Record<string, string | number | undefined>;
@@ -31,7 +32,8 @@ export class Catalog {
   readonly #missing = new Set<string>();
   readonly #damaged = new Map<string, CheckpointError>();
 
-  private constructor(folder: string, listFile: string, { shardOf, shards }: ShardIndex) {
+  private constructor(folder: string, listFile: string, { shardOf, names, shards }: ShardIndex) {
+    this.names = names;
     this.#folder = folder;
     this.listPath = join(folder, listFile);
     this.#entries = shardOf;
@@ -72,18 +74,14 @@ export class Catalog {
     const tensors = (await readShardHeader(join(folder, file))) ?? [];
     const shardOf = Object.create(null);
     for (const { name } of tensors) shardOf[name] = file;
-    const catalog = new Catalog(folder, file, { shardOf, shards: new Set([file]) });
+    const catalog = new Catalog(folder, file, { shardOf, names: Object.keys(shardOf), shards: new Set([file]) });
     catalog.#add(file, tensors);
     return catalog;
   }
 
-  names(): string[] {
-    return Object.keys(this.#entries);
-  }
-
   /** The names that were not among the needs. */
   unused(): string[] {
-    return this.names().filter((name) => !this.#isNeeded[this.#entries[name] as number]);
+    return this.names.filter((name) => !this.#isNeeded[this.#entries[name] as number]);
   }
 
   tensor(name: string): TensorInfo | undefined {
@@ -175,7 +173,7 @@ export class Catalog {
 
 /** The names of a checkpoint's tensors, by its index. */
 export async function listTensors(folder: string): Promise<string[]> {
-  return (await Catalog.open(folder, [])).names();
+  return (await Catalog.open(folder, [])).names;
 }
 
 function checkNeed({ name, dtype, shape, path }: TensorInfo, need: TensorNeed): void {

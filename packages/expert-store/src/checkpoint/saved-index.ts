@@ -94,21 +94,26 @@ export class SavedIndex {
 
   /** `listPath` is the checkpoint's own index. A failure only costs the next start its time. */
   async save({ tensors, experts, folders, unusedTensors }: Found, listPath: string): Promise<void> {
-    const patterns = new Map<string, number>();
-    const shards = new Set(Array.from(tensors.values(), ({ path }) => path));
+    const patterns: (Part & { index: number })[][] = [];
+    const patternsByShard = new Map<string, Map<string, number>>();
     const numbers: number[] = [];
     for (const layer of this.layout.layers) {
       for (let expert = 0; expert < this.layout.count; expert++) {
         const [all, runs] = [experts.parts(layer, expert), experts.runs(layer, expert)];
         numbers.push(runs.length);
         for (const { path, offset, parts } of runs) {
-          const key = JSON.stringify(parts.map(({ index, start }) => ({ ...all[index], index, offset: start })));
-          if (!patterns.has(key)) patterns.set(key, patterns.size);
-          numbers.push(patterns.get(key) as number, offset);
-          shards.add(path);
+          const ofShard = patternsByShard.get(path) ?? new Map<string, number>();
+          patternsByShard.set(path, ofShard);
+          const key = parts.map(({ index, byteLength }) => `${index} ${all[index].dtype} ${byteLength}`).join();
+          if (!ofShard.has(key)) {
+            ofShard.set(key, patterns.length);
+            patterns.push(parts.map(({ index, start }) => ({ ...all[index], index, offset: start })));
+          }
+          numbers.push(ofShard.get(key) as number, offset);
         }
       }
     }
+    const shards = new Set([...Array.from(tensors.values(), ({ path }) => path), ...patternsByShard.keys()]);
     const paths = [this.folder, join(this.folder, "config.json"), listPath, ...shards];
     const stamps = await Promise.all(paths.map(stampOf));
     // What changed while it was being read may not be what was read.
@@ -122,7 +127,7 @@ export class SavedIndex {
         folders,
         unusedTensors: [...unusedTensors],
         tensors: [...tensors.values()].map((tensor) => ({ ...tensor, shape: [...tensor.shape] })),
-        patterns: Array.from(patterns.keys(), (key) => JSON.parse(key)),
+        patterns,
         experts: numbers,
       });
     } catch {}

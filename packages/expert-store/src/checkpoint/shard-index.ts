@@ -11,6 +11,8 @@ export const MAX_INDEX_BYTES = 256 * 2 ** 20;
 export interface ShardIndex {
   /** The parsed `weight_map` itself, without a prototype: a copy would double the memory of a large index. */
   readonly shardOf: Record<string, string>;
+  /** Its keys, which take half a second to list for Kimi K3. */
+  readonly names: string[];
   readonly shards: ReadonlySet<string>;
 }
 
@@ -27,7 +29,8 @@ export async function readShardIndex(folder: string, file = INDEX_FILE): Promise
   }
 
   const shards = new Set<string>();
-  for (const name of Object.keys(weightMap)) {
+  const names = Object.keys(weightMap);
+  for (const name of names) {
     const shard = weightMap[name];
     if (shards.has(shard as string)) continue;
     if (!staysInFolder(shard)) {
@@ -38,7 +41,7 @@ export async function readShardIndex(folder: string, file = INDEX_FILE): Promise
     }
     shards.add(shard);
   }
-  return { shardOf: Object.setPrototypeOf(weightMap, null), shards };
+  return { shardOf: Object.setPrototypeOf(weightMap, null), names, shards };
 }
 
 export function staysInFolder(shard: unknown): shard is string {
