@@ -2,9 +2,9 @@
 //   tsx tools/sparse-release.ts FOLDER_WITH_CONFIG_AND_TENSORS_TXT NEW_FOLDER
 import { cpSync, existsSync, mkdirSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
+import { bytesIn, headerOf } from "../packages/diagnostics/src/synthetic/checkpoint.ts";
+import type { SyntheticTensor } from "../packages/diagnostics/src/synthetic/values.ts";
 import { fixture } from "./fixtures.ts";
-
-const ELEMENT_BYTES: Record<string, number> = { F32: 4, BF16: 2 };
 
 /** gpt-oss-120b has no such list beside its config. */
 const GPT_OSS = `# Once
@@ -32,17 +32,11 @@ model.layers.L.mlp.experts.down_proj_blocks U8 [128, 2880, 90, 16]
 model.layers.L.mlp.experts.down_proj_scales U8 [128, 2880, 90]
 model.layers.L.mlp.experts.down_proj_bias BF16 [128, 2880]`;
 
-interface Listed {
-  readonly name: string;
-  readonly dtype: string;
-  readonly shape: number[];
-}
-
 /** A shard for each layer, and one for the rest. In a name, L stands for each layer of its heading, and E for each expert. */
-export function shardsOf(source: string, experts: number): Map<string, Listed[]> {
+export function shardsOf(source: string, experts: number): Map<string, SyntheticTensor[]> {
   const path = join(source, "tensors.txt");
   const list = basename(source) === "gpt-oss" ? GPT_OSS : readFileSync(path, "utf8");
-  const shards = new Map<string, Listed[]>();
+  const shards = new Map<string, SyntheticTensor[]>();
   let layers = ["rest"];
   for (const line of list.split("\n")) {
     const ranges = /^# L = (.*)/.exec(line)?.[1].split(",");
@@ -55,7 +49,11 @@ export function shardsOf(source: string, experts: number): Map<string, Listed[]>
     for (const layer of name ? layers : []) {
       const [tensors, shape] = [shards.get(layer) ?? [], JSON.parse(shapeText)];
       for (let expert = 0; expert < (name.includes(".E.") ? experts : 1); expert++) {
-        tensors.push({ name: name.replace(".L.", `.${layer}.`).replace(".E.", `.${expert}.`), dtype, shape });
+        tensors.push({
+          name: name.replace(".L.", `.${layer}.`).replace(".E.", `.${expert}.`),
+          dtype,
+          shape,
+        } as SyntheticTensor);
       }
       shards.set(layer, tensors);
     }
@@ -84,19 +82,10 @@ export function writeSparseRelease(source: string, folder: string, layers?: numb
     // As safetensors writes them: by type, then by name.
     tensors.sort((a, b) => (`${a.dtype} ${a.name}` < `${b.dtype} ${b.name}` ? -1 : 1));
     const file = `model-${shard}.safetensors`;
-    let end = 0;
-    const entries = tensors.map(({ name, dtype, shape }) => {
-      const start = end;
-      end += shape.reduce((a, b) => a * b, ELEMENT_BYTES[dtype] ?? 1);
-      listed.push(`"${name}":"${file}"`);
-      return `"${name}":{"dtype":"${dtype}","shape":[${shape}],"data_offsets":[${start},${end}]}`;
-    });
-    const json = `{${entries}}`;
-    const header = Buffer.alloc(8 + Math.ceil(json.length / 8) * 8, " ");
-    header.writeBigUInt64LE(BigInt(header.length - 8));
-    header.write(json, 8);
+    for (const { name } of tensors) listed.push(`"${name}":"${file}"`);
+    const header = headerOf(tensors);
     writeFileSync(join(folder, file), header);
-    truncateSync(join(folder, file), header.length + end);
+    truncateSync(join(folder, file), header.length + bytesIn(tensors));
   }
   writeFileSync(join(folder, "model.safetensors.index.json"), `{"weight_map":{${listed}}}`);
 }

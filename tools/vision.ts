@@ -1,6 +1,7 @@
 // What Moonshot's own processor and model compute on fixtures/vision, and towers of other sizes and weights.
 import { readFileSync } from "node:fs";
 import type { ChatRequest, ImagePart, Pixels } from "@k3-engine/tokenizer";
+import { headerOf } from "../packages/diagnostics/src/synthetic/checkpoint.ts";
 import { bytesOf, trunkTensors } from "../packages/diagnostics/src/synthetic/values.ts";
 import { type Tower, towerOf } from "../packages/moe-runtime/src/models/tower-config.ts";
 import { weightsIn } from "../packages/moe-runtime/src/weights/spec.ts";
@@ -55,15 +56,7 @@ export function towerWith(keys: Record<string, number>): Tower {
 /** The pieces of a safetensors file with seeded random weights for the tower. */
 export function* syntheticTower({ input, layers, output }: Tower): Generator<Uint8Array> {
   const tensors = weightsIn([input, layers, output]).flatMap(trunkTensors);
-  let end = 0;
-  const entries = tensors.map(({ name, dtype, shape }) => {
-    const start = end;
-    end += shape.reduce((bytes, size) => bytes * size, 2);
-    return [name, { dtype, shape, data_offsets: [start, end] }];
-  });
-  const json = JSON.stringify(Object.fromEntries(entries));
-  const header = Buffer.from(json.padEnd(Math.ceil(json.length / 8) * 8));
-  yield* [new Uint8Array(BigUint64Array.of(BigInt(header.length)).buffer), header];
+  yield headerOf(tensors);
   // Only a name that ends in "norm" gets weights near 1.
   for (const tensor of tensors) yield* bytesOf({ ...tensor, name: tensor.name.replace(/(norm\d)/, "$1.norm") }, 0);
 }

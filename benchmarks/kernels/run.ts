@@ -1,10 +1,12 @@
 // Measures k3's CPU kernels beside ggml's at the shapes of the release. README.md describes the method.
+
 import { execFileSync } from "node:child_process";
 import { availableParallelism, cpus } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { createCpuBackend, type Instructions, supportedInstructions } from "@k3-engine/cpu-kernels";
 import { weightBytes } from "@k3-engine/kernels";
+import { median } from "../llama-cpp/checks.ts";
 import { type Contender, ggmlContender, k3Contender } from "./contenders.ts";
 import { checkProduct, expectedSamples, type Operands, randomOperands, type Shape } from "./operands.ts";
 import { buildPrograms, NODE_LLAMA_CPP_VERSION } from "./programs.ts";
@@ -50,11 +52,6 @@ function bytesOf({ format, outputs, columns }: Shape): number {
 function positive(flag: string, text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new Error(`Expected a positive whole number for --${flag}, found "${text}".`);
   return Number(text);
-}
-
-function median(values: number[]): number {
-  const sorted = values.toSorted((a, b) => a - b);
-  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }
 
 function measureLimits(program: string, threads: number, bytes: number): Limits {

@@ -5,11 +5,11 @@ import { availableParallelism } from "node:os";
 import { fileURLToPath } from "node:url";
 import { loadModel } from "@k3-engine/moe-runtime";
 import { compileWithLlama, ggmlLibraries } from "../kernels/programs.ts";
+import { median } from "../llama-cpp/checks.ts";
 
 const [PROMPT_TOKENS, DECODED_TOKENS] = [512, 48];
 const [checkpoint, gguf, rounds = "3"] = process.argv.slice(2);
 const beside = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
-const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 const threads = availableParallelism();
 const llama = compileWithLlama(beside("../llama-cpp/llama.cc"));

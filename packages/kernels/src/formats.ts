@@ -2,8 +2,6 @@
 import type { Address, Weights } from "./backend.ts";
 import { LIST_COLUMNS, packRow, unpackRow } from "./packed-bf16.ts";
 
-/** Uniform from -1 to 1. */
-
 export interface Format {
   /** Of one value. Values are little-endian, and aligned to their own size unless `alignmentBytes` says more. */
   readonly bits: number;
@@ -17,7 +15,7 @@ export interface Format {
   decode(values: Uint8Array, scales: Uint8Array, into: Float32Array): void;
   /** Says what these bytes have that no sound weights do. */
   findFault?(values: Uint8Array, scales: Uint8Array): string | undefined;
-  /** Weights of about this size, for tests. */
+  /** Weights of about this size, for tests. `random` is uniform from -1 to 1. */
   sample(rows: number, columns: number, size: number, random: () => number): [ArrayBufferView, ArrayBufferView?];
 }
 

@@ -2,6 +2,7 @@
 import type { Backend } from "@k3-engine/kernels";
 import { Queue } from "./compute/queue.ts";
 import { Scratch } from "./compute/scratch.ts";
+import { tableWidths } from "./memory/footprint.ts";
 import type { Architecture } from "./models/architecture.ts";
 import { median, sum } from "./numbers.ts";
 import { Barrier, type ExpertWeights, type Supply } from "./pass/barrier.ts";
@@ -38,7 +39,7 @@ export async function timeLayers(
   backend: Backend,
   { exact, isPacked, contextTokens, signal }: LayerTimingOptions,
 ): Promise<LayerTimes | undefined> {
-  const { experts, tables } = architecture;
+  const { experts } = architecture;
   const all = partsOf(architecture, exact, () => "BF16", isPacked ? new Set() : undefined).layers;
   const routedBytes = (layer: number): number =>
     experts.layers.includes(layer) ? experts.perToken * experts.assumedBytes : 0;
@@ -66,7 +67,7 @@ export async function timeLayers(
   const stages: Stages = { ...architecture, head: (carry) => Object.values(carry)[0] };
   const row = async ({ columns }: { columns: number }): Promise<Float32Array> =>
     Float32Array.from({ length: columns }, (_, i) => Math.sin(i));
-  const tableRows = tables?.matrices.map(({ columns }) => row({ columns: columns * tables.rowsPerToken }));
+  const tableRows = tableWidths(architecture).map((columns) => row({ columns }));
   const hooks = { onFailure(): void {} };
 
   async function secondsOfPass(withExperts: boolean): Promise<number> {

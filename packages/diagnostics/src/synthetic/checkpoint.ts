@@ -84,11 +84,11 @@ function shardsOf({ embedding, layers, output, experts }: Architecture): Synthet
   );
 }
 
-function bytesIn(tensors: readonly SyntheticTensor[]): number {
+export function bytesIn(tensors: readonly SyntheticTensor[]): number {
   return tensors.reduce((sum, tensor) => sum + byteLengthOf(tensor), 0);
 }
 
-function headerOf(tensors: readonly SyntheticTensor[]): Uint8Array {
+export function headerOf(tensors: readonly SyntheticTensor[]): Uint8Array {
   let end = 0;
   const entries = tensors.map((tensor) => {
     const start = end;

@@ -1,8 +1,9 @@
 // What opening a large checkpoint found, kept for the next start. Kimi K3's index and headers are 130 MB of JSON.
-import { createHash } from "node:crypto";
+
 import { mkdir, stat } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { z } from "zod";
+import { digestOf } from "../system/digest.ts";
 import { StoredFile } from "../system/stored.ts";
 import { userFolder } from "../system/user-folders.ts";
 import { type ExpertLayout, ExpertTable, type Part } from "./expert-table.ts";
@@ -137,8 +138,4 @@ export class SavedIndex {
 async function stampOf(path: string): Promise<{ text: string; changedMs: number }> {
   const { ino, size, mtimeMs, ctimeMs = 0 } = (await stat(path).catch(() => undefined)) ?? {};
   return { text: `${ino} ${size} ${mtimeMs} ${ctimeMs}`, changedMs: Math.floor(ctimeMs) };
-}
-
-function digestOf(value: unknown): string {
-  return createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 16);
 }

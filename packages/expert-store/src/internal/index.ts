@@ -14,7 +14,7 @@ export { EngineStore, type EngineStoreOptions } from "../reading/engine-store.ts
 export { RankedCache } from "../reading/expert-cache.ts";
 export { ScheduledStore } from "../reading/scheduled-store.ts";
 export { rangesOf } from "../survey/inventory.ts";
-export { digestOf } from "../survey/samples.ts";
+export { digestOf } from "../system/digest.ts";
 export { messageOf } from "../system/errors.ts";
 export { type KnownModel, rememberModel } from "../system/known-models.ts";
 export { lock as lockFolder } from "../system/lock.ts";

@@ -1,13 +1,15 @@
 // What the user's state folder remembers about each checkpoint.
+
 import { mkdir, readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { exists } from "../checkpoint/files.ts";
+import { digestOf } from "../system/digest.ts";
 import { StoredFile } from "../system/stored.ts";
 import { userFolder } from "../system/user-folders.ts";
 import { CHECKSUMS_FILE, Checksums } from "./checksums.ts";
 import type { Inventory } from "./inventory.ts";
-import { digestOf, identityOf, type Samples, samplesSchema } from "./samples.ts";
+import { identityOf, type Samples, samplesSchema } from "./samples.ts";
 import { convertChecksums, formerChecksumsFile } from "./version-1.ts";
 
 /** What recognises a checkpoint. Its record and each of its manifests hold them. */

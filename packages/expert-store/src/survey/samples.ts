@@ -1,4 +1,5 @@
 // Recognises weights without reading them all. Headers cannot: a fine-tune has the headers of its base.
+
 import { createHash } from "node:crypto";
 import { open } from "node:fs/promises";
 import { crc32c } from "@k3-engine/io-scheduler";
@@ -7,6 +8,7 @@ import { z } from "zod";
 import { readBytes } from "../checkpoint/files.ts";
 import type { Source } from "../checkpoint/source.ts";
 import type { Span } from "../checkpoint/tensor.ts";
+import { digestOf } from "../system/digest.ts";
 import { ALIGNMENT, bytesIn, type Inventory, type Unit } from "./inventory.ts";
 
 /**
@@ -133,10 +135,6 @@ export function structureOf({ layers, expertsPerLayer }: Inventory, units: reado
 /** Names weights by their content alone, so it is the same in every folder and on every machine. */
 export function identityOf({ groups }: Samples): string {
   return digestOf(groups);
-}
-
-export function digestOf(value: unknown, digits = 16): string {
-  return createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, digits);
 }
 
 /** `found` was read from `spans`. */

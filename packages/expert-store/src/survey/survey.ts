@@ -1,4 +1,5 @@
 // Everything that is known about a checkpoint: its files, its identity, its checksums and its copies.
+
 import { resolve } from "node:path";
 import type { Extent } from "@k3-engine/io-scheduler";
 import { openSource, type Source, type StoreLayout } from "../checkpoint/source.ts";
@@ -6,6 +7,7 @@ import { CheckpointError, listSome } from "../checkpoint-error.ts";
 import { hubHashes } from "../hub/hashes.ts";
 import type { HubFile } from "../hub/listing.ts";
 import { LATE, within } from "../system/deadline.ts";
+import { digestOf } from "../system/digest.ts";
 import { messageOf } from "../system/errors.ts";
 import { realPathOf } from "../system/paths.ts";
 import { NewerFormatError } from "../system/stored.ts";
@@ -17,7 +19,7 @@ import { ANSWER_MS, probeFolders } from "./find-drives.ts";
 import { Inventory, type Unit } from "./inventory.ts";
 import { type Recognition, recognise } from "./recognition.ts";
 import { CheckpointRecord, drivesFile, type RememberedDrive } from "./record.ts";
-import { digestOf, identityOf } from "./samples.ts";
+import { identityOf } from "./samples.ts";
 
 interface SurveyOptions {
   /** The folders that the user gave. */

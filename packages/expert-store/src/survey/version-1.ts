@@ -1,15 +1,16 @@
 // Records and manifests of version 1. Their samples were too few to tell a fine-tune from its base, so the weights
 // are compared with their checksums instead, once.
+
 import { crc32c, crc32cCombine } from "@k3-engine/io-scheduler";
 import { z } from "zod";
 import type { Span } from "../checkpoint/tensor.ts";
+import { digestOf } from "../system/digest.ts";
 import { StoredFile } from "../system/stored.ts";
 import { Checksums } from "./checksums.ts";
 import { ALIGNMENT, blocksOf, bytesIn, type Inventory, type Unit } from "./inventory.ts";
 import {
   compare,
   type Difference,
-  digestOf,
   EXCERPT_BYTES,
   excerptStart,
   readSamples,

@@ -1,8 +1,8 @@
 // A prompt's images, as rows that stand in for their tokens' embeddings.
 
-import { createHash } from "node:crypto";
+import { digestOf } from "@k3-engine/expert-store/internal";
 import type { Pixels } from "@k3-engine/tokenizer";
-import { digestOf, pixelsOf } from "../images/parts.ts";
+import { imageDigestOf, pixelsOf } from "../images/parts.ts";
 import type { Grid, PlacedImage } from "../images/preprocess.ts";
 import type { EmbeddedInput } from "../sharing/task.ts";
 
@@ -26,13 +26,12 @@ export async function embeddedInputs(
 ): Promise<EmbeddedInput[]> {
   const tower = await engine.towerIdentity();
   return images.map(({ part, grid, start }, index) => {
-    const facts = JSON.stringify([tower, digestOf(part), grid]);
     const onProgress = (share: number): void => onImageProgress?.(share, index);
     let rows: Promise<Float32Array> | undefined;
     return {
       start,
       length: grid.tokens,
-      sha256: createHash("sha256").update(facts).digest("hex"),
+      sha256: digestOf([tower, imageDigestOf(part), grid], 64),
       values: () =>
         (rows ??= pixelsOf(part, signal).then((pixels) => engine.embedImage(pixels, grid, { signal, onProgress }))),
       release(): void {

@@ -29,7 +29,7 @@ function checkPixels(pixels: Pixels, { width, height }: ImagePart["image"]): voi
   );
 }
 
-export function digestOf({ image }: ImagePart): string {
+export function imageDigestOf({ image }: ImagePart): string {
   if (!("data" in image)) return image.sha256;
   const { width, height, isIndexed = false, data } = image;
   return createHash("sha256").update(`${width} ${height} ${isIndexed} `).update(data).digest("hex");

@@ -78,7 +78,7 @@ export function imageBytesOf(tower: Tower, tokens: number): number {
   return weights + towerScratchBytes(tower, tokens) + tokens * tokenBytes;
 }
 
-function tableWidths({ tables }: Architecture): number[] {
+export function tableWidths({ tables }: Architecture): number[] {
   return tables?.matrices.map(({ columns }) => columns * tables.rowsPerToken) ?? [];
 }
 

@@ -1,9 +1,8 @@
 // The folder of a server's files and batches. It is made on first use, and one server at a time holds it.
-import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { lockFolder, userFolder } from "@k3-engine/expert-store/internal";
+import { digestOf, lockFolder, userFolder } from "@k3-engine/expert-store/internal";
 import { ApiError } from "../answers/errors.ts";
 import { Batches, type BatchSettings } from "./batches.ts";
 import { Files } from "./files.ts";
@@ -30,8 +29,7 @@ export class Uploads implements AsyncDisposable {
 
   constructor(private readonly settings: UploadSettings) {
     // What was uploaded under one key is not shown under another, or under none.
-    const owner = createHash("sha256").update(JSON.stringify([settings.modelName, settings.apiKey]));
-    const byDefault = join(userFolder("state"), "uploads", owner.digest("hex").slice(0, 16));
+    const byDefault = join(userFolder("state"), "uploads", digestOf([settings.modelName, settings.apiKey]));
     this.#folder = resolve(settings.uploadFolder ?? byDefault);
   }
 
