@@ -115,3 +115,8 @@ test("text stays text, and a review that is not whole says so", async () => {
   const [{ text }] = await decodeParts(await pdfOf(blocksFor(accounts, outcomes), "Title"));
   expect(text).toMatch(/1 to 2 November 2026.*Summary.*a\|b €0.00 €1,001.00.*Findings.*<b> # \[x\]\(y\) Żółć/s);
 });
+
+test.each(["xlsx", "xlsm"])("a transfer names a sheet of an .%s workbook", (ending) => {
+  const sheets = { [`books.${ending}, Bank`]: [[3, "To savings", -200]], [`books.${ending}, Savings`]: OTHER };
+  expect(kindsOf(sheets)).toEqual([LOST]);
+});

@@ -121,7 +121,7 @@ function sidesOf(ledgers: readonly Ledger[]): Side[] {
   // "Petty-cash 2026-11.xlsx" is "petty cash", and a workbook's sheet goes by its own name.
   const byName = new Map<string, number | undefined>();
   for (const [at, { name }] of ledgers.entries()) {
-    const words = wordsOf(name.replace(/^.*\.xlsx, |\.\w+$/gi, "")).split(" ");
+    const words = wordsOf(name.replace(/^.*\.xls[xm], |\.\w+$/gi, "")).split(" ");
     const key = words.filter((word) => !/^\d+$/.test(word) && !NOT_NAMES.has(word)).join(" ");
     byName.set(key, byName.has(key) ? undefined : at);
   }
