@@ -15,7 +15,7 @@ export interface Settings {
   readonly effort?: string;
   readonly maxTokens?: number;
   readonly engineFlags: readonly string[];
-  /** Its reason is the name of a signal, which k3 gets too. */
+  /** Stops k3 too. Its reason is the name of a signal. */
   readonly signal: AbortSignal;
 }
 
@@ -83,7 +83,8 @@ export async function review(accounts: readonly Account[], settings: Settings): 
   const { signal } = settings;
   signal.throwIfAborted();
   const child = spawn(process.execPath, command, { stdio: ["ignore", "inherit", "inherit"] });
-  signal.addEventListener("abort", () => child.kill(signal.reason));
+  // The signal may have gone to the whole process group, and the same one twice would end k3 before it has cleaned up.
+  signal.addEventListener("abort", () => child.kill(signal.reason === "SIGINT" ? "SIGTERM" : "SIGINT"));
   const [status] = await once(child, "exit");
   signal.throwIfAborted();
   const answers = readAnswers();
