@@ -29,6 +29,7 @@ export async function echoOf(
     return { token, offset };
   });
   text += decoder.flush();
+  length = [...text].length;
   if (topCount === undefined) return { text, length, tokens: [] };
 
   const odds: Logprobs[] = [];

@@ -52,6 +52,13 @@ test("an echo scores a text as generating it did, and then goes on", async () =>
   ]);
 });
 
+test("an echo that ends inside a character counts it in the offsets that follow", async () => {
+  const prompt = model.info.encodePrompt("It \u{1F9EE}").slice(0, -1);
+  const [{ text, logprobs }] = (await ask(model, { prompt, max_tokens: 1, logprobs: 1, echo: true })).choices;
+  expect(text.slice(0, 4)).toBe("It \uFFFD");
+  expect(logprobs.text_offset.at(-1)).toBe(4);
+});
+
 test("an answer goes on from any number of its tokens, and generates only the rest", async () => {
   const body = { messages, max_tokens: 12, n: 2, logprobs: true, top_logprobs: 1 };
   const whole = await ask(model, body);
