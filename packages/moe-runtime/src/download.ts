@@ -2,7 +2,7 @@
 import { type PullOptions, pull, resolveModel } from "@k3-engine/expert-store";
 import { ModelError } from "./errors.ts";
 import { inspectModel } from "./model-info.ts";
-import { verifyWeights } from "./verify.ts";
+import { verifyWeights, warnOfDamage } from "./verify.ts";
 
 /** Those of the store's `pull`. Its progress has a last phase here, in which checksums are recorded. */
 export interface DownloadOptions extends Omit<PullOptions, "onProgress" | "onMetadata" | "onWeights"> {
@@ -39,13 +39,13 @@ function withChecks(options: DownloadOptions, onUnsupported: (error: ModelError)
     async onWeights(folder) {
       try {
         using info = await inspectModel(folder);
-        const { damaged } = await verifyWeights(info, {
+        const verification = await verifyWeights(info, {
           matchesHub: true,
           signal,
           onWarning,
           onProgress: (progress) => options.onProgress?.({ ...progress, phase: "record" }),
         });
-        if (damaged[0]) onWarning?.(`${damaged[0].path} fails the checksums recorded earlier. Run \`k3 verify\`.`);
+        warnOfDamage(verification, onWarning);
       } catch (error) {
         if (error instanceof ModelError) return;
         const reason = signal?.aborted ? "" : ` ${(error as Error).message}`;

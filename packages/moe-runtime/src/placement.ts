@@ -10,7 +10,7 @@ import {
 } from "@k3-engine/expert-store";
 import { bytesOf } from "./load-options.ts";
 import { inspectModel } from "./model-info.ts";
-import { verifyTower, verifyWeights } from "./verify.ts";
+import { verifyTower, verifyWeights, warnOfDamage } from "./verify.ts";
 
 export interface PlaceModelOptions extends Omit<PlaceOptions, "drives"> {
   /** Folders to fill. `maxBytes` may be a size such as "800GB". */
@@ -29,7 +29,7 @@ export async function placeModel(model: string, options: PlaceModelOptions = {})
     return !isDeclined;
   }
   const plan = await place(info.folder, info.layout, { ...options, drives, onPlan });
-  if (!options.dryRun && !isDeclined) await verifyTower(info, options);
+  if (!options.dryRun && !isDeclined) warnOfDamage(await verifyTower(info, options), options.onWarning);
   return plan;
 }
 

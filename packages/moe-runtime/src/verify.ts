@@ -30,3 +30,9 @@ export async function verifyTower(
     return undefined;
   }
 }
+
+/** For a command that checks weights on the way to something else. */
+export function warnOfDamage(verification: Verification | undefined, onWarning?: (message: string) => void): void {
+  const first = verification?.damaged[0];
+  if (first) onWarning?.(`${first.path} fails the checksums recorded earlier. Run \`k3 verify\`.`);
+}

@@ -7,7 +7,15 @@ import { expectedRows, relativeError } from "../../../../tools/golden.ts";
 import { editTensors } from "../../../../tools/safetensors.ts";
 import { fixture, scratchFolder } from "../../../../tools/test-data.ts";
 import { requestOf, visionCases, visionModel } from "../../../../tools/vision.ts";
-import { Conversation, inspectModel, isMachineLimit, loadModel, RequestError, verifyModel } from "../index.ts";
+import {
+  Conversation,
+  inspectModel,
+  isMachineLimit,
+  loadModel,
+  placeModel,
+  RequestError,
+  verifyModel,
+} from "../index.ts";
 
 const files = {};
 for (const file of ["plain.png", "alpha.png", "photo.jpg"])
@@ -157,6 +165,8 @@ test("verify covers the tower, and then a wrong byte in it is an error", async (
   await expect(reply(model, ask(noise(1)))).rejects.toThrow(/no good copy of vision_tower.encoder.blocks.0.wo/);
   expect(onWarning.mock.calls).toEqual([]);
   expect((await verifyModel(folder)).damaged).toMatchObject([{ path: shard }]);
+  await placeModel(folder, { drives: [scratchFolder()], onWarning });
+  expect(onWarning).toHaveBeenCalledWith(`${shard} fails the checksums recorded earlier. Run \`k3 verify\`.`);
 });
 
 test.each([
