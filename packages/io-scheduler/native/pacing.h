@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <thread>
 #include <vector>
 
 #include "crc32c.h"
@@ -12,7 +11,7 @@
 
 namespace io {
 
-// Small enough to be in the core's own cache still when it is copied.
+// Small enough to be in the core's own cache still when it is checksummed.
 constexpr uint64_t kChunkBytes = 512 << 10;
 // A sleep ends about this late.
 constexpr std::chrono::microseconds kSpinTime(120);
@@ -52,9 +51,9 @@ class Timeline {
 class PacedRead {
  public:
   PacedRead(const Range& range, Clock::time_point end)
-      : chunks(chunksOf(range)), end_(end), outcomes_(chunks.size()), unfinished_(chunks.size()) {}
+      : chunks(chunksOf(range)), end(end), outcomes_(chunks.size()), unfinished_(chunks.size()) {}
 
-  // Call once for each chunk. The last call waits for the reserved end, and returns the outcome of the whole.
+  // Call once for each chunk. The last call returns the outcome of the whole.
   std::optional<Outcome> finish(size_t chunk, const Outcome& outcome) {
     outcomes_[chunk] = outcome;
     if (--unfinished_ > 0) return std::nullopt;
@@ -65,15 +64,13 @@ class PacedRead {
       whole = outcomes_[i];
       if (before && whole.checksum) whole.checksum = crc32cCombine(*before, *whole.checksum, chunks[i].byteLength);
     }
-    std::this_thread::sleep_until(end_ - kSpinTime);
-    while (Clock::now() < end_) std::this_thread::yield();
     return whole;
   }
 
   const std::vector<Range> chunks;
+  const Clock::time_point end;
 
  private:
-  const Clock::time_point end_;
   std::vector<Outcome> outcomes_;
   std::atomic<size_t> unfinished_;
 };

@@ -130,15 +130,40 @@ class Reader : public std::enable_shared_from_this<Reader> {
       if (request.whole) outcome = request.whole->finish(request.chunk, *outcome);
       lock.lock();
 
-      --busyThreads_;
       if (unowned && --unownedReads_ == 0) unownedReadEnded_.notify_all();
-      if (outcome && !abandoned_) listener_.onOutcome(*outcome);
+      if (outcome && request.whole) reportOnTime(*outcome, request.whole->end, lock);
+      else if (outcome && !abandoned_) listener_.onOutcome(*outcome);
+      --busyThreads_;
     }
     // Files are closed here because close() can stall too.
     lock.unlock();
     files_.clear();
     lock.lock();
     if (--threads_ == 0 && !abandoned_) listener_.onFinished();
+  }
+
+  // One thread waits for the reserved ends of all reads that have been copied, so that the others can copy ahead.
+  void reportOnTime(const Outcome& outcome, Clock::time_point end, std::unique_lock<std::mutex>& lock) {
+    const bool isAwaited = !copied_.empty();
+    const auto added = copied_.emplace(end, outcome);
+    if (isAwaited) {
+      if (added == copied_.begin()) earlierCopied_.notify_one();
+      return;
+    }
+    while (!copied_.empty()) {
+      const auto next = copied_.begin();
+      const Clock::time_point now = Clock::now();
+      if (now >= next->first) {
+        if (!abandoned_) listener_.onOutcome(next->second);
+        copied_.erase(next);
+      } else if (now < next->first - kSpinTime) {
+        earlierCopied_.wait_until(lock, next->first - kSpinTime);
+      } else {
+        lock.unlock();
+        while (Clock::now() < next->first) std::this_thread::yield();
+        lock.lock();
+      }
+    }
   }
 
   Outcome attempt(const Request& request) {
@@ -179,10 +204,10 @@ class Reader : public std::enable_shared_from_this<Reader> {
     const uint8_t* const from = imageOf(request.path).find(request.range);
     if (!from) return {};
     Outcome outcome{request.id, 0, false, std::nullopt};
-    // The checksum comes first, and so brings the chunk into the core's cache for the copy.
-    if (request.checksum) outcome.checksum = crc32c(from, request.range.byteLength);
     std::shared_lock lock(copying_);
     if (!abandoned_) copyUncached(request.range.into, from, request.range.byteLength);
+    // The copy has brought the chunk into the core's cache.
+    if (request.checksum) outcome.checksum = crc32c(from, request.range.byteLength);
     return outcome;
   }
 
@@ -210,6 +235,8 @@ class Reader : public std::enable_shared_from_this<Reader> {
   std::condition_variable unownedReadEnded_;
   std::deque<Request> queue_;
   std::optional<Timeline> timeline_;
+  std::multimap<Clock::time_point, Outcome> copied_;
+  std::condition_variable earlierCopied_;
   size_t threads_ = 0;
   size_t busyThreads_ = 0;
   size_t unownedReads_ = 0;
