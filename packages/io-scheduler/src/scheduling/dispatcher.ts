@@ -12,6 +12,10 @@ const HORIZON = 128;
 const FIRST_GUESS_BYTES_PER_MS = 1e6;
 /** Fast drives do better with fewer, longer pieces. Only the last reads in a queue need fine cuts to end level. */
 const COARSE_PIECE_MS = 0.75;
+/** A piece that is passed on as it lands takes at most this share of the time that its queue has left, or else so long. */
+const TAPER = { share: 0.5, leastMs: 0.25 };
+/** A read this short loses little by being planned without those that follow it. */
+const URGENT_READ_MS = 1;
 const PRIORITIES = ["demand", "prefetch", "probe"] as const;
 
 /**
@@ -36,7 +40,15 @@ export class Dispatcher {
   add(read: Read): void {
     this.#queues.prefetch.delete(read);
     this.#arrivals.add(read);
-    this.#planSoon();
+    if (this.#isUrgent(read)) this.#plan();
+    else this.#planSoon();
+  }
+
+  /** Fast drives that are idle would finish much of a barrier's first read while the others are being asked for. */
+  #isUrgent(read: Read): boolean {
+    if (read.priority !== "demand" || this.#isPlanDue || this.#queues.demand.size > 0) return false;
+    const bytesPerMs = this.lanes.reduce((sum, { rates }) => sum + rates.large.rate.bytesPerMs, 0);
+    return read.uncutBytes < URGENT_READ_MS * bytesPerMs;
   }
 
   end(read: Read, outcome: Outcome): void {
@@ -115,12 +127,19 @@ export class Dispatcher {
     const slowest = queues.reduce((least, { bytesPerMs }) => Math.min(least, bytesPerMs), Number.POSITIVE_INFINITY);
     const coarse = Math.min(slowest * COARSE_PIECE_MS, (readsBehind * read.request.byteLength) / copies.length);
     const shares = splitBytes(read.uncutBytes, queues, Math.max(MIN_PIECE_BYTES, coarse));
+    const rate = queues.reduce((sum, { bytesPerMs }) => sum + bytesPerMs, 0);
+    const leftMs = (read.uncutBytes + readsBehind * read.request.byteLength) / rate;
+    const mostMs = read.onPiece ? Math.max(TAPER.leastMs, TAPER.share * leftMs) : Number.POSITIVE_INFINITY;
     copies.forEach((copy, i) => {
       const { lane } = copy;
       lane.busyMs += shares[i] / queues[i].bytesPerMs;
+      const mostBytes = Math.min(
+        lane.maxPieceBytes(read.priority),
+        Math.max(MIN_PIECE_BYTES, mostMs * queues[i].bytesPerMs),
+      );
       for (let left = shares[i]; left > 0 && read.uncutBytes > 0 && !read.outcome && lane.hasRoom(read.priority); ) {
         // Equal pieces, so that the last is no sliver.
-        const bytes = left / Math.ceil(left / lane.maxPieceBytes(read.priority));
+        const bytes = left / Math.ceil(left / mostBytes);
         left -= Math.max(bytes, this.#start(read, copy, bytes, nowMs));
       }
     });
@@ -180,9 +199,17 @@ export class Dispatcher {
     });
 
     if (!attempt.end(piece, !error)) return;
-    if (error) {
-      read.fail(piece, error);
-    } else if (attempt.isComplete && read.verify(attempt)) {
+    if (error) read.fail(piece, error);
+    else this.#take(read, attempt, piece);
+  }
+
+  #take(read: Read, attempt: Attempt, piece: Piece): void {
+    try {
+      read.onPiece?.(attempt.bytesOf(piece), attempt.lease.bytes);
+    } catch (error) {
+      this.end(read, { error });
+    }
+    if (!read.outcome && attempt.isComplete && read.verify(attempt)) {
       for (const { copy, startMs } of attempt.landed) copy.lane.health.succeed(copy.replica.path, startMs);
       this.end(read, { lease: attempt.lease });
     }

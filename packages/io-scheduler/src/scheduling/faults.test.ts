@@ -154,6 +154,16 @@ test("closing rejects what is pending and frees the shared counters, without wai
   expect(scheduler.stats()[0]).toMatchObject({ inFlightBytes: 0, inFlightReads: 0 });
 });
 
+test("a read whose `onPiece` throws fails with that error, and gives its buffer back", async () => {
+  const { sim, scheduler, request, leased, violations } = setUp(2, [20e6, 10e6]);
+  const onPiece = () => {
+    throw new Error("no room");
+  };
+  await expect(sim.run(scheduler.read(request(0, 2e6), { onPiece }))).rejects.toThrow("no room");
+  await sim.run(sim.sleep(1000));
+  expect([leased.size, violations]).toEqual([0, []]);
+});
+
 /** Random reads, prefetches, aborts and faults. Returns how each read ended. */
 async function runSchedule(seed) {
   const { sim, drives, scheduler, leased, violations, request, isRight } = setUp(
@@ -181,8 +191,12 @@ async function runSchedule(seed) {
     const prefetch = sim.random() < 0.4 && scheduler.prefetch(wanted);
     if (prefetch) await sim.sleep(sim.random() * 400);
     if (prefetch && sim.random() < 0.4) return prefetch.cancel() ?? "cancelled";
+    const passedOn = seed % 3 === 0 && !prefetch ? new Uint8Array(wanted.byteLength) : undefined;
+    const onPiece = passedOn && ((piece, bytes) => passedOn.set(piece, piece.byteOffset - bytes.byteOffset));
+    const { signal } = controller;
     try {
-      const lease = await (prefetch ? prefetch.demand(controller) : scheduler.read(wanted, controller));
+      const lease = await (prefetch ? prefetch.demand({ signal }) : scheduler.read(wanted, { signal, onPiece }));
+      if (passedOn && !isRight({ bytes: passedOn }, wanted)) violations.push("wrong pieces");
       // Held for a while, so that a late write into a reused buffer would show.
       await sim.sleep(pick([0, 3000]));
       if (!isRight(lease, wanted)) violations.push("wrong bytes");

@@ -62,6 +62,40 @@ test("the parts of one read land together", async () => {
   expect(Math.max(...ends.values()) - Math.min(...ends.values())).toBeLessThan(0.05 * ms);
 });
 
+test("reads that are passed on in pieces leave a bus of twice their rate little to do at the end", async () => {
+  const rates = [13.6e9, 7.1e9, 7.1e9];
+  const { sim, scheduler, request, timed, barriers } = setUp(rates, { latencyMs: 0.02 });
+  await barriers(5);
+  async function barrier(inPieces) {
+    let uploadedMs = 0;
+    const upload = ({ length }) => {
+      uploadedMs = Math.max(uploadedMs, sim.clock.nowMs()) + length / 55e6;
+    };
+    const read = async (_, i) => {
+      const onPiece = inPieces && i >= 7 ? upload : undefined;
+      using lease = await scheduler.read(request(), { onPiece });
+      if (!onPiece) upload(lease.bytes);
+    };
+    const readMs = await timed(Promise.all(Array.from({ length: 9 }, read)));
+    return { readMs, afterMs: uploadedMs - sim.clock.nowMs() };
+  }
+  const [whole, inPieces] = [await barrier(false), await barrier(true)];
+  expect(whole.afterMs).toBeGreaterThan(0.3);
+  expect(inPieces.afterMs).toBeLessThan(0.13);
+  expect(inPieces.readMs).toBeLessThan(1.01 * whole.readMs);
+});
+
+test.each([
+  [RATES.map((rate) => rate * 50), true],
+  [RATES, false],
+])("on idle drives of %j, a first read starts before the next is asked for: %s", async (rates, isAtOnce) => {
+  const { sim, scheduler, read, barriers } = setUp(rates);
+  await barriers(3);
+  const first = read();
+  expect(scheduler.stats().some(({ inFlightReads }) => inFlightReads > 0)).toBe(isAtOnce);
+  await sim.run(first);
+});
+
 test("reads with one home go first, wherever they were asked for", async () => {
   const { drives, barriers } = setUp();
   const shares = await barriers(5, (i) => (i >= 14 ? [drives[3]] : i >= 8 ? drives.slice(0, 2) : drives));

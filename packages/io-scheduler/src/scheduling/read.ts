@@ -2,7 +2,7 @@ import { crc32c } from "../crc32c.ts";
 import type { Pool } from "../memory/lease.ts";
 import type { Attempt, Copy, Piece } from "./attempt.ts";
 import { TICK_MS } from "./lane.ts";
-import { type Priority, ReadError, type ReadRequest } from "./request.ts";
+import { type Priority, ReadError, type ReadOptions, type ReadRequest } from "./request.ts";
 
 /** A replica with this many strikes is not tried again for this read. */
 const MAX_STRIKES = 3;
@@ -16,6 +16,7 @@ export class Read {
   attempt?: Attempt;
   outcome?: Outcome;
   onOutcome?: (outcome: Outcome) => void;
+  onPiece: ReadOptions["onPiece"];
   /** Set for a read into the caller's memory, which is its only buffer. */
   ownPool?: Pool;
   /** The pieces of an attempt that came from several copies and had the wrong checksum. */

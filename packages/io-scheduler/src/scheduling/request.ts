@@ -33,6 +33,11 @@ export interface ReadOptions {
    * write there any more: so it waits for a stalled drive, even after an abort, where others would turn to a new buffer.
    */
   readonly into?: ArrayBufferView;
+  /**
+   * Gets each piece of `bytes` as it lands, unchecked, so that an upload can start early. The last pieces of a queue are
+   * then cut short. If the read starts again, all its pieces come again. If this throws, the read fails.
+   */
+  onPiece?(piece: Uint8Array, bytes: Uint8Array): void;
 }
 
 /** A read that may turn out not to be needed. Call exactly one of its methods. */

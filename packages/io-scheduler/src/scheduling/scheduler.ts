@@ -81,8 +81,9 @@ export class Scheduler extends EventEmitter<SchedulerEvents> {
    * Reads bytes that are needed now. Reads asked for in the same tick are planned together. Rejects with a `ReadError`
    * when no copy can deliver, and at once when the signal aborts.
    */
-  async read(request: ReadRequest<Offset>, { signal, into }: ReadOptions = {}): Promise<Lease> {
+  async read(request: ReadRequest<Offset>, { signal, into, onPiece }: ReadOptions = {}): Promise<Lease> {
     const read = this.#create(request, "demand");
+    read.onPiece = onPiece;
     if (into === undefined) return this.#demand(read, signal);
     if (!ArrayBuffer.isView(into) || into.byteLength !== request.byteLength) {
       throw new RangeError(`Expected \`into\` to be a view of ${request.byteLength} bytes, got ${into?.byteLength}.`);
@@ -218,8 +219,8 @@ export class Scheduler extends EventEmitter<SchedulerEvents> {
       if (read.outcome) return deliver(read.outcome);
       read.onOutcome = deliver;
       read.priority = "demand";
-      this.#dispatcher.add(read);
       this.#aborts.add(signal, read);
+      this.#dispatcher.add(read);
     });
   }
 
