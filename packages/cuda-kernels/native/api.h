@@ -22,6 +22,19 @@ using Function = CUfunc_st*;
 constexpr Result kSuccess = 0, kOutOfMemory = 2, kNoDevice = 100, kNotReady = 600;
 constexpr int kMultiprocessorCount = 16, kCapabilityMajor = 75, kCapabilityMinor = 76;
 constexpr unsigned kStreamNonBlocking = 1, kEventBlockingSync = 1, kEventDisableTiming = 2;
+constexpr int kPtxVersion = 5, kProgrammaticStreamSerialization = 6;
+
+struct LaunchAttribute {
+  int id;
+  alignas(8) int value[16];
+};
+
+struct LaunchConfig {
+  unsigned grid[3], block[3], sharedBytes;
+  Stream stream;
+  const LaunchAttribute* attributes;
+  unsigned attributeCount;
+};
 
 // Each name is the library's symbol. Without its _v2, the same name is a function of the 32-bit era.
 #define K3_CUDA_FUNCTIONS(F)                                                                                  \
@@ -56,7 +69,7 @@ constexpr unsigned kStreamNonBlocking = 1, kEventBlockingSync = 1, kEventDisable
   F(cuModuleLoadData, Module*, const void*)                                                                   \
   F(cuModuleUnload, Module)                                                                                   \
   F(cuModuleGetFunction, Function*, Module, const char*)                                                      \
-  F(cuLaunchKernel, Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream, \
-    void**, void**)
+  F(cuFuncGetAttribute, int*, int, Function)                                                                  \
+  F(cuLaunchKernelEx, const LaunchConfig*, Function, void**, void**)
 
 }  // namespace k3::cuda

@@ -29,7 +29,9 @@ class Kernels {
       Function function;
       check(driver().cuModuleGetFunction(&function, module_.get(), ("k3_" + kernel.name).c_str()),
             ("load the kernel " + kernel.name).c_str(), kAdvice);
-      entries_.push_back({function, kernel.threads, "launch " + kernel.name});
+      int architecture;
+      check(driver().cuFuncGetAttribute(&architecture, kPtxVersion, function), "describe a kernel");
+      entries_.push_back({function, kernel.threads, architecture >= 90, "launch " + kernel.name});
     }
   }
 
@@ -39,8 +41,9 @@ class Kernels {
     parameters[0] = const_cast<uint32_t*>(dispatch.args.data());
     for (size_t i = 0; i < addresses.size(); i++) parameters[1 + i] = &addresses[i];
     const auto [x, y, z] = dispatch.groups;
-    check(driver().cuLaunchKernel(entry.function, x, y, z, entry.threads, 1, 1, 0, stream, parameters.data(), nullptr),
-          entry.action.c_str());
+    const LaunchAttribute early{kProgrammaticStreamSerialization, {1}};
+    const LaunchConfig config{{x, y, z}, {entry.threads, 1, 1}, 0, stream, &early, entry.startsEarly ? 1u : 0u};
+    check(driver().cuLaunchKernelEx(&config, entry.function, parameters.data(), nullptr), entry.action.c_str());
   }
 
  private:
@@ -51,6 +54,8 @@ class Kernels {
   struct Entry {
     Function function;
     uint32_t threads;
+    // Compiled for 9.0 or later, a kernel itself waits for the one before it (scripts/nvcc.ts), which hides its launch.
+    bool startsEarly;
     std::string action;
   };
 

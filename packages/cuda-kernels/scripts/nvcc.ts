@@ -28,12 +28,16 @@ const RESIDENT_GROUPS: Record<string, number> = {
   choose_ranks: 3,
 };
 
+/** The host lets a kernel start while the one before it runs, so it first waits for that one's end. */
 function wrapperOf({ name, threads, argsType, parameters }: Kernel): string {
   const declared = parameters.map(({ type }, index) => `, ${type}* k3_${index}`).join("");
   const passed = parameters.map((_, index) => `k3_${index}, `).join("");
   const bounds = name in RESIDENT_GROUPS ? `${threads}, ${RESIDENT_GROUPS[name]}` : threads;
   return `
 extern "C" __global__ void __launch_bounds__(${bounds}) k3_${name}(const __grid_constant__ ${argsType} k3_args${declared}) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#endif
   ${name}(k3_args, ${passed}{blockIdx.x, blockIdx.y, blockIdx.z}, threadIdx.x);
 }
 `;

@@ -167,7 +167,7 @@ describe.runIf(process.platform === "linux")("on a stand-in for the driver", () 
 
   test("a failed call names CUDA's error, and later batches run", async () => {
     await onStandIn({ memoryLimitBytes: 128 * KiB }, async (backend, standIn) => {
-      standIn.configure({ failing: "cuLaunchKernel", failure: 719 });
+      standIn.configure({ failing: "cuLaunchKernelEx", failure: 719 });
       await expect(sumSlices(backend)).rejects.toThrow(/could not launch \w+: CUDA_ERROR_LAUNCH_FAILED/);
       standIn.configure({});
       await sumSlices(backend);

@@ -236,9 +236,11 @@ Result cuModuleGetFunction(Function* function, Module, const char* name) {
   *function = std::strncmp(name, "k3_", 3) ? nullptr : Function(k3::emulator::find(name + 3));
   return *function ? kSuccess : kNotFound;
 }
-Result cuLaunchKernel(Function function, unsigned x, unsigned y, unsigned z, unsigned threadsX, unsigned threadsY,
-                      unsigned threadsZ, unsigned, Stream stream, void** parameters, void**) {
+Result cuFuncGetAttribute(int* value, int, Function) { return give(value, 90); }
+Result cuLaunchKernelEx(const LaunchConfig* config, Function function, void** parameters, void**) {
   ENTER_CONTEXT;
+  const unsigned x = config->grid[0], y = config->grid[1], z = config->grid[2];
+  const auto [threadsX, threadsY, threadsZ] = config->block;
   const auto* kernel = reinterpret_cast<const k3::emulator::Kernel*>(function);
   if (threadsX != kernel->threads || threadsY != 1 || threadsZ != 1) return complain("wrong block size");
   if (!x || !y || !z || y > 65535 || z > 65535) return complain("wrong grid size");
@@ -246,7 +248,7 @@ Result cuLaunchKernel(Function function, unsigned x, unsigned y, unsigned z, uns
   const std::vector<uint32_t> args(words, words + kernel->argWords);
   std::vector<void*> pointers;
   for (unsigned i = 1; i <= kernel->buffers; i++) pointers.push_back(*static_cast<void**>(parameters[i]));
-  return queue(stream, [=] {
+  return queue(config->stream, [=] {
     for (void* pointer : pointers) {
       if (!card.memory.hold(uintptr_t(pointer), 0)) complain("operand outside the card's memory");
     }
