@@ -4,6 +4,9 @@
 
 #include <napi.h>
 
+#include <algorithm>
+#include <list>
+
 #include "arguments.h"
 #include "pipeline.h"
 
@@ -31,7 +34,7 @@ class Engine : public Napi::ObjectWrap<Engine> {
                        {InstanceMethod<&Engine::open>("open"), InstanceMethod<&Engine::allocate>("allocate"),
                         InstanceMethod<&Engine::wrap>("wrap"), InstanceMethod<&Engine::release>("release"),
                         InstanceMethod<&Engine::submit>("submit"), InstanceMethod<&Engine::abort>("abort"),
-                        InstanceMethod<&Engine::close>("close")});
+                        InstanceMethod<&Engine::start>("start"), InstanceMethod<&Engine::close>("close")});
   }
 
   explicit Engine(const Napi::CallbackInfo& info) : ObjectWrap(info) {}
@@ -113,6 +116,7 @@ class Engine : public Napi::ObjectWrap<Engine> {
     *isOpen_ = false;
     for (Submitted& submitted : submitted_) submitted.batch.aborted = true;
     pipeline_.reset();
+    held_.clear();
     submitted_.clear();
     buffers_.clear();
     device_.reset();
@@ -155,13 +159,21 @@ class Engine : public Napi::ObjectWrap<Engine> {
     std::vector<Command> commands = decoder.commands();
     for (const auto& buffer : decoder.used) expectAttached(Env(), buffer);
 
-    if (submitted_.empty()) onEnd_.Ref(Env());
-    Submitted& submitted = submitted_.emplace_back();
+    Submitted& submitted = held_.emplace_back();
     submitted.id = id;
     submitted.batch.commands = std::move(commands);
     submitted.buffers = std::move(decoder.used);
     for (const Napi::Value view : views) submitted.views.push_back(Napi::Persistent(view.As<Napi::Object>()));
-    pipeline_->push(submitted.batch);
+  }
+
+  void start(const Napi::CallbackInfo& info) {
+    device();
+    const uint64_t id = wholeNumberOf(info[0], "a batch");
+    const auto held = std::find_if(held_.begin(), held_.end(), [id](const Submitted& each) { return each.id == id; });
+    if (held == held_.end()) throw std::range_error("Expected a batch that was submitted and not started, found none by that number.");
+    if (submitted_.empty()) onEnd_.Ref(Env());
+    submitted_.splice(submitted_.end(), held_, held);
+    pipeline_->push(held->batch);
   }
 
   void retire(Napi::Function callback) {
@@ -176,8 +188,10 @@ class Engine : public Napi::ObjectWrap<Engine> {
 
   void abort(const Napi::CallbackInfo& info) {
     const uint64_t id = wholeNumberOf(info[0], "a batch");
-    for (Submitted& submitted : submitted_) {
-      if (submitted.id == id) submitted.batch.aborted = true;
+    for (auto* batches : {&held_, &submitted_}) {
+      for (Submitted& submitted : *batches) {
+        if (submitted.id == id) submitted.batch.aborted = true;
+      }
     }
   }
 
@@ -190,7 +204,7 @@ class Engine : public Napi::ObjectWrap<Engine> {
   std::vector<Kernel> kernels_;
   Buffers buffers_;
   uint64_t lastBuffer_ = 0;
-  std::deque<Submitted> submitted_;
+  std::list<Submitted> held_, submitted_;
   Napi::ThreadSafeFunction onEnd_;
   std::unique_ptr<Pipeline> pipeline_;
 };

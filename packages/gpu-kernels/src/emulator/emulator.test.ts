@@ -71,12 +71,9 @@ async function run(kernel, outputs = 64, groups = [1]) {
       encoder.dispatch({ kernel, args: [1, 0, floatBits(100)], buffers, groups });
       encoder.read(result, out);
     };
-    const { words, views, release } = encoder.encode(record);
-    try {
-      engine.submit(++batch, words, views);
-    } finally {
-      release();
-    }
+    const { words, views } = encoder.encode(record);
+    engine.submit(++batch, words, views);
+    engine.start(batch);
   });
   if (error) throw new Error(error);
   return [...out];

@@ -54,6 +54,8 @@ async function checkCalls(engine: Engine, zeroWords: number, end: () => Promise<
   const badWords = [...bad.NOT_WORDS, ...spoilt, words.subarray(0, -1)];
   const lists = [...bad.NOT_LISTS, [], [into.subarray(1)], ...notViews.map((item) => [item])];
   bad.expectRefusals(engine.submit.bind(engine), [1, words, [into]], bad.NOT_WHOLE, badWords, lists);
+  bad.expectRefusals(engine.start.bind(engine), [1], bad.NOT_WHOLE);
+  expect(() => engine.start(1)).toThrow("submitted and not started");
   expect([await end(), ...into]).toEqual(["", 0, 0, 0, 0]);
 
   const detaching = bad.listThat(() => bad.detach(into.buffer), into, new Float32Array(1));
@@ -77,6 +79,7 @@ async function fuzzTransfers(engine: Engine, end: () => Promise<string>): Promis
       engine.submit(1, Float64Array.of(WRITE, 0, ...range, 1, READ, 1, ...range, 0), [values, into]);
     if (firstWord + values.length > 16) return void expect(submit).toThrow(/^Expected (an offset|a length)/);
     submit();
+    engine.start(1);
     expect([await end(), into]).toEqual(["", values]);
   };
   const values = fc.uint32Array({ minLength: 1, maxLength: 17 });

@@ -25,6 +25,8 @@ export interface Engine {
   release(buffer: number): void;
   /** Copies `words` before it returns, and keeps `views` until the batch ends. */
   submit(batch: number, words: Float64Array, views: readonly ArrayBufferView[]): void;
+  /** Queues a submitted batch behind those that have been started. */
+  start(batch: number): void;
   abort(batch: number): void;
   close(): void;
 }

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { type Backend, type Card, checkOp, type Memory, type Op } from "@k3-engine/kernels";
 import { lower } from "../lowering/index.ts";
 import type { Description, Engine, GpuAddon, KernelShape } from "./addon.ts";
-import { type Encoded, Encoder } from "./encoder.ts";
+import { Encoder } from "./encoder.ts";
 import { readProgram } from "./program.ts";
 
 /** A backend on an Apple or NVIDIA GPU. */
@@ -91,35 +91,32 @@ class Gpu implements GpuBackend {
   }
 
   async run(ops: readonly Op[], { signal }: { signal?: AbortSignal } = {}): Promise<void> {
-    return this.#start(this.#encode(ops), signal);
+    return this.#start(this.#hold(ops), signal);
   }
 
   prepare(ops: readonly Op[]): (options?: { signal?: AbortSignal }) => Promise<void> {
     try {
-      const { words, ...rest } = this.#encode(ops);
-      const encoded = { words: words.slice(), ...rest };
-      return (options) => this.#start(encoded, options?.signal);
+      const batch = this.#hold(ops);
+      return (options) => this.#start(batch, options?.signal);
     } catch (error) {
       return () => Promise.reject(error);
     }
   }
 
-  #encode(ops: readonly Op[]): Encoded {
+  /** Hands a batch to the addon, and returns its number. */
+  #hold(ops: readonly Op[]): number {
     this.#checkOpen();
     for (const op of ops) checkOp(op);
-    return this.#encoder.encode(() => lower(ops, this.#encoder));
+    const { words, views } = this.#encoder.encode(() => lower(ops, this.#encoder));
+    this.#engine.submit(++this.#lastBatch, words, views);
+    return this.#lastBatch;
   }
 
-  async #start({ words, views, release }: Encoded, signal?: AbortSignal): Promise<void> {
-    const batch = ++this.#lastBatch;
-    try {
-      this.#checkOpen();
-      signal?.throwIfAborted();
-      this.#engine.submit(batch, words, views);
-    } finally {
-      release();
-    }
+  async #start(batch: number, signal?: AbortSignal): Promise<void> {
+    this.#checkOpen();
     const abort = (): void => this.#engine.abort(batch);
+    if (signal?.aborted) abort();
+    this.#engine.start(batch);
     signal?.addEventListener("abort", abort);
     const end = new Promise<string>((resolve) => this.#pending.set(batch, resolve));
     this.#lastEnd = end;

@@ -15,8 +15,6 @@ export interface Encoded {
   /** They last until the next batch is encoded. */
   readonly words: Float64Array;
   readonly views: readonly ArrayBufferView[];
-  /** Says that the batch has been submitted, or never will be. */
-  release(): void;
 }
 
 /** Writes a batch as the numbers that native/gpu/decoder.h reads, and hands out its temporaries. */
@@ -25,9 +23,8 @@ export class Encoder implements Transfers {
   #words = new Float64Array(4096);
   #length = 0;
   #views: ArrayBufferView[] = [];
-  /** The last one is in use. The others were outgrown, and wait until no batch has yet to be submitted. */
+  /** The last one is in use. The others were outgrown by the last batch. */
   readonly #arenas: Memory[] = [];
-  #unreleased = 0;
   #arenaOffset = 0;
 
   constructor(
@@ -40,12 +37,9 @@ export class Encoder implements Transfers {
   encode(record: () => void): Encoded {
     this.#length = 0;
     this.#views = [];
+    for (const arena of this.#arenas.splice(0, this.#arenas.length - 1)) arena.free();
     record();
-    this.#unreleased++;
-    const release = (): void => {
-      if (--this.#unreleased === 0) for (const arena of this.#arenas.splice(0, this.#arenas.length - 1)) arena.free();
-    };
-    return { words: this.#words.subarray(0, this.#length), views: this.#views, release };
+    return { words: this.#words.subarray(0, this.#length), views: this.#views };
   }
 
   dispatch({ kernel: name, args, buffers, groups: [x, y = 1, z = 1] }: Dispatch): void {
