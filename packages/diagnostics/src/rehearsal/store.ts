@@ -1,4 +1,4 @@
-import type { ExpertLease, ExpertPrefetch, TensorInfo } from "@k3-engine/expert-store";
+import type { ExpertLease, ExpertPrefetch, ExpertReadOptions, TensorInfo } from "@k3-engine/expert-store";
 import { rangesOf, ScheduledStore } from "@k3-engine/expert-store/internal";
 import type { Lease, ReadRequest, Tag } from "@k3-engine/io-scheduler";
 import { leaseOf } from "@k3-engine/io-scheduler/internal";
@@ -68,10 +68,10 @@ export class PoolStore extends ScheduledStore implements Store {
   readExpert(
     layer: number,
     expert: number,
-    { signal, barrier }: { signal?: AbortSignal; barrier?: number } = {},
+    { signal, barrier, onPiece }: ExpertReadOptions = {},
   ): Promise<ExpertLease> {
     const request = this.#request(this.pool.spanOfExpert(layer, expert), { barrier, layer, expert });
-    return this.#assemble(this.scheduler.read(request, { signal }));
+    return this.#assemble(this.scheduler.read(request, { signal, onPiece: onPiece?.bind(undefined, 0) }));
   }
 
   prefetchExpert(layer: number, expert: number, { barrier }: { barrier?: number } = {}): ExpertPrefetch {

@@ -15,7 +15,14 @@ import { bytesIn, pieceBytes, rangesOf, type Table, type Unit } from "../survey/
 import { Survey } from "../survey/survey.ts";
 import { UseRecorder } from "../survey/use.ts";
 import { describeRead, warnOfFaults } from "./drive-warnings.ts";
-import type { ExpertLease, ExpertPrefetch, ExpertStore, ExpertStoreOptions, ReadOptions } from "./expert-store.ts";
+import type {
+  ExpertLease,
+  ExpertPrefetch,
+  ExpertReadOptions,
+  ExpertStore,
+  ExpertStoreOptions,
+  ReadOptions,
+} from "./expert-store.ts";
 import { allOrNone, joinReads } from "./leases.ts";
 import { ScheduledStore } from "./scheduled-store.ts";
 
@@ -133,10 +140,12 @@ export class EngineStore extends ScheduledStore implements ExpertStore {
   async readExpert(
     layer: number,
     expert: number,
-    { signal, barrier }: ReadOptions & { barrier?: number } = {},
+    { signal, barrier, onPiece }: ExpertReadOptions = {},
   ): Promise<ExpertLease> {
     const { runs, requests } = this.#expertRequests({ barrier, layer, expert });
-    const reads = requests.map((request) => this.scheduler.read(request, { signal }));
+    const reads = requests.map((request, run) =>
+      this.scheduler.read(request, { signal, onPiece: onPiece?.bind(undefined, run) }),
+    );
     return this.#assemble(layer, expert, runs, reads);
   }
 

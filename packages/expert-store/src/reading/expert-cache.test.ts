@@ -104,3 +104,36 @@ test("experts of several sizes share a capacity in bytes, which may shrink and g
   cache.capacity = 200;
   expect(offer(4, 101)).toEqual([3, 4]);
 });
+
+describe("a promotion", () => {
+  /** Layer 0 has a copy, and layer 1 has a copy and an expert in a read buffer. All have been used once. */
+  function setUpTiers() {
+    const grown = [];
+    const cache = new RankedCache(100, 3, { onGrow: (room) => grown.push(room), onHit() {}, onShrink() {} });
+    const add = (layer, expert, isCopy) => cache.offer(layer, expert, { isCopy, release() {} });
+    cache.note(0, [0], 1);
+    cache.note(1, [0, 1], 1);
+    add(0, 0, true);
+    add(1, 0, true);
+    add(1, 1, false);
+    return { cache, add, grown };
+  }
+
+  test("displaces a copy only once that has fallen far behind, and never one of its own layer", () => {
+    const { cache } = setUpTiers();
+    for (let pass = 0; pass < 3; pass++) cache.note(1, [1], 1);
+    expect([cache.promote(1, 1, true), cache.size]).toEqual([false, 3]);
+    for (let pass = 0; pass < 2; pass++) cache.note(0, [5], 1);
+    expect([cache.promote(1, 1, true), cache.has(0, 0), cache.has(1, 0)]).toEqual([true, false, true]);
+  });
+
+  test("gives back a read buffer, so the next expert asks for no new one", () => {
+    const { cache, add, grown } = setUpTiers();
+    cache.capacity = 5;
+    expect(cache.promote(1, 1, false)).toBe(true);
+    add(1, 2, false);
+    expect(grown).toEqual([0]);
+    add(1, 3, false);
+    expect(grown).toEqual([0, 0]);
+  });
+});

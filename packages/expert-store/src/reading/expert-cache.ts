@@ -22,6 +22,11 @@ export interface ExpertCache<T extends Cached> {
   offer(layer: number, expert: number, value: T, mayGrow?: boolean): void;
   /** Releases the copies, or else the others, with the lowest scores, until at most `count` of those are left. */
   limit(count: number, areCopies: boolean): void;
+  /**
+   * Whether a held expert should become a copy, and give its read buffer back. If the copies are full, it has to score
+   * far above the lowest one of any other layer, which is then released.
+   */
+  promote(layer: number, expert: number, areCopiesFull: boolean): boolean;
 }
 
 /** What the cache asks of the memory that it holds. */
@@ -43,6 +48,9 @@ const HALF_LIFE_ROWS = 8;
 /** But no row counts for nothing, so that an empty cache fills with a prompt's popular experts. */
 const LEAST_ROW_WEIGHT = 0.002;
 
+/** A promotion drops a copy that was worth keeping. At this ratio it costs 2% more reads, and saves 15% of the uploads. */
+const PROMOTION_RATIO = 5;
+
 interface Lowest {
   readonly expert: number;
   readonly score: number;
@@ -54,6 +62,7 @@ interface Layer<T> {
   readonly uses: Float64Array[];
   /** Undefined where it has to be looked for again. */
   lowest?: Lowest;
+  lowestCopy?: Lowest;
 }
 
 /**
@@ -66,6 +75,8 @@ export class RankedCache<T extends Cached> implements ExpertCache<T> {
   #capacity: number;
   #size = 0;
   #heldBytes = 0;
+  /** Read buffers that promotions have given back, and that growth takes first. */
+  #freedBuffers = 0;
 
   constructor(
     private readonly expertsPerLayer: number,
@@ -87,6 +98,7 @@ export class RankedCache<T extends Cached> implements ExpertCache<T> {
     this.#capacity = bytes;
     if (this.#heldBytes <= bytes) return;
     this.#makeRoom(bytes, Number.POSITIVE_INFINITY);
+    this.#freedBuffers = 0;
     this.hooks?.onShrink();
   }
 
@@ -97,6 +109,13 @@ export class RankedCache<T extends Cached> implements ExpertCache<T> {
       ),
     );
     for (const { state, expert } of held.sort((a, b) => b.score - a.score).slice(count)) this.#evict(state, expert);
+  }
+
+  promote(layer: number, expert: number, areCopiesFull: boolean): boolean {
+    const state = this.#layer(layer);
+    if (areCopiesFull && !this.#evictLowest("copies", scoreOf(state, expert) / PROMOTION_RATIO, state)) return false;
+    this.#freedBuffers++;
+    return true;
   }
 
   note(layer: number, ids: ArrayLike<number>, rows: number): void {
@@ -113,7 +132,7 @@ export class RankedCache<T extends Cached> implements ExpertCache<T> {
       for (let expert = 0; expert < uses.length; expert++) uses[expert] *= kept;
       for (let slot = 0; slot < ids.length; slot++) uses[ids[slot]] += weights[Math.floor(slot / perRow)] / total;
     }
-    state.lowest = undefined;
+    state.lowest = state.lowestCopy = undefined;
   }
 
   has(layer: number, expert: number): boolean {
@@ -136,16 +155,23 @@ export class RankedCache<T extends Cached> implements ExpertCache<T> {
       return;
     }
     state.held.set(expert, value);
-    state.lowest = undefined;
+    state.lowest = state.lowestCopy = undefined;
     this.#size++;
     this.#heldBytes += byteLength;
-    if (hasRoom && !value.isCopy) this.hooks?.onGrow(Math.floor((this.#capacity - this.#heldBytes) / byteLength));
+    if (!hasRoom || value.isCopy) return;
+    if (this.#freedBuffers > 0) this.#freedBuffers--;
+    else this.hooks?.onGrow(Math.floor((this.#capacity - this.#heldBytes) / byteLength));
   }
 
   #layer(layer: number): Layer<T> {
     let state = this.#layers.get(layer);
     if (!state) {
-      state = { held: new Map(), uses: DECAYS.map(() => new Float64Array(this.expertsPerLayer)) };
+      state = {
+        held: new Map(),
+        uses: DECAYS.map(() => new Float64Array(this.expertsPerLayer)),
+        lowest: undefined,
+        lowestCopy: undefined,
+      };
       this.#layers.set(layer, state);
     }
     return state;
@@ -153,17 +179,22 @@ export class RankedCache<T extends Cached> implements ExpertCache<T> {
 
   /** Releases experts of any layer that score below `score`, the lowest first, until at most `bytes` are held. */
   #makeRoom(bytes: number, score: number): boolean {
-    while (this.#heldBytes > bytes) {
-      let victim: Layer<T> | undefined;
-      let least = score;
-      for (const state of this.#layers.values()) {
-        state.lowest ??= lowestOf(state);
-        if (state.lowest.score < least) [victim, least] = [state, state.lowest.score];
-      }
-      if (!victim?.lowest) return false;
-      this.#evict(victim, victim.lowest.expert);
-    }
+    while (this.#heldBytes > bytes) if (!this.#evictLowest("all", score)) return false;
     return true;
+  }
+
+  #evictLowest(among: "all" | "copies", below: number, except?: Layer<T>): boolean {
+    let victim: Layer<T> | undefined;
+    let least = { expert: -1, score: below };
+    for (const state of this.#layers.values()) {
+      if (state === except) continue;
+      const lowest = among === "all" ? lowestOf(state) : lowestCopyOf(state);
+      if (lowest.score >= least.score) continue;
+      victim = state;
+      least = lowest;
+    }
+    if (victim) this.#evict(victim, least.expert);
+    return victim !== undefined;
   }
 
   #evict(state: Layer<T>, expert: number): void {
@@ -171,7 +202,7 @@ export class RankedCache<T extends Cached> implements ExpertCache<T> {
     value.release();
     this.#heldBytes -= value.byteLength ?? 1;
     state.held.delete(expert);
-    state.lowest = undefined;
+    state.lowest = state.lowestCopy = undefined;
     this.#size--;
   }
 }
@@ -183,10 +214,20 @@ function scoreOf({ uses }: Layer<unknown>, expert: number): number {
 }
 
 function lowestOf(state: Layer<Cached>): Lowest {
+  state.lowest ??= findLowest(state, false);
+  return state.lowest;
+}
+
+function lowestCopyOf(state: Layer<Cached>): Lowest {
+  state.lowestCopy ??= findLowest(state, true);
+  return state.lowestCopy;
+}
+
+function findLowest(state: Layer<Cached>, onlyCopies: boolean): Lowest {
   let lowest = { expert: -1, score: Number.POSITIVE_INFINITY };
-  for (const expert of state.held.keys()) {
+  state.held.forEach(({ isCopy }, expert) => {
     const score = scoreOf(state, expert);
-    if (score < lowest.score) lowest = { expert, score };
-  }
+    if (score < lowest.score && (isCopy || !onlyCopies)) lowest = { expert, score };
+  });
   return lowest;
 }

@@ -38,6 +38,13 @@ export interface ReadOptions {
   signal?: AbortSignal;
 }
 
+export interface ExpertReadOptions extends ReadOptions {
+  /** Reads that are waited for together share a number. */
+  barrier?: number;
+  /** The scheduler's `onPiece`. `run` numbers the expert's reads. */
+  onPiece?(run: number, piece: Uint8Array, bytes: Uint8Array): void;
+}
+
 /** Reads a checkpoint's tensors and experts from all their copies, past the page cache, and checks them. */
 export interface ExpertStore extends AsyncDisposable {
   /** For monitors and traces. */
@@ -52,8 +59,8 @@ export interface ExpertStore extends AsyncDisposable {
   piecesOf(name: string): { offset: number; byteLength: number }[];
   /** Reads a tensor, or a range of its bytes. One of `piecesOf` is checked, and so is any range of a table. */
   readTensor(name: string, range?: { offset: number; byteLength: number }, options?: ReadOptions): Promise<Lease>;
-  /** Reads an expert: one read for each run of adjacent parts. Reads that are waited for together share a `barrier`. */
-  readExpert(layer: number, expert: number, options?: ReadOptions & { barrier?: number }): Promise<ExpertLease>;
+  /** Reads an expert: one read for each run of adjacent parts. */
+  readExpert(layer: number, expert: number, options?: ExpertReadOptions): Promise<ExpertLease>;
   /** Starts to read an expert with the time that other reads leave. */
   prefetchExpert(layer: number, expert: number, options?: { barrier?: number }): ExpertPrefetch;
   /** A cache for values that hold this store's leases. Its hits count as use, for `place`. */

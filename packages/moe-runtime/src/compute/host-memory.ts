@@ -1,5 +1,8 @@
 import type { Address, Backend, Memory } from "@k3-engine/kernels";
 
+/** Adjacent bytes in a read buffer. */
+export type Run = Address & { readonly byteLength: number };
+
 /** Lets the backend compute on read buffers where they lie. Each slab of the buffer pool is wrapped once. */
 export class HostMemory {
   readonly #wrapped = new WeakMap<ArrayBufferLike, Memory>();
@@ -13,6 +16,11 @@ export class HostMemory {
       this.#wrapped.set(bytes.buffer, memory);
     }
     return { memory, byteOffset: bytes.byteOffset };
+  }
+
+  run(bytes: Uint8Array): Run {
+    const { memory, byteOffset } = this.address(bytes);
+    return { memory, byteOffset, byteLength: bytes.length };
   }
 
   /** For slabs that will be read into for the whole run. */

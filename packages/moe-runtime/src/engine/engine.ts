@@ -154,6 +154,7 @@ export class Engine implements AsyncDisposable {
       const weights = { layers: trunk.layers(queue), output: trunk.output };
       const logits = await forward(architecture, weights, pass, (done) => onLayer?.(done / layers.length));
       const [values] = await Promise.all([queue.read(logits), supply.idle]);
+      supply.cache.endHits(true);
       segments.forEach(commit);
       const width = logits.columns;
       return Array.from({ length: logits.rows }, (_, row) => values.subarray(row * width, (row + 1) * width));

@@ -1,34 +1,52 @@
 import type { Backend, Memory } from "@k3-engine/kernels";
-import type { Slot } from "./held-expert.ts";
 
-/** Room for experts in a GPU's own memory. */
+/** Room for one expert in a GPU's own memory. The backend works in order, so it may be released with work pending. */
+export interface Slot {
+  readonly memory: Memory;
+  /** Counts it to the cache, and no longer as a spare one. */
+  keep(): void;
+  release(): void;
+}
+
+/** The slots of the cache, and spare ones for experts on their way. */
 export class GpuSlots {
   readonly #idle: Memory[] = [];
-  #count = 0;
-  #capacity: number;
+  readonly #taken = { kept: 0, spare: 0 };
 
   constructor(
     private readonly backend: Backend,
     private readonly slotBytes: number,
-    capacity: number,
-  ) {
-    this.#capacity = capacity;
+    private readonly spare: number,
+    /** The cache's share. */
+    public capacity: number,
+  ) {}
+
+  get isFull(): boolean {
+    return this.#taken.kept >= this.capacity;
   }
 
-  /** Lowering it frees idle slots. */
-  set capacity(slots: number) {
-    this.#capacity = slots;
-    for (; this.#count > slots && this.#idle.length > 0; this.#count--) this.#idle.pop()?.free();
+  take(): Slot | undefined {
+    if (this.#taken.spare === this.spare) return undefined;
+    const memory = this.#idle.pop() ?? this.backend.allocate(this.slotBytes);
+    let use: "kept" | "spare" = "spare";
+    this.#taken.spare++;
+    return {
+      memory,
+      keep: (): void => {
+        this.#taken[use]--;
+        use = "kept";
+        this.#taken.kept++;
+      },
+      release: (): void => {
+        this.#taken[use]--;
+        this.#idle.push(memory);
+      },
+    };
   }
 
-  /** A slot, if `spare` more are left after it. */
-  take(spare: number): Slot | undefined {
-    if (this.#capacity - this.#count + this.#idle.length <= spare) return undefined;
-    if (this.#idle.length === 0) {
-      this.#idle.push(this.backend.allocate(this.slotBytes));
-      this.#count++;
-    }
-    const memory = this.#idle.pop() as Memory;
-    return { memory, release: () => void this.#idle.push(memory) };
+  /** Frees idle slots until at most `count` are left in all. */
+  trim(count = this.capacity + this.spare): void {
+    const idle = Math.max(0, count - this.#taken.kept - this.#taken.spare);
+    for (const memory of this.#idle.splice(idle)) memory.free();
   }
 }

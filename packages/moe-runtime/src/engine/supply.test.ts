@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { fixture } from "../../../../tools/test-data.ts";
-import { bits, testEngine, watchReads } from "./engine.test-support.ts";
+import { asGpu, bits, testEngine, watchReads } from "./engine.test-support.ts";
 
 const tiny = fixture("tiny");
 const EXPERTS = 28;
@@ -90,4 +90,72 @@ test("a prompt that needs more experts than the cache holds has filled it by its
   };
   await run(engine, [7, 1], expertAt);
   expect(sizes.slice(0, 8)).toEqual([0, 7, 14, 21, 28, 35, 42, 49]);
+});
+
+describe("beside a GPU", () => {
+  const ones = (count) => Array(count).fill(1);
+  /** A token needs 28 experts. The GPU has room for one token's, and the host for `onHost` more. */
+  async function tiered(onHost) {
+    const { card } = (await testEngine(tiny, false, asGpu(1e9))).plan;
+    const plan = { bufferedExperts: 4, cachedExperts: 28 + onHost, card: { ...card, cachedExperts: 28 } };
+    return testEngine(tiny, false, asGpu(1e9), { plan });
+  }
+  const moving = (slot, pass) => (pass === 0 ? slot : 4 + slot);
+
+  test("experts that stay busy move from the host to it, and are then neither read nor uploaded", async () => {
+    const engine = await tiered(28);
+    const { backend } = engine;
+    const plain = await run(await testEngine(tiny, false), ones(10), moving);
+    const seen = [];
+    const watch = (slot, pass, layer) => {
+      if (slot === 0 && layer === 1) seen[pass] = [backend.busBytes, backend.counts.onGpu];
+      return moving(slot, pass);
+    };
+    expect(await run(engine, ones(10), watch)).toEqual(plain);
+    expect(engine.readCounts().expertReads).toBe(56);
+    expect(seen[3][0]).toBeGreaterThan(seen[2][0]);
+    expect(seen[9]).toEqual(seen[7]);
+  });
+
+  test("a pass that is aborted leaves no half-moved expert in the cache", async () => {
+    const plain = await run(await testEngine(tiny, false), ones(6), moving);
+    for (const abortedPass of [2, 3, 4]) {
+      const engine = await tiered(28);
+      const controller = new AbortController();
+      const expertAt = (slot, pass, layer) => {
+        if (pass === abortedPass && layer === 4) controller.abort(new Error("enough"));
+        return moving(slot, pass);
+      };
+      await expect(run(engine, ones(6), expertAt, { signal: controller.signal })).rejects.toThrow("enough");
+      expect(await run(engine, ones(6), moving)).toEqual(plain);
+    }
+  });
+
+  test.each(["tiny", "giants/gpt-oss", "giants/deepseek-v4.1-flash"])(
+    "the experts of %s may land in pieces of any length and order, and land again",
+    async (name) => {
+      const expertAt = (slot, pass) => (slot + pass) % 4;
+      const plain = await run(await testEngine(fixture(name), false), ones(3), expertAt);
+      const engine = await testEngine(fixture(name), false, asGpu(1e9), { plan: { cachedExperts: 8 } });
+      const { scheduler } = engine.store;
+      const read = scheduler.read.bind(scheduler);
+      let pieces = 0;
+      scheduler.read = async (request, { onPiece, ...options } = {}) => {
+        const lease = await read(request, options);
+        const wrong = new Uint8Array(request.byteLength + 4).fill(255).subarray(1, -3);
+        for (const bytes of onPiece ? [wrong, lease.bytes] : []) {
+          const right = bytes.slice();
+          bytes.fill(255);
+          for (let end = bytes.length; end > 0; end -= 1001, pieces++) {
+            const start = Math.max(0, end - 1001);
+            bytes.set(right.subarray(start, end), start);
+            await onPiece(bytes.subarray(start, end), bytes);
+          }
+        }
+        return lease;
+      };
+      expect(await run(engine, ones(3), expertAt)).toEqual(plain);
+      expect(pieces).toBeGreaterThan(20);
+    },
+  );
 });

@@ -1,15 +1,14 @@
 import { setImmediate } from "node:timers/promises";
-import type { ExpertLease, ExpertPrefetch } from "@k3-engine/expert-store";
+import type { ExpertPrefetch } from "@k3-engine/expert-store";
 import type { Trace } from "@k3-engine/io-scheduler/instruments";
-import { FORMATS } from "@k3-engine/kernels";
 import type { HostMemory } from "../compute/host-memory.ts";
 import type { Queue } from "../compute/queue.ts";
 import { forEachLimited } from "../concurrency.ts";
-import { ModelError } from "../errors.ts";
 import { readAheadExperts } from "../memory/plan.ts";
 import type { Apply, Fail, Supply } from "../pass/barrier.ts";
-import type { ExpertsSpec, HostExpert } from "../weights/model-weights.ts";
+import type { ExpertsSpec } from "../weights/model-weights.ts";
 import type { Store } from "../weights/store.ts";
+import { Delivery } from "./delivery.ts";
 import { LookAhead } from "./look-ahead.ts";
 import { type CachePlan, TieredCache } from "./tiered-cache.ts";
 
@@ -34,7 +33,7 @@ export class ExpertSupply implements Supply, Disposable {
     private readonly spec: ExpertsSpec,
     private readonly plan: CachePlan,
     private readonly store: Store,
-    host: HostMemory,
+    private readonly host: HostMemory,
     private readonly trace?: Trace,
   ) {
     this.cache = new TieredCache(plan, store, host);
@@ -51,95 +50,50 @@ export class ExpertSupply implements Supply, Disposable {
   }
 
   async deliver(layer: number, ids: Float32Array, queue: Queue, apply: Apply, fail: Fail): Promise<void> {
-    const { cache, spec, plan } = this;
-    const { signal } = queue;
+    const { cache, spec, plan, store, host } = this;
     const barrier = this.#barrier++;
     const startMs = performance.now();
     const rows = ids.length / spec.perToken;
     const needed = slotsByExpert(ids);
-    this.#lookAhead.score(layer, needed);
     this.#cancelPrefetches(needed);
-    cache.endHits();
+    cache.endHits(true);
     const limit = plan.bufferedExperts + cache.borrow(readAheadExperts(spec.count, rows) - plan.bufferedExperts);
-    cache.note(layer, ids, rows, rows > 1 ? needed.size * spec.layers.length : 1);
 
-    // Hits are recorded before any read lands, and the backend works in order. So by the time that a landed expert
-    // has been computed and evicts one, that one's work is done.
-    const misses: [expert: number, slots: number[]][] = [];
-    for (const [expert, slots] of needed) {
-      const weights = cache.get(layer, expert);
-      if (weights) apply(weights, slots);
-      else misses.push([expert, slots]);
-    }
-    this.stats.cacheHits += needed.size - misses.length;
+    const delivery = new Delivery({ spec, store, cache, host }, layer, needed, queue, apply, fail);
+    const { hits, misses } = delivery;
+    this.stats.cacheHits += hits.length;
     this.stats.lookAhead.right += this.#prefetches.size;
+    const hitsRecorded = delivery.recordHits(() => {
+      this.#lookAhead.score(layer, needed);
+      cache.note(layer, ids, rows, rows > 1 ? needed.size * spec.layers.length : 1);
+    });
 
     // Prefetches hold buffers already. Then the busiest experts, so that little compute is left when the last one lands.
     const isPrefetched = (expert: number): number => Number(this.#prefetches.has(expert));
-    misses.sort((a, b) => isPrefetched(b[0]) - isPrefetched(a[0]) || b[1].length - a[1].length);
+    misses.sort((a, b) => isPrefetched(b.expert) - isPrefetched(a.expert) || b.slots.length - a.slots.length);
     const readAhead = this.#planReadAhead(layer, needed.size, rows);
-    let onAllRecorded: () => void;
-    const allRecorded = new Promise<void>((resolve) => {
-      onAllRecorded = resolve;
-    });
-    let [unstarted, unrecorded] = [misses.length, misses.length];
     const readStartMs = performance.now();
-    const onRecorded = (): void => {
-      if (--unrecorded > 0) return;
-      this.readSeconds += (performance.now() - readStartMs) / 1000;
-      onAllRecorded();
-    };
-    const allComputed = forEachLimited(misses, { limit, signal }, async ([expert, slots], signal) => {
-      unstarted--;
-      const prefetch = this.#prefetches.get(expert);
-      this.#prefetches.delete(expert);
-      const read = prefetch?.demand({ signal }) ?? this.store.readExpert(layer, expert, { signal, barrier });
-      const failure = await read.then(
-        (lease) => this.#compute({ layer, expert, slots, lease }, queue, apply, fail, onRecorded),
-        (error) => {
-          signal.throwIfAborted();
-          const zeroed = queue.runAhead(() => fail(error, slots));
-          onRecorded();
-          return zeroed;
-        },
-      );
-      if (failure) throw failure.error;
-      if (this.#barrier === barrier + 1) cache.endHits();
-      if (unstarted === 0) readAhead(1);
+    const allRecorded = new Promise<void>((resolve) => {
+      delivery.onAllRecorded = (): void => {
+        this.readSeconds += (performance.now() - readStartMs) / 1000;
+        resolve();
+      };
     });
-    if (unstarted === 0) readAhead(limit - misses.length);
-    this.idle = allComputed.then(() =>
-      this.trace?.span("barrier", startMs, performance.now(), { barrier, layer, rows }),
-    );
+    const allComputed = forEachLimited(misses, { limit, signal: queue.signal }, async (miss, signal) => {
+      const prefetch = this.#prefetches.get(miss.expert);
+      this.#prefetches.delete(miss.expert);
+      await delivery.fetch(miss, { signal, barrier }, prefetch);
+      if (delivery.unstarted === 0) readAhead(1);
+    });
+    if (delivery.unstarted === 0) readAhead(limit - misses.length);
+    this.idle = allComputed
+      .finally(() => hitsRecorded)
+      .then(() => this.trace?.span("barrier", startMs, performance.now(), { barrier, layer, rows }));
     this.idle.catch(() => {});
-    // The reads go out first, and the model records what needs none of them.
-    if (misses.length > 0) await setImmediate();
-    if (unrecorded > 0) queue.hold(Promise.race([allRecorded, allComputed]));
-  }
-
-  /** Applies an expert that has landed, and then offers it to the cache. */
-  async #compute(
-    { layer, expert, slots, lease }: { layer: number; expert: number; slots: number[]; lease: ExpertLease },
-    queue: Queue,
-    apply: Apply,
-    fail: Fail,
-    onRecorded: () => void,
-  ): Promise<{ error: unknown } | undefined> {
-    let settle = (_isSound: boolean): void => lease.release();
-    let matrices: HostExpert | undefined;
-    let computed = queue.runAhead(() => {
-      matrices = this.spec.assemble(lease.parts, lease.dtypes);
-      const held = this.cache.hold(layer, expert, lease, matrices, queue);
-      settle = held.settle;
-      apply(held.weights, slots);
-    });
-    // The scan takes half as long as an upload to a GPU, so it runs beside that.
-    const damage = matrices && this.#damageOf(matrices, layer, expert);
-    if (damage) computed = queue.runAhead(() => fail(damage, slots));
-    onRecorded();
-    const failure = await computed;
-    settle(!failure && !damage);
-    return failure;
+    await hitsRecorded;
+    // The model now records what follows the barrier. That takes a while, so the drives get their next pieces first.
+    if (delivery.unrecorded > 0) await setImmediate();
+    if (delivery.unrecorded > 0) queue.hold(Promise.race([allRecorded, allComputed]));
   }
 
   /** Waits for the pass's last delivery, whether or not it fails. */
@@ -148,7 +102,7 @@ export class ExpertSupply implements Supply, Disposable {
     this.idle = Promise.resolve();
     this.#aheadLayer = undefined;
     this.#cancelPrefetches();
-    this.cache.endHits();
+    this.cache.endHits(false);
     this.cache.borrow(0);
   }
 
@@ -177,20 +131,6 @@ export class ExpertSupply implements Supply, Disposable {
       prefetch.cancel();
       this.#prefetches.delete(expert);
     }
-  }
-
-  #damageOf(matrices: HostExpert, layer: number, expert: number): ModelError | undefined {
-    for (const { format, values, scales = values } of Object.values(matrices)) {
-      const fault = FORMATS[format].findFault?.(values, scales);
-      if (fault) {
-        this.store.reopenExpert(layer, expert);
-        return new ModelError(
-          `Expert ${expert} of layer ${layer} in ${this.store.expertFiles(layer, expert).join(" and ")} is corrupt: ` +
-            `it has ${fault}. Download that file again.`,
-        );
-      }
-    }
-    return undefined;
   }
 
   [Symbol.dispose](): void {

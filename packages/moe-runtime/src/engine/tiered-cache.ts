@@ -1,13 +1,14 @@
 import type { ExpertCache, ExpertLease } from "@k3-engine/expert-store";
 import type { HostMemory } from "../compute/host-memory.ts";
 import type { Queue } from "../compute/queue.ts";
-import { expertBufferBytes, type MemoryPlan } from "../memory/plan.ts";
+import { BUFFERED_EXPERTS, expertBufferBytes, type MemoryPlan } from "../memory/plan.ts";
 import { sum } from "../numbers.ts";
 import type { ExpertWeights } from "../pass/barrier.ts";
 import type { HostExpert } from "../weights/model-weights.ts";
 import type { Store } from "../weights/store.ts";
 import { GpuSlots } from "./gpu-slots.ts";
 import { HeldExpert } from "./held-expert.ts";
+import { Upload } from "./upload.ts";
 
 export type CachePlan = Pick<MemoryPlan, "bufferedExperts" | "cachedExperts" | "card">;
 
@@ -23,8 +24,8 @@ export class TieredCache implements Disposable {
   #borrowed = 0;
   readonly #ranked: ExpertCache<HeldExpert>;
   readonly #slots?: GpuSlots;
-  /** Experts that have a slot and are not in the cache yet. */
-  #uploading = 0;
+  /** Hits on the host whose uploads have been recorded. */
+  readonly #promotions: [HeldExpert, Upload][] = [];
   /** Hits have been recorded and may not have run, so their buffers must not be freed. */
   #areHitsPending = false;
   #isReserved = false;
@@ -39,7 +40,9 @@ export class TieredCache implements Disposable {
   ) {
     this.capacity = plan.cachedExperts;
     this.#ranked = store.createCache(plan.cachedExperts * store.expertBytes);
-    if (plan.card?.cachedExperts) this.#slots = new GpuSlots(host.backend, expertBufferBytes(store), this.#slotCount);
+    const onGpu = plan.card?.cachedExperts;
+    const spare = Math.min(plan.bufferedExperts, BUFFERED_EXPERTS);
+    if (onGpu) this.#slots = new GpuSlots(host.backend, expertBufferBytes(store), spare, onGpu);
   }
 
   get size(): number {
@@ -59,47 +62,60 @@ export class TieredCache implements Disposable {
     this.#growthRate = Math.min(1, this.capacity / passExperts);
   }
 
-  /** The weights of a hit, which last until `endHits`. */
-  get(layer: number, expert: number): ExpertWeights | undefined {
+  /** A hit, which stays where it is until `endHits`. */
+  get(layer: number, expert: number): HeldExpert | undefined {
     const held = this.#ranked.get(layer, expert);
     this.#areHitsPending ||= held?.isCopy === false;
-    return held?.weights;
+    return held;
   }
 
-  /** Says that the operations on all hits so far have ended. */
-  endHits(): void {
+  /** A hit's weights. One on the host has to cross the bus to be computed, and stays there if it is busy enough. */
+  weightsOf(layer: number, expert: number, held: HeldExpert, queue: Queue): ExpertWeights {
+    const upload = held.isCopy ? undefined : this.startUpload(queue);
+    if (!upload) return held.weights;
+    if (!this.#ranked.promote(layer, expert, !this.#hasFreeSlot)) {
+      upload.slot.release();
+      return held.weights;
+    }
+    upload.slot.keep();
+    held.addTo(upload);
+    this.#promotions.push([held, upload]);
+    return upload.locate(held.weights);
+  }
+
+  /** Says that the operations on all hits so far have ended, and whether they are known to have run. */
+  endHits(haveRun: boolean): void {
+    for (const [held, upload] of this.#promotions.splice(0)) {
+      if (haveRun) held.moveTo(upload);
+      else upload.slot.release();
+    }
     this.#areHitsPending = false;
     this.#resize();
   }
 
-  /**
-   * Takes an expert that has landed. It has to cross the bus to be computed, so it goes to a slot if there is one. Once
-   * `queue` has stopped, `settle` offers it to the cache or gives its memory back.
-   */
-  hold(
-    layer: number,
-    expert: number,
-    lease: ExpertLease,
-    matrices: HostExpert,
-    queue: Queue,
-  ): { weights: ExpertWeights; settle(isSound: boolean): void } {
+  /** Takes a spare slot, if there is one. */
+  startUpload(queue: Queue): Upload | undefined {
+    const slot = this.#slots?.take();
+    return slot && new Upload(slot, queue);
+  }
+
+  hold(lease: ExpertLease, matrices: HostExpert): HeldExpert {
     // A GPU's slots and wired buffers have one size, whatever they hold.
     const hasOneSize = this.#slots !== undefined || this.#isReserved;
     const byteLength = hasOneSize ? this.store.expertBytes : sum(lease.parts.map(({ length }) => length));
-    const held = new HeldExpert(lease, matrices, this.host, byteLength);
-    // With more uploads than spare slots, the host would be left with more than its share of the cache.
-    const canUpload = this.#uploading < this.plan.bufferedExperts;
-    const slot = canUpload ? this.#slots?.take(1) : undefined;
-    const readBuffers = slot && held.moveTo(slot, queue);
-    if (slot) this.#uploading++;
-    const settle = (isSound: boolean): void => {
-      readBuffers?.release();
-      if (slot) this.#uploading--;
-      this.#growthCredit = (this.#growthCredit % 1) + this.#growthRate;
-      if (isSound && canUpload) this.#ranked.offer(layer, expert, held, this.#growthCredit >= 1);
-      else held.release();
-    };
-    return { weights: held.weights, settle };
+    return new HeldExpert(lease, matrices, this.host, byteLength);
+  }
+
+  /** Takes an expert that has been computed, with its upload. It is kept on the GPU if that has room, or gets some. */
+  offer(layer: number, expert: number, held: HeldExpert, upload?: Upload): void {
+    this.#growthCredit = (this.#growthCredit % 1) + this.#growthRate;
+    if (upload && this.#hasFreeSlot) held.moveTo(upload);
+    // Without a slot it could evict a copy, and leave the host with more than its share.
+    if (this.#slots && !upload) held.release();
+    else this.#ranked.offer(layer, expert, held, this.#growthCredit >= 1);
+    if (!upload || held.isCopy) return;
+    if (this.#hasFreeSlot && this.has(layer, expert)) held.moveTo(upload);
+    else upload.slot.release();
   }
 
   /**
@@ -110,8 +126,9 @@ export class TieredCache implements Disposable {
     if (experts === this.#lent) return;
     this.#lent = experts;
     if (this.#slots) {
-      this.#ranked.limit(this.#slotCount - this.plan.bufferedExperts, true);
-      this.#slots.capacity = this.#slotCount;
+      this.#slots.capacity = (this.plan.card?.cachedExperts ?? 0) - experts;
+      this.#ranked.limit(this.#slots.capacity, true);
+      this.#slots.trim();
     }
     this.#resize();
   }
@@ -138,9 +155,8 @@ export class TieredCache implements Disposable {
     await this.host.backend.run([]);
   }
 
-  /** With a spare slot for each read buffer, the host never has to hold more than its share of the cache. */
-  get #slotCount(): number {
-    return (this.plan.card?.cachedExperts ?? 0) - this.#lent + this.plan.bufferedExperts;
+  get #hasFreeSlot(): boolean {
+    return this.#slots?.isFull === false;
   }
 
   get #hostShare(): number {
@@ -150,7 +166,7 @@ export class TieredCache implements Disposable {
 
   #resize(): void {
     const onHost = Math.max(0, this.#hostShare - this.#borrowed);
-    const capacity = onHost + (this.#slots ? this.#slotCount - this.plan.bufferedExperts : 0);
+    const capacity = onHost + (this.#slots?.capacity ?? 0);
     if (capacity === this.capacity) return;
     const isShrinking = capacity < this.capacity;
     if (isShrinking && this.#slots) this.#ranked.limit(onHost, false);
@@ -166,6 +182,6 @@ export class TieredCache implements Disposable {
 
   [Symbol.dispose](): void {
     this.#ranked.capacity = 0;
-    if (this.#slots) this.#slots.capacity = 0;
+    this.#slots?.trim(0);
   }
 }

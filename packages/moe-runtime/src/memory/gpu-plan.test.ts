@@ -1,10 +1,9 @@
-import { createCpuBackend } from "@k3-engine/cpu-kernels";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { goldenCases } from "../../../../tools/golden.ts";
 import { fixture } from "../../../../tools/test-data.ts";
 import { visionModel } from "../../../../tools/vision.ts";
-import { bits, feed, testEngine } from "../engine/engine.test-support.ts";
+import { asGpu, bits, feed, testEngine } from "../engine/engine.test-support.ts";
 import { openCheckpoint, startEngine } from "../engine/load-engine.ts";
 import { MemoryError } from "../errors.ts";
 import { gridOf } from "../images/preprocess.ts";
@@ -78,30 +77,6 @@ describe("K3's plan", () => {
     await expect(preview.plan({ backend: { workingSetBytes: 1e6 } })).rejects.toThrow(/80% of what the GPU may use/);
   });
 });
-
-/** The CPU backend, posing as a GPU and counting what is allocated on it. */
-function asGpu(gpuBytes) {
-  const cpu = createCpuBackend();
-  const counts = { onGpu: 0, wrapped: 0 };
-  const counted = (memory, key) => {
-    const free = memory.free;
-    counts[key] += memory.byteLength;
-    memory.free = () => {
-      counts[key] -= memory.byteLength;
-      free();
-    };
-    return memory;
-  };
-  return {
-    counts,
-    name: "card",
-    card: { freeBytes: gpuBytes, allocateOnHost: (bytes) => cpu.allocate(bytes) },
-    allocate: (bytes) => counted(cpu.allocate(bytes), "onGpu"),
-    wrap: (buffer) => counted(cpu.wrap(buffer), "wrapped"),
-    run: (ops, options) => cpu.run(ops, options),
-    [Symbol.asyncDispose]: () => cpu[Symbol.asyncDispose](),
-  };
-}
 
 describe("on a GPU", () => {
   const tiny = fixture("tiny");
