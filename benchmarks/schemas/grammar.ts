@@ -1,8 +1,8 @@
-// What a grammar costs and saves with K3's vocabulary, and whether it holds for a model that obeys nothing.
+// What a grammar saves with K3's vocabulary, and whether it holds for a model that obeys nothing.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { loadModel } from "@k3-engine/moe-runtime";
-import { type ChatRequest, loadTokenizer, type ReplyGrammar, type Tokenizer } from "@k3-engine/tokenizer";
+import type { ChatRequest, ReplyGrammar, Tokenizer } from "@k3-engine/tokenizer";
 import { table } from "../../packages/diagnostics/src/format.ts";
 import { jsonOf } from "../../packages/tokenizer/src/grammar/json.ts";
 import { isAllowed } from "../../packages/tokenizer/src/grammar/replies.test-support.ts";
@@ -12,7 +12,7 @@ import { INVOICE_SCHEMA, INVOICES } from "./invoices.ts";
 
 const SCHEMAS = 300;
 const [LAYERS, TOP_K, EXPERT_GB] = [92, 16, 0.017547];
-const LAYOUTS: Record<string, (value: unknown) => string> = {
+export const LAYOUTS: Record<string, (value: unknown) => string> = {
   "One line": jsonOf,
   Indented: (value) => JSON.stringify(value, null, 2),
 };
@@ -23,12 +23,16 @@ export interface Settings {
   readonly tokenizer?: string;
 }
 
-function k3Tokenizer({ tokenizer }: Settings): Promise<Tokenizer> {
+let loads = 0;
+
+/** From a new copy of the build, which V8 has yet to compile. tsx would name every closure as it is made, which is slow. */
+export async function k3Tokenizer({ tokenizer }: Settings): Promise<Tokenizer> {
   assert.ok(tokenizer, "Give --tokenizer a folder with K3's tiktoken.model and tokenizer_config.json.");
-  return loadTokenizer(tokenizer);
+  const built = await import(new URL(`../../packages/tokenizer/dist/index.js?${loads++}`, import.meta.url).href);
+  return built.loadTokenizer(tokenizer);
 }
 
-const grammarOf = (tokenizer: Tokenizer, schema: object): ReplyGrammar =>
+export const grammarOf = (tokenizer: Tokenizer, schema: object): ReplyGrammar =>
   tokenizer.replyGrammar({ schema }) as ReplyGrammar;
 
 export async function randomWeights(): Promise<string> {
@@ -65,62 +69,6 @@ export async function randomWeights(): Promise<string> {
       })),
     ],
   );
-}
-
-function timed(times: number[], work: () => unknown): void {
-  const startMs = performance.now();
-  work();
-  times.push(performance.now() - startMs);
-}
-
-export async function costs(settings: Settings): Promise<string> {
-  using tokenizer = await k3Tokenizer(settings);
-  const times: Record<string, number[]> = {};
-  const of = (name: string): number[] => {
-    times[name] ??= [];
-    return times[name];
-  };
-  const startMs = performance.now();
-  await grammarOf(tokenizer, { type: "null" }).begin();
-  of("The first use: loading Ajv, and the trie").push(performance.now() - startMs);
-
-  timed(of("Compiling the invoice schema"), () => grammarOf(tokenizer, INVOICE_SCHEMA));
-  for (const [at, invoice] of INVOICES.entries()) {
-    const matcher = await grammarOf(tokenizer, INVOICE_SCHEMA).begin();
-    for (const id of tokenizer.encode(Object.values(LAYOUTS)[at % 2](invoice))) {
-      timed(of("A mask, invoices"), () => matcher.mask());
-      matcher.accept(id);
-    }
-  }
-  for (let seed = 0; seed < 100; seed++) {
-    const random = seeded(seed);
-    const schema = randomSchema(random);
-    timed(of("Compiling a seeded schema"), () => grammarOf(tokenizer, schema));
-    const matcher = await grammarOf(tokenizer, schema).begin();
-    for (let count = 0, id = -1; count < 60 && !tokenizer.stopTokens.includes(id); count++) {
-      timed(of("A mask, seeded schemas"), () => matcher.mask());
-      const mask = matcher.mask();
-      id = Math.floor(random() * tokenizer.vocabularySize);
-      while (!isAllowed(mask, id)) id = (id + 1) % tokenizer.vocabularySize;
-      matcher.accept(id);
-    }
-  }
-  const properties = (length: number): object =>
-    Object.fromEntries(Array.from({ length }, (_, at) => [`key${at}`, { type: "string" }]));
-  timed(of("Compiling 5,000 properties"), () => grammarOf(tokenizer, { properties: properties(5000) }));
-  for (const schema of [
-    { pattern: "(a|b)*a(a|b){30}$" },
-    { pattern: "^((a{1,900}){1,900}){1,900}$" },
-    { allOf: Array.from({ length: 40 }, () => ({ anyOf: [{}, {}] })) },
-    { properties: properties(20_000) },
-  ]) {
-    timed(of("Refusing a schema past the limit"), () => assert.throws(() => grammarOf(tokenizer, schema), /steps/));
-  }
-  const rows = Object.entries(times).map(([name, all]) => {
-    const at = (share: number): string => all.toSorted((a, b) => a - b)[Math.ceil(share * all.length) - 1].toFixed(2);
-    return [name, `${all.length}`, ...[0.5, 0.95, 0.99, 1].map(at)];
-  });
-  return table(["Work", "Count", "Median ms", "95%", "99%", "Most"], rows);
 }
 
 /** The right answers are the replies. A row takes the routes of its position, whether or not its draft is right. */

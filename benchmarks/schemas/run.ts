@@ -3,7 +3,8 @@ import { parseArgs } from "node:util";
 import { isolateSettings } from "../drives/k3.ts";
 import { printSections } from "../drives/sections.ts";
 import { clients } from "./clients.ts";
-import { costs, passes, randomWeights } from "./grammar.ts";
+import { costs } from "./costs.ts";
+import { passes, randomWeights } from "./grammar.ts";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

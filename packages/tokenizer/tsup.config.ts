@@ -1,3 +1,3 @@
 import { library } from "../../tools/tsup.ts";
 
-export default library();
+export default { ...library(), entry: { index: "src/index.ts", "validate-worker": "src/schema/validate-worker.ts" } };

@@ -40,6 +40,11 @@ export interface ModelInfo extends Disposable {
   readonly tokenizer: Tokenizer;
   /** Throws a `RequestError` for a prompt that is empty, too long or outside the vocabulary, or whose schemas cannot be enforced. */
   encodePrompt(prompt: Prompt): number[];
+  /**
+   * Compiles a chat's schemas without holding up the event loop, as `encodePrompt` and `chat` would. They then find the
+   * result, or the refusal, so this never rejects.
+   */
+  compileSchemas(request: ChatRequest): Promise<void>;
   /** Whether a chat may hold images. */
   readonly hasVision: boolean;
   /** Without `hasVision`, a sentence that says why. */
@@ -174,6 +179,14 @@ export class ModelFiles implements ModelInfo {
       );
     }
     return ids;
+  }
+
+  async compileSchemas(request: ChatRequest): Promise<void> {
+    try {
+      await this.tokenizer.compileGrammar(requestToRender(request), this.advice);
+    } catch {
+      // `encodePrompt` says what is wrong.
+    }
   }
 
   #encode(prompt: Prompt, onImage?: (part: ImagePart) => void): number[] {

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { damagedBytes, damagedJson, fuzzing } from "../../../tools/fuzz.ts";
@@ -93,4 +94,13 @@ test.each([
     fuzzing(400),
   );
   expect(Math.min(seen.answered, seen.refused)).toBeGreaterThan(10);
+});
+
+test("other work goes on while a request's schema compiles, and is refused", async () => {
+  const response_format = { type: "json_schema", json_schema: { schema: { pattern: "(a|b)*a(a|b){30}$" } } };
+  const refusal = prepare(model.info, "/v1/chat/completions", { messages: chat.messages, response_format }).catch(
+    toApiError,
+  );
+  expect(await Promise.race([refusal, setImmediate("other work")])).toBe("other work");
+  expect(await refusal).toMatchObject({ status: 400, message: expect.stringContaining("steps") });
 });

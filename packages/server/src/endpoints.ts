@@ -29,6 +29,8 @@ export async function prepare(
   options: openai.RequestDefaults & ChatDecodeOptions = {},
 ): Promise<PreparedRequest> {
   const [route, translated, format] = translate(endpoint, body);
-  const request = openai.prepare(info, route, await decodeChat(translated, options), options);
+  const decoded = await decodeChat(translated, options);
+  await openai.compileSchemas(info, route, decoded, options);
+  const request = openai.prepare(info, route, decoded, options);
   return format ? { ...request, format: (names, tokenizer) => format(request, names, tokenizer) } : request;
 }

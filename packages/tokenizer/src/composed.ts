@@ -4,7 +4,7 @@ import { checkChatRequest } from "./chat-check.ts";
 import type { ChatRequest, ImagePart } from "./chat-request.ts";
 import type { Codec } from "./codec.ts";
 import type { ReplyLayout } from "./grammar/layout.ts";
-import { PLAIN_LAYOUT, replyGrammar, requestFor } from "./grammar/reply.ts";
+import { type PendingGrammar, PLAIN_LAYOUT, replyGrammar, requestFor } from "./grammar/reply.ts";
 import { Vocabulary } from "./grammar/vocabulary.ts";
 import { checkLength } from "./length.ts";
 import type {
@@ -108,7 +108,18 @@ export class ComposedTokenizer implements Tokenizer {
     };
   }
 
-  replyGrammar(given: ChatRequest | { schema: object }, options: GrammarOptions = {}): ReplyGrammar | undefined {
+  replyGrammar(given: ChatRequest | { schema: object }, options?: GrammarOptions): ReplyGrammar | undefined {
+    return this.#grammarOf(given, options)?.finish();
+  }
+
+  async compileGrammar(
+    given: ChatRequest | { schema: object },
+    options?: GrammarOptions,
+  ): Promise<ReplyGrammar | undefined> {
+    return await this.#grammarOf(given, options)?.paced();
+  }
+
+  #grammarOf(given: ChatRequest | { schema: object }, options: GrammarOptions = {}): PendingGrammar | undefined {
     const { chat, vocabulary } = this.#parts;
     const request = "schema" in given ? requestFor(given.schema) : checkChatRequest(given);
     const layoutOf = (): ReplyLayout => ("schema" in given ? PLAIN_LAYOUT : chat.replyLayout(request));

@@ -30,6 +30,11 @@ export interface Tokenizer extends Disposable {
    * JSON that is no part of a chat. Throws a `TypeError` that names what cannot be enforced.
    */
   replyGrammar(request: ChatRequest | { schema: object }, options?: GrammarOptions): ReplyGrammar | undefined;
+  /** `replyGrammar` in slices, between which the event loop runs. Both reuse the last eight grammars and refusals. */
+  compileGrammar(
+    request: ChatRequest | { schema: object },
+    options?: GrammarOptions,
+  ): Promise<ReplyGrammar | undefined>;
 }
 
 export interface GrammarOptions {
@@ -55,6 +60,8 @@ export interface ReplyMatcher {
   forced(limit: number): number[];
   /** Validates a finished reply, and gives its fault if it has one. */
   check(reply: Pick<Reply, "content" | "toolCalls">): string | undefined;
+  /** `check` in a worker thread, which keeps the event loop free. */
+  checkAside(reply: Pick<Reply, "content" | "toolCalls">): Promise<string | undefined>;
 }
 
 export interface EncodeChatOptions {

@@ -113,11 +113,12 @@ export class Decoding implements GenerationState {
     const matcher = await beginMatcher(grammar, constraint);
     using _matcher = { [Symbol.dispose]: () => matcher?.[Symbol.dispose]?.() };
 
-    if (maxTokens === 0) yield { events: this.#end(false) };
+    if (maxTokens === 0) yield { events: await this.#end() };
     for (const token of continueFrom) {
       if (this.finishReason) return;
       matcher?.accept(token);
-      yield { events: this.#append(token, matcher) };
+      const { events, isLast } = this.#append(token);
+      yield { events: isLast ? [...events, ...(await this.#end(matcher))] : events };
     }
     if (this.finishReason) return;
 
@@ -127,9 +128,12 @@ export class Decoding implements GenerationState {
     for await (const sampled of this.#sample(source, matcher, signal, startMs)) {
       signal.throwIfAborted();
       this.#sampledTokens++;
-      const events = this.#append(sampled.token, matcher);
-      // A caller that has the last token need not ask again for its place to be given up.
-      if (this.finishReason) source[Symbol.dispose]();
+      const { events, isLast } = this.#append(sampled.token);
+      if (isLast) {
+        // The place is given up at once, so that no other reply waits for this one's check or for its caller.
+        source[Symbol.dispose]();
+        events.push(...(await this.#end(matcher)));
+      }
       await onToken?.(sampled);
       yield { sampled, events };
       if (this.finishReason) return;
@@ -181,22 +185,23 @@ export class Decoding implements GenerationState {
     }
   }
 
-  #append(token: number, matcher?: Matcher): ChatEvent[] {
+  #append(token: number): { events: ChatEvent[]; isLast: boolean } {
     const isStopToken = this.settings.stopTokens.includes(token);
     const events = isStopToken ? [] : this.reader.push(token, this.tokens.length);
     this.tokens.push(token);
     const isLast = isStopToken || this.reader.isComplete || this.tokens.length === this.settings.maxTokens;
-    return isLast ? [...events, ...this.#end(isStopToken, matcher)] : events;
+    return { events, isLast };
   }
 
-  #end(isStopToken: boolean, matcher?: Matcher): ChatEvent[] {
+  async #end(matcher?: Matcher): Promise<ChatEvent[]> {
+    const isStopToken = this.settings.stopTokens.includes(this.tokens[this.tokens.length - 1]);
     const events = this.reader.flush(isStopToken);
     const { isComplete, stopString } = this.reader;
     const end: EndEvent =
       isStopToken || isComplete
         ? { type: "end", finishReason: "stop", ...(stopString && { stopString }) }
         : { type: "end", finishReason: "length", cutBy: this.settings.limit };
-    const fault = end.finishReason === "stop" && matcher?.check?.(this.reply);
+    const fault = end.finishReason === "stop" && (await matcher?.checkAside?.(this.reply));
     if (fault) {
       const remedy = stopString ? "A `stop` string cut it short: remove that" : "Ask again from its start";
       throw new RequestError(`The reply is not what was asked for, since ${fault}. ${remedy}.`);

@@ -32,6 +32,17 @@ export function checkParameters(endpoint: Endpoint, body: unknown): AnyParameter
   return endpoint === "/v1/completions" ? completionParameters(body) : chatParameters(body);
 }
 
+/** Does the long part of `prepare` ahead of it, while other requests go on. */
+export async function compileSchemas(
+  info: ModelInfo,
+  endpoint: Endpoint,
+  body: unknown,
+  { now }: RequestDefaults,
+): Promise<void> {
+  if (endpoint === "/v1/completions") return;
+  await info.compileSchemas(chatRequestOf(chatParameters(body), now ?? localTime()));
+}
+
 /** Throws an `ApiError`. */
 export function prepare(
   info: ModelInfo,

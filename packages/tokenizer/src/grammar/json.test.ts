@@ -3,6 +3,7 @@ import { z } from "zod";
 import { fixture } from "../../../../tools/test-data.ts";
 import { loadTokenizer } from "../index.ts";
 import { SchemaBudget, SchemaReader } from "../schema/reader.ts";
+import { finish } from "../work.ts";
 import { inAnyLayout } from "./indented.ts";
 import { JsonGrammar, jsonOf } from "./json.ts";
 import { faultsOf, PATTERNS, seeded } from "./schemas.test-support.ts";
@@ -12,7 +13,7 @@ const tokenizer = await loadTokenizer(fixture("tiny"));
 
 function termOf(schema) {
   const reader = new SchemaReader(schema, "the schema", new SchemaBudget());
-  return new JsonGrammar(reader, [], new Map()).value(reader.kindsOf([schema]));
+  return finish(JsonGrammar.of(reader, [], new Map())).value(finish(reader.kindsOf([schema])));
 }
 const holds = (term, text: string) => [...Buffer.from(text)].reduce(step, term).isFinal;
 
@@ -70,6 +71,8 @@ test.each([
   [{ type: "number", multipleOf: 0.01 }, [0.07, -1234.5, 3], [0.001]],
   [{ type: "integer", minimum: 1e17 }, [2e17], [5]],
   [{ type: "string", enum: ["a", "bb", 1], maxLength: 1 }, ["a"], ["bb", 1]],
+  [{ anyOf: [{ const: "a" }, { enum: ["b", 1] }, { enum: ["c", "dd"], maxLength: 1 }] }, ["a", "b", 1, "c"], ["dd"]],
+  [{ allOf: [{ enum: [{ a: 1, b: 2 }, "1", 2] }, { enum: [{ b: 2, a: 1 }, 1, 2] }] }, [{ a: 1, b: 2 }, 2], ["1", 1]],
   [{ type: "integer", nullable: true }, [null, -3], [1.5]],
   [{ items: [{ const: 1 }], additionalItems: { const: 2 }, minItems: 2 }, [[1, 2, 2]], [[1], [2, 2]]],
   [pair, [{ a: 1 }, { c: null, a: 1, b: null }], [{}, { a: 1, d: 1 }]],
@@ -102,6 +105,11 @@ test("a reply keeps to one of three layouts, so none can run on in whitespace", 
   const good = [jsonOf(value), "{}", ...[2, 4].map((width) => JSON.stringify(value, null, width))];
   const bad = ['{"a":  1}', '{"a": 1} ', '{\n"a": 1\n}', '{\n  "a": [1]\n}', '{\n  "a": 1,\n    "b": 2\n}', "{\n}"];
   expect([...good, ...bad].filter((text) => holds(term, text))).toEqual(good);
+});
+
+test("an optional key comes once at most, whichever keys begin as it does", () => {
+  const term = termOf({ properties: { a: { const: 1 }, ab: { const: 2 } } });
+  expect(textsOf(term).sort()).toEqual(['{"a": 1, "ab": 2}', '{"a": 1}', '{"ab": 2, "a": 1}', '{"ab": 2}', "{}"]);
 });
 
 test("choices that stay open at every depth do not multiply", () => {

@@ -15,7 +15,7 @@ interface Forced {
   readonly isCertain: boolean;
 }
 
-export class Matcher implements Omit<ReplyMatcher, "check"> {
+export class Matcher implements Omit<ReplyMatcher, "check" | "checkAside"> {
   #state: Term;
   #reasoningLeft: number;
 

@@ -1,6 +1,7 @@
 // A regular expression, as the term of the texts in which it finds a match. The symbols are code points.
-import { type AST, RegExpParser } from "@eslint-community/regexpp";
+import { type AST, RegExpParser, visitRegExpAST } from "@eslint-community/regexpp";
 import { unicodePattern } from "../schema/pattern.ts";
+import type { Work } from "../work.ts";
 import { ANYTHING, alt, and, EMPTY, NOTHING, not, oneOf, type Range, repeat, seq, type Term, union } from "./terms.ts";
 
 export const LAST_CODE_POINT = 0x10ffff;
@@ -12,13 +13,22 @@ const CLASS_STEPS = { basic: 500, all: 30_000 };
 type Place = "start" | "later" | "either" | "repeated";
 
 /** Throws a `SyntaxError` for a pattern that is wrong, or not regular. */
-export function regexTerm(pattern: string, spend: (steps: number) => void): Term {
+export function* regexTerm(pattern: string, spend: (steps: number) => void): Work<Term> {
   if (pattern.length > MAX_PATTERN_LENGTH) throw new SyntaxError(`it has over ${MAX_PATTERN_LENGTH} characters`);
   const source = unicodePattern(pattern);
-  const { alternatives } = new RegExpParser({ ecmaVersion: 2022 }).parsePattern(source, 0, source.length, {
-    unicode: true,
-  });
+  const tree = new RegExpParser({ ecmaVersion: 2022 }).parsePattern(source, 0, source.length, { unicode: true });
+  const nodes: (AST.Character | AST.CharacterClass | AST.CharacterSet)[] = [];
+  const add = (node: (typeof nodes)[number]): unknown =>
+    node.parent.type.startsWith("CharacterClass") || nodes.push(node);
+  visitRegExpAST(tree, { onCharacterEnter: add, onCharacterClassEnter: add, onCharacterSetEnter: add });
   const classes = new Map<string, Term>();
+  for (const node of nodes) {
+    if (classes.has(node.raw)) continue;
+    classes.set(
+      node.raw,
+      oneOf(node.type === "Character" ? [[node.value, node.value]] : yield* rangesOf(node.raw, spend)),
+    );
+  }
 
   function choice(options: readonly AST.Alternative[], rest: Term, place: Place): Term {
     const termOf = ({ elements }: AST.Alternative): Term => {
@@ -36,12 +46,6 @@ export function regexTerm(pattern: string, spend: (steps: number) => void): Term
       case "Character":
       case "CharacterClass":
       case "CharacterSet":
-        if (!classes.has(node.raw)) {
-          classes.set(
-            node.raw,
-            oneOf(node.type === "Character" ? [[node.value, node.value]] : rangesOf(node.raw, spend)),
-          );
-        }
         return seq(classes.get(node.raw) as Term, rest);
       case "Group":
       case "CapturingGroup":
@@ -62,18 +66,19 @@ export function regexTerm(pattern: string, spend: (steps: number) => void): Term
   }
 
   const skipped = repeat(oneOf([[0, LAST_CODE_POINT]]), 1, Infinity);
-  return alt(choice(alternatives, ANYTHING, "start"), seq(skipped, choice(alternatives, ANYTHING, "later")));
+  return alt(choice(tree.alternatives, ANYTHING, "start"), seq(skipped, choice(tree.alternatives, ANYTHING, "later")));
 }
 
 const planes: string[] = [];
 
 /** Asks JavaScript which characters a class holds. One that names no property and none beyond U+FFFF has all or none. */
-function rangesOf(source: string, spend: (steps: number) => void): Range[] {
+function* rangesOf(source: string, spend: (steps: number) => void): Work<Range[]> {
   const isBasic = !/\\p|\\u[{d]|[\u{10000}-\u{10ffff}]/iu.test(source);
   spend(isBasic ? CLASS_STEPS.basic : CLASS_STEPS.all);
   const runs = new RegExp(`${source}+`, "gu");
   const ranges: Range[] = [];
   for (let plane = 0; plane <= (isBasic ? 0 : 16); plane++) {
+    yield;
     planes[plane] ??= charactersOf(plane);
     for (const [run] of planes[plane].matchAll(runs)) {
       ranges.push([run.codePointAt(0) as number, run.codePointAt(run.length - (plane > 0 ? 2 : 1)) as number]);

@@ -95,18 +95,34 @@ test("a schema that was changed since its last use is compiled again", async () 
   expect(texts).toEqual(['"a"', '"b"', '"a"']);
 });
 
-test("a finished reply is validated apart from the grammar", async () => {
+test("schemas that compile in slices, side by side, give the same grammar or refusal as at once", async () => {
+  using tokenizer = await FORMATS.k3();
+  const patterns = ["^(a|b)*a(a|b){9}$", "^(a|b)*a(a|b){31}$"];
+  const [within, beyond] = patterns.map((pattern) => tokenizer.compileGrammar({ schema: { pattern } }));
+  await expect(beyond).rejects.toThrow("Expected schemas that compile in");
+  expect(() => tokenizer.replyGrammar({ schema: { pattern: patterns[1] } })).toThrow(
+    "Expected schemas that compile in",
+  );
+  const fits = async (text) => takes(await (await within).begin(), tokenizer.encode(`"${text}"`));
+  expect([await fits("babbbbbbbbb"), await fits("abbbbbbbbbb")]).toEqual([true, false]);
+});
+
+test.each(["check", "checkAside"])("%s validates a finished reply apart from the grammar", async (method) => {
   using tokenizer = await FORMATS.k3();
   const schema = { type: "number", multipleOf: 0.01, maximum: 1 };
   const matcher = await tokenizer
     .replyGrammar({ messages, response_format: formatOf(schema), tools: [tool("f", text)] })
     .begin();
-  const check = (content, ...toolCalls) => matcher.check({ content, toolCalls });
-  expect(check("0.07")).toBeUndefined();
-  expect(check("2")).toContain("must be <= 1");
-  expect(check("0.")).toContain("not complete JSON");
-  expect(check("", { name: "f", arguments: "{}" })).toContain("must have required property 'text'");
-  expect(check("", { name: "delete_all", arguments: "{}" })).toContain("may not be called");
+  const check = (content, ...toolCalls) => matcher[method]({ content, toolCalls });
+  const faults = await Promise.all([
+    check("0.07"),
+    check("2"),
+    check("0."),
+    check("", { name: "f", arguments: "{}" }),
+    check("", { name: "delete_all", arguments: "{}" }),
+  ]);
+  const parts = ["must be <= 1", "not complete JSON", "must have required property 'text'", "may not be called"];
+  expect(faults).toEqual([undefined, ...parts.map((part) => expect.stringContaining(part))]);
 });
 
 test("a pattern that backtracks without end does not hold up validation", async () => {

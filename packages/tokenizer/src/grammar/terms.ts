@@ -1,10 +1,12 @@
 // Grammars as Brzozowski derivatives. A term is a set of strings of symbols, and a move leads to the term of what may
 // still follow. Equal terms are one object and moves are found on first use, so the terms are a lazily built automaton.
+import type { Work } from "../work.ts";
+import type { Tries } from "./trie.ts";
 
 /** Above every code point, byte and token. */
 const LAST_SYMBOL = 2 ** 22;
-/** About 20 MB. */
-const MAX_CACHED_TERMS = 50_000;
+/** About 10 MB. A larger map would add milliseconds to the mask in which it grows. */
+const MAX_CACHED_TERMS = 24_000;
 
 export type Range = readonly [from: number, to: number];
 
@@ -20,24 +22,43 @@ export interface Term {
   /** Whether the string may end here. */
   readonly isFinal: boolean;
   readonly expand: () => readonly Move[];
-  readonly operator?: "seq" | "alt" | "and";
+  /** "like" takes the same plain tokens as its operand. */
+  readonly operator?: "seq" | "alt" | "and" | "like";
   readonly operands: readonly Term[];
+  readonly lexeme?: Lexeme;
   moves?: readonly Move[];
 }
 
-const interned = new Map<string, Term>();
-const expanded: Term[] = [];
+/** The start of a term that can try the plain tokens itself. Its moves would take a new term for every few of them. */
+export interface Lexeme {
+  /** What follows it within the term, or the start of that. `EMPTY` if the term ends with it. */
+  readonly closing: Term;
+  /** Sets the bit of each plain token that stays within it. */
+  allow(tries: Tries, mask: Int32Array): void;
+}
+
+let interned = new Map<string, Term>();
+let expanded: Term[] = [];
 let lastId = 0;
 let onWork: ((steps: number) => void) | undefined;
 
 /** For the keys of one automaton's states. */
 export const newId = (): number => ++lastId;
 
-function create(isFinal: boolean, expand: Term["expand"], operator?: Term["operator"], operands: Term[] = []): Term {
-  return { id: newId(), isFinal, expand, operator, operands, moves: undefined };
+const NONE: readonly Term[] = [];
+
+function create(
+  isFinal: boolean,
+  expand: Term["expand"],
+  operator?: Term["operator"],
+  operands = NONE,
+  lexeme?: Lexeme,
+): Term {
+  return { id: newId(), isFinal, expand, operator, operands, lexeme, moves: undefined };
 }
 
-function intern(key: string, make: () => Term): Term {
+/** One key stands for one set of strings. */
+export function intern(key: string, make: () => Term): Term {
   let term = interned.get(key);
   if (term) return term;
   term = make();
@@ -71,19 +92,32 @@ export function trimTerms(): void {
   for (const term of expanded.splice(0)) term.moves = undefined;
 }
 
-/** Tells `spend` of the work that `run` does on terms. It may throw to end it. */
-export function metered<T>(spend: (steps: number) => void, run: () => T): T {
-  onWork = spend;
-  try {
-    return run();
-  } finally {
-    onWork = undefined;
+/**
+ * Does `work` with caches of its own, which nothing trims while it pauses, and tells `spend` of what it does on terms.
+ * That may throw to end it.
+ */
+export function* metered<T>(spend: (steps: number) => void, work: Work<T>): Work<T> {
+  const own = new Map<string, Term>();
+  for (; ; yield) {
+    const shared = [interned, expanded] as const;
+    [interned, expanded, onWork] = [own, [], spend];
+    try {
+      const { done, value } = work.next();
+      if (done) return value;
+    } finally {
+      [interned, expanded, onWork] = [...shared, undefined];
+    }
   }
 }
 
-/** A state of an automaton, or a rule that may refer to itself. One key stands for one set of strings. */
-export function lazy(key: string, isFinal: boolean, define: () => Term): Term {
-  return intern(key, () => create(isFinal, () => movesOf(define())));
+/** A term that gives its own moves. */
+export function state(isFinal: boolean, expand: Term["expand"], lexeme?: Lexeme, like?: Term): Term {
+  return create(isFinal, expand, like && "like", like && [like], lexeme);
+}
+
+/** A state of an automaton, or a rule that may refer to itself. */
+export function lazy(key: string, isFinal: boolean, define: () => Term, lexeme?: Lexeme): Term {
+  return intern(key, () => state(isFinal, () => movesOf(define()), lexeme));
 }
 
 /** One symbol of these ranges, which are in order. */
@@ -193,9 +227,8 @@ function merge(lists: readonly (readonly Move[])[], join: (nexts: Term[]) => Ter
 
 /** The parts of `ranges` from `low` to `high`. */
 export function clip(ranges: readonly Range[], low: number, high: number): Range[] {
-  return ranges.flatMap(([from, to]): Range[] =>
-    to < low || from > high ? [] : [[Math.max(from, low), Math.min(to, high)]],
-  );
+  const inside = ranges.filter((range) => range[1] >= low && range[0] <= high);
+  return inside.map((range) => [Math.max(range[0], low), Math.min(range[1], high)]);
 }
 
 /** `ranges` without some symbols. */

@@ -2,32 +2,23 @@
 
 import type { Codec } from "../codec.ts";
 import { anyOf } from "../text.ts";
-import { literal, NOTHING, step, type Term } from "./terms.ts";
+import { each, Task, type Work } from "../work.ts";
+import { type Lexeme, literal, movesOf, NOTHING, step, type Term } from "./terms.ts";
+import { addMask, QUOTE, type Trie, type Tries, triesOf } from "./trie.ts";
 
 /** No token has this symbol. A grammar takes it where the reasoning may be cut short. */
 export const CUT = 256;
 export const symbolOf = (token: number): number => CUT + 1 + token;
 
 /** A row takes 1 KB. */
-const MAX_ROWS = 4096;
+const MAX_ROWS = 1024;
 /** In the table of moves. Every other entry is where a row starts. */
 const [UNKNOWN, DEAD] = [0, 1];
-
-/** The nodes in depth-first order. */
-interface Trie {
-  /** Its depth, times 256, plus its byte. */
-  readonly labels: Int32Array;
-  /** The first node that is not below it. */
-  readonly ends: Int32Array;
-  /** The token that ends there, or else an id past the vocabulary. */
-  readonly tokens: Int32Array;
-  readonly depth: number;
-}
 
 export class Vocabulary {
   readonly #markerIds: ReadonlySet<number>;
   readonly #markerName: RegExp;
-  #trie: Trie | undefined;
+  readonly tries: Task<Tries> = new Task(this.#buildTries());
   #table = new Int32Array(0);
   readonly #rows = new Map<Term, number>();
   #terms: Term[] = [];
@@ -68,14 +59,24 @@ export class Vocabulary {
     return new Int32Array((Math.max(size, this.codec.bytesById.length) >> 5) + 2);
   }
 
-  prepare(): Trie {
-    this.#trie ??= buildTrie(Array.from(this.codec.bytesById, (_, token) => this.bytesOf(token)));
-    return this.#trie;
+  /** Sets the bit of each token that may follow. */
+  allow(state: Term, mask: Int32Array): void {
+    const tries = this.tries.finish();
+    const lexemes = new Set<Lexeme>();
+    const isInside = findLexemes(state, false, lexemes);
+    if (isInside) for (const lexeme of lexemes) lexeme.allow(tries, mask);
+    if (takesAnyBytes(state)) addMask(mask, tries.wholeMask);
+    else this.#walk(isInside ? tries.others : tries.whole, state, mask);
+    const none = this.codec.bytesById.length;
+    mask[none >> 5] &= ~(1 << none);
+    for (const id of this.#markerIds) if (step(state, symbolOf(id)) !== NOTHING) mask[id >> 5] |= 1 << id;
   }
 
-  /** Sets the bit of each token that may follow. One pass over the trie, which skips whatever lies below a dead node. */
-  allow(state: Term, mask: Int32Array): void {
-    const { labels, ends, tokens, depth } = this.prepare();
+  *#buildTries(): Work<Tries> {
+    return yield* triesOf(yield* each(this.codec.bytesById.keys(), (token) => this.bytesOf(token)));
+  }
+
+  #walk({ labels, ends, tokens, depth }: Trie, state: Term, mask: Int32Array): void {
     if (this.#terms.length === 0 || this.#terms.length > MAX_ROWS) {
       this.#rows.clear();
       this.#terms = [NOTHING];
@@ -85,7 +86,7 @@ export class Vocabulary {
     let table = this.#table;
     for (let node = 0; node < labels.length; ) {
       const label = labels[node];
-      const at = rows[label >> 8] + (label & 255);
+      const at = rows[label >> 16] + (label & 255);
       let row = table[at];
       if (row === UNKNOWN) {
         row = this.#rowOf(step(this.#terms[at >> 8], label & 255));
@@ -95,13 +96,10 @@ export class Vocabulary {
       if (row === DEAD) node = ends[node];
       else {
         const token = tokens[node++];
-        rows[(label >> 8) + 1] = row;
+        rows[(label >> 16) + 1] = row;
         mask[token >> 5] |= 1 << token;
       }
     }
-    const none = this.codec.bytesById.length;
-    mask[none >> 5] &= ~(1 << none);
-    for (const id of this.#markerIds) if (step(state, symbolOf(id)) !== NOTHING) mask[id >> 5] |= 1 << id;
   }
 
   #rowOf(term: Term): number {
@@ -112,7 +110,7 @@ export class Vocabulary {
       this.#rows.set(term, row);
       if (row >= this.#table.length) {
         const smaller = this.#table;
-        this.#table = new Int32Array(2 * row);
+        this.#table = new Int32Array(2 * Math.max(row, 256 * MAX_ROWS));
         this.#table.set(smaller);
       }
       this.#table.fill(UNKNOWN, row, row + 256);
@@ -121,24 +119,29 @@ export class Vocabulary {
   }
 }
 
-function buildTrie(spellings: readonly string[]): Trie {
-  const order = [...spellings.keys()].sort((a, b) => (spellings[a] < spellings[b] ? -1 : 1));
-  const [labels, ends, tokens, path]: number[][] = [[], [], [], []];
-  let [last, depth] = ["", 0];
-  for (const token of order) {
-    const bytes = spellings[token];
-    if (bytes === "") continue;
-    // A second token with the same bytes gets a last node of its own.
-    let shared = 0;
-    while (shared < bytes.length - 1 && bytes[shared] === last[shared]) shared++;
-    while (path.length > shared) ends[path.pop() as number] = labels.length;
-    while (path.length < bytes.length) {
-      path.push(labels.push(256 * path.length + bytes.charCodeAt(path.length)) - 1);
-      tokens.push(path.length === bytes.length ? token : spellings.length);
-      ends.push(0);
-    }
-    [last, depth] = [bytes, Math.max(depth, bytes.length)];
+/** As free text does, where every tag is a marker. */
+function takesAnyBytes(term: Term): boolean {
+  const afterAny = (before: Term): Term =>
+    movesOf(before).find(({ from, to }) => from === 0 && to >= 255)?.next ?? NOTHING;
+  const next = afterAny(term);
+  return next !== NOTHING && afterAny(next) === next;
+}
+
+/** Whether the lexemes that it finds decide every plain token. `isClosed` tells whether none can go on past the term. */
+function findLexemes(term: Term, isClosed: boolean, found: Set<Lexeme>): boolean {
+  const { lexeme, operator, operands } = term;
+  if (lexeme) {
+    found.add(lexeme);
+    return stopsPlainTokens(lexeme.closing, isClosed);
   }
-  for (const node of path) ends[node] = labels.length;
-  return { labels: Int32Array.from(labels), ends: Int32Array.from(ends), tokens: Int32Array.from(tokens), depth };
+  if (operator === "seq") return findLexemes(operands[0], stopsPlainTokens(operands[1], isClosed), found);
+  if (operator === "alt" || operator === "like") return operands.every((each) => findLexemes(each, isClosed, found));
+  return stopsPlainTokens(term, isClosed);
+}
+
+function stopsPlainTokens(term: Term, isClosed: boolean): boolean {
+  return (
+    (isClosed || !term.isFinal) &&
+    movesOf(term).every(({ from, to }) => from >= CUT || (from === QUOTE && to === QUOTE))
+  );
 }

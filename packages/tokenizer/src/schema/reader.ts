@@ -1,6 +1,6 @@
 // Reads a JSON schema as a choice among plain kinds of value, with `$ref`, `allOf`, `anyOf` and `oneOf` resolved.
-import { isDeepStrictEqual } from "node:util";
-import { preview } from "../json.ts";
+import { isObject, preview } from "../json.ts";
+import { all, each, type Work } from "../work.ts";
 import { faultOf, isKeyword, isSchema, type Keywords, type Schema, TYPES } from "./keywords.ts";
 
 /** For all the schemas of a request. A step takes under a microsecond. */
@@ -86,23 +86,23 @@ export class SchemaReader {
   }
 
   /** The values that fit all of `schemas`. The same schemas give the same list. */
-  kindsOf(schemas: readonly Schema[]): readonly Kind[] {
+  *kindsOf(schemas: readonly Schema[]): Work<readonly Kind[]> {
     const distinct = [...new Set(schemas)].filter((schema) => schema !== true);
     for (const schema of distinct) this.#ids.set(schema, this.#ids.get(schema) ?? this.#ids.size);
     const key = distinct.map((schema) => this.#ids.get(schema)).join();
     let kinds = this.#kinds.get(key);
     if (!kinds) {
-      const branches = this.#allOf(distinct.map((schema) => this.#branches(schema, [])));
-      const byBranch = branches.map((branch) => this.#split(branch.schemas));
-      kinds = byBranch.flat();
+      const branches = yield* this.#allOf(yield* all(distinct, (schema) => this.#branches(schema, [])));
+      const byBranch = yield* each(branches, (branch) => this.#split(branch.schemas));
+      kinds = joinConstants(byBranch.flat());
       this.#kinds.set(key, kinds);
-      this.#checkExclusive(branches, byBranch);
+      yield* this.#checkExclusive(branches, byBranch);
     }
     return kinds;
   }
 
   /** The value of an object's `key`, or of any key that it does not declare. */
-  memberOf({ schemas }: Pick<Kind, "schemas">, key?: string): readonly Kind[] {
+  memberOf({ schemas }: Pick<Kind, "schemas">, key?: string): Work<readonly Kind[]> {
     return this.kindsOf(
       schemas.map(({ properties = {}, additionalProperties = true }) =>
         key !== undefined && Object.hasOwn(properties, key) ? properties[key] : additionalProperties,
@@ -110,7 +110,7 @@ export class SchemaReader {
     );
   }
 
-  itemOf({ schemas }: Kind, index: number): readonly Kind[] {
+  itemOf({ schemas }: Kind, index: number): Work<readonly Kind[]> {
     return this.kindsOf(
       schemas.map((schema) => {
         const rest = Array.isArray(schema.items) ? schema.additionalItems : (schema.items as Schema | undefined);
@@ -120,15 +120,15 @@ export class SchemaReader {
   }
 
   /** The types that an argument may have, for a format that writes strings without quotes. Integers are numbers. */
-  argumentTypes(key?: string): Set<string> {
-    const objects = this.kindsOf([this.root]).filter(({ type }) => type === "object");
-    const kinds = objects.flatMap((kind) => this.memberOf(kind, key));
+  *argumentTypes(key?: string): Work<Set<string>> {
+    const objects = (yield* this.kindsOf([this.root])).filter(({ type }) => type === "object");
+    const kinds = (yield* all(objects, (kind) => this.memberOf(kind, key))).flat();
     return new Set(kinds.map(({ type }) => (type === "integer" ? "number" : type)));
   }
 
-  #branches(given: Schema, outer: readonly Keywords[]): Branch[] {
+  *#branches(given: Schema, outer: readonly Keywords[]): Work<Branch[]> {
     if (typeof given === "boolean") return given ? [{ schemas: [], picks: [] }] : [];
-    const schema = this.#check(given);
+    const schema = yield* this.#check(given);
     if (outer.includes(schema) || outer.length > MAX_REFERENCES) {
       this.refuse(
         schema,
@@ -137,27 +137,29 @@ export class SchemaReader {
       );
       return [];
     }
-    const inner = (each: Schema): Branch[] => this.#branches(each, [...outer, schema]);
+    const inner = (schemas: readonly Schema[]): Work<Branch[][]> =>
+      all(schemas, (part) => this.#branches(part, [...outer, schema]));
     const { $ref, allOf = [], anyOf, oneOf } = schema;
-    const picked = oneOf?.flatMap((each, at) =>
-      inner(each).map(({ schemas, picks }) => ({ schemas, picks: [...picks, [schema, at] as const] })),
+    const picked = (oneOf && (yield* inner(oneOf)))?.flatMap((choice, at) =>
+      choice.map(({ schemas, picks }) => ({ schemas, picks: [...picks, [schema, at] as const] })),
     );
-    const parts = [...allOf, ...($ref === undefined ? [] : [this.#target(schema, $ref)])].map(inner);
-    const choices = [anyOf?.flatMap(inner), picked].filter((choice) => choice !== undefined);
-    return this.#allOf([[{ schemas: [schema], picks: [] }], ...parts, ...choices]);
+    const parts = yield* inner([...allOf, ...($ref === undefined ? [] : [this.#target(schema, $ref)])]);
+    const choices = [anyOf && (yield* inner(anyOf)).flat(), picked].filter((choice) => choice !== undefined);
+    return yield* this.#allOf([[{ schemas: [schema], picks: [] }], ...parts, ...choices]);
   }
 
-  #allOf(parts: readonly Branch[][]): Branch[] {
+  *#allOf(parts: readonly Branch[][]): Work<Branch[]> {
     const both = (a: Branch, b: Branch): Branch => {
       this.spend(3 + a.schemas.length + b.schemas.length + a.picks.length, b.schemas[0]);
       return { schemas: [...new Set([...a.schemas, ...b.schemas])], picks: [...a.picks, ...b.picks] };
     };
-    const none: Branch[] = [{ schemas: [], picks: [] }];
-    return parts.reduce((all, part) => all.flatMap((a) => part.map((b) => both(a, b))), none);
+    let branches: Branch[] = [{ schemas: [], picks: [] }];
+    for (const part of parts) branches = (yield* all(branches, (a) => each(part, (b) => both(a, b)))).flat();
+    return branches;
   }
 
   /** The keywords that can be enforced. */
-  #check(given: Keywords): Keywords {
+  *#check(given: Keywords): Work<Keywords> {
     let schema = this.#checked.get(given);
     if (schema) return schema;
     const path = this.#paths.get(given) ?? "#";
@@ -171,9 +173,9 @@ export class SchemaReader {
     this.#checked.set(given, schema);
     this.#paths.set(schema, path);
     for (const [name, value] of entries) {
-      const isMany = name === "properties" || Array.isArray(value);
-      if (!isMany) this.#paths.set(value as Schema, `${path}/${name}`);
-      else for (const [key, each] of Object.entries(value as object)) this.#paths.set(each, `${path}/${name}/${key}`);
+      if (typeof value !== "object" || ["enum", "const", "required"].includes(name)) continue;
+      if (name !== "properties" && !Array.isArray(value)) this.#paths.set(value, `${path}/${name}`);
+      else yield* each(Object.keys(value), (key) => this.#paths.set(value[key], `${path}/${name}/${key}`));
     }
     return schema;
   }
@@ -203,31 +205,49 @@ export class SchemaReader {
   }
 
   /** `oneOf` is `anyOf` where no value that is written for one choice can fit another. */
-  #checkExclusive(branches: readonly Branch[], kinds: readonly Kind[][]): void {
+  *#checkExclusive(branches: readonly Branch[], kinds: readonly Kind[][]): Work<void> {
     for (const [at, { picks }] of branches.entries()) {
       for (const [owner, pick] of picks) {
         this.spend(branches.length * (1 + picks.length), owner);
         const rivals = branches.filter((other) => other.picks.some(([by, its]) => by === owner && its !== pick));
-        if (rivals.every(({ schemas }) => kinds[at].every((kind) => this.#excludes(schemas, kind)))) continue;
-        this.refuse(owner, "oneOf", "a value could fit two of its choices. Use `anyOf`");
+        for (const { schemas } of rivals) {
+          if ((yield* all(kinds[at], (kind) => this.#excludes(schemas, kind))).every(Boolean)) continue;
+          this.refuse(owner, "oneOf", "a value could fit two of its choices. Use `anyOf`");
+          break;
+        }
       }
     }
   }
 
-  #excludes(schemas: readonly Keywords[], kind: Kind): boolean {
+  *#excludes(schemas: readonly Keywords[], kind: Kind): Work<boolean> {
     this.spend(schemas.length + (kind.values?.length ?? 0), schemas[0]);
     if (!allows(schemas, kind.type === "number" ? "integer" : kind.type)) return true;
     if (kind.values) return valuesOf([...schemas, { enum: kind.values }])?.length === 0;
     if (kind.type !== "object") return false;
     const { required, declared, isOpen } = keysOf(kind);
-    if (!isOpen && keysOf({ schemas }).required.some((key) => !declared.includes(key))) return true;
-    return required.some((key) => {
-      const [own, other] = [this.memberOf(kind, key), this.memberOf({ schemas }, key)];
+    const known = new Set(declared);
+    if (!isOpen && keysOf({ schemas }).required.some((key) => !known.has(key))) return true;
+    for (const key of required) {
+      const [own, other] = yield* all([kind, { schemas }], (holder) => this.memberOf(holder, key));
       this.spend(own.length + other.length, schemas[0]);
-      const [one, another] = [own, other].map((each) => each.flatMap(({ values }) => values ?? [undefined]));
-      return ![...one, ...another].includes(undefined) && valuesOf([{ enum: one }, { enum: another }])?.length === 0;
-    });
+      const [one, another] = [own, other].map((kinds) => kinds.flatMap(({ values }) => values ?? [undefined]));
+      if (![...one, ...another].includes(undefined) && valuesOf([{ enum: one }, { enum: another }])?.length === 0)
+        return true;
+    }
+    return false;
   }
+}
+
+/** A long `anyOf` of strings, each with a title, is as quick as an `enum` once it is one kind. */
+function joinConstants(kinds: Kind[]): Kind[] {
+  const isBare = ({ type, schemas, values }: Kind): boolean =>
+    type === "string" &&
+    values !== undefined &&
+    !schemas.flatMap(Object.keys).some((name) => TYPE_HINTS.string?.test(name));
+  const bare = new Set(kinds.filter(isBare));
+  if (bare.size < 2) return kinds;
+  const joined: Kind = { type: "string", schemas: [], values: [...bare].flatMap(({ values = [] }) => values) };
+  return [joined, ...kinds.filter((kind) => !bare.has(kind))];
 }
 
 function decode(escaped: string): string {
@@ -262,10 +282,18 @@ function allows(schemas: readonly Keywords[], type: Kind["type"]): boolean {
 function valuesOf(schemas: readonly Keywords[]): readonly unknown[] | undefined {
   const lists = schemas.flatMap((schema) => ["const" in schema ? [schema.const] : undefined, schema.enum]);
   const [first, ...others] = lists.filter((list) => list !== undefined);
-  const sets = others.map((list) => new Set(list));
-  const isIn = (value: unknown, set: Set<unknown>): boolean =>
-    set.has(value) || (typeof value === "object" && [...set].some((other) => isDeepStrictEqual(value, other)));
-  return first?.filter((value) => sets.every((set) => isIn(value, set)));
+  const sets = others.map((list) => new Set(list.map(identityOf)));
+  return first?.filter((value) => sets.every((set) => set.has(identityOf(value))));
+}
+
+/** The same for equal values, in whatever order their keys are. */
+function identityOf(value: unknown): string {
+  const sorted = (item: object): object =>
+    Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1)));
+  return JSON.stringify(
+    value,
+    typeof value === "object" ? (_, item) => (isObject(item) ? sorted(item) : item) : undefined,
+  );
 }
 
 function hasType(value: unknown, type: Kind["type"]): boolean {

@@ -1,20 +1,60 @@
 // Holds a finished reply against its schema, with a validator that shares no code with the grammar.
+import { once } from "node:events";
+import { createRequire } from "node:module";
 import { runInNewContext } from "node:vm";
+import { Worker } from "node:worker_threads";
 import type { Schema } from "./keywords.ts";
 import { FORMATS, unicodePattern } from "./pattern.ts";
 
 /** JavaScript's regular expressions backtrack, and some patterns would take them years. */
 const MAX_VALIDATION_MS = 500;
 
-/** Gives the first fault of a JSON text, if it has one. */
-export type Validate = (schema: Schema, json: string) => string | undefined;
+const require = createRequire(import.meta.url);
 
-export async function loadValidator(): Promise<Validate> {
-  const [{ Ajv }, { Ajv2020 }, { fullFormats }] = await Promise.all([
-    import("ajv"),
-    import("ajv/dist/2020.js"),
-    import("ajv-formats/dist/formats.js"),
-  ]);
+/** That a JSON text fits a schema. */
+export interface Claim {
+  readonly what: string;
+  readonly schema: Schema;
+  readonly json: string;
+}
+
+type FaultOf = (claim: Claim) => string | undefined;
+
+let faultOfClaim: FaultOf | undefined;
+let worker: Worker | undefined;
+let lastTurn: Promise<unknown> = Promise.resolve();
+
+/** Gives the first fault, if there is one. */
+export function validate(claims: readonly Claim[]): string | undefined {
+  for (const claim of claims) {
+    faultOfClaim ??= loadValidator();
+    const fault = faultOfClaim(claim);
+    if (fault) return `${claim.what} does not fit its schema: ${fault}`;
+  }
+  return undefined;
+}
+
+/** The same in a worker, since Ajv cannot pause while it loads, compiles a schema or tries a pattern. */
+export async function validateAside(claims: readonly Claim[]): Promise<string | undefined> {
+  if (claims.length === 0) return undefined;
+  const turn = lastTurn.then(async () => {
+    worker ??= new Worker(require.resolve("#validate-worker"), { execArgv: [] });
+    worker.postMessage(claims);
+    worker.ref();
+    const [fault]: (string | undefined)[] = await once(worker, "message");
+    worker.unref();
+    return fault;
+  });
+  lastTurn = turn.catch(() => {
+    worker = undefined;
+  });
+  return await turn;
+}
+
+function loadValidator(): FaultOf {
+  const { Ajv }: typeof import("ajv") = require("ajv");
+  const { Ajv2020 }: typeof import("ajv/dist/2020.js") = require("ajv/dist/2020.js");
+  const { fullFormats }: typeof import("ajv-formats/dist/formats.js") = require("ajv-formats/dist/formats.js");
   const formats = Object.fromEntries(Object.entries(fullFormats).filter(([name]) => FORMATS.has(name)));
   const regExp = Object.assign((pattern: string) => new RegExp(unicodePattern(pattern), "u"), { code: "" });
 
@@ -29,7 +69,7 @@ export async function loadValidator(): Promise<Validate> {
     return ajv.validate(schema, value) ? undefined : ajv.errorsText(ajv.errors?.slice(0, 1), { dataVar: "" }).trim();
   }
 
-  return (schema, json) => {
+  return ({ schema, json }) => {
     let value: unknown;
     try {
       value = JSON.parse(json);

@@ -8,6 +8,7 @@ import { isSchema } from "../schema/keywords.ts";
 import { SchemaBudget, SchemaReader } from "../schema/reader.ts";
 import { anyOf, wellFormed } from "../text.ts";
 import type { ToolCall } from "../tokenizer.ts";
+import { finish } from "../work.ts";
 import { jsonKeyOf, type ToolFormat } from "./formats.ts";
 
 /** The JSON types that a tool's argument may have. */
@@ -20,7 +21,7 @@ export function argumentTypesOf(request: ChatRequest): ArgumentTypes {
     const parameters = declaredFunctions(request).get(tool)?.parameters;
     if (!isSchema(parameters)) return new Set();
     const reader = readers.get(tool) ?? new SchemaReader(parameters, preview(tool), new SchemaBudget(), true);
-    return readers.set(tool, reader) && reader.argumentTypes(key);
+    return readers.set(tool, reader) && finish(reader.argumentTypes(key));
   };
 }
 
