@@ -20,11 +20,12 @@ export class Catalog {
   readonly listPath: string;
   readonly names: string[];
   readonly #listedShards: ReadonlySet<string>;
-  /** By tensor name: its shard, replaced by its row in the two columns below once that shard's header is read. */
+  /** By tensor name: its shard, replaced by its row in the columns below once that shard's header is read. */
   readonly #entries: Record<string, string | number | undefined>;
-  readonly #offsets: number[] = [];
-  readonly #kinds: Kind[] = [];
-  readonly #isNeeded: boolean[] = [];
+  readonly #offsets: Float64Array;
+  readonly #kinds: Kind[];
+  readonly #isNeeded: Uint8Array;
+  #rows = 0;
   /** By shard: what to say if it lacks a tensor, when its contents belong under another name. */
   readonly #opened = new Map<string, string | undefined>();
   /** By shard: where it was found, which may be a further folder. */
@@ -38,6 +39,9 @@ export class Catalog {
     this.listPath = join(folder, listFile);
     this.#entries = shardOf;
     this.#listedShards = shards;
+    this.#offsets = new Float64Array(names.length);
+    this.#kinds = new Array(names.length);
+    this.#isNeeded = new Uint8Array(names.length);
   }
 
   /** Checks every need, reading each header at most once. `onFound` gets the tensors in the order of `needs`. */
@@ -62,7 +66,7 @@ export class Catalog {
       else {
         const tensor = catalog.#row(need.name, entry);
         checkNeed(tensor, need);
-        catalog.#isNeeded[entry] = true;
+        catalog.#isNeeded[entry] = 1;
         onFound?.(tensor);
       }
     }
@@ -81,7 +85,10 @@ export class Catalog {
 
   /** The names that were not among the needs. */
   unused(): string[] {
-    return this.names.filter((name) => !this.#isNeeded[this.#entries[name] as number]);
+    return this.names.filter((name) => {
+      const entry = this.#entries[name];
+      return typeof entry !== "number" || !this.#isNeeded[entry];
+    });
   }
 
   tensor(name: string): TensorInfo | undefined {
@@ -118,9 +125,9 @@ export class Catalog {
           kind = { dtype, shape, path, byteLength };
           if (recent.push(kind) > RECENT_KINDS) recent.shift();
         }
-        this.#entries[name] = this.#kinds.push(kind) - 1;
-        this.#offsets.push(offset);
-        this.#isNeeded.push(false);
+        this.#kinds[this.#rows] = kind;
+        this.#offsets[this.#rows] = offset;
+        this.#entries[name] = this.#rows++;
       } else if (entry !== undefined && !this.#opened.get(shard)) {
         const home = typeof entry === "string" ? join(this.#folder, entry) : this.#kinds[entry].path;
         this.#opened.set(shard, `It holds tensors of ${home}, so it seems to be renamed. Restore the shards' names`);

@@ -20,26 +20,27 @@ export interface Part extends Span {
   readonly dtype: string;
 }
 
-/** Adjacent parts of an expert: one read. */
-export interface Run {
-  path: string;
-  offset: number;
-  byteLength: number;
-  /** `index` is the place in `ExpertLayout.parts()`, and `start` counts from the start of the run. */
-  parts: { index: number; start: number; byteLength: number }[];
+/** `index` is the place in `ExpertLayout.parts()`, and `start` counts from the start of the run. */
+export interface RunPart {
+  readonly index: number;
+  readonly start: number;
+  readonly byteLength: number;
+  readonly dtype: string;
 }
 
-/** Where every expert lies, as columns of numbers: no names, and no object per tensor. */
+/** Adjacent parts of an expert: one read. Runs that are alike share their `parts`. */
+export interface Run extends Span {
+  readonly parts: readonly RunPart[];
+}
+
+/** Where every expert lies: no names, and no object per tensor. */
 export class ExpertTable {
   readonly #layout: ExpertLayout;
   readonly #layerRanks: Map<number, number>;
-  /** Expert i has the rows from `firstRows[i]` up to `firstRows[i + 1]`. */
-  readonly #firstRows = [0];
-  readonly #paths: string[] = [];
-  readonly #offsets: number[] = [];
-  readonly #byteLengths: number[] = [];
-  readonly #dtypes: string[] = [];
+  readonly #runs: (readonly Run[])[] = [];
   #largestBytes = 0;
+  /** What `add` has been given of the present expert. */
+  #parts: Part[] = [];
   /** Of the part that `needs` gave last. */
   #slice?: number;
 
@@ -60,35 +61,44 @@ export class ExpertTable {
           this.#slice = part.slice;
           yield part;
         }
-        this.#endExpert();
+        this.addExpert(this.#parts);
+        this.#parts = [];
       }
     }
   }
 
   add({ path, offset, byteLength, dtype, shape }: TensorInfo): void {
     const partBytes = this.#slice === undefined ? byteLength : byteLength / shape[0];
-    this.#addRow(path, offset + (this.#slice ?? 0) * partBytes, partBytes, dtype);
-  }
-
-  #addRow(path: string, offset: number, byteLength: number, dtype: string): void {
-    this.#paths.push(path);
-    this.#dtypes.push(dtype);
-    this.#offsets.push(offset);
-    this.#byteLengths.push(byteLength);
+    this.#parts.push({ path, offset: offset + (this.#slice ?? 0) * partBytes, byteLength: partBytes, dtype });
   }
 
   /** Instead of `needs` and `add`: the next expert. */
   addExpert(parts: readonly Part[]): void {
-    for (const { path, offset, byteLength, dtype } of parts) this.#addRow(path, offset, byteLength, dtype);
-    this.#endExpert();
+    const runs: { path: string; offset: number; byteLength: number; parts: RunPart[] }[] = [];
+    for (const index of parts.map((_, index) => index).sort((a, b) => parts[a].offset - parts[b].offset)) {
+      const { path, offset, byteLength, dtype } = parts[index];
+      let run = runs.find((earlier) => earlier.path === path && earlier.offset + earlier.byteLength === offset);
+      if (!run) {
+        run = { path, offset, byteLength: 0, parts: [] };
+        runs.push(run);
+      }
+      run.parts.push({ index, start: run.byteLength, byteLength, dtype });
+      run.byteLength += byteLength;
+    }
+    const before = this.#runs.at(-1);
+    this.addRuns(
+      runs.map(({ path, offset, byteLength, parts }, rank) => {
+        const shared = before?.[rank]?.parts;
+        return { path, offset, byteLength, parts: shared && areAlike(parts, shared) ? shared : parts };
+      }),
+    );
   }
 
-  #endExpert(): void {
-    const firstRow = this.#firstRows[this.#firstRows.length - 1];
-    let bytes = 0;
-    for (let row = firstRow; row < this.#byteLengths.length; row++) bytes += this.#byteLengths[row];
+  /** The same, for an expert whose runs are known. */
+  addRuns(runs: readonly Run[]): void {
+    const bytes = runs.reduce((sum, run) => sum + run.byteLength, 0);
     this.#largestBytes = Math.max(this.#largestBytes, bytes);
-    this.#firstRows.push(this.#offsets.length);
+    this.#runs.push(runs);
   }
 
   /** An expert's place among all of them, layer by layer. */
@@ -104,31 +114,22 @@ export class ExpertTable {
 
   /** In the order of `ExpertLayout.parts()`. */
   parts(layer: number, expert: number): Part[] {
-    const index = this.indexOf(layer, expert);
-    const parts: Part[] = [];
-    for (let row = this.#firstRows[index]; row < this.#firstRows[index + 1]; row++) {
-      const [path, offset, byteLength] = [this.#paths[row], this.#offsets[row], this.#byteLengths[row]];
-      parts.push({ path, offset, byteLength, dtype: this.#dtypes[row] });
+    const all: Part[] = [];
+    for (const { path, offset, parts } of this.runs(layer, expert)) {
+      for (const { index, start, byteLength, dtype } of parts) {
+        all[index] = { path, offset: offset + start, byteLength, dtype };
+      }
     }
-    return parts;
+    return all;
   }
 
-  runs(layer: number, expert: number): Run[] {
-    const place = this.indexOf(layer, expert);
-    const [first, end] = [this.#firstRows[place], this.#firstRows[place + 1]];
-    const rows: number[] = [];
-    for (let row = first; row < end; row++) rows.push(row);
-    const runs: Run[] = [];
-    for (const row of rows.sort((a, b) => this.#offsets[a] - this.#offsets[b])) {
-      const [path, offset, byteLength] = [this.#paths[row], this.#offsets[row], this.#byteLengths[row]];
-      let run = runs.find((earlier) => earlier.path === path && earlier.offset + earlier.byteLength === offset);
-      if (!run) {
-        run = { path, offset, byteLength: 0, parts: [] };
-        runs.push(run);
-      }
-      run.parts.push({ index: row - first, start: run.byteLength, byteLength });
-      run.byteLength += byteLength;
-    }
-    return runs;
+  runs(layer: number, expert: number): readonly Run[] {
+    return this.#runs[this.indexOf(layer, expert)];
   }
+}
+
+function areAlike(a: readonly RunPart[], b: readonly RunPart[]): boolean {
+  const matches = ({ index, byteLength, dtype }: RunPart, i: number): boolean =>
+    index === b[i].index && byteLength === b[i].byteLength && dtype === b[i].dtype;
+  return a.length === b.length && a.every(matches);
 }

@@ -1,4 +1,6 @@
 // The small reads of opening a checkpoint, with errors that a user can act on.
+import { isAscii } from "node:buffer";
+import { read } from "node:fs";
 import { type FileHandle, lstat, open, readlink, stat } from "node:fs/promises";
 import { join } from "node:path";
 import JSON5 from "json5";
@@ -53,7 +55,7 @@ export async function readJson(path: string, maxBytes: number): Promise<unknown>
     if (size > maxBytes) {
       throw new CheckpointError(`Expected at most ${maxBytes} bytes in ${path}, found ${size}. Download it again.`);
     }
-    return readBytes(file, 0, size).then((bytes) => bytes.toString());
+    return readBytes(file, 0, size).then(textOf);
   });
   if (text === undefined) return undefined;
   rejectLfsPointer(path, text.slice(0, 1024));
@@ -86,20 +88,36 @@ export async function withFile<T>(
 }
 
 /** Shorter than asked only at the end of the file. */
-export async function readBytes(file: FileHandle, offset: number, byteLength: number): Promise<Buffer> {
-  const bytes = Buffer.allocUnsafe(byteLength);
-  let filled = 0;
-  while (filled < byteLength) {
-    const { bytesRead } = await file.read(bytes, filled, byteLength - filled, offset + filled);
-    if (bytesRead === 0) break;
-    filled += bytesRead;
-  }
-  return bytes.subarray(0, filled);
+export function readBytes(file: FileHandle, offset: number, byteLength: number): Promise<Buffer> {
+  return readInto(file, offset, Buffer.allocUnsafe(byteLength));
+}
+
+/** The part of `bytes` that the file fills. The handle's own `read` costs several times as much for a few kB. */
+export function readInto({ fd }: FileHandle, offset: number, bytes: Buffer): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    const readFrom = (filled: number): void =>
+      read(fd, bytes, filled, bytes.length - filled, offset + filled, (error, count) => {
+        if (error) reject(error);
+        else if (count > 0 && filled + count < bytes.length) readFrom(filled + count);
+        else resolve(bytes.subarray(0, filled + count));
+      });
+    readFrom(0);
+  });
+}
+
+/** Node decodes Latin-1 faster, and keeps a long text of it off the heap, whose size decides when it is next collected. */
+export function textOf(bytes: Buffer): string {
+  return bytes.toString(isAscii(bytes) ? "latin1" : "utf8");
 }
 
 /** Python writes `Infinity` and `NaN`, which JSON5 has. Its parser is too slow for every large index. */
 function parsePythonJson(text: string): unknown {
-  return (/[\s:,[-](Infinity|NaN)\s*[,\]}]/.test(text) ? JSON5 : JSON).parse(text);
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    if (!/[\s:,[-](Infinity|NaN)\s*[,\]}]/.test(text)) throw error;
+    return JSON5.parse(text);
+  }
 }
 
 export function parseJson(text: string, source: string, parse: (text: string) => unknown = JSON.parse): unknown {

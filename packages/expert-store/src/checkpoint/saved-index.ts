@@ -6,7 +6,7 @@ import { z } from "zod";
 import { digestOf } from "../system/digest.ts";
 import { StoredFile } from "../system/stored.ts";
 import { userFolder } from "../system/user-folders.ts";
-import { type ExpertLayout, ExpertTable, type Part } from "./expert-table.ts";
+import { type ExpertLayout, ExpertTable, type Part, type Run } from "./expert-table.ts";
 import type { FurtherFolders } from "./further-folders.ts";
 import { hasShape, type TensorInfo, type TensorNeed } from "./tensor.ts";
 
@@ -27,9 +27,9 @@ export const indexFile = new StoredFile(
     unusedTensors: z.array(z.string()),
     tensors: z.array(span.extend({ name: z.string(), shape: z.array(size) })),
     /** The parts of a run of an expert, with offsets from its start. Many runs are alike in these. */
-    patterns: z.array(z.array(span.extend({ index: size }))),
+    patterns: z.array(z.array(span.extend({ index: size })).min(1)),
     /** For each expert: how many runs it has, and then each one's pattern and offset. */
-    experts: z.array(z.number()),
+    experts: z.custom<number[]>((list) => Array.isArray(list) && list.every(Number.isFinite)),
   }),
   "Delete it.",
 );
@@ -81,14 +81,18 @@ export class SavedIndex {
       return undefined;
 
     const experts = new ExpertTable(this.layout);
+    const patterns = saved.patterns.map((pattern) => ({
+      path: pattern[0].path,
+      byteLength: pattern.reduce((sum, part) => sum + part.byteLength, 0),
+      parts: pattern.map(({ index, offset, byteLength, dtype }) => ({ index, start: offset, byteLength, dtype })),
+    }));
     for (let at = 0; at < saved.experts.length; ) {
-      const parts: Part[] = [];
-      for (let runs = saved.experts[at++]; runs > 0; runs--, at += 2) {
-        for (const { index, path, dtype, offset, byteLength } of saved.patterns[saved.experts[at]]) {
-          parts[index] = { path, dtype, offset: saved.experts[at + 1] + offset, byteLength };
-        }
+      const runs = new Array<Run>(saved.experts[at++]);
+      for (let rank = 0; rank < runs.length; rank++, at += 2) {
+        const { path, byteLength, parts } = patterns[saved.experts[at]];
+        runs[rank] = { path, offset: saved.experts[at + 1], byteLength, parts };
       }
-      experts.addExpert(parts);
+      experts.addRuns(runs);
     }
     return { tensors, experts, folders: saved.folders, unusedTensors: saved.unusedTensors };
   }
@@ -96,21 +100,20 @@ export class SavedIndex {
   /** `listPath` is the checkpoint's own index. A failure only costs the next start its time. */
   async save({ tensors, experts, folders, unusedTensors }: Found, listPath: string): Promise<void> {
     const patterns: (Part & { index: number })[][] = [];
-    const patternsByShard = new Map<string, Map<string, number>>();
+    const patternsByShard = new Map<string, Map<Run["parts"], number>>();
     const numbers: number[] = [];
     for (const layer of this.layout.layers) {
       for (let expert = 0; expert < this.layout.count; expert++) {
-        const [all, runs] = [experts.parts(layer, expert), experts.runs(layer, expert)];
+        const runs = experts.runs(layer, expert);
         numbers.push(runs.length);
         for (const { path, offset, parts } of runs) {
-          const ofShard = patternsByShard.get(path) ?? new Map<string, number>();
+          const ofShard = patternsByShard.get(path) ?? new Map<Run["parts"], number>();
           patternsByShard.set(path, ofShard);
-          const key = parts.map(({ index, byteLength }) => `${index} ${all[index].dtype} ${byteLength}`).join();
-          if (!ofShard.has(key)) {
-            ofShard.set(key, patterns.length);
-            patterns.push(parts.map(({ index, start }) => ({ ...all[index], index, offset: start })));
+          if (!ofShard.has(parts)) {
+            ofShard.set(parts, patterns.length);
+            patterns.push(parts.map(({ start, ...part }) => ({ ...part, path, offset: start })));
           }
-          numbers.push(ofShard.get(key) as number, offset);
+          numbers.push(ofShard.get(parts) as number, offset);
         }
       }
     }

@@ -40,6 +40,8 @@ export function openStore(folder: string, options: ExpertStoreOptions): Promise<
 
 /** Missing checksums are not worth a warning for a toy, which is fetched again in a moment. */
 const MAX_TOY_BYTES = 50e6;
+/** A smaller piece of a tensor costs more to schedule than to copy. */
+const LEAST_PIECE_BYTES = 2 ** 20;
 
 /** The store, with the further members that k3's runtime needs. */
 export class EngineStore extends ScheduledStore implements ExpertStore {
@@ -101,7 +103,12 @@ export class EngineStore extends ScheduledStore implements ExpertStore {
 
   piecesOf(name: string): { offset: number; byteLength: number }[] {
     const tensor = this.tensor(name);
-    return rangesOf(tensor.byteLength, pieceBytes(tensor));
+    // A piece that spanned a table's units would have to be copied together.
+    const unitBytes = this.#survey.inventory.tables.get(name)?.units[0].byteLength ?? 0;
+    return rangesOf(
+      tensor.byteLength,
+      Math.min(pieceBytes(tensor), unitBytes < LEAST_PIECE_BYTES ? Infinity : unitBytes),
+    );
   }
 
   async readTensor(
@@ -184,7 +191,7 @@ export class EngineStore extends ScheduledStore implements ExpertStore {
     if (this.#disposed) throw new Error(`Cannot read from ${this.#survey.folder}: the store is disposed.`);
   }
 
-  #expertRequests(tag: Tag & { layer: number; expert: number }): { runs: Run[]; requests: ReadRequest[] } {
+  #expertRequests(tag: Tag & { layer: number; expert: number }): { runs: readonly Run[]; requests: ReadRequest[] } {
     this.#expectOpen();
     const { source, inventory } = this.#survey;
     const runs = source.experts.runs(tag.layer, tag.expert);
@@ -223,16 +230,18 @@ export class EngineStore extends ScheduledStore implements ExpertStore {
     return reads.length === 1 ? reads[0]() : joinReads(reads, this.buffers.take(byteLength));
   }
 
-  async #assemble(layer: number, expert: number, runs: Run[], reads: Promise<Lease>[]): Promise<ExpertLease> {
+  async #assemble(layer: number, expert: number, runs: readonly Run[], reads: Promise<Lease>[]): Promise<ExpertLease> {
     this.#use.count(this.#survey.inventory.expertIndex(layer, expert));
     const leases = await this.#explain(allOrNone(reads), describeRead({ layer, expert }, "")).catch((error) => {
       if (!(error instanceof CheckpointError)) throw error;
       throw new ExpertReadError(error.message, { layer, expert, paths: this.expertFiles(layer, expert) }, error.cause);
     });
     const parts: Uint8Array[] = [];
+    const dtypes: string[] = [];
     for (const [rank, run] of runs.entries()) {
-      for (const { index, start, byteLength } of run.parts) {
+      for (const { index, start, byteLength, dtype } of run.parts) {
         parts[index] = leases[rank].bytes.subarray(start, start + byteLength);
+        dtypes[index] = dtype;
       }
       this.counts.expertBytesRead += run.byteLength;
     }
@@ -240,7 +249,6 @@ export class EngineStore extends ScheduledStore implements ExpertStore {
     const release = (): void => {
       for (const lease of leases) lease.release();
     };
-    const dtypes = this.#survey.source.experts.parts(layer, expert).map(({ dtype }) => dtype);
     return { parts, dtypes, release };
   }
 

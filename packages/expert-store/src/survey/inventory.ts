@@ -115,7 +115,7 @@ export class Inventory {
     const blockBytes = Math.min(byteLength, rowBytes * Math.max(1, Math.floor(TABLE_BLOCK_BYTES / rowBytes)));
     const [index, firstBlock] = [this.units.length, this.blockCount];
     const unit = { index, path, offset, byteLength, rowBytes, blockBytes, firstBlock, owner };
-    this.blockCount += blocksOf(unit).length;
+    this.blockCount += Math.ceil(byteLength / blockBytes) || 1;
     this.units.push(unit);
     return unit;
   }

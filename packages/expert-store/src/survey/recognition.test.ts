@@ -1,5 +1,4 @@
 import * as fs from "node:fs";
-import { open as openFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { place, verify } from "../index.ts";
@@ -15,6 +14,10 @@ import {
 import { expectRightBytes, open, setUp } from "../placement/rig.test-support.ts";
 
 // A folder named ssd… stands for a device of its own.
+vi.mock("node:fs", async (original) => {
+  const real = await original<typeof fs>();
+  return { ...real, read: vi.fn(real.read) };
+});
 vi.mock("@k3-engine/io-scheduler", async (original) => ({
   ...(await original()),
   deviceOf: async (path) => /\/ssd[^/]*/.exec(fs.realpathSync(path))?.[0] ?? "internal",
@@ -124,11 +127,11 @@ describe("a model that is too large to read at each start", () => {
 
   test("is told from its fine-tunes by a small part of its bytes", async () => {
     const { model, needs, places } = setUpLarge();
-    const handle = await openFile(places.head.path);
-    const read = vi.spyOn(Object.getPrototypeOf(handle), "read");
-    await handle.close();
+    const read = vi.mocked(fs.read).mockClear();
     const identities = [await identityOf(model, needs)];
-    expect(read.mock.calls.reduce((sum, call) => sum + call[2], 0)).toBeLessThan(200_000);
+    const bytesRead = read.mock.calls.reduce((sum, call) => sum + call[3], 0);
+    expect(bytesRead).toBeGreaterThan(50_000);
+    expect(bytesRead).toBeLessThan(200_000);
     for (const name of ["head", "embedding", "1.0", "3.11"]) {
       overwrite(places[name], noise("tuned", name === "embedding" ? 60_000 : name === "head" ? 9000 : EXPERT_BYTES));
       identities.push(await identityOf(model, needs));

@@ -82,7 +82,7 @@ export async function recognise(subject: Subject, records: readonly CheckpointRe
     difference,
     isCertain,
     isMigrated,
-    formerIdentity: isInDoubt ? undefined : await formerIdentityIn(records, record, inventory),
+    formerIdentity: isInDoubt ? undefined : await formerIdentityIn(records, record, inventory, samples),
     similar: near && { record: near.record, paths: near.difference.paths },
   };
 }
@@ -116,8 +116,9 @@ async function formerIdentityIn(
   records: readonly CheckpointRecord[],
   record: CheckpointRecord,
   inventory: Inventory,
+  { structure }: Samples,
 ): Promise<string | undefined> {
   if (record.facts.fingerprint) return record.id;
-  const id = await formerIdentityOf(inventory);
+  const id = await formerIdentityOf(inventory, structure);
   return records.some((other) => other.id === id && other.hasChecksums) ? undefined : id;
 }

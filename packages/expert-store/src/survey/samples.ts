@@ -5,7 +5,7 @@ import { open } from "node:fs/promises";
 import { crc32c } from "@k3-engine/io-scheduler";
 import pMap from "p-map";
 import { z } from "zod";
-import { readBytes } from "../checkpoint/files.ts";
+import { readInto } from "../checkpoint/files.ts";
 import type { Source } from "../checkpoint/source.ts";
 import type { Span } from "../checkpoint/tensor.ts";
 import { digestOf } from "../system/digest.ts";
@@ -44,8 +44,9 @@ const MAX_EXPERT_SAMPLES = 8192;
 /** Three, since one tensor may hold queries, keys and values, and an adapter may change only one of them. */
 const SLICES = 3;
 export const EXCERPT_BYTES = 32;
-const READS_IN_FLIGHT = 4;
-const MAX_JOINED_BYTES = 2 ** 20;
+const FILES_AT_ONCE = 4;
+/** Of one file's samples, which are read together. */
+const BATCH_BYTES = 2 ** 18;
 
 export function isReadWhole({ units }: Inventory): boolean {
   return bytesIn(units) <= MAX_WHOLE_BYTES;
@@ -88,30 +89,22 @@ export async function readSamples(
   const readFile = async ([path, spans]: [string, Span[]]): Promise<void> => {
     await using file = await open(path, "r").catch(() => undefined);
     if (!file) return;
-    for (const run of adjacentRuns(spans)) {
-      const { offset } = run[0];
-      const bytes = await readBytes(file, offset, endOf(run) - offset).catch(() => undefined);
-      if (!bytes) continue;
-      for (const span of run) found.set(span, digest(bytes.subarray(span.offset - offset, endOf([span]) - offset)));
+    spans.sort((a, b) => a.offset - b.offset);
+    const batch = Buffer.allocUnsafe(BATCH_BYTES);
+    for (let next = 0; next < spans.length; ) {
+      const reads: Promise<unknown>[] = [];
+      for (let used = 0; next < spans.length && used < BATCH_BYTES; next++) {
+        const span = spans[next];
+        const [start, end] = [used, used + span.byteLength];
+        const into = end <= BATCH_BYTES ? batch.subarray(start, end) : Buffer.allocUnsafe(span.byteLength);
+        reads.push(readInto(file, span.offset, into).then((bytes) => found.set(span, digest(bytes))));
+        used = end;
+      }
+      await Promise.allSettled(reads);
     }
   };
-  await pMap(byFile, readFile, { concurrency: READS_IN_FLIGHT });
+  await pMap(byFile, readFile, { concurrency: FILES_AT_ONCE });
   return groups.map((spans) => spans.map((span) => found.get(span) ?? null));
-}
-
-function adjacentRuns(spans: Span[]): Span[][] {
-  const runs: Span[][] = [];
-  for (const span of spans.sort((a, b) => a.offset - b.offset)) {
-    const run = runs.at(-1);
-    if (run && endOf(run) === span.offset && span.offset - run[0].offset < MAX_JOINED_BYTES) run.push(span);
-    else runs.push([span]);
-  }
-  return runs;
-}
-
-function endOf(run: readonly Span[]): number {
-  const { offset, byteLength } = run[run.length - 1];
-  return offset + byteLength;
 }
 
 function sampleOf(bytes: Uint8Array): Sample {

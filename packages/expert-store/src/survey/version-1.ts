@@ -46,9 +46,9 @@ export function unitsWithStructure(inventory: Inventory, structure: string | und
 }
 
 /** The name that version 1 gave to these weights where it had no record of them. */
-export async function formerIdentityOf(inventory: Inventory): Promise<string> {
+export async function formerIdentityOf(inventory: Inventory, structure: string): Promise<string> {
   const groups = await readSamples(formerSpans(inventory, inventory.units), formerSample);
-  return digestOf({ structure: structureOf(inventory, inventory.units), groups });
+  return digestOf({ structure, groups });
 }
 
 function formerSpans(inventory: Inventory, units: readonly Unit[]): Span[][] {
