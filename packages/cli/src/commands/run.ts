@@ -12,7 +12,6 @@ import { inspect, load } from "../engine/load.ts";
 import type { EngineFlags } from "../flags/engine.ts";
 import type { FileFlags } from "../flags/files.ts";
 import { type ChatFlags, chatRequestOf, type SamplingFlags } from "../flags/reply.ts";
-import { attach } from "../io/files.ts";
 import { withFlags } from "../io/messages.ts";
 import { expectDistinctFiles, OutputFile } from "../io/output-file.ts";
 import { endWithReader, interruption, UsageError } from "../io/process.ts";
@@ -54,7 +53,10 @@ export async function run(source: string, argument: string | undefined, flags: R
   endWithReader();
   using info = await inspect(source, flags, signal);
   const content: Part[] = [];
-  for (const { path, only } of files) content.push(...(await attach(info, path, { only, maxSide, pdfPages, signal })));
+  for (const { path, only } of files) {
+    const { attach } = await import("../io/files.ts");
+    content.push(...(await attach(info, path, { only, maxSide, pdfPages, signal })));
+  }
   content.push({ type: "text", text });
   const chat = chatRequestOf(flags, schema);
   const { chat: isChat = schema && !promptIds } = flags;

@@ -1,7 +1,6 @@
 // Progress and warnings, on standard error.
 import type { WorkOptions } from "@k3-engine/expert-store";
 import type { Range } from "@k3-engine/server";
-import { createLogUpdate } from "log-update";
 import prettyBytes from "pretty-bytes";
 import prettyMs from "pretty-ms";
 import { withFlags } from "./messages.ts";
@@ -11,10 +10,12 @@ const INTERVAL_MS = process.stderr.isTTY ? 100 : 5000;
 const PHASES = { hash: "Comparing with the hub's hashes", check: "Reading every copy", copy: "Copying" };
 // A terminal that was given no size reports 0, in which nothing would fit.
 if (process.stderr.columns === 0) Object.assign(process.stderr, { columns: 80, rows: 24 });
-const statusLine = createLogUpdate(process.stderr, { showCursor: true });
+const statusLine = process.stderr.isTTY
+  ? (await import("log-update")).createLogUpdate(process.stderr, { showCursor: true })
+  : undefined;
 
 function clearLine(): void {
-  if (process.stderr.isTTY) statusLine.clear();
+  statusLine?.clear();
 }
 
 /** A result, on standard output. */
@@ -94,7 +95,7 @@ export class Progress implements Disposable {
     const facts = [share > 0 ? `${Math.floor(share * 100)}%` : "", detail, left && `${timeRange(left)} left`].filter(
       Boolean,
     );
-    (process.stderr.isTTY ? statusLine : note)(facts.length > 0 ? `${label}: ${facts.join(", ")}` : `${label}...`);
+    (statusLine ?? note)(facts.length > 0 ? `${label}: ${facts.join(", ")}` : `${label}...`);
   }
 
   [Symbol.dispose](): void {

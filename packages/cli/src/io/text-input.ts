@@ -2,7 +2,6 @@
 import { createReadStream } from "node:fs";
 import { addAbortSignal } from "node:stream";
 import { TextDecoder } from "node:util";
-import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { note } from "./status.ts";
 
 /** In characters. A prompt that fills K3's context of a million tokens has about four million. */
@@ -22,6 +21,7 @@ export async function* textPieces(
   let length = 0;
   try {
     for await (const bytes of signal ? addAbortSignal(signal, source) : source) {
+      const { getBOMEncoding } = await import("@exodus/bytes/encoding-lite.js");
       decoder ??= new TextDecoder(getBOMEncoding(bytes) ?? "utf-8", { fatal: true });
       const text = decoder.decode(bytes, { stream: true });
       length += text.length;

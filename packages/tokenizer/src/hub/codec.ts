@@ -44,14 +44,21 @@ export async function loadHubCodec(folder: string, settings: Settings): Promise<
 
 function hubCodec(file: z.infer<typeof fileSchema>, settings: Settings): Codec {
   if (file.model.type !== "BPE") throw new Error(`a ${file.model.type} model`);
-  if (!isObject(file.model.vocab) || !Array.isArray(file.model.merges)) throw new Error("no vocab or no merges");
-  const isId = (id: number): boolean => Number.isInteger(id) && id >= 0 && id <= MAX_ID;
-  if (!Object.values(file.model.vocab as object).every(isId)) throw new Error(`ids other than 0 to ${MAX_ID}`);
+  const ids = file.model.vocab as Record<string, number>;
+  if (!isObject(ids) || !Array.isArray(file.model.merges)) throw new Error("no vocab or no merges");
   const { bytesOf, dropsLeadingSpace } = readDecoder(file.decoder);
   checkPatterns(file.normalizer, file.pre_tokenizer);
-  const stages = { ...file, added_tokens: [], pre_tokenizer: portablePreTokenizer(file.pre_tokenizer) };
+  // The library takes twice as long to fill its two tables of the vocabulary.
+  const model = { ...file.model, vocab: {} };
+  const stages = { ...file, model, added_tokens: [], pre_tokenizer: portablePreTokenizer(file.pre_tokenizer) };
   const pipeline = new Library(stages, {}) as unknown as Pipeline;
   const { vocab, tokens_to_ids: ordinaryIds } = pipeline.model;
+  for (const token of Object.keys(ids)) {
+    const id = ids[token] as number;
+    if (!Number.isInteger(id) || id < 0 || id > MAX_ID) throw new Error(`ids other than 0 to ${MAX_ID}`);
+    ordinaryIds.set(token, id);
+    vocab[id] = token;
+  }
   const normalize = (text: string): string => pipeline.normalizer?.(text) ?? text;
 
   const added = addedTokens(file.added_tokens, settings, ordinaryIds);
