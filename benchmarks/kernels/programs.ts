@@ -40,8 +40,8 @@ export function llamaSource(...parts: string[]): string {
   return source;
 }
 
-function compile(file: string, ...flags: string[]): string {
-  const program = join(build, basename(file, ".cc"));
+function compile(file: string, flags: string[], suffix = ""): string {
+  const program = join(build, basename(file, ".cc") + suffix);
   if (!existsSync(program) || statSync(program).mtimeMs < statSync(file).mtimeMs) {
     const [compiler, ...options] = (process.env.CXX ?? "c++").trim().split(/\s+/);
     execute(compiler, ...options, "-std=c++17", "-O3", "-pthread", file, "-o", program, ...flags);
@@ -55,7 +55,7 @@ export function compileWithLlama(file: string): string {
   const libraries = ["libllama.v0.4.0.so", "libggml.v0.4.0.so", "libggml-base.so"].map((name) =>
     join(ggmlLibraries, name),
   );
-  return compile(file, ...headers, ...libraries, `-Wl,-rpath,${ggmlLibraries}`);
+  return compile(file, [...headers, ...libraries, `-Wl,-rpath,${ggmlLibraries}`]);
 }
 
 /** `libraries` is the folder from which ggml takes its best kernels. */
@@ -64,8 +64,8 @@ export type Programs = Record<"ggml" | "limits" | "libraries", string>;
 /** `onlyAvx2` holds ggml and the limits to AVX2, whatever the processor has. */
 export function buildPrograms(onlyAvx2: boolean): Programs {
   const ggml = compileWithLlama(join(here, "ggml.cc"));
-  rmSync(join(build, "limits"), { force: true });
-  const limits = compile(join(here, "limits.cc"), `-march=${onlyAvx2 ? "haswell" : "native"}`);
+  const processor = onlyAvx2 ? "haswell" : "native";
+  const limits = compile(join(here, "limits.cc"), [`-march=${processor}`], `-${processor}`);
   if (!onlyAvx2) return { ggml, limits, libraries: ggmlLibraries };
   const [libraries, name] = [join(build, "avx2"), "libggml-cpu-haswell.so"];
   mkdirSync(libraries, { recursive: true });

@@ -79,7 +79,7 @@ export class ModelFiles implements ModelInfo {
 
   static async open(source: string, { context }: InspectOptions): Promise<ModelFiles> {
     const folder = await metadataFolder(source);
-    const architecture = await readArchitecture(folder);
+    const architecture: Architecture = await readArchitecture(folder, () => info.tokenizer);
     const limit = architecture.contextLimit;
     if (context !== undefined && !(Number.isInteger(context) && context > 0 && context <= limit)) {
       throw new RequestError(`Expected a context of 1 to ${limit} tokens, this model's limit, got ${context}.`);
@@ -216,7 +216,11 @@ export class ModelFiles implements ModelInfo {
   }
 }
 
-export async function readArchitecture(folder: string): Promise<Architecture> {
+/** `tokenizerOf` is called when a model with n-gram tables is loaded. */
+export async function readArchitecture(
+  folder: string,
+  tokenizerOf = (): Tokenizer | Promise<Tokenizer> => loadTokenizer(folder),
+): Promise<Architecture> {
   // A config alone is enough to plan with. Loading reports whatever is wrong with the weights.
   const tensorNames = (): Promise<string[]> => listTensors(folder).catch(() => []);
   async function vocabulary(): Promise<Uint8Array[]> {
@@ -225,7 +229,7 @@ export async function readArchitecture(folder: string): Promise<Architecture> {
         `${folder} has no tokenizer, which this model's n-gram tables need. Add its tokenizer.json.`,
       );
     }
-    using tokenizer = await loadTokenizer(folder);
+    const tokenizer = await tokenizerOf();
     return Array.from({ length: tokenizer.vocabularySize }, (_, id) => tokenizer.bytes(id));
   }
   const config = await readConfig(folder);

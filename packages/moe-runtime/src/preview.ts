@@ -48,10 +48,7 @@ export async function previewModel(
   const architecture = architectureToPreview(info);
   const parts = partsOf(architecture, exact, () => "BF16");
   const footprint = await footprintOf(architecture, parts);
-  const packed = withTrunk(
-    footprint,
-    partsOf(architecture, exact, () => "BF16", new Set()),
-  );
+  const packed = withTrunk(footprint, exact ? partsOf(architecture, exact, () => "BF16", new Set()) : parts);
   const { layers, count, perToken, assumedFormat } = architecture.experts;
   const tables = (architecture.tables?.matrices ?? []).map(({ storage, rows, columns }) =>
     weightBytes(storedFormat(storage), rows, columns),

@@ -107,7 +107,7 @@ export async function startEngine(
 
     // Only packing shows which matrices must stay plain. If it finds any, memory is planned again for them.
     for (;;) {
-      const packedParts = partsOf(architecture, exact, dtypeOf, unpackable);
+      const packedParts = exact ? partsOf(architecture, exact, dtypeOf, unpackable) : plainParts;
       const plan = { ...planPlainOrPacked(plain, withTrunk(plain, packedParts), request), ...revise };
       const parts = plan.isPacked ? packedParts : plainParts;
       held.push(await announceEngine(plan.totalBytes));
