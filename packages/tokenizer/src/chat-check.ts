@@ -12,10 +12,10 @@ const isEmpty = (value: unknown): boolean =>
 
 /** An object with these fields, and others only where they are empty or in `redundant`, which change no prompt. */
 function only<Shape extends z.ZodRawShape>(what: string, shape: Shape, ...redundant: string[]): z.ZodObject<Shape> {
-  const fields = new Intl.ListFormat("en-GB").format(Object.keys(shape));
+  const error = (): string => `left out (${what} has only ${new Intl.ListFormat("en-GB").format(Object.keys(shape))})`;
   return z
     .object({ ...Object.fromEntries(redundant.map((name) => [name, z.unknown().optional()])), ...shape })
-    .catchall(z.custom(isEmpty, `left out (${what} has only ${fields})`)) as unknown as z.ZodObject<Shape>;
+    .catchall(z.custom(isEmpty, { error })) as unknown as z.ZodObject<Shape>;
 }
 
 // Not z.record, whose copy would lose a key named __proto__.
