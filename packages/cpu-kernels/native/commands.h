@@ -12,7 +12,11 @@ namespace k3 {
 enum class Format { kF32, kBf16, kInt8, kMxfp4, kF16, kFp8x128, kFp8x32, kMxfp8, kPackedBf16 };
 constexpr Layout kLayouts[] = {{32, 1, 1, 0}, {16, 1, 1, 0}, {8, 1, 4503599627370496, 4}, {4, 1, 32, 1}, {16, 1, 1, 0},
                                {8, 128, 128, 4}, {8, 32, 32, 1}, {8, 1, 32, 1}, {12, 1, 128, 4}};
-constexpr size_t valueBytes(Format format, size_t columns) { return columns * kLayouts[size_t(format)].bits / 8; }
+constexpr size_t valueBytes(Format format, size_t columns) {
+  const size_t bits = kLayouts[size_t(format)].bits;
+  // A compiler may not cancel the eights itself, since the product could wrap.
+  return bits % 8 ? columns * bits / 8 : columns * (bits / 8);
+}
 
 // An optional tensor that is absent has no rows.
 struct Write { Tensor out, values; };

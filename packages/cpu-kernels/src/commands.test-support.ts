@@ -84,7 +84,11 @@ namespace k3 {
 
 ${list("enum class Format { ", FORMAT_NAMES.map(constant), " };")}
 ${list("constexpr Layout kLayouts[] = {", layouts, "};")}
-constexpr size_t valueBytes(Format format, size_t columns) { return columns * kLayouts[size_t(format)].bits / 8; }
+constexpr size_t valueBytes(Format format, size_t columns) {
+  const size_t bits = kLayouts[size_t(format)].bits;
+  // A compiler may not cancel the eights itself, since the product could wrap.
+  return bits % 8 ? columns * bits / 8 : columns * (bits / 8);
+}
 
 // An optional tensor that is absent has no rows.
 ${[...types].join("\n")}

@@ -37,12 +37,20 @@ inline void packBlocks(const float* x, size_t columns, uint8_t* data, size_t tok
 // The blocks whose scale bytes are transposed at once.
 constexpr size_t kScaleRun = 16;
 
-// Lane r of out[i] gets scale bytes 4i to 4i + 3 of row r, of the `count` that are left.
-K3_INLINE void loadScaleBytes(const uint8_t* scales, size_t rowStride, size_t count, Ints* out) {
-  if (count >= kScaleRun) return loadTransposed(scales, rowStride, out);
-  uint8_t padded[kLanes][kScaleRun] = {};
-  for (size_t r = 0; r < kLanes; r++) std::memcpy(padded[r], scales + r * rowStride, count);
-  loadTransposed(padded[0], kScaleRun, out);
+// Lane r of out[i] gets scale i of row r, of the `count` that are left.
+K3_INLINE void loadScales(const uint8_t* scales, size_t rowStride, size_t count, Floats* out) {
+  Ints bytes[4];
+  if (count >= kScaleRun) {
+    loadTransposed(scales, rowStride, bytes);
+  } else {
+    uint8_t padded[kLanes][kScaleRun] = {};
+    for (size_t r = 0; r < kLanes; r++) std::memcpy(padded[r], scales + r * rowStride, count);
+    loadTransposed(padded[0], kScaleRun, bytes);
+  }
+  K3_UNROLL for (size_t i = 0; i < kScaleRun; i++) {
+    const Words four = Words(bytes[i / 4]);
+    out[i] = Floats((i % 4 == 3 ? four >> 1 : four << (23 - 8 * (i % 4))) & 0x7f800000);
+  }
 }
 
 // Sets sums[token] for kLanes rows, `rowStep` apart. kOneToken changes only where the sum is kept: in a register.
@@ -52,31 +60,33 @@ __attribute__((noinline)) void multiplyLanes(const uint8_t* values, const uint8_
   const size_t strideBytes = rowStep * blocks * kBlockBytes;
   Floats only{};
   if constexpr (!kOneToken) std::memset(sums, 0, tokens * sizeof(Floats));
-  Ints scaleBytes[4];
-  for (size_t b = 0; b < blocks; b++, values += kBlockBytes) {
-    if (b % kScaleRun == 0) {
-      K3_UNROLL for (size_t r = 0; r < kLanes; r++) __builtin_prefetch(scales + b + r * rowStep * blocks + 64);
-      loadScaleBytes(scales + b, rowStep * blocks, blocks - b, scaleBytes);
-    }
-    // Four blocks share a cache line, so each requests a quarter of the lanes' lines.
-    K3_UNROLL for (size_t r = 0; r < kLanes; r += 4) __builtin_prefetch(values + (r + b % 4) * strideBytes + 256);
-    const Floats scale = Floats((Words(scaleBytes[b / 4 % 4]) >> 8 * (b % 4) & 0xff) << 23);
-    Ints packed[4], codes[8];
-    loadTransposed(values, strideBytes, packed);
-    K3_UNROLL for (size_t i = 0; i < 4; i++) decodeFp4<kVnni>(packed[i], codes[i], codes[4 + i]);
-    // Several tokens' chains of sums are interleaved, since one alone waits for itself.
-    const auto add = [&](Floats* to, auto n) __attribute__((always_inline)) {
-      Ints dots[n.value];
-      dotBlocks<kVnni>(codes, x, dots);
-      K3_UNROLL for (size_t t = 0; t < n.value; t++) to[t] = multiplyAdd(toFloats(dots[t]) * x[t].scale, scale, to[t]);
-      x += n.value;
-    };
-    if constexpr (kOneToken) {
-      add(&only, Count<1>{});
-    } else {
-      size_t t = 0;
-      for (; t + kGroup <= tokens; t += kGroup) add(sums + t, Count<kGroup>{});
-      for (; t < tokens; t++) add(sums + t, Count<1>{});
+  for (size_t first = 0; first < blocks; first += kScaleRun) {
+    K3_UNROLL for (size_t r = 0; r < kLanes; r++) __builtin_prefetch(scales + first + r * rowStep * blocks + 64);
+    Floats runScales[kScaleRun];
+    loadScales(scales + first, rowStep * blocks, blocks - first, runScales);
+    for (size_t b = 0; b < std::min(blocks - first, size_t{kScaleRun}); b++, values += kBlockBytes) {
+      // Four blocks share a cache line, so each requests a quarter of the lanes' lines.
+      K3_UNROLL for (size_t r = 0; r < kLanes; r += 4) __builtin_prefetch(values + (r + b % 4) * strideBytes + 256);
+      const Floats scale = runScales[b];
+      Ints packed[4], codes[8];
+      loadTransposed(values, strideBytes, packed);
+      K3_UNROLL for (size_t i = 0; i < 4; i++) decodeFp4<kVnni>(packed[i], codes[i], codes[4 + i]);
+      // Several tokens' chains of sums are interleaved, since one alone waits for itself.
+      const auto add = [&](Floats* to, auto n) __attribute__((always_inline)) {
+        Ints dots[n.value];
+        dotBlocks<kVnni>(codes, x, dots);
+        K3_UNROLL for (size_t t = 0; t < n.value; t++) {
+          to[t] = multiplyAdd(toFloats(dots[t]) * x[t].scale, scale, to[t]);
+        }
+        x += n.value;
+      };
+      if constexpr (kOneToken) {
+        add(&only, Count<1>{});
+      } else {
+        size_t t = 0;
+        for (; t + kGroup <= tokens; t += kGroup) add(sums + t, Count<kGroup>{});
+        for (; t < tokens; t++) add(sums + t, Count<1>{});
+      }
     }
   }
   if constexpr (kOneToken) sums[0] = only;
