@@ -1,7 +1,7 @@
 // One job that a worker holds, from taking it to giving back its outcome or the job itself.
 import type { Model } from "@k3-engine/moe-runtime";
 import type { Outcome, SavedToken } from "@k3-engine/server";
-import { measure, runJob, UnfinishedJobError } from "@k3-engine/server/internal";
+import { measure, prepareJob, runJob, UnfinishedJobError } from "@k3-engine/server/internal";
 import type { Job as Ticket } from "bullmq";
 import type { Connection } from "./connection.ts";
 import type { JobStore, StoredJob } from "./store.ts";
@@ -29,6 +29,7 @@ export class ActiveJob {
   /** The tokens of this worker. */
   readonly #tokens: SavedToken[] = [];
   #isLost = false;
+  #prepared: ReturnType<typeof prepareJob> | undefined;
 
   constructor(
     private readonly parts: WorkerParts,
@@ -41,12 +42,17 @@ export class ActiveJob {
   async measure(): Promise<void> {
     const { model } = this.parts;
     try {
-      const { limits, sequenceTokens } = await measure(this.stored.job, model.info, this.#stopped.signal);
+      const { limits, sequenceTokens } = measure(await this.#prepare(), model.info);
       this.load = limits.length / Math.max(1, model.roomFor(sequenceTokens));
     } catch {
       // Running the job turns the same error into its outcome.
       this.load = 0;
     }
+  }
+
+  #prepare(): ReturnType<typeof prepareJob> {
+    this.#prepared ??= prepareJob(this.stored.job, this.parts.model.info, this.#stopped.signal);
+    return this.#prepared;
   }
 
   /** Whether its last worker went silent before the job gave a token, and it has given none since. */
@@ -82,7 +88,7 @@ export class ActiveJob {
       store.save(ticket, [[names.add(token), token]]).catch(connection.reportError);
       if (this.#tokens.push(token) === 1) this.#saveLosses(1).catch(connection.reportError);
     };
-    return runJob(model, job, { earlier, signal: this.#stopped.signal, onToken }).catch((error) =>
+    return runJob(model, job, { earlier, signal: this.#stopped.signal, onToken }, this.#prepare()).catch((error) =>
       error instanceof Error ? error : new Error(String(error)),
     );
   }

@@ -7,5 +7,5 @@ export { replaceFile, writing } from "../jobs/durable.ts";
 export { createJob, formerIdOf } from "../jobs/job.ts";
 export { Journal } from "../jobs/journal.ts";
 export { lockOutput } from "../jobs/lock.ts";
-export { measure } from "../jobs/measure.ts";
+export { measure, prepareJob } from "../jobs/measure.ts";
 export { runJob, UnfinishedJobError } from "../jobs/runner.ts";

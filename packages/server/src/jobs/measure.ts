@@ -1,6 +1,7 @@
 // How much work and memory a job needs. Finding out reads no weights.
 import { crc32 } from "node:zlib";
 import type { ModelInfo } from "@k3-engine/moe-runtime";
+import type { PreparedRequest } from "../answers/request.ts";
 import { prepare } from "../endpoints.ts";
 import type { Job } from "./job.ts";
 
@@ -20,9 +21,12 @@ export interface JobSize {
   readonly sequenceTokens: number;
 }
 
-/** Rejects for a bad request. */
-export async function measure(job: Job, info: ModelInfo, signal?: AbortSignal): Promise<JobSize> {
-  const { prompts, choicesPerPrompt, maxTokens } = await prepare(info, job.url, job.body, { ...job, signal });
+/** Decodes the job's files and encodes its prompts. Rejects for a bad request. */
+export function prepareJob(job: Job, info: ModelInfo, signal?: AbortSignal): Promise<PreparedRequest> {
+  return prepare(info, job.url, job.body, { ...job, signal });
+}
+
+export function measure({ prompts, choicesPerPrompt, maxTokens }: PreparedRequest, info: ModelInfo): JobSize {
   const lengths = prompts.map(({ length }) => length);
   const longest = Math.max(...lengths);
   return {

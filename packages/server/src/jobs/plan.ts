@@ -11,7 +11,7 @@ import { formerIdOf, hasOwnLimit, type Job } from "./job.ts";
 import { fault, type JobFile } from "./job-file.ts";
 import type { Journal, SavedJob } from "./journal.ts";
 import type { Line } from "./lines.ts";
-import { type JobSize, measure } from "./measure.ts";
+import { type JobSize, measure, prepareJob } from "./measure.ts";
 import type { Output, Result } from "./output.ts";
 import { ReplyLengths } from "./reply-lengths.ts";
 
@@ -144,7 +144,7 @@ export class BatchPlan {
 
   async #measure(job: Job): Promise<JobSize | ApiError> {
     try {
-      return await measure(job, this.info, this.signal);
+      return measure(await prepareJob(job, this.info, this.signal), this.info);
     } catch (error) {
       if (toApiError(error).status >= 500) throw error;
       return toApiError(error);

@@ -3,8 +3,8 @@ import { isMachineLimit, type Model } from "@k3-engine/moe-runtime";
 import { answer, DEFAULT_MODEL_NAME } from "../answers/answer.ts";
 import { toApiError } from "../answers/errors.ts";
 import type { SavedToken } from "../answers/saved-token.ts";
-import { prepare } from "../endpoints.ts";
 import type { Job } from "./job.ts";
+import { prepareJob } from "./measure.ts";
 
 /** An HTTP response, as a batch's output holds it. */
 export interface Outcome {
@@ -42,9 +42,14 @@ export interface JobRunner extends AsyncDisposable {
 }
 
 /** A job without a seed takes one from its id, so every attempt on every machine gives the same answer. */
-export async function runJob(model: Model, job: Job, options: RunOptions): Promise<Outcome> {
+export async function runJob(
+  model: Model,
+  job: Job,
+  options: RunOptions,
+  prepared: ReturnType<typeof prepareJob> = prepareJob(job, model.info, options.signal),
+): Promise<Outcome> {
   try {
-    const task = await prepare(model.info, job.url, job.body, { ...job, signal: options.signal });
+    const task = await prepared;
     const seed = Number.parseInt(job.id.slice(0, 12), 16);
     return {
       status_code: 200,
