@@ -33,7 +33,8 @@ export async function chat(source: string, flags: Flags): Promise<void> {
   expectTokenizer(info);
   const session =
     flags.resume === undefined ? new Session(info, flags) : await Session.resume(info, flags, flags.resume);
-  info.encodePrompt(session.conversation.ask("Hi").request);
+  // `resume` has checked its own chat.
+  if (flags.resume === undefined) info.encodePrompt(session.conversation.ask("Hi").request);
   await using model = await load(info, flags, signal);
 
   const screen = process.stdin.isTTY ? [process.stderr, process.stdout].find((stream) => stream.isTTY) : undefined;
