@@ -1,5 +1,5 @@
 // PDFs. PDFium runs in a worker, so that no file can hold up the event loop, and its memory ends with the worker.
-import { createHash } from "node:crypto";
+import { createHash, type Hash } from "node:crypto";
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 import { type Budget, count, inTurn, LIMITS, type MediaError, refusal } from "./limits.ts";
@@ -47,9 +47,10 @@ export async function pagesOf(
     throw refusal("text", name, "none", "If it is a scan, send its pages as images.");
   }
 
-  const file = createHash("sha256").update(bytes);
+  let file: Hash | undefined;
   return pages.map(({ text, isScan, points }, page) => {
     if (pdfPages === "text" || (pdfPages === "auto" && !isScan)) return text;
+    file ??= createHash("sha256").update(bytes);
     const scale = Math.min(DOTS_PER_POINT, MAX_PAGE_SIDE / Math.max(...points));
     const [width, height] = points.map((side) => Math.max(1, Math.round(side * scale)));
     return {
