@@ -3,7 +3,7 @@ import { mkdirSync, rmSync } from "node:fs";
 import { constants } from "node:os";
 import { basename, join, resolve } from "node:path";
 import { parseArgs } from "node:util";
-import { type BatchEnd, runOnDone } from "@k3-engine/server";
+import type { BatchEnd } from "@k3-engine/server";
 import { CURRENCIES, DECIMALS } from "./amounts.ts";
 import { review } from "./batch.ts";
 import { DATE_ORDERS } from "./dates.ts";
@@ -94,7 +94,11 @@ process.exitCode = ending.exitStatus;
 try {
   // Read leniently, since a mistake in another flag is an end to be told of too.
   const command = parseArgs({ options: OPTIONS, strict: false }).values["on-done"];
-  if (typeof command === "string") runOnDone(command, { ...ending, seconds: process.uptime() });
+  if (typeof command === "string") {
+    // It brings the whole runtime with it, which nothing else here needs.
+    const { runOnDone } = await import("@k3-engine/server");
+    runOnDone(command, { ...ending, seconds: process.uptime() });
+  }
 } catch (error) {
   console.error(`month-end: ${(error as Error).message.replace("`onDone`", "--on-done")}`);
   process.exitCode ||= 1;
