@@ -8,7 +8,8 @@ import { scratchFolder } from "../../../tools/test-data.ts";
 import { counterOf, deliveredBytes } from "../../io-scheduler/src/instruments/harness-evidence.ts";
 import { k3, start } from "./cli.test-support.ts";
 
-const RATE_MB = 40;
+/** A run is slow up to its fault, so that the fault comes early in it, and need not be after that. */
+const [RATE_MB, QUICK_RATE_MB] = [40, 160];
 const TOKENS = 40;
 const TOKENS_BEFORE_FAULT = 5;
 const ROW_BYTES = 640 * 4;
@@ -33,7 +34,7 @@ function runArgs(folder, logits, tokens) {
 }
 
 /** Holds the process still while the fault is made, so that it comes mid-run however busy the machine is. */
-async function runInto(fault, { folder = model, tokens = TOKENS } = {}) {
+async function runInto(fault, { folder = model, tokens = TOKENS, laterRateMb = QUICK_RATE_MB } = {}) {
   const logits = join(scratchFolder(), "logits");
   const { child, outcome } = start(runArgs(folder, logits, tokens));
   const seen = { stdout: "", stderr: "" };
@@ -51,6 +52,7 @@ async function runInto(fault, { folder = model, tokens = TOKENS } = {}) {
   child.kill("SIGSTOP");
   expect(child.exitCode, seen.stderr).toBeNull();
   expect(rows()).toBeLessThan(tokens / 2);
+  for (const drive of DRIVES) rig.rate(drive, laterRateMb);
   fault();
   child.kill("SIGCONT");
   return { child, outcome, seen, rows, logits: () => readFileSync(logits) };
@@ -102,14 +104,16 @@ describe("on the rig", () => {
     await succeed(["bench", "checkpoint", model, ...SIZES]);
     // From the checkpoint alone, before any copy exists.
     const logits = join(rig.paths[0], "expected");
+    rig.rate(0, DRIVES.length * QUICK_RATE_MB);
     const { stdout } = await succeed(runArgs(model, logits, TOKENS));
+    rig.rate(0, RATE_MB);
     expected = { tokens: JSON.parse(stdout).tokens, logits: readFileSync(logits) };
     expect(expected.logits.length).toBe(TOKENS * ROW_BYTES);
     await succeed(["place", model, ...rig.paths.slice(1).flatMap((path) => ["--drive", path])]);
   });
 
   onRig("without a fault every drive serves, and none is warned of", async () => {
-    const run = await runInto(() => {});
+    const run = await runInto(() => {}, { laterRateMb: RATE_MB });
     const { stdout, stderr } = await run.outcome;
     const bytes = JSON.parse(stdout).stats.drives.map(({ bytesRead }) => bytesRead);
     expect(bytes).toHaveLength(DRIVES.length);
@@ -145,7 +149,7 @@ describe("on the rig", () => {
   }
 
   onRig("a drive that is plugged in again is used again", async () => {
-    const run = await runInto(() => rig.set(1, "unplug"), { tokens: 5000 });
+    const run = await runInto(() => rig.set(1, "unplug"), { tokens: 5000, laterRateMb: RATE_MB });
     await until(() => warnsOf(run.seen.stderr, 1) && run.rows() > 2 * TOKENS_BEFORE_FAULT);
     rig.set(1, "heal");
     const counters = rig.paths.map((path) => counterOf(path));

@@ -21,7 +21,7 @@ function batchOf(jobs: string) {
 test("after kills and a full disk, the answers are those of an undisturbed run", async () => {
   const jobs = mixedJobs(8, 100);
   const [calm, { folder, output, log, args, options }] = [batchOf(jobs), batchOf(jobs)];
-  expect(await k3(calm.args, calm.options)).toMatchObject({ status: 0, stdout: "" });
+  const calmOutcome = k3(calm.args, calm.options);
 
   const limited = ["-c", 'ulimit -f 4; exec "$@"', "sh", process.execPath, join(repository, "packages/cli/bin/k3.js")];
   const full = spawnSync("sh", [...limited, ...args], { encoding: "utf8" });
@@ -40,6 +40,7 @@ test("after kills and a full disk, the answers are those of an undisturbed run",
   }
   expect(textOf(log)).toMatch(/^start (systemd-inhibit --what=sleep|caffeinate -i)/);
   expect((await k3(args, options)).status).toBe(0);
+  expect(await calmOutcome).toMatchObject({ status: 0, stdout: "" });
   expect(comparable(output)).toEqual(comparable(calm.output));
   expect(readdirSync(folder)).toEqual(["in.jsonl", "out.jsonl"]);
 

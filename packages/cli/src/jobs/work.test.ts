@@ -139,7 +139,7 @@ describe.skipIf(!hasRedis).concurrent("with a real Redis", () => {
   });
 });
 
-test("a malformed URL is wrong usage, and is not printed", async () => {
+test.concurrent("a malformed URL is wrong usage, and is not printed", async () => {
   const out = join(scratch, "never.jsonl");
   for (const command of [
     ["work", "demo"],

@@ -1,8 +1,9 @@
 import { createHash } from "node:crypto";
 import * as fs from "node:fs";
+import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { createCpuBackend } from "@k3-engine/cpu-kernels";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { copyOfTiny, fixture, scratchFolder } from "../../../../tools/test-data.ts";
 import { createEmulatedBackend } from "../../../gpu-kernels/src/emulated.test-support.ts";
 import { clearStates, loadModel, RequestError, savedStates } from "../index.ts";
@@ -45,6 +46,12 @@ describe.each([
   { name: "recurrent", source: tiny, other: attention },
   { name: "attention-only", source: attention, other: tiny },
 ])("a $name model", ({ source, other }) => {
+  let saved: { name: string; bytes: Buffer; bits: string[] };
+  beforeAll(async () => {
+    const { path, bits } = await saveOne(source, fs.mkdtempSync(join(tmpdir(), "saved-")));
+    saved = { name: basename(path), bytes: fs.readFileSync(path), bits };
+  });
+
   test.each([false, true])("computes one token of a repeated request after a restart (exact: %s)", async (exact) => {
     const options = { stateFolder: scratchFolder(), exact };
     const fresh = await ask(source, { exact, reuseState: false }, promptOf(0), 5);
@@ -68,7 +75,8 @@ describe.each([
     ["another model's", async (path) => fs.renameSync((await saveOne(other, scratchFolder())).path, path), "another"],
   ])("ignores a file that is %s, with one warning, and replaces it", async (_, damage, reason) => {
     const stateFolder = scratchFolder();
-    const { path, bits } = await saveOne(source, stateFolder);
+    const [path, { bits }] = [join(stateFolder, saved.name), saved];
+    fs.writeFileSync(path, saved.bytes);
     await damage(path);
     const warnings = [expect.stringMatching(`${basename(path)}: .*${reason}`)];
     expect(await ask(source, { stateFolder })).toEqual({ bits, cached: 0, warnings });
