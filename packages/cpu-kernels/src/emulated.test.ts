@@ -17,14 +17,14 @@ const targets = [
   {
     instructions: "neon",
     available: installed("aarch64-linux-gnu-g++") && installed("qemu-aarch64"),
-    compile: ["aarch64-linux-gnu-g++", "-O2", "-static"],
+    compile: ["aarch64-linux-gnu-g++", "-static"],
     // This core has the dot product and nothing newer, like the M1.
     launch: ["qemu-aarch64", "-cpu", "neoverse-n1"],
   },
   {
     instructions: "avx512",
     available: supportedInstructions()[0].startsWith("avx2") && existsSync("/usr/include/simde/x86/avx512.h"),
-    compile: ["c++", "-O1", "-mavx2", "-mfma", "-Wno-psabi", "-DK3_EMULATE_AVX512"],
+    compile: ["c++", "-mavx2", "-mfma", "-Wno-psabi", "-DK3_EMULATE_AVX512"],
     launch: [],
   },
 ];
@@ -89,24 +89,27 @@ function pipeAddon([program, ...args]) {
   return { Engine, allocate: (byteLength) => new Uint8Array(byteLength), release: () => {} };
 }
 
-for (const { instructions, available, compile, launch } of targets) {
+let folder: string;
+afterAll(() => rmSync(folder, { recursive: true, force: true }));
+
+// Compiling takes far longer than the cases do, so the targets are built together and hardly optimised.
+beforeAll(async () => {
+  folder = mkdtempSync(join(tmpdir(), "k3-test-"));
+  const cwd = fileURLToPath(new URL("../native", import.meta.url));
+  const build = ({ instructions, compile: [compiler, ...own] }) => {
+    const flags = ["-std=c++17", "-Og", "-ffp-contract=off", "-pthread", `-DK3_INSTRUCTIONS=${instructions}`];
+    const sources = ["pipe.test.cc", `isa/${instructions}.cc`];
+    return promisify(execFile)(compiler, [...own, ...flags, ...sources, "-o", join(folder, instructions)], { cwd });
+  };
+  await Promise.all(targets.filter(({ available }) => available).map(build));
+}, 300_000);
+
+for (const { instructions, available, launch } of targets) {
   describe.skipIf(!available)(`${instructions}, emulated`, () => {
-    let folder: string;
     let backend: CpuBackend;
-
-    beforeAll(async () => {
-      folder = mkdtempSync(join(tmpdir(), "k3-test-"));
-      const program = join(folder, instructions);
-      const flags = ["-std=c++17", "-ffp-contract=off", "-pthread", `-DK3_INSTRUCTIONS=${instructions}`];
-      const sources = ["pipe.test.cc", `isa/${instructions}.cc`];
-      const cwd = fileURLToPath(new URL("../native", import.meta.url));
-      await promisify(execFile)(compile[0], [...compile.slice(1), ...flags, ...sources, "-o", program], { cwd });
-      backend = new CpuBackend(pipeAddon([...launch, program]), instructions, 2);
-    }, 300_000);
-
-    afterAll(async () => {
-      await backend?.[Symbol.asyncDispose]();
-      rmSync(folder, { recursive: true, force: true });
+    beforeAll(() => {
+      backend = new CpuBackend(pipeAddon([...launch, join(folder, instructions)]), instructions, 2);
+      return () => backend[Symbol.asyncDispose]();
     });
 
     for (const { name, run } of conformanceCases) test(name, () => run(backend));
