@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <exception>
 
 #include "mapping.h"
 #include "pool.h"
@@ -35,9 +36,7 @@ class Context {
       for (size_t index = 0; index < count; index++) tile(index, 0);
       return;
     }
-    using Tile = decltype(tile);
-    pool_.run(
-        count, [](const void* closure, size_t i, size_t thread) { (*static_cast<Tile*>(closure))(i, thread); }, &tile);
+    share(count, tile);
   }
 
   // Calls body(item, floats) for each item.
@@ -49,6 +48,24 @@ class Context {
     });
   }
 
+  // Calls body(item, context) for each item, with a context of one thread. Throws what one of the calls threw.
+  template <class Body>
+  void apart(size_t items, const Body& body) {
+    while (lone_.size() < threads()) lone_.push_back(std::make_unique<Context>(1));
+    std::vector<std::exception_ptr> failures(threads());
+    share(items, [&](size_t item, size_t thread) {
+      lone_[thread]->watch(*aborted_);
+      try {
+        if (!aborted()) body(item, *lone_[thread]);
+      } catch (...) {
+        failures[thread] = std::current_exception();
+      }
+    });
+    for (const std::exception_ptr& failure : failures) {
+      if (failure) std::rethrow_exception(failure);
+    }
+  }
+
   // Shared by all threads. A product's input, a second one where an expert's gate and up differ in format, and the
   // expert's hidden rows.
   Scratch input, otherInput, hidden;
@@ -57,7 +74,14 @@ class Context {
   bool hasVnni = false;
 
  private:
+  template <class Tile>
+  void share(size_t count, const Tile& tile) {
+    pool_.run(
+        count, [](const void* closure, size_t i, size_t thread) { (*static_cast<const Tile*>(closure))(i, thread); }, &tile);
+  }
+
   Pool pool_;
+  std::vector<std::unique_ptr<Context>> lone_;
   Scratch perThread_;
   const std::atomic<bool>* aborted_ = nullptr;
 };

@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-#include "instructions.h"
+#include "batch.h"
 
 namespace k3 {
 
@@ -60,10 +60,7 @@ class Queue {
     for (Batch batch{}; take(batch);) {
       std::string error;
       try {
-        for (const Command& command : batch.commands) {
-          if (aborted_) break;
-          execute_(command, context_);
-        }
+        runBatch(batch.commands, execute_, context_);
       } catch (const std::exception& failure) {
         error = failure.what();
       }

@@ -215,6 +215,31 @@ describe.each(supportedInstructions().filter((name) => !name.endsWith("-vnni")))
     expect(sameBits(out.array, op.out.array)).toBe(true);
   });
 
+  test.each([
+    ["other slots", [4, 0, 2, 1, 3], false],
+    ["one slot twice", [0, 0, 1, 1, 2, 2], false],
+    ["each other's outputs", [0, 0, 0, 0], true],
+  ])("a batch of small experts that fill %s has the bits of one at a time", async (_name, slots, isChained) => {
+    await using backend = createCpuBackend({ instructions, threads: 2 });
+    const { tensor, weights } = operands(backend);
+    const [x, y, start] = [tensor(1, 512), tensor(isChained ? 1 : 5, 512, 0), tensor(1, 512)];
+    const ops = slots.map((slot, i) => {
+      // Every other one is slow, so that it would end after the next.
+      const inner = i % 2 ? 32 : 1024;
+      const [gate, up, down] = [0, 1, 2].map((m) => weights("bf16", ...(m < 2 ? [inner, 512] : [512, inner])));
+      const ends = isChained && i % 2 ? { x: y, out: x } : { x, out: y };
+      return { kind: "expert", ...ends, slots: Uint32Array.of(slot), gate, up, down, activation, exact: false };
+    });
+    const reset = { kind: "copy", x: start, out: x };
+    for (const op of [reset, ...ops]) await backend.run([op]);
+
+    // The second thread may sleep through any one batch, so one long batch repeats the case.
+    const kept = Array.from({ length: 100 }, () => tensor(y.rows, 512, 0));
+    const inTurn = y.array.slice();
+    await backend.run(kept.flatMap((out) => [reset, ...ops, { kind: "copy", x: y, out }]));
+    expect(kept.filter(({ array }) => !sameBits(array, inTurn))).toHaveLength(0);
+  });
+
   test.each(["int8", "mxfp4"])("rounding for %s keeps a NaN, in its own row", async (format) => {
     await using backend = createCpuBackend({ instructions });
     const op = linear(format, 2, 5, 64)(operands(backend));

@@ -152,7 +152,11 @@ export class Engine implements AsyncDisposable {
     );
     try {
       const weights = { layers: trunk.layers(queue), output: trunk.output };
-      const logits = await forward(architecture, weights, pass, (done) => onLayer?.(done / layers.length));
+      const logits = await forward(architecture, weights, pass, (done) => {
+        // A CPU starts on cached experts while the next layer is recorded. A GPU gains more from a long batch.
+        if (!backend.prepare) queue.submit();
+        onLayer?.(done / layers.length);
+      });
       const [values] = await Promise.all([queue.read(logits), supply.idle]);
       supply.cache.endHits(true);
       segments.forEach(commit);
