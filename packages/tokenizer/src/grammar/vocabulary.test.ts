@@ -7,7 +7,7 @@ import { JsonGrammar } from "./json.ts";
 import { Markup } from "./markup.ts";
 import { isAllowed } from "./replies.test-support.ts";
 import { PATTERNS, randomSchema, seeded } from "./schemas.test-support.ts";
-import { bytes, NOTHING, seq, type Term } from "./terms.ts";
+import { bytes, NOTHING, seq, step, type Term } from "./terms.ts";
 import { Vocabulary } from "./vocabulary.ts";
 
 const PIECES = [..."aabbcdxzAZ  12.,:-<{}[]\n\\é中文😀", '"', '"', '", ', '": ', "\\n", "id", "null", "tag"];
@@ -89,10 +89,13 @@ test.each(STRINGS)("so it has for %j, quoted or before a marker or a tag", (sche
 test("so it has for keys that begin alike, for choices that overlap, and for free text", () => {
   const keys = ["", "a", "ab", "abc", "b", 'a"', "中", "中文", "id"];
   const properties = Object.fromEntries(keys.map((key) => [key, { type: "null" }]));
+  const values = jsonTerm({ enum: [{ a: "", b: "b" }, ["a", "ab"], 1, 12] });
   const terms = [
     jsonTerm({ properties, required: ["b", "ab"] }),
     jsonTerm({ properties, additionalProperties: { const: 1 } }),
-    jsonTerm({ enum: [{ a: "a", b: "b" }, ["a", "ab"], 1, 12] }),
+    values,
+    // Here a token such as `", ` fits the value's one line, and not its layout.
+    [...Buffer.from('{\n  "a": "')].reduce(step, values),
     jsonTerm({ items: { anyOf: STRINGS.slice(-4) } }),
     ...[[], ["<a"]].map((tags) => seq(markup.text(tags), markup.stop)),
   ];
