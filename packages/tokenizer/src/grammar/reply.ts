@@ -3,9 +3,10 @@ import { type ChatRequest, declaredFunctions, isThinking } from "../chat-request
 import { JsonSize, preview } from "../json.ts";
 import { isSchema, type Schema } from "../schema/keywords.ts";
 import { SchemaBudget, SchemaReader } from "../schema/reader.ts";
-import { type Claim, validate, validateAside } from "../schema/validate.ts";
+import { type Claim, validate } from "../schema/validate.ts";
 import { anyOf } from "../text.ts";
 import type { GrammarOptions, Reply, ReplyGrammar } from "../tokenizer.ts";
+import { validateAside } from "../validate-aside.ts";
 import { Task, type Work } from "../work.ts";
 import { callsTerm } from "./calls.ts";
 import { inAnyLayout } from "./indented.ts";

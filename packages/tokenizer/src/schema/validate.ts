@@ -1,8 +1,6 @@
 // Holds a finished reply against its schema, with a validator that shares no code with the grammar.
-import { once } from "node:events";
 import { createRequire } from "node:module";
 import { runInNewContext } from "node:vm";
-import { Worker } from "node:worker_threads";
 import type { Schema } from "./keywords.ts";
 import { FORMATS, unicodePattern } from "./pattern.ts";
 
@@ -21,8 +19,6 @@ export interface Claim {
 type FaultOf = (claim: Claim) => string | undefined;
 
 let faultOfClaim: FaultOf | undefined;
-let worker: Worker | undefined;
-let lastTurn: Promise<unknown> = Promise.resolve();
 
 /** Gives the first fault, if there is one. */
 export function validate(claims: readonly Claim[]): string | undefined {
@@ -32,23 +28,6 @@ export function validate(claims: readonly Claim[]): string | undefined {
     if (fault) return `${claim.what} does not fit its schema: ${fault}`;
   }
   return undefined;
-}
-
-/** The same in a worker, since Ajv cannot pause while it loads, compiles a schema or tries a pattern. */
-export async function validateAside(claims: readonly Claim[]): Promise<string | undefined> {
-  if (claims.length === 0) return undefined;
-  const turn = lastTurn.then(async () => {
-    worker ??= new Worker(require.resolve("#validate-worker"), { execArgv: [] });
-    worker.postMessage(claims);
-    worker.ref();
-    const [fault]: (string | undefined)[] = await once(worker, "message");
-    worker.unref();
-    return fault;
-  });
-  lastTurn = turn.catch(() => {
-    worker = undefined;
-  });
-  return await turn;
 }
 
 function loadValidator(): FaultOf {
