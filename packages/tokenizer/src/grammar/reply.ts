@@ -14,7 +14,6 @@ import { JsonGrammar } from "./json.ts";
 import type { ReplyLayout } from "./layout.ts";
 import { Markup } from "./markup.ts";
 import { Matcher } from "./matcher.ts";
-import { prepare } from "./rehearsal.ts";
 import type { Strings } from "./strings.ts";
 import {
   ANYTHING,
@@ -32,6 +31,7 @@ import {
   union,
 } from "./terms.ts";
 import { CUT, type Vocabulary } from "./vocabulary.ts";
+import { prepare } from "./warm-up.ts";
 
 /** For a text that is no chat. */
 export const PLAIN_LAYOUT: ReplyLayout = {

@@ -16,17 +16,17 @@ const SCHEMA = {
 };
 const VALUE = { short: "One, two, 3", word: "cafés", any: ["é\n", 1], "€ share": 0.25 };
 
-const rehearsals = new WeakMap<Vocabulary, Task<void>>();
+const warmUps = new WeakMap<Vocabulary, Task<void>>();
 
 /** Builds a vocabulary's tries and makes the masks of a sample reply, once. */
 export async function prepare(vocabulary: Vocabulary): Promise<void> {
-  const rehearsal = rehearsals.get(vocabulary) ?? new Task(rehearse(vocabulary));
-  rehearsals.set(vocabulary, rehearsal);
+  const warming = warmUps.get(vocabulary) ?? new Task(warmUp(vocabulary));
+  warmUps.set(vocabulary, warming);
   await vocabulary.tries.paced();
-  await rehearsal.paced();
+  await warming.paced();
 }
 
-function* rehearse(vocabulary: Vocabulary): Work<void> {
+function* warmUp(vocabulary: Vocabulary): Work<void> {
   const reader = new SchemaReader(SCHEMA, "the sample", new SchemaBudget());
   const json = (yield* JsonGrammar.of(reader, [], new Map())).value(yield* reader.kindsOf([SCHEMA]));
   const matcher = new Matcher(vocabulary, inAnyLayout(json), [], Infinity, new Map());
