@@ -58,13 +58,12 @@ K3_INLINE Floats loadFp4(const uint8_t* at) {
   return Floats(Ints(_mm256_permutevar8x32_ps(load(kFp4Values), __m256i(codes))) | shiftLeft(codes & 8, 28));
 }
 
-// Adds the products of a register and `operand` to a sum. As assembly, the sum stays in its register: a compiler copies
-// it about, and regroups a chain of sums into a tree that spills.
-#define K3_ADD_PRODUCTS(multiply, add, sum, a, operand)                                               \
-  {                                                                                                   \
-    Ints products;                                                                                    \
-    asm(multiply " %3, %2, %1; " add " %1, %0, %0" : "+x"(sum), "=x"(products) : "x"(a), operand);    \
-  }
+// Stops the compiler from regrouping a chain of integer sums into a tree, which spills registers.
+template <class T>
+K3_INLINE T pinned(T value) {
+  asm("" : "+x"(value));
+  return value;
+}
 
 // As assembly, VNNI needs no second compilation of all the other kernels.
 #define K3_DOT(instruction, sum, a, b) asm("%{vex%} " instruction " %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b))
@@ -81,8 +80,10 @@ struct Int8Lanes {
   static K3_INLINE Weight weight(const uint8_t* at) { return _mm256_cvtepi8_epi16(load<__m128i>(at)); }
   static K3_INLINE Input input(const int16_t* x) { return reinterpret_cast<Input>(x); }
   static K3_INLINE Sum add(Sum sum, Weight w, Input x) {
+    // As assembly, the sum stays in its register. g++ copies it about.
+    [[maybe_unused]] Ints products;
     if constexpr (kVnni) K3_DOT("vpdpwssd", sum, w, load<__m256i>(x));
-    else K3_ADD_PRODUCTS("vpmaddwd", "vpaddd", sum, w, "m"(*x));
+    else asm("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+x"(sum), "=x"(products) : "x"(w), "m"(*x));
     return sum;
   }
   static K3_INLINE Floats finish(Sum sum) { return toFloats(sum); }
@@ -117,7 +118,7 @@ K3_INLINE void dotBlocks(const Ints* codes, const InputBlock* x, Ints (&sums)[T]
     K3_UNROLL for (size_t t = 0; t < T; t++) {
       const __m256i inputs = _mm256_set1_epi32(load<int32_t>(x[t].values + 4 * i));
       if constexpr (kVnni) K3_DOT("vpdpbusd", sums[t], codes[i], inputs);
-      else K3_ADD_PRODUCTS("vpmaddubsw", "vpaddw", sums[t], codes[i], "x"(inputs));
+      else sums[t] = pinned(Ints(_mm256_add_epi16(__m256i(sums[t]), _mm256_maddubs_epi16(__m256i(codes[i]), inputs))));
     }
   }
   if constexpr (kVnni) return;
