@@ -11,7 +11,7 @@
 
 namespace io {
 
-// Small enough to be in the core's own cache still when it is checksummed.
+// Small enough to be in the core's own cache still when it is copied.
 constexpr uint64_t kChunkBytes = 512 << 10;
 // A sleep ends about this late.
 constexpr std::chrono::microseconds kSpinTime(120);

@@ -204,10 +204,10 @@ class Reader : public std::enable_shared_from_this<Reader> {
     const uint8_t* const from = imageOf(request.path).find(request.range);
     if (!from) return {};
     Outcome outcome{request.id, 0, false, std::nullopt};
+    // The checksum comes first, and so brings the chunk into the core's cache for the copy.
+    if (request.checksum) outcome.checksum = crc32c(from, request.range.byteLength);
     std::shared_lock lock(copying_);
     if (!abandoned_) copyUncached(request.range.into, from, request.range.byteLength);
-    // The copy has brought the chunk into the core's cache.
-    if (request.checksum) outcome.checksum = crc32c(from, request.range.byteLength);
     return outcome;
   }
 

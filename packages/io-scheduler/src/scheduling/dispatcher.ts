@@ -13,7 +13,7 @@ const FIRST_GUESS_BYTES_PER_MS = 1e6;
 /** Fast drives do better with fewer, longer pieces. Only the last reads in a queue need fine cuts to end level. */
 const COARSE_PIECE_MS = 0.75;
 /** A piece that is passed on as it lands takes at most this share of the time that its queue has left, or else so long. */
-const TAPER = { share: 0.5, leastMs: 0.25 };
+const TAPER = { share: 0.5, leastMs: 0.35 };
 /** A read this short loses little by being planned without those that follow it. */
 const URGENT_READ_MS = 1;
 const PRIORITIES = ["demand", "prefetch", "probe"] as const;
