@@ -22,7 +22,7 @@ using Function = CUfunc_st*;
 constexpr Result kSuccess = 0, kOutOfMemory = 2, kNoDevice = 100, kNotReady = 600;
 constexpr int kMultiprocessorCount = 16, kCapabilityMajor = 75, kCapabilityMinor = 76;
 constexpr unsigned kStreamNonBlocking = 1, kEventBlockingSync = 1, kEventDisableTiming = 2;
-constexpr int kPtxVersion = 5, kProgrammaticStreamSerialization = 6;
+constexpr int kSharedBytes = 1, kPtxVersion = 5, kProgrammaticStreamSerialization = 6;
 
 struct LaunchAttribute {
   int id;

@@ -29,9 +29,7 @@ class Kernels {
       Function function;
       check(driver().cuModuleGetFunction(&function, module_.get(), ("k3_" + kernel.name).c_str()),
             ("load the kernel " + kernel.name).c_str(), kAdvice);
-      int architecture;
-      check(driver().cuFuncGetAttribute(&architecture, kPtxVersion, function), "describe a kernel");
-      entries_.push_back({function, kernel.threads, architecture >= 90, "launch " + kernel.name});
+      entries_.push_back({function, kernel.threads, startsEarly(function), "launch " + kernel.name});
     }
   }
 
@@ -54,10 +52,18 @@ class Kernels {
   struct Entry {
     Function function;
     uint32_t threads;
-    // Compiled for 9.0 or later, a kernel itself waits for the one before it (scripts/nvcc.ts), which hides its launch.
     bool startsEarly;
     std::string action;
   };
+
+  // Compiled for 9.0 or later, a kernel itself waits for the one before it (scripts/nvcc.ts), which hides its launch.
+  // Tiles, which have much shared memory, are slower for starting early.
+  static bool startsEarly(Function function) {
+    int architecture, sharedBytes;
+    check(driver().cuFuncGetAttribute(&architecture, kPtxVersion, function), "describe a kernel");
+    check(driver().cuFuncGetAttribute(&sharedBytes, kSharedBytes, function), "describe a kernel");
+    return architecture >= 90 && sharedBytes <= 8192;
+  }
 
   static Owned<Module> load(const std::string& code) {
     Module module;

@@ -1,7 +1,9 @@
 import { createHash } from "node:crypto";
+import { availableParallelism } from "node:os";
 import { type Backend, type Card, checkOp, type Memory, type Op } from "@k3-engine/kernels";
 import { lower } from "../lowering/index.ts";
 import type { Description, Engine, GpuAddon, KernelShape } from "./addon.ts";
+import { Awake } from "./awake.ts";
 import { Encoder } from "./encoder.ts";
 import { readProgram } from "./program.ts";
 
@@ -46,6 +48,8 @@ class Gpu implements GpuBackend {
   readonly #pending: Pending;
   readonly #encoder: Encoder;
   readonly #ids = new Map<Memory, number>();
+  /** As the addon's threads do, where there are cores to spare. */
+  readonly #awake = availableParallelism() >= 8 ? new Awake() : undefined;
   #allocatedBytes = 0;
   #lastBatch = 0;
   #lastEnd: Promise<unknown> = Promise.resolve();
@@ -117,6 +121,7 @@ class Gpu implements GpuBackend {
     const abort = (): void => this.#engine.abort(batch);
     if (signal?.aborted) abort();
     this.#engine.start(batch);
+    this.#awake?.extend();
     signal?.addEventListener("abort", abort);
     const end = new Promise<string>((resolve) => this.#pending.set(batch, resolve));
     this.#lastEnd = end;
