@@ -48,7 +48,7 @@ const HALF_LIFE_ROWS = 8;
 /** But no row counts for nothing, so that an empty cache fills with a prompt's popular experts. */
 const LEAST_ROW_WEIGHT = 0.002;
 
-/** A promotion drops a copy that was worth keeping. At this ratio it costs 2% more reads, and saves 15% of the uploads. */
+/** A promotion drops a copy that was worth keeping. At this ratio K3 has 2% more reads and 13% fewer uploads. */
 const PROMOTION_RATIO = 5;
 
 interface Lowest {
