@@ -1,5 +1,4 @@
 // The small reads of opening a checkpoint, with errors that a user can act on.
-import { isAscii } from "node:buffer";
 import { read } from "node:fs";
 import { type FileHandle, lstat, open, readlink, stat } from "node:fs/promises";
 import { join } from "node:path";
@@ -55,7 +54,7 @@ export async function readJson(path: string, maxBytes: number): Promise<unknown>
     if (size > maxBytes) {
       throw new CheckpointError(`Expected at most ${maxBytes} bytes in ${path}, found ${size}. Download it again.`);
     }
-    return readBytes(file, 0, size).then(textOf);
+    return readBytes(file, 0, size).then((bytes) => bytes.toString());
   });
   if (text === undefined) return undefined;
   rejectLfsPointer(path, text.slice(0, 1024));
@@ -103,11 +102,6 @@ export function readInto({ fd }: FileHandle, offset: number, bytes: Buffer): Pro
       });
     readFrom(0);
   });
-}
-
-/** Node decodes Latin-1 faster, and keeps a long text of it off the heap, whose size decides when it is next collected. */
-export function textOf(bytes: Buffer): string {
-  return bytes.toString(isAscii(bytes) ? "latin1" : "utf8");
 }
 
 /** Python writes `Infinity` and `NaN`, which JSON5 has. Its parser is too slow for every large index. */

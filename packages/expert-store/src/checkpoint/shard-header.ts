@@ -1,7 +1,7 @@
 // One safetensors file: a little-endian u64 length, a JSON header of that length, then the tensors' bytes.
 // The checks are written out because a schema library is too slow for half a million entries.
 import { CheckpointError, quote } from "../checkpoint-error.ts";
-import { isRecord, parseJson, readBytes, rejectLfsPointer, textOf, withFile } from "./files.ts";
+import { isRecord, parseJson, readBytes, rejectLfsPointer, withFile } from "./files.ts";
 import type { TensorInfo } from "./tensor.ts";
 
 const LENGTH_BYTES = 8;
@@ -23,7 +23,7 @@ export const DTYPE_BITS: ReadonlyMap<string, number> = new Map(
 export function readShardHeader(path: string): Promise<TensorInfo[] | undefined> {
   return withFile(path, async (file, size) => {
     const dataOffset = findData(path, await readBytes(file, 0, 1024), size);
-    const text = textOf(await readBytes(file, LENGTH_BYTES, dataOffset - LENGTH_BYTES));
+    const text = (await readBytes(file, LENGTH_BYTES, dataOffset - LENGTH_BYTES)).toString();
     const header = parseJson(text, `the header of ${path}`);
     if (!isRecord(header)) throw damaged(path, `Expected its header to be an object, found ${quote(header)}`);
 
