@@ -55,7 +55,7 @@ export interface ExpertStore extends AsyncDisposable {
   readonly expertBytes: number;
   /** Where one of the layout's `tensors` lies. */
   tensor(name: string): TensorInfo;
-  /** A tensor as ranges of whole rows, about 8 MiB each, that `readTensor` checks against their checksums. */
+  /** A tensor as ranges of whole rows, up to about 8 MiB each, that `readTensor` checks against their checksums. */
   piecesOf(name: string): { offset: number; byteLength: number }[];
   /** Reads a tensor, or a range of its bytes. One of `piecesOf` is checked, and so is any range of a table. */
   readTensor(name: string, range?: { offset: number; byteLength: number }, options?: ReadOptions): Promise<Lease>;

@@ -31,15 +31,12 @@ export class HeldExpert implements Cached {
   addTo(upload: Upload): void {
     const runs: Run[] = [];
     for (const part of this.#parts) {
-      const { memory, byteOffset } = this.host.address(part);
-      const last = runs.at(-1);
-      const joined =
-        last?.memory === memory && last.byteOffset + last.byteLength === byteOffset ? runs.pop() : undefined;
-      runs.push({
-        memory,
-        byteOffset: joined?.byteOffset ?? byteOffset,
-        byteLength: (joined?.byteLength ?? 0) + part.length,
-      });
+      const [last, run] = [runs.at(-1), this.host.run(part)];
+      if (last?.memory === run.memory && last.byteOffset + last.byteLength === run.byteOffset) {
+        runs[runs.length - 1] = { ...last, byteLength: last.byteLength + run.byteLength };
+      } else {
+        runs.push(run);
+      }
     }
     for (const [index, run] of runs.entries()) upload.add(index, run);
   }
