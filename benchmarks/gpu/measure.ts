@@ -3,6 +3,8 @@ import type { Backend, Op } from "@k3-engine/kernels";
 import { type Case, casesOf, copyCase, K3_SIZES, type Sizes } from "./cases.ts";
 import { Operands } from "./operands.ts";
 
+/** For the GPU's clocks, and for V8, whose first code takes three times as long to lower an operation. */
+const WARM_UP_ROUNDS = 5;
 const ROUNDS = 3;
 const ROUND_SECONDS = 0.05;
 /** The steps of one `run` call. The host lowers the next call's while the GPU works. */
@@ -29,7 +31,6 @@ async function measure(backend: Backend, { steps: makeSteps }: Case, roundSecond
   try {
     const steps = makeSteps(operands);
     await operands.ready();
-    // Finding how many steps fill a round also warms up the JavaScript and the GPU's clocks.
     let count = 1;
     for (;;) {
       const { seconds } = await timeSteps(backend, steps, count);
@@ -37,8 +38,9 @@ async function measure(backend: Backend, { steps: makeSteps }: Case, roundSecond
       count = Math.ceil(Math.min(count * 8, roundSeconds / seconds));
     }
     const rounds: Timing[] = [];
-    for (let round = 0; round < ROUNDS; round++) rounds.push(await timeSteps(backend, steps, count));
-    return rounds.sort((a, b) => a.seconds - b.seconds)[ROUNDS >> 1];
+    const warmUpRounds = roundSeconds > 0 ? WARM_UP_ROUNDS : 0;
+    for (let round = 0; round < warmUpRounds + ROUNDS; round++) rounds.push(await timeSteps(backend, steps, count));
+    return rounds.slice(warmUpRounds).sort((a, b) => a.seconds - b.seconds)[ROUNDS >> 1];
   } finally {
     operands.free();
   }

@@ -84,12 +84,16 @@ HARDWARE uint32_t crc32cByInstruction(const uint8_t* bytes, size_t byteLength) {
   size_t done = 0;
   if (byteLength >= kMinInterleavedBytes) {
     // The instruction takes three cycles and one can start in each, so three independent streams keep it busy.
-    const size_t streamBytes = byteLength / 24 * 8;
+    const size_t streamBytes = byteLength / 192 * 64;
     uint32_t second = 0, third = 0;
-    for (size_t i = 0; i < streamBytes; i += 8) {
-      state = addWord(state, bytes + i);
-      second = addWord(second, bytes + streamBytes + i);
-      third = addWord(third, bytes + 2 * streamBytes + i);
+    for (size_t line = 0; line < streamBytes; line += 64) {
+      // A drive leaves its bytes in no cache, and a processor's own prefetching stops at each page.
+      for (size_t stream = 0; stream < 3; ++stream) __builtin_prefetch(bytes + stream * streamBytes + line + 2048, 0, 2);
+      for (size_t i = line; i < line + 64; i += 8) {
+        state = addWord(state, bytes + i);
+        second = addWord(second, bytes + streamBytes + i);
+        third = addWord(third, bytes + 2 * streamBytes + i);
+      }
     }
     state = crc32cCombine(crc32cCombine(state, second, streamBytes), third, streamBytes);
     done = 3 * streamBytes;

@@ -16,6 +16,10 @@ const COARSE_PIECE_MS = 0.75;
 const TAPER = { share: 0.5, leastMs: 0.35 };
 /** A read this short loses little by being planned without those that follow it. */
 const URGENT_READ_MS = 1;
+/** A fast drive would run dry in a pause of the event loop, such as a garbage collection, so it gets this much work. */
+const MOST_AHEAD_MS = 4;
+/** But at most this share of what still waits, since pieces in flight land in any order, and demand waits for them. */
+const AHEAD_SHARE: Record<Priority, number> = { demand: 1 / 4, prefetch: 1 / 16, probe: 0 };
 const PRIORITIES = ["demand", "prefetch", "probe"] as const;
 
 /**
@@ -47,8 +51,12 @@ export class Dispatcher {
   /** Fast drives that are idle would finish much of a barrier's first read while the others are being asked for. */
   #isUrgent(read: Read): boolean {
     if (read.priority !== "demand" || this.#isPlanDue || this.#queues.demand.size > 0) return false;
-    const bytesPerMs = this.lanes.reduce((sum, { rates }) => sum + rates.large.rate.bytesPerMs, 0);
-    return read.uncutBytes < URGENT_READ_MS * bytesPerMs;
+    return read.uncutBytes < URGENT_READ_MS * this.#bytesPerMs();
+  }
+
+  /** Of the drives that have been measured, together. */
+  #bytesPerMs(): number {
+    return this.lanes.reduce((sum, { rates }) => sum + rates.large.rate.bytesPerMs, 0);
   }
 
   end(read: Read, outcome: Outcome): void {
@@ -94,14 +102,17 @@ export class Dispatcher {
 
     for (const size of SIZE_CLASSES) this.#setRates(size);
     for (const lane of this.lanes) lane.startPlan(nowMs);
+    const bytesPerMs = this.#bytesPerMs();
     for (const priority of PRIORITIES) {
       let planned = 0;
       let behind = this.#queues[priority].size;
       for (const read of this.#queues[priority]) {
         behind--;
         if (read.uncutBytes === 0) continue;
-        if (planned === HORIZON || !this.lanes.some((lane) => lane.hasRoom(priority))) break;
-        if (this.#place(read, behind, nowMs)) planned++;
+        const isLarge = sizeClassOf(read.uncutBytes) === "large" && bytesPerMs > 0;
+        const leftMs = isLarge ? (read.uncutBytes + behind * read.request.byteLength) / bytesPerMs : 0;
+        if (planned === HORIZON || !this.lanes.some((lane) => lane.hasRoom(priority, aheadMsOf(read, leftMs)))) break;
+        if (this.#place(read, behind, leftMs, nowMs)) planned++;
       }
     }
   }
@@ -115,7 +126,7 @@ export class Dispatcher {
     }
   }
 
-  #place(read: Read, readsBehind: number, nowMs: number): boolean {
+  #place(read: Read, readsBehind: number, leftMs: number, nowMs: number): boolean {
     const copies = read.copies(nowMs);
     if (copies.length === 0) {
       const error = read.finalError();
@@ -127,9 +138,8 @@ export class Dispatcher {
     const slowest = queues.reduce((least, { bytesPerMs }) => Math.min(least, bytesPerMs), Number.POSITIVE_INFINITY);
     const coarse = Math.min(slowest * COARSE_PIECE_MS, (readsBehind * read.request.byteLength) / copies.length);
     const shares = splitBytes(read.uncutBytes, queues, Math.max(MIN_PIECE_BYTES, coarse));
-    const rate = queues.reduce((sum, { bytesPerMs }) => sum + bytesPerMs, 0);
-    const leftMs = (read.uncutBytes + readsBehind * read.request.byteLength) / rate;
     const mostMs = read.onPiece ? Math.max(TAPER.leastMs, TAPER.share * leftMs) : Number.POSITIVE_INFINITY;
+    const hasRoom = (lane: Lane): boolean => lane.hasRoom(read.priority, aheadMsOf(read, leftMs));
     copies.forEach((copy, i) => {
       const { lane } = copy;
       lane.busyMs += shares[i] / queues[i].bytesPerMs;
@@ -137,7 +147,7 @@ export class Dispatcher {
         lane.maxPieceBytes(read.priority),
         Math.max(MIN_PIECE_BYTES, mostMs * queues[i].bytesPerMs),
       );
-      for (let left = shares[i]; left > 0 && read.uncutBytes > 0 && !read.outcome && lane.hasRoom(read.priority); ) {
+      for (let left = shares[i]; left > 0 && read.uncutBytes > 0 && !read.outcome && hasRoom(lane); ) {
         // Equal pieces, so that the last is no sliver.
         const bytes = left / Math.ceil(left / mostBytes);
         left -= Math.max(bytes, this.#start(read, copy, bytes, nowMs));
@@ -223,4 +233,9 @@ export class Dispatcher {
     this.#cancelTick = isBusy ? this.clock.after(TICK_MS, () => this.#tick()) : undefined;
     this.#planSoon();
   }
+}
+
+/** `leftMs` is what the drives need for this read and those behind it. */
+function aheadMsOf({ priority }: Read, leftMs: number): number {
+  return Math.min(MOST_AHEAD_MS, AHEAD_SHARE[priority] * leftMs);
 }

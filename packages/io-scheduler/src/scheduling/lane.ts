@@ -1,6 +1,6 @@
 import type { Drive } from "../drives/drive.ts";
 import type { Health } from "./health.ts";
-import { DepthLearner, RateLearner } from "./learners.ts";
+import { DepthLearner, MOST_DEPTH, RateLearner } from "./learners.ts";
 import type { Load } from "./load.ts";
 import type { Priority } from "./request.ts";
 
@@ -82,10 +82,16 @@ export class Lane {
     this.busyMs = Math.abs(inFlightBytes / bytesPerMs - workedMs);
   }
 
-  /** Demand has a limit of its own. Anything else starts only on a drive that has no demand. */
-  hasRoom(priority: Priority): boolean {
+  /**
+   * Demand has a limit of its own. Anything else starts only on a drive that has no demand. Neither limit holds while
+   * the drive has less than `aheadMs` of work.
+   */
+  hasRoom(priority: Priority, aheadMs = 0): boolean {
+    if (priority !== "demand" && this.#demandSlots > 0) return false;
+    const aheadBytes = aheadMs * this.rates.large.rate.bytesPerMs;
+    if (this.load.inFlightBytes < aheadBytes && this.flights.size < MOST_DEPTH) return true;
     if (priority === "demand") return this.#demandSlots < this.depth.depth * SMALL_READS_PER_PIECE;
-    return this.#demandSlots === 0 && this.flights.size < BACKGROUND_DEPTH;
+    return this.flights.size < BACKGROUND_DEPTH;
   }
 
   /** Pieces start small and grow with what is known of the drive. */

@@ -35,8 +35,9 @@ export class RateLearner {
   }
 }
 
+export const MOST_DEPTH = 24;
 /** With one piece in flight a drive would idle until the event loop sends the next. */
-const DEPTHS = [2, 3, 4, 6, 8, 12, 16, 24];
+const DEPTHS = [2, 3, 4, 6, 8, 12, 16, MOST_DEPTH];
 const ROUNDS_PER_EPOCH = 8;
 const EPOCHS_BETWEEN_TRIALS = 6;
 /** A deeper queue commits reads to a drive earlier, so it is kept only if it is this much faster. */

@@ -125,6 +125,34 @@ test("learns the depth that a drive needs, and no more", async () => {
   expect(flat.scheduler.stats()[0].depth).toBeLessThanOrEqual(3);
 });
 
+test.each(["demand", "prefetch"])(
+  "fast drives work on a long queue of %s through pauses of the event loop",
+  async (kind) => {
+    const rates = RATES.map((rate) => rate * 50);
+    const { sim, drives, scheduler, request, timed, barriers } = setUp(rates);
+    await barriers(5);
+    // For 2 ms in every 10, no outcome is heard.
+    for (const drive of drives) {
+      const { read } = drive;
+      drive.read = (...given) => read(...given).then(() => sim.sleep(Math.max(0, 2 - (sim.clock.nowMs() % 10))));
+    }
+    const bytesRead = () => sum(scheduler.stats().map(({ bytesRead }) => bytesRead));
+    const before = bytesRead();
+    const stop = new AbortController();
+    for (let i = 0; i < 250; i++) {
+      if (kind === "prefetch") scheduler.prefetch(request());
+      else
+        scheduler.read(request(), stop).then(
+          ({ release }) => release(),
+          () => {},
+        );
+    }
+    const ms = await timed(sim.sleep(45));
+    expect((1000 * (bytesRead() - before)) / ms / sum(rates)).toBeGreaterThan(0.97);
+    stop.abort();
+  },
+);
+
 test("a flood of prefetches barely delays demand", async () => {
   const { sim, scheduler, request, barriers } = setUp();
   await barriers(3);
