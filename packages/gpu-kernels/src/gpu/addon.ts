@@ -12,7 +12,7 @@ export interface Description {
 }
 
 export interface Engine {
-  /** `onEnd` is called once for each batch, when it has stopped touching memory. `error` is empty unless it failed. */
+  /** `onEnd` hears of each started batch in turn, when it has stopped touching memory. `error` is empty unless it failed. */
   open(
     program: { code: Uint8Array; kernels: readonly KernelShape[] },
     memoryLimitBytes: number,

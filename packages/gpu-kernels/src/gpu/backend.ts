@@ -25,15 +25,16 @@ export interface GpuOptions {
 /** Raise this when the lowering changes a result's bits. A change of the kernels shows in their digest by itself. */
 const ARITHMETIC_VERSION = 2;
 
-type Pending = Map<number, (error: string) => void>;
+/** What hears of the end of each batch that has been started, oldest first. */
+type Pending = ((error: string) => void)[];
 
 /** Makes a backend from an addon that implements native/gpu/device.h. */
 export async function openGpuBackend({ kind, addon, code, memoryLimitBytes = 0 }: GpuOptions): Promise<GpuBackend> {
   const { kernels, source } = readProgram();
   const engine = new addon.Engine();
-  const pending: Pending = new Map();
+  const pending: Pending = [];
   const program = { code: typeof code === "string" ? Buffer.from(code) : code, kernels };
-  const description = await engine.open(program, memoryLimitBytes, (batch, error) => pending.get(batch)?.(error));
+  const description = await engine.open(program, memoryLimitBytes, (_, error) => pending.shift()?.(error));
   const digest = createHash("sha256").update(`${ARITHMETIC_VERSION}`).update(source).update(program.code).digest("hex");
   return new Gpu(kind, `${kind} ${description.name} ${digest}`, description, engine, kernels, pending);
 }
@@ -123,10 +124,9 @@ class Gpu implements GpuBackend {
     this.#engine.start(batch);
     this.#awake?.extend();
     signal?.addEventListener("abort", abort);
-    const end = new Promise<string>((resolve) => this.#pending.set(batch, resolve));
+    const end = new Promise<string>((resolve) => this.#pending.push(resolve));
     this.#lastEnd = end;
     const error = await end;
-    this.#pending.delete(batch);
     signal?.removeEventListener("abort", abort);
     signal?.throwIfAborted();
     if (error) throw new Error(error);

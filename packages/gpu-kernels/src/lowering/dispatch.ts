@@ -46,3 +46,8 @@ export function output(tensor: Tensor): Binding {
   const { memory, byteOffset, byteLength } = input(tensor);
   return { memory, byteOffset, byteLength, written: true };
 }
+
+/** For the kernels that give each of `count` elements a thread, and take that count as their first argument. */
+export function perElement(kernel: string, count: number, args: number[], buffers: Binding[], r: Recorder): void {
+  r.dispatch({ kernel, args: [count, ...args], buffers, groups: [Math.ceil(count / 256)] });
+}

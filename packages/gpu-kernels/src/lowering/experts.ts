@@ -1,9 +1,9 @@
 // Lowers a run of expert operations. One expert on one row is over in microseconds, so several share each dispatch.
 import type { Op, Tensor, Weights } from "@k3-engine/kernels";
 import { realigned, valueBytes } from "./alignment.ts";
-import { activationWords, type Binding, floatBits, input, output, type Recorder } from "./dispatch.ts";
+import { activationWords, type Binding, floatBits, input, output, perElement, type Recorder } from "./dispatch.ts";
 import { bindMatrix, bindTogether, chooseVariant, isAligned, MATRIX_WORDS, type Variant } from "./matrices.ts";
-import { rowsOf, written } from "./views.ts";
+import { isSame, rowsOf, written } from "./views.ts";
 
 // The limits and the layout of ExpertArgs in kernels/expert.h.
 const MOST_EXPERTS = 16;
@@ -76,13 +76,9 @@ function activatePairs(experts: readonly Expert[], pairs: Tensor, hidden: Tensor
   let place = 0;
   for (const { slots, biased } of experts) {
     const { bias, limit, alpha } = biased as Op<"biasedExpert">;
-    const count = slots.length * hidden.columns;
-    recorder.dispatch({
-      kernel: "activate_pairs",
-      args: [count, hidden.columns, floatBits(limit), floatBits(alpha)],
-      buffers: [input(rowsOf(pairs, place, slots.length)), input(bias), output(rowsOf(hidden, place, slots.length))],
-      groups: [Math.ceil(count / 256)],
-    });
+    const [x, out] = [rowsOf(pairs, place, slots.length), rowsOf(hidden, place, slots.length)];
+    const args = [out.columns, floatBits(limit), floatBits(alpha)];
+    perElement("activate_pairs", out.rows * out.columns, args, [input(x), input(bias), output(out)], recorder);
     place += slots.length;
   }
 }
@@ -122,11 +118,6 @@ function canJoin({ experts, slots }: Batch, op: Expert): boolean {
   if (activationWords(activation).some((word, i) => word !== own[i])) return false;
   for (const slot of op.slots) if (slots.has(slot)) return false;
   return true;
-}
-
-function isSame(a: Tensor, b: Tensor): boolean {
-  if (a.memory !== b.memory || a.byteOffset !== b.byteOffset) return false;
-  return a.rows === b.rows && a.columns === b.columns && a.stride === b.stride;
 }
 
 function lowerHalf(

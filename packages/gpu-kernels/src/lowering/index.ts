@@ -2,9 +2,11 @@
 import type { Op, Tensor } from "@k3-engine/kernels";
 import { type Binding, input, type Recorder } from "./dispatch.ts";
 import { lowerExperts } from "./experts.ts";
+import { isInt8Product, lowerInt8 } from "./int8.ts";
 import { lowerProduct } from "./products.ts";
 import { lowerRows } from "./rows.ts";
 import { lowerSequence, temporaryLike } from "./sequence.ts";
+import { isSame } from "./views.ts";
 
 export interface Transfers extends Recorder {
   write(values: ArrayBufferView, to: Binding): void;
@@ -35,7 +37,17 @@ export function lower(ops: readonly Op[], recorder: Transfers): void {
         while (ops[next]?.kind === op.kind) next++;
         lowerExperts(ops.slice(first, next) as Op<"expert" | "biasedExpert">[], recorder);
         break;
-      case "linear":
+      case "linear": {
+        const joins = (other?: Op): boolean =>
+          other?.kind === "linear" && isInt8Product(other) && isSame(other.x, op.x);
+        if (isInt8Product(op)) {
+          while (joins(ops[next])) next++;
+          lowerInt8(ops.slice(first, next) as Op<"linear">[], recorder);
+        } else {
+          lowerProduct(op, recorder);
+        }
+        break;
+      }
       case "quantize":
       case "pack":
       case "absorbKeys":

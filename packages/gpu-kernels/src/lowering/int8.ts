@@ -1,7 +1,7 @@
 // Lowers a product with int8 weights to the integer kernels of kernels/int8.metal.
 import { type Address, type Op, type Weights, weightRows } from "@k3-engine/kernels";
 import { realigned, valueBytes } from "./alignment.ts";
-import { input, output, type Recorder } from "./dispatch.ts";
+import { type Binding, input, output, type Recorder } from "./dispatch.ts";
 import { bindBytes, isAligned } from "./matrices.ts";
 import { rowPieces, weightPieces } from "./pieces.ts";
 import { LEAST_WIDE_TILES } from "./row-limits.ts";
@@ -22,28 +22,37 @@ export function isInt8Product({ weights, exact }: Op<"linear">): boolean {
   return !exact && weights.format === "int8" && weights.columns <= MOST_COLUMNS;
 }
 
-export function lowerInt8(op: Op<"linear">, recorder: Recorder): void {
-  const { columns } = op.x;
+/** The products share their `x`, which is rounded once if it fits. */
+export function lowerInt8(ops: readonly Op<"linear">[], recorder: Recorder): void {
+  const [{ x: allRows }] = ops;
+  const { columns } = allRows;
   const paddedColumns = Math.ceil(columns / PADDING_COLUMNS) * PADDING_COLUMNS;
-  const ofWeights = weightPieces(op.weights);
-  if (ofWeights.length === 0 || op.x.rows === 0) return;
-  const largest = weightRows(op.weights, ofWeights[0].first, ofWeights[0].count);
-  const ofRows = rowPieces(op.x, largest, MOST_ROUNDED_BYTES / (2 * paddedColumns));
+  const pieces = ops.flatMap(({ weights, out }) =>
+    weightPieces(weights).map(({ first, count }) => ({
+      weights: weightRows(weights, first, count),
+      out: columnsOf(out, first, count),
+    })),
+  );
+  if (pieces.length === 0 || allRows.rows === 0) return;
+  const largest = pieces.reduce((a, b) => (b.weights.rows > a.weights.rows ? b : a)).weights;
+  const ofRows = rowPieces(allRows, largest, MOST_ROUNDED_BYTES / (2 * paddedColumns));
   const rounded = recorder.temporary(ofRows[0].count * 2 * paddedColumns);
   const xScales = recorder.temporary(ofRows[0].count * 4);
-  const aligned = op.weights.values.byteOffset % 16 === 0 ? undefined : recorder.temporary(valueBytes(largest));
+  let aligned: Binding | undefined;
 
-  for (const piece of ofWeights) {
-    let weights = weightRows(op.weights, piece.first, piece.count);
-    if (aligned) weights = realigned(weights, aligned, recorder);
+  for (const piece of pieces) {
+    let { weights } = piece;
+    if (weights.values.byteOffset % 16 !== 0) {
+      aligned ??= recorder.temporary(valueBytes(largest));
+      weights = realigned(weights, aligned, recorder);
+    }
     const matrix = [
       bindBytes(weights.values, valueBytes(weights)),
-      bindBytes(weights.scales as Address, piece.count * 4),
+      bindBytes(weights.scales as Address, weights.rows * 4),
     ];
     for (const { first, count } of ofRows) {
-      const x = rowsOf(op.x, first, count);
-      const out = columnsOf(rowsOf(op.out, first, count), piece.first, piece.count);
-      if (piece.first === 0 || ofRows.length > 1) {
+      const [x, out] = [rowsOf(allRows, first, count), rowsOf(piece.out, first, count)];
+      if (piece === pieces[0] || ofRows.length > 1) {
         recorder.dispatch({
           kernel: "round_rows",
           args: [count, columns, paddedColumns, x.stride, Number(isAligned(x))],

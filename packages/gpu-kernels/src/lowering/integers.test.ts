@@ -56,6 +56,17 @@ function shifted(rig: Rig, weights: Weights, shift: number): Weights {
   return { ...weights, values: { memory, byteOffset: byteOffset + shift } };
 }
 
+test("int8: products that follow each other round their common input once, at any alignment", async () => {
+  const rig = new Rig(nvidia);
+  const op = linearOp(rig, 3, 21, 288);
+  const ops = [0, 4, 8].map((shift) => ({ ...op, weights: shifted(rig, op.weights, shift), out: rig.output(3, 21) }));
+  const spy = vi.spyOn(Encoder.prototype, "dispatch");
+  await rig.run(op, ...ops);
+  expect(spy.mock.calls.filter(([{ kernel }]) => kernel === "round_rows")).toHaveLength(1);
+  spy.mockRestore();
+  for (const { out } of ops) assertSameBits(rig.got(out), rig.got(op.out), "shifted weights");
+});
+
 test("int8: one row, narrow tiles and wide tiles give the same bits on both platforms", async () => {
   const results = [];
   for (const backend of [nvidia, apple]) {

@@ -1,7 +1,6 @@
 // Lowers the operations that read one weight matrix.
 import { type Address, type Op, type Tensor, type Weights, weightBytes, weightRows } from "@k3-engine/kernels";
 import { type Binding, input, output, type Recorder } from "./dispatch.ts";
-import { isInt8Product, lowerInt8 } from "./int8.ts";
 import { bindBytes, bindMatrix, chooseVariant, isAligned } from "./matrices.ts";
 import { rowPieces, weightPieces } from "./pieces.ts";
 import { columnsOf, rowsOf } from "./views.ts";
@@ -22,8 +21,6 @@ export function lowerProduct(
       if (op.kind === "absorbKeys") absorbKeys(x, op, out, recorder);
       else multiply(x, op.weights, out, op.heads, op.keyRows, recorder);
     }
-  } else if (isInt8Product(op)) {
-    lowerInt8(op, recorder);
   } else {
     for (const piece of weightPieces(op.weights)) {
       const [weights, out] = [

@@ -1,6 +1,6 @@
 // Operations that take each row by itself and read no weight matrix.
 import type { Op, Tensor } from "@k3-engine/kernels";
-import { activationWords, type Binding, floatBits, input, output, type Recorder } from "./dispatch.ts";
+import { activationWords, floatBits, input, output, perElement, type Recorder } from "./dispatch.ts";
 import { PIECE_ELEMENTS } from "./row-limits.ts";
 import { columnsOf, rowsOf, written } from "./views.ts";
 
@@ -75,11 +75,6 @@ function copyItems(kernel: string, itemWords: number, x: Tensor, out: Tensor, r:
     buffers: [input(x), output(out)],
     groups: [Math.ceil(count / 1024)],
   });
-}
-
-/** For the kernels that give each of `count` elements a thread, and take that count as their first argument. */
-function perElement(kernel: string, count: number, args: number[], buffers: Binding[], r: Recorder): void {
-  r.dispatch({ kernel, args: [count, ...args], buffers, groups: [Math.ceil(count / 256)] });
 }
 
 function zero(out: Tensor, r: Recorder): void {

@@ -16,3 +16,8 @@ export function columnsOf(tensor: Tensor, first: number, columns: number): Tenso
 export function written({ memory, byteOffset, byteLength }: Binding): Binding {
   return { memory, byteOffset, byteLength, written: true };
 }
+
+export function isSame(a: Tensor, b: Tensor): boolean {
+  if (a.memory !== b.memory || a.byteOffset !== b.byteOffset) return false;
+  return a.rows === b.rows && a.columns === b.columns && a.stride === b.stride;
+}

@@ -3,6 +3,7 @@ import { getSystemErrorMap } from "node:util";
 import { AbortGroups } from "../abort-groups.ts";
 import { END_OF_FILE } from "../addon.ts";
 import { expectInteger } from "../expect-integer.ts";
+import { without } from "../without.ts";
 import { type Extent, type Offset, offsetOf } from "./drive.ts";
 
 export interface PendingRead extends Extent {
@@ -23,7 +24,7 @@ interface Queue {
 export class PendingReads {
   readonly #driveName: string;
   readonly #queue: Queue;
-  readonly #reads = new Map<number, PendingRead>();
+  #reads = new Map<number, PendingRead>();
   readonly #aborts = new AbortGroups<number>((id, reason) => this.#queue.cancel(id) && this.#remove(id).reject(reason));
   #nextId = 0;
   #closed = false;
@@ -76,7 +77,7 @@ export class PendingReads {
 
   #remove(id: number): PendingRead {
     const read = this.#reads.get(id) as PendingRead;
-    this.#reads.delete(id);
+    this.#reads = without(this.#reads, id);
     if (this.#reads.size === 0) this.#queue.onIdle?.();
     this.#aborts.delete(read.signal, id);
     return read;

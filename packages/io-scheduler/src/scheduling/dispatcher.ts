@@ -1,4 +1,5 @@
 import type { Pool } from "../memory/lease.ts";
+import { without } from "../without.ts";
 import { Attempt, type Copy, type Piece } from "./attempt.ts";
 import type { Clock } from "./clock.ts";
 import { type Lane, SIZE_CLASSES, type SizeClass, sizeClassOf, TICK_MS } from "./lane.ts";
@@ -29,7 +30,7 @@ const PRIORITIES = ["demand", "prefetch", "probe"] as const;
 export class Dispatcher {
   /** Each in the order of service. A read stays until it has an outcome. */
   readonly #queues: Record<Priority, Set<Read>> = { demand: new Set(), prefetch: new Set(), probe: new Set() };
-  readonly #arrivals = new Set<Read>();
+  #arrivals = new Set<Read>();
   #isPlanDue = false;
   #cancelTick?: () => void;
 
@@ -65,7 +66,7 @@ export class Dispatcher {
     if ("lease" in outcome) read.attempt = undefined;
     else read.restart();
     this.#arrivals.delete(read);
-    this.#queues[read.priority].delete(read);
+    this.#queues[read.priority] = without(this.#queues[read.priority], read);
     this.#planSoon();
     read.onOutcome?.(outcome);
   }
@@ -96,7 +97,7 @@ export class Dispatcher {
       // Reads with the fewest copies go first, so that those with a choice can level the drives afterwards.
       const ranked = [...this.#arrivals].map((read) => ({ read, copies: read.copies(nowMs).length }));
       for (const { read } of ranked.sort((a, b) => a.copies - b.copies)) this.#queues[read.priority].add(read);
-      this.#arrivals.clear();
+      this.#arrivals = new Set();
       this.#cancelTick ??= this.clock.after(TICK_MS, () => this.#tick());
     }
 

@@ -1,4 +1,5 @@
 import type { Drive } from "../drives/drive.ts";
+import { without } from "../without.ts";
 import type { Health } from "./health.ts";
 import { DepthLearner, MOST_DEPTH, RateLearner } from "./learners.ts";
 import type { Load } from "./load.ts";
@@ -50,7 +51,7 @@ export function sizeClassOf(byteLength: number): SizeClass {
 export class Lane {
   readonly rates: Record<SizeClass, RateStats> = { small: new RateStats(), large: new RateStats() };
   readonly depth = new DepthLearner();
-  readonly flights = new Set<Flight>();
+  flights = new Set<Flight>();
   /** Pieces that stalled. They count as load no more, but may still end. */
   readonly lost = new Set<Flight>();
   bytesRead = 0;
@@ -140,7 +141,7 @@ export class Lane {
   }
 
   #drop(flight: Flight): void {
-    this.flights.delete(flight);
+    this.flights = without(this.flights, flight);
     this.load.stop(flight.byteLength);
     this.#demandSlots -= slotsOf(flight);
   }

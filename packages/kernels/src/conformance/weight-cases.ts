@@ -218,6 +218,24 @@ export const weightCases: Cases = {
     }
   },
 
+  async "linear: products of one input give the same bits in one call as in several"(rig) {
+    for (const rows of [1, 19]) {
+      const x = rig.tensor(rows, 96);
+      const inputs = [x, x, x, x, x, rig.tensor(rows, 96)];
+      const formats = ["int8", "int8", "int8", "bf16", "int8", "int8"] as const;
+      const ops = [5, 67, 16, 9, 33, 7].map((outs, i): Op<"linear"> => {
+        const { weights } = randomWeights(rig, formats[i], outs, 96);
+        return { kind: "linear", x: inputs[i], weights, exact: false, out: rig.output(rows, outs) };
+      });
+      await rig.run(...ops);
+      for (const op of ops) {
+        const out = rig.output(rows, op.out.columns);
+        await rig.run({ ...op, out });
+        assertSameBits(rig.got(op.out), rig.got(out), `${out.columns} outputs`);
+      }
+    }
+  },
+
   async "quantize: zeros and ties"(rig) {
     // Zeros, then halves under scales of 1 and 3, then near-halves that multiplying by 1 / scale would misround.
     const sizes = [0, 1, -3, ...Array.from({ length: 8 }, () => rig.random())];

@@ -1,4 +1,3 @@
-import { setImmediate } from "node:timers/promises";
 import type { ExpertLease, ExpertPrefetch, ExpertReadOptions } from "@k3-engine/expert-store";
 import { FORMATS } from "@k3-engine/kernels";
 import type { HostMemory } from "../compute/host-memory.ts";
@@ -13,6 +12,8 @@ import type { Upload } from "./upload.ts";
 
 /** How many of a layer's last reads are uploaded piece by piece. Those before them cross the bus in the drives' time. */
 const UPLOADED_IN_PIECES = 2;
+/** Hundreds that were read ahead are at hand at once. Recording them all would hold the event loop, and idle the drives. */
+const MOST_COMPUTING = 24;
 
 interface Sources {
   readonly spec: ExpertsSpec;
@@ -37,6 +38,10 @@ export class Delivery {
   unrecorded: number;
   onAllRecorded?: () => void;
   #hitsRecorded?: Promise<void>;
+  /** Records the hits, unless that has happened. */
+  #recordHitsNow?: () => void;
+  /** Settle as the misses have been computed, in the order of their landing. */
+  readonly #computed: Promise<unknown>[] = [];
 
   constructor(
     private readonly sources: Sources,
@@ -64,7 +69,14 @@ export class Delivery {
       for (const [i, { slots }] of hits.entries()) this.apply(weights[i], slots);
     };
     if (this.misses.length === 0) return record();
-    this.#hitsRecorded = setImmediate().then(() => void queue.runAhead(record));
+    this.#hitsRecorded = new Promise((resolve) => {
+      this.#recordHitsNow = (): void => {
+        this.#recordHitsNow = undefined;
+        void queue.runAhead(record);
+        resolve();
+      };
+    });
+    setImmediate(() => this.#recordHitsNow?.());
     return this.#hitsRecorded;
   }
 
@@ -77,17 +89,24 @@ export class Delivery {
       upload && ((run, piece, bytes) => queue.runAhead(() => upload.add(run, host.run(bytes), host.run(piece))));
     const read =
       prefetch?.demand({ signal }) ?? store.readExpert(this.layer, miss.expert, { signal, barrier, onPiece });
+    // With hits on the host, the bus has more to do than the drives. So it starts once they have a first read.
+    if (this.#recordHitsNow && this.hits.some(({ held }) => cache.isOnHost(held))) this.#recordHitsNow();
     // The backend works in order. So by the time that this expert has been computed and evicts a hit, that one is done.
     const [outcome] = await Promise.allSettled([read, this.#hitsRecorded]);
-    let computed: Promise<Failure>;
-    if (outcome.status === "fulfilled") {
-      computed = this.#compute(miss, outcome.value, upload);
-    } else {
+    if (outcome.status === "rejected") {
       upload?.slot.release();
       signal?.throwIfAborted();
-      computed = queue.runAhead(() => this.fail(outcome.reason, miss.slots));
     }
-    if (--this.unrecorded === 0) this.onAllRecorded?.();
+    const record = (): Promise<Failure> => {
+      const computed =
+        outcome.status === "fulfilled"
+          ? this.#compute(miss, outcome.value, upload)
+          : queue.runAhead(() => this.fail(outcome.reason, miss.slots));
+      if (--this.unrecorded === 0) this.onAllRecorded?.();
+      return computed;
+    };
+    const computed = this.#computed.at(-MOST_COMPUTING)?.then(record, record) ?? record();
+    this.#computed.push(computed);
     const failure = await computed;
     if (failure) throw failure.error;
   }

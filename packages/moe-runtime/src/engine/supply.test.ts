@@ -67,6 +67,29 @@ describe("a long prompt", () => {
     expect(engine.readCounts().cacheCapacity).toBe(12);
   });
 
+  test("that has a whole layer at hand hands it to the backend a part at a time", async () => {
+    const plain = await run(await testEngine(tiny, false), [512], all);
+    const engine = await testEngine(tiny, false, undefined, { plan: { bufferedExperts: 2 * EXPERTS } });
+    const landed = [];
+    watchReads(engine, async (read) => {
+      const lease = await read();
+      await new Promise((resolve) => landed.push(resolve) === EXPERTS && landed.splice(0).map((land) => land()));
+      return lease;
+    });
+    const { backend } = engine;
+    const [runOps, computing] = [backend.run.bind(backend), { now: 0, most: 0 }];
+    backend.run = (ops, options) => {
+      const experts = ops.filter(({ kind }) => kind === "expert").length;
+      computing.now += experts;
+      computing.most = Math.max(computing.most, computing.now);
+      return runOps(ops, options).finally(() => {
+        computing.now -= experts;
+      });
+    };
+    expect(await run(engine, [512], all)).toEqual(plain);
+    expect(computing.most).toBe(24);
+  });
+
   test("that is aborted gives back what it has read ahead", async () => {
     const engine = await testEngine(tiny, false, undefined, { plan: { bufferedExperts: 8 } });
     const buffers = countBuffers(engine);
@@ -115,6 +138,20 @@ describe("beside a GPU", () => {
     expect(engine.readCounts().expertReads).toBe(56);
     expect(seen[3][0]).toBeGreaterThan(seen[2][0]);
     expect(seen[9]).toEqual(seen[7]);
+  });
+
+  test("hits on the host start to cross the bus between a layer's first read and its second", async () => {
+    const engine = await tiered(28);
+    await run(engine, ones(2), moving);
+    const { backend, store } = engine;
+    const [read, seen] = [store.readExpert.bind(store), []];
+    store.readExpert = (...args) => {
+      seen.push(backend.busBytes);
+      return read(...args);
+    };
+    await run(engine, [1], (slot) => 6 + slot);
+    expect(seen).toHaveLength(14);
+    expect(seen[1]).toBeGreaterThan(seen[0]);
   });
 
   test("a pass that is aborted leaves no half-moved expert in the cache", async () => {

@@ -69,6 +69,11 @@ export class TieredCache implements Disposable {
     return held;
   }
 
+  /** Whether a hit has to cross the bus. */
+  isOnHost({ isCopy }: HeldExpert): boolean {
+    return this.#slots !== undefined && !isCopy;
+  }
+
   /** A hit's weights. One on the host has to cross the bus to be computed, and stays there if it is busy enough. */
   weightsOf(layer: number, expert: number, held: HeldExpert, queue: Queue): ExpertWeights {
     const upload = held.isCopy ? undefined : this.startUpload(queue);

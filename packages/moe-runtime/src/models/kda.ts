@@ -53,11 +53,13 @@ export function kdaWeights(names: Names, config: KdaConfig, hasFullRankGate = fa
 }
 
 export function kda(x: Value, w: Loaded<KdaSpec>, pass: Pass, config: KdaConfig): Value {
-  const [q, k, v] = [w.q, w.k, w.v].map(({ proj, conv1d, history }) => pass.convolve(linear(x, proj), conv1d, history));
-  const forget = linear(linear(x, w.f_a_proj), w.f_b_proj);
-  const beta = linear(x, w.b_proj);
+  // A GPU rounds x once for products that follow each other.
+  const projections = [w.g_a_proj ?? w.g_proj, w.f_a_proj, w.b_proj, w.q.proj, w.k.proj, w.v.proj];
+  const [g, f, beta, ...qkv] = projections.map((weights) => linear(x, weights));
+  const [q, k, v] = [w.q, w.k, w.v].map(({ conv1d, history }, i) => pass.convolve(qkv[i], conv1d, history));
+  const forget = linear(f, w.f_b_proj);
   const lowerBound = config.linear_attn_config.gate_lower_bound ?? 0;
   const o = pass.deltaRule({ q, k, v, forget, beta }, { forgetBias: w.dt_bias, aLog: w.A_log, lowerBound }, w.state);
-  const gate = linear(w.g_a_proj ? linear(x, w.g_a_proj) : x, w.g_proj);
+  const gate = w.g_a_proj ? linear(g, w.g_proj) : g;
   return linear(gateBy(rmsNorm(o, w.o_norm, config.rms_norm_eps, o), gate), w.o_proj);
 }
