@@ -8,6 +8,19 @@ struct AbsorbKeysArgs {
   uint rows, columns, keyRows, headRows, ropeColumns, xStride, outStride;
 };
 
+// A column's weights in the eight rows from `firstKey` on.
+inline void loadKeyWeights(constant AbsorbKeysArgs& p, Matrix matrix, uint head, uint firstKey, uint column,
+                           thread float* weights) {
+#pragma unroll
+  for (uint i = 0; i < 8; i++) {
+    uint row = head * p.headRows + min(firstKey + i, p.keyRows - 1);
+    uint stored = loadChunkScale(matrix, row, column / CHUNK, p.columns / CHUNK);
+    float weight = matrix.format == FORMAT_PACKED_BF16 ? packedWeightAt(matrix, row, column, p.columns / CHUNK, stored)
+                                                       : weightAt(matrix, ulong(row) * p.columns + column);
+    weights[i] = weight * (chunkScale(matrix, stored) * rowScale(matrix, row));
+  }
+}
+
 [[max_total_threads_per_threadgroup(128)]]
 kernel void absorb_keys(constant AbsorbKeysArgs& p [[buffer(0)]], device const float* x [[buffer(1)]],
                         device float* out [[buffer(2)]], device const uchar* values [[buffer(3)]],
@@ -21,18 +34,14 @@ kernel void absorb_keys(constant AbsorbKeysArgs& p [[buffer(0)]], device const f
     for (uint r = 0; r < rows; r++) out[r * p.outStride] = x[r * p.xStride + p.keyRows + (column - p.columns)];
     return;
   }
-  Matrix matrix = matrixOf(p.matrix, values, scales);
+  Matrix matrix = matrixOf(p.matrix, values, scales), asInt8 = matrix;
+  asInt8.format = FORMAT_INT8;
   float sums[8] = {0.0f};
   for (uint firstKey = 0; firstKey < p.keyRows; firstKey += 8) {
     float weights[8];
-#pragma unroll
-    for (uint i = 0; i < 8; i++) {
-      uint row = group.z * p.headRows + min(firstKey + i, p.keyRows - 1);
-      uint stored = loadChunkScale(matrix, row, column / CHUNK, p.columns / CHUNK);
-      float weight = matrix.format == FORMAT_PACKED_BF16 ? packedWeightAt(matrix, row, column, p.columns / CHUNK, stored)
-                                                         : weightAt(matrix, ulong(row) * p.columns + column);
-      weights[i] = weight * (chunkScale(matrix, stored) * rowScale(matrix, row));
-    }
+    // Where the format is known, no branch lies between the loads, so all are in flight at once.
+    if (matrix.format == FORMAT_INT8) loadKeyWeights(p, asInt8, group.z, firstKey, column, weights);
+    else loadKeyWeights(p, matrix, group.z, firstKey, column, weights);
 #pragma unroll
     for (uint r = 0; r < 8; r++) {
       if (r >= rows) continue;

@@ -13,15 +13,20 @@ namespace {
 
 namespace check = io::arguments;
 
-void deliver(Napi::Env env, Napi::Function callback, std::nullptr_t*, io::Outcome* data) {
-  const std::unique_ptr<io::Outcome> outcome(data);
+struct Report : io::Outcome {
+  io::Clock::time_point ended;
+};
+
+void deliver(Napi::Env env, Napi::Function callback, std::nullptr_t*, Report* data) {
+  const std::unique_ptr<Report> outcome(data);
   if (env == nullptr) return;
   const Napi::Value checksum = outcome->checksum ? Napi::Number::New(env, *outcome->checksum) : env.Undefined();
+  const std::chrono::duration<double, std::milli> late = io::Clock::now() - outcome->ended;
   callback.Call({Napi::Number::New(env, outcome->id), Napi::Number::New(env, outcome->error),
-                 Napi::Boolean::New(env, outcome->buffered), checksum});
+                 Napi::Boolean::New(env, outcome->buffered), checksum, Napi::Number::New(env, late.count())});
 }
 
-using Outcomes = Napi::TypedThreadSafeFunction<std::nullptr_t, io::Outcome, deliver>;
+using Outcomes = Napi::TypedThreadSafeFunction<std::nullptr_t, Report, deliver>;
 
 std::shared_ptr<io::Reader> readerFor(const Napi::CallbackInfo& info) {
   const size_t threads = check::whole(info[0], "threads", 1, 1024);
@@ -48,7 +53,7 @@ class Reader : public Napi::ObjectWrap<Reader> {
     // NativeDrive decides when reads keep the process alive.
     outcomes.Unref(info.Env());
     reader_->listen({[outcomes](const io::Outcome& outcome) {
-                       auto* copy = new io::Outcome(outcome);
+                       auto* copy = new Report{outcome, io::Clock::now()};
                        if (outcomes.NonBlockingCall(copy) != napi_ok) delete copy;
                      },
                      [outcomes] { outcomes.Release(); }});

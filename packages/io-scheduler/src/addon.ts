@@ -16,7 +16,7 @@ interface Addon {
   Reader: new (
     threads: number,
     maxOpenFiles: number,
-    onOutcome: (id: number, error: number, buffered: boolean, checksum: number | undefined) => void,
+    onOutcome: (id: number, error: number, buffered: boolean, checksum: number | undefined, lateMs: number) => void,
     pacedBytesPerSecond: number | undefined,
   ) => Reader;
   allocateSlab(byteLength: number): ArrayBuffer;

@@ -16,6 +16,8 @@ export interface DriveReadOptions {
   signal?: AbortSignal;
   /** Asks for the CRC-32C of the bytes. A drive that can compute it off the event loop resolves with it. */
   checksum?: boolean;
+  /** A drive that knows tells how long the read's end has waited for the event loop, so that it is not thought slow. */
+  onLate?(ms: number): void;
 }
 
 /** One physical device. Implement it to read from anything else. */

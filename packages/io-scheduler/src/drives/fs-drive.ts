@@ -28,7 +28,7 @@ export class FsDrive implements Drive {
 
   /** Resolves with no checksum, since it could only compute one on the event loop. */
   read(extent: Extent<Offset>, into: Uint8Array, { signal }: DriveReadOptions = {}): Promise<number | undefined> {
-    return this.#pending.add(extent, into, signal);
+    return this.#pending.add(extent, into, { signal });
   }
 
   /** Rejects the reads that have not started and returns at once. The others settle when they end. */

@@ -3,7 +3,7 @@ import { createCipheriv } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { scratchFolder } from "../../../../tools/test-data.ts";
 import { BufferPool, crc32c, NativeDrive } from "../index.ts";
 
@@ -39,6 +39,16 @@ test.each([
     expect(await drive.read({ path, offset }, into, { checksum: true })).toBe(crc32c(expected));
     expect(expected.equals(into)).toBe(true);
   }
+});
+
+test("a read tells how long its end has waited for the event loop", async () => {
+  const { drive, path } = paced(1e10);
+  const onLate = vi.fn();
+  const startMs = performance.now();
+  await drive.read({ path, offset: 0 }, new Uint8Array(8), { onLate });
+  expect(onLate).toHaveBeenCalledOnce();
+  expect(onLate.mock.lastCall[0]).toBeGreaterThan(0);
+  expect(onLate.mock.lastCall[0]).toBeLessThan(performance.now() - startMs);
 });
 
 test("a read ends on its drive's timeline, however soon its bytes are copied", async () => {

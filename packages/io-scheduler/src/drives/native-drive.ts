@@ -51,12 +51,8 @@ export class NativeDrive implements Drive {
   }
 
   /** With `checksum`, resolves with the CRC-32C of the bytes, computed on the thread that read them. */
-  read(
-    extent: Extent<Offset>,
-    into: Uint8Array,
-    { signal, checksum }: DriveReadOptions = {},
-  ): Promise<number | undefined> {
-    return this.#pending.add(extent, into, signal, checksum);
+  read(extent: Extent<Offset>, into: Uint8Array, options?: DriveReadOptions): Promise<number | undefined> {
+    return this.#pending.add(extent, into, options);
   }
 
   /** Later reads of `path` open it again. Until then, and without an error, they read the file that was opened first. */
@@ -73,8 +69,15 @@ export class NativeDrive implements Drive {
     if (this.#pending.size > 0) this.#keepAlive = setTimeout(() => {}, CLOSE_GRACE_MS);
   }
 
-  readonly #onOutcome = (id: number, error: number, buffered: boolean, checksum: number | undefined): void => {
-    const { path } = this.#pending.settle(id, error, checksum);
+  readonly #onOutcome = (
+    id: number,
+    error: number,
+    buffered: boolean,
+    checksum: number | undefined,
+    lateMs: number,
+  ): void => {
+    const { path, onLate } = this.#pending.settle(id, error, checksum);
+    onLate?.(lateMs);
 
     const report = this.#onFallback;
     if (!buffered || !report) return;

@@ -4,12 +4,13 @@ import { AbortGroups } from "../abort-groups.ts";
 import { END_OF_FILE } from "../addon.ts";
 import { expectInteger } from "../expect-integer.ts";
 import { without } from "../without.ts";
-import { type Extent, type Offset, offsetOf } from "./drive.ts";
+import { type DriveReadOptions, type Extent, type Offset, offsetOf } from "./drive.ts";
 
 export interface PendingRead extends Extent {
   /** Held here so that it cannot be collected while a thread writes to it. */
   into: Uint8Array;
   signal: AbortSignal | undefined;
+  onLate: DriveReadOptions["onLate"];
   resolve(checksum: number | undefined): void;
   reject(reason: unknown): void;
 }
@@ -42,7 +43,11 @@ export class PendingReads {
     return this.#closed;
   }
 
-  add(extent: Extent<Offset>, into: Uint8Array, signal?: AbortSignal, checksum = false): Promise<number | undefined> {
+  add(
+    extent: Extent<Offset>,
+    into: Uint8Array,
+    { signal, checksum = false, onLate }: DriveReadOptions = {},
+  ): Promise<number | undefined> {
     return new Promise((resolve, reject) => {
       const [path, offset] = [extent.path, offsetOf(extent.offset)];
       if (!(into instanceof Uint8Array)) throw new TypeError(`Expected a Uint8Array to read ${path} into.`);
@@ -52,7 +57,7 @@ export class PendingReads {
       signal?.throwIfAborted();
 
       const id = this.#nextId++;
-      const read = { path, offset, into, signal, resolve, reject };
+      const read = { path, offset, into, signal, onLate, resolve, reject };
       this.#queue.submit(id, read, checksum);
       this.#reads.set(id, read);
       this.#aborts.add(signal, id);

@@ -176,12 +176,19 @@ export class Dispatcher {
       priority,
       startMs,
       startTick: copy.lane.ticks,
+      lateMs: 0,
     };
     attempt.flying.add(piece);
     copy.lane.start(piece);
 
+    const onLate = (ms: number): void => {
+      piece.lateMs = ms;
+    };
     const call = async (): Promise<unknown> =>
-      drive.read({ path, offset: offset + piece.start }, attempt.bytesOf(piece), { checksum: checksum !== undefined });
+      drive.read({ path, offset: offset + piece.start }, attempt.bytesOf(piece), {
+        checksum: checksum !== undefined,
+        onLate,
+      });
     call().then(
       (crc) => {
         if (typeof crc === "number") piece.crc = crc;

@@ -27,6 +27,8 @@ export interface Flight {
   readonly startMs: number;
   /** The lane's `ticks` at the start. */
   readonly startTick: number;
+  /** How long its end waited for the event loop, if the drive has told. */
+  lateMs: number;
 }
 
 /** What a drive does with reads of one size class. */
@@ -36,7 +38,7 @@ class RateStats {
   bytesPerMs = 0;
   /** When a piece or a probe of this class last ended. */
   triedMs = Number.NEGATIVE_INFINITY;
-  round = { pieces: 0, bytes: 0, ms: 0, wasFull: false };
+  round = { pieces: 0, bytes: 0, ms: 0, busyMs: 0, wasFull: false };
 }
 
 export const SIZE_CLASSES = ["small", "large"] as const;
@@ -79,7 +81,7 @@ export class Lane {
     const { inFlightBytes, inFlightReads } = this.load;
     const { bytesPerMs } = this.rates[sizeClassOf(inFlightBytes / inFlightReads)];
     // A drive that is overdue is taken to need as long again, which moves work away from one that has slowed down.
-    const workedMs = this.flights.size > 0 ? nowMs - this.answeredMs : 0;
+    const workedMs = this.flights.size > 0 ? nowMs - this.#workingSinceMs : 0;
     this.busyMs = Math.abs(inFlightBytes / bytesPerMs - workedMs);
   }
 
@@ -111,15 +113,19 @@ export class Lane {
   }
 
   end(flight: Flight, nowMs: number, delivered: boolean): void {
+    const endMs = Math.max(this.answeredMs, nowMs - flight.lateMs);
+    const msSince = (startMs: number): number =>
+      Math.min(Math.max(0, endMs - startMs), SILENT_TICKS_TO_STALL * TICK_MS);
+    const [ms, busyMs] = [msSince(this.answeredMs), msSince(this.#workingSinceMs)];
     if (!this.lost.delete(flight)) this.#drop(flight);
     const stats = this.rates[sizeClassOf(flight.byteLength)];
     stats.triedMs = nowMs;
     if (delivered) {
       this.bytesRead += flight.byteLength;
       this.load.deliver(flight.byteLength);
-      this.#learn(stats, Math.min(nowMs - this.answeredMs, SILENT_TICKS_TO_STALL * TICK_MS));
+      this.#learn(stats, ms, busyMs);
     }
-    this.#noteAnswer(nowMs);
+    this.#noteAnswer(endMs);
     if (delivered) this.health.answer();
   }
 
@@ -140,6 +146,12 @@ export class Lane {
     }
   }
 
+  /** Later than the last answer if the drive ran dry before the event loop had heard of that. */
+  get #workingSinceMs(): number {
+    const [oldest] = this.flights;
+    return Math.max(this.answeredMs, oldest?.startMs ?? this.answeredMs);
+  }
+
   #drop(flight: Flight): void {
     this.flights = without(this.flights, flight);
     this.load.stop(flight.byteLength);
@@ -152,15 +164,17 @@ export class Lane {
     this.load.takeDelivered();
   }
 
-  #learn(stats: RateStats, ms: number): void {
+  /** The time in which the drive had run dry counts against its depth, but not against its rate. */
+  #learn(stats: RateStats, ms: number, busyMs: number): void {
     const { round } = stats;
     round.bytes += this.load.takeDelivered();
     round.ms += ms;
+    round.busyMs += busyMs;
     if (++round.pieces < Math.max(this.depth.depth, this.flights.size) && this.flights.size > 0) return;
-    if (round.ms <= 0) return;
-    stats.rate.observe(round.bytes, round.ms);
+    if (round.busyMs <= 0) return;
+    stats.rate.observe(round.bytes, round.busyMs);
     if (stats === this.rates.large) this.depth.observe(round.bytes, round.ms, round.wasFull);
-    stats.round = { pieces: 0, bytes: 0, ms: 0, wasFull: false };
+    stats.round = { pieces: 0, bytes: 0, ms: 0, busyMs: 0, wasFull: false };
   }
 }
 

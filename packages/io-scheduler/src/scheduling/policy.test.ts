@@ -153,6 +153,19 @@ test.each(["demand", "prefetch"])(
   },
 );
 
+test("a drive is not thought slow for the time that its outcomes wait for the event loop", async () => {
+  const rates = RATES.map((rate) => rate * 50);
+  const { sim, drives, scheduler, barriers } = setUp(rates, { latencyMs: 0 });
+  const { read } = drives[1];
+  drives[1].read = async (extent, into, { onLate }) => {
+    await read(extent, into);
+    await sim.sleep(0.8);
+    onLate(0.8);
+  };
+  await barriers(30);
+  expect(scheduler.stats()[1].bytesPerSecond / rates[1]).toBeCloseTo(1, 2);
+});
+
 test("a flood of prefetches barely delays demand", async () => {
   const { sim, scheduler, request, barriers } = setUp();
   await barriers(3);
