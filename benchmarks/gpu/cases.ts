@@ -50,9 +50,12 @@ function linearCase(shape: Shape, rows: number, { rotatedBytes }: Sizes): Case {
     bytes: bytesOf(shape),
     multiplies: rows * shape.rows * shape.columns,
     steps(make: Operands): Op[][] {
-      const [x, out] = [make.tensor(rows, shape.columns), make.tensor(rows, shape.rows)];
+      const out = make.tensor(rows, shape.rows);
       const matrices = make.matrices(times(rotatedBytes / bytesOf(shape), () => shape));
-      return matrices.map((weights) => [{ kind: "linear", x, weights, exact: false, out }]);
+      // Products of one input would share its rounding.
+      return matrices.map((weights) => [
+        { kind: "linear", x: make.tensor(rows, shape.columns), weights, exact: false, out },
+      ]);
     },
   };
 }

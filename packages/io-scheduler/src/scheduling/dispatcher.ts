@@ -13,14 +13,19 @@ const HORIZON = 128;
 const FIRST_GUESS_BYTES_PER_MS = 1e6;
 /** Fast drives do better with fewer, longer pieces. Only the last reads in a queue need fine cuts to end level. */
 const COARSE_PIECE_MS = 0.75;
+/** Of a drive's part of the reads behind. */
+const COARSE_SHARE = 1 / 4;
 /** A piece that is passed on as it lands takes at most this share of the time that its queue has left, or else so long. */
-const TAPER = { share: 0.5, leastMs: 0.35 };
+const TAPER = { share: 0.5, leastMs: 0.3 };
 /** A read this short loses little by being planned without those that follow it. */
 const URGENT_READ_MS = 1;
-/** A fast drive would run dry in a pause of the event loop, such as a garbage collection, so it gets this much work. */
-const MOST_AHEAD_MS = 4;
-/** But at most this share of what still waits, since pieces in flight land in any order, and demand waits for them. */
-const AHEAD_SHARE: Record<Priority, number> = { demand: 1 / 4, prefetch: 1 / 16, probe: 0 };
+/** A fast drive would run dry in a pause of the event loop, so it gets up to this much work beyond its depth. */
+const MOST_AHEAD_MS = 30;
+/**
+ * Pieces in flight land in any order, so demand goes ahead by a share of what still waits. Demand waits for other pieces,
+ * so those go ahead by a share of the time that the last demand lasted.
+ */
+const AHEAD_SHARE = { ofWaiting: 1 / 4, ofLastDemand: 1 / 32 };
 const PRIORITIES = ["demand", "prefetch", "probe"] as const;
 
 /**
@@ -31,6 +36,9 @@ export class Dispatcher {
   /** Each in the order of service. A read stays until it has an outcome. */
   readonly #queues: Record<Priority, Set<Read>> = { demand: new Set(), prefetch: new Set(), probe: new Set() };
   #arrivals = new Set<Read>();
+  /** When demand began to wait, while some does, and for how long it has or last did. */
+  #demandSinceMs?: number;
+  #demandMs = 0;
   #isPlanDue = false;
   #cancelTick?: () => void;
 
@@ -101,6 +109,9 @@ export class Dispatcher {
       this.#cancelTick ??= this.clock.after(TICK_MS, () => this.#tick());
     }
 
+    this.#demandSinceMs = this.#queues.demand.size > 0 ? (this.#demandSinceMs ?? nowMs) : undefined;
+    if (this.#demandSinceMs !== undefined) this.#demandMs = nowMs - this.#demandSinceMs;
+
     for (const size of SIZE_CLASSES) this.#setRates(size);
     for (const lane of this.lanes) lane.startPlan(nowMs);
     const bytesPerMs = this.#bytesPerMs();
@@ -112,10 +123,17 @@ export class Dispatcher {
         if (read.uncutBytes === 0) continue;
         const isLarge = sizeClassOf(read.uncutBytes) === "large" && bytesPerMs > 0;
         const leftMs = isLarge ? (read.uncutBytes + behind * read.request.byteLength) / bytesPerMs : 0;
-        if (planned === HORIZON || !this.lanes.some((lane) => lane.hasRoom(priority, aheadMsOf(read, leftMs)))) break;
+        const aheadMs = this.#aheadMs(read, leftMs);
+        if (planned === HORIZON || !this.lanes.some((lane) => lane.hasRoom(priority, aheadMs))) break;
         if (this.#place(read, behind, leftMs, nowMs)) planned++;
       }
     }
+  }
+
+  /** `leftMs` is what the drives need for this read and those behind it. */
+  #aheadMs({ priority }: Read, leftMs: number): number {
+    const ms = priority === "demand" ? AHEAD_SHARE.ofWaiting * leftMs : AHEAD_SHARE.ofLastDemand * this.#demandMs;
+    return Math.min(MOST_AHEAD_MS, ms, leftMs);
   }
 
   /** A drive that has not been measured is taken to be as fast as the best, so that it gets its chance. */
@@ -137,15 +155,17 @@ export class Dispatcher {
     const size = sizeClassOf(read.uncutBytes);
     const queues = copies.map(({ lane }) => ({ bytesPerMs: lane.rates[size].bytesPerMs, busyMs: lane.busyMs }));
     const slowest = queues.reduce((least, { bytesPerMs }) => Math.min(least, bytesPerMs), Number.POSITIVE_INFINITY);
-    const coarse = Math.min(slowest * COARSE_PIECE_MS, (readsBehind * read.request.byteLength) / copies.length);
+    const bytesBehind = (readsBehind * read.request.byteLength) / copies.length;
+    const coarse = Math.min(slowest * COARSE_PIECE_MS, COARSE_SHARE * bytesBehind);
     const shares = splitBytes(read.uncutBytes, queues, Math.max(MIN_PIECE_BYTES, coarse));
     const mostMs = read.onPiece ? Math.max(TAPER.leastMs, TAPER.share * leftMs) : Number.POSITIVE_INFINITY;
-    const hasRoom = (lane: Lane): boolean => lane.hasRoom(read.priority, aheadMsOf(read, leftMs));
+    const aheadMs = this.#aheadMs(read, leftMs);
+    const hasRoom = (lane: Lane): boolean => lane.hasRoom(read.priority, aheadMs);
     copies.forEach((copy, i) => {
       const { lane } = copy;
       lane.busyMs += shares[i] / queues[i].bytesPerMs;
       const mostBytes = Math.min(
-        lane.maxPieceBytes(read.priority),
+        lane.maxPieceBytes(read.priority, aheadMs),
         Math.max(MIN_PIECE_BYTES, mostMs * queues[i].bytesPerMs),
       );
       for (let left = shares[i]; left > 0 && read.uncutBytes > 0 && !read.outcome && hasRoom(lane); ) {
@@ -241,9 +261,4 @@ export class Dispatcher {
     this.#cancelTick = isBusy ? this.clock.after(TICK_MS, () => this.#tick()) : undefined;
     this.#planSoon();
   }
-}
-
-/** `leftMs` is what the drives need for this read and those behind it. */
-function aheadMsOf({ priority }: Read, leftMs: number): number {
-  return Math.min(MOST_AHEAD_MS, AHEAD_SHARE[priority] * leftMs);
 }

@@ -98,8 +98,8 @@ export class Lane {
   }
 
   /** Pieces start small and grow with what is known of the drive. */
-  maxPieceBytes(priority: Priority): number {
-    const ms = priority === "demand" ? PIECE_MS : BACKGROUND_PIECE_MS;
+  maxPieceBytes(priority: Priority, aheadMs: number): number {
+    const ms = priority === "demand" ? PIECE_MS : Math.max(BACKGROUND_PIECE_MS, aheadMs / MOST_DEPTH);
     const { bytesPerMs, rate } = this.rates.large;
     return Math.max(MIB, Math.min(bytesPerMs * ms, rate.bytes, 32 * MIB));
   }

@@ -129,12 +129,13 @@ test.each(["demand", "prefetch"])(
   "fast drives work on a long queue of %s through pauses of the event loop",
   async (kind) => {
     const rates = RATES.map((rate) => rate * 50);
-    const { sim, drives, scheduler, request, timed, barriers } = setUp(rates);
+    const { sim, drives, scheduler, request, read, timed, barriers } = setUp(rates);
     await barriers(5);
+    await sim.run(Promise.all(Array.from({ length: 240 }, () => read())));
     // For 2 ms in every 10, no outcome is heard.
     for (const drive of drives) {
-      const { read } = drive;
-      drive.read = (...given) => read(...given).then(() => sim.sleep(Math.max(0, 2 - (sim.clock.nowMs() % 10))));
+      const own = drive.read;
+      drive.read = (...given) => own(...given).then(() => sim.sleep(Math.max(0, 2 - (sim.clock.nowMs() % 10))));
     }
     const bytesRead = () => sum(scheduler.stats().map(({ bytesRead }) => bytesRead));
     const before = bytesRead();
@@ -172,6 +173,19 @@ test("a flood of prefetches barely delays demand", async () => {
   const prefetches = Array.from({ length: 500 }, () => scheduler.prefetch(request()));
   await sim.run(sim.sleep(50));
   expect(Math.min(...(await barriers(3)))).toBeGreaterThan(0.95);
+  for (const prefetch of prefetches) prefetch.cancel();
+});
+
+test("nor does it on fast drives that it gets between short barriers", async () => {
+  const { sim, scheduler, request, barriers } = setUp(RATES.map((rate) => rate * 50));
+  await barriers(3);
+  await sim.run(sim.sleep(1));
+  await barriers(1);
+  const prefetches = Array.from({ length: 500 }, () => scheduler.prefetch(request()));
+  for (let layer = 0; layer < 5; layer++) {
+    await sim.run(sim.sleep(1));
+    expect((await barriers(1))[0]).toBeGreaterThan(0.88);
+  }
   for (const prefetch of prefetches) prefetch.cancel();
 });
 

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import type { ExpertLease, ExpertPrefetch, ExpertReadOptions } from "@k3-engine/expert-store";
 import { FORMATS } from "@k3-engine/kernels";
 import type { HostMemory } from "../compute/host-memory.ts";
@@ -13,7 +14,7 @@ import type { Upload } from "./upload.ts";
 /** How many of a layer's last reads are uploaded piece by piece. Those before them cross the bus in the drives' time. */
 const UPLOADED_IN_PIECES = 2;
 /** Hundreds that were read ahead are at hand at once. Recording them all would hold the event loop, and idle the drives. */
-const MOST_COMPUTING = 24;
+const MOST_IN_A_TURN = 16;
 
 interface Sources {
   readonly spec: ExpertsSpec;
@@ -37,11 +38,13 @@ export class Delivery {
   unstarted: number;
   unrecorded: number;
   onAllRecorded?: () => void;
+  readonly #isOneRow: boolean;
   #hitsRecorded?: Promise<void>;
   /** Records the hits, unless that has happened. */
   #recordHitsNow?: () => void;
-  /** Settle as the misses have been computed, in the order of their landing. */
-  readonly #computed: Promise<unknown>[] = [];
+  /** The misses that have landed since the event loop was last given a turn. */
+  #inThisTurn = 0;
+  #turnEnd?: Promise<void>;
 
   constructor(
     private readonly sources: Sources,
@@ -51,11 +54,14 @@ export class Delivery {
     private readonly apply: Apply,
     private readonly fail: Fail,
   ) {
+    let slotCount = 0;
     slotsByExpert.forEach((slots, expert) => {
+      slotCount += slots.length;
       const held = sources.cache.get(layer, expert);
       if (held) this.hits.push({ expert, slots, held });
       else this.misses.push({ expert, slots });
     });
+    this.#isOneRow = slotCount === sources.spec.perToken;
     this.unstarted = this.unrecorded = this.misses.length;
   }
 
@@ -76,7 +82,7 @@ export class Delivery {
         resolve();
       };
     });
-    setImmediate(() => this.#recordHitsNow?.());
+    void setImmediate().then(() => this.#recordHitsNow?.());
     return this.#hitsRecorded;
   }
 
@@ -93,22 +99,26 @@ export class Delivery {
     if (this.#recordHitsNow && this.hits.some(({ held }) => cache.isOnHost(held))) this.#recordHitsNow();
     // The backend works in order. So by the time that this expert has been computed and evicts a hit, that one is done.
     const [outcome] = await Promise.allSettled([read, this.#hitsRecorded]);
-    if (outcome.status === "rejected") {
+    while (++this.#inThisTurn > MOST_IN_A_TURN) await this.#nextTurn();
+    let computed: Promise<Failure>;
+    if (outcome.status === "fulfilled") {
+      computed = this.#compute(miss, outcome.value, upload);
+    } else {
       upload?.slot.release();
       signal?.throwIfAborted();
+      computed = queue.runAhead(() => this.fail(outcome.reason, miss.slots));
     }
-    const record = (): Promise<Failure> => {
-      const computed =
-        outcome.status === "fulfilled"
-          ? this.#compute(miss, outcome.value, upload)
-          : queue.runAhead(() => this.fail(outcome.reason, miss.slots));
-      if (--this.unrecorded === 0) this.onAllRecorded?.();
-      return computed;
-    };
-    const computed = this.#computed.at(-MOST_COMPUTING)?.then(record, record) ?? record();
-    this.#computed.push(computed);
+    if (--this.unrecorded === 0) this.onAllRecorded?.();
     const failure = await computed;
     if (failure) throw failure.error;
+  }
+
+  #nextTurn(): Promise<void> {
+    this.#turnEnd ??= setImmediate().then(() => {
+      this.#inThisTurn = 0;
+      this.#turnEnd = undefined;
+    });
+    return this.#turnEnd;
   }
 
   /** Records all of its operations before its first wait. With `upload`, its pieces are in a slot already. */
@@ -126,7 +136,8 @@ export class Delivery {
       }
       this.apply(upload?.locate(held.weights) ?? held.weights, slots);
     });
-    // The scan runs beside the upload and the kernels.
+    // The scan keeps a NaN from other rows, so it runs beside the upload and the kernels. A lone row need not wait for it.
+    if (this.#isOneRow) await computed;
     const damage = matrices && this.#damageOf(matrices, expert);
     if (damage) computed = queue.runAhead(() => this.fail(damage, slots));
     const failure = await computed;

@@ -67,7 +67,7 @@ describe("a long prompt", () => {
     expect(engine.readCounts().cacheCapacity).toBe(12);
   });
 
-  test("that has a whole layer at hand hands it to the backend a part at a time", async () => {
+  test("that has a whole layer at hand records it over several turns of the event loop", async () => {
     const plain = await run(await testEngine(tiny, false), [512], all);
     const engine = await testEngine(tiny, false, undefined, { plan: { bufferedExperts: 2 * EXPERTS } });
     const landed = [];
@@ -77,17 +77,15 @@ describe("a long prompt", () => {
       return lease;
     });
     const { backend } = engine;
-    const [runOps, computing] = [backend.run.bind(backend), { now: 0, most: 0 }];
+    const [runOps, inTurn] = [backend.run.bind(backend), { now: 0, most: 0 }];
     backend.run = (ops, options) => {
-      const experts = ops.filter(({ kind }) => kind === "expert").length;
-      computing.now += experts;
-      computing.most = Math.max(computing.most, computing.now);
-      return runOps(ops, options).finally(() => {
-        computing.now -= experts;
-      });
+      if (ops.some(({ kind }) => kind === "expert") && inTurn.now++ === 0)
+        setImmediate(() => Object.assign(inTurn, { now: 0 }));
+      inTurn.most = Math.max(inTurn.most, inTurn.now);
+      return runOps(ops, options);
     };
     expect(await run(engine, [512], all)).toEqual(plain);
-    expect(computing.most).toBe(24);
+    expect(inTurn.most).toBe(16);
   });
 
   test("that is aborted gives back what it has read ahead", async () => {

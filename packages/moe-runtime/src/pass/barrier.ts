@@ -34,7 +34,7 @@ export interface RowHooks {
   onRoutes?(layer: number, ids: Float32Array): void;
   /**
    * Hears of a row whose weights cannot be had. The pass goes on, and that row and the later ones of its sequence come
-   * out finite and meaningless. Without this hook, the pass fails.
+   * out meaningless: finite, unless it is the pass's only row. Without this hook, the pass fails.
    */
   onFailure?(row: number, error: unknown): void;
 }

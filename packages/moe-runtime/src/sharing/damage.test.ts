@@ -68,6 +68,24 @@ test("a scale that is not a number fails only the prompt that needs it", async (
   expect([failed.reason?.message, other.value]).toEqual([expect.stringContaining("corrupt"), want]);
 });
 
+test.each([1, 7])(
+  "a lone row with such a scale in layer %i fails by name, and leaves nothing behind",
+  async (layer) => {
+    const engine = await testEngine(fixture("tiny"), false);
+    const want = await lastBits(engine, [5]);
+    let isDamaged = true;
+    watchReads(engine, async (read, own) => {
+      const lease = await read();
+      if (isDamaged && own === layer) lease.parts[1].fill(255);
+      return lease;
+    });
+    const batcher = new Batcher(engine);
+    await expect(ask(batcher, [5])).rejects.toThrow(new RegExp(`of layer ${layer} .* is corrupt`));
+    isDamaged = false;
+    expect(await ask(batcher, [5])).toEqual(want);
+  },
+);
+
 test("a prompt that starts from another's rows in the same pass fails only if those rows do", async () => {
   const shared = Array(33).fill(5);
   const [leader, follower, other] = [[...shared, ...idsOf(2, 9)], [...shared, 5], idsOf(1, 1)];
