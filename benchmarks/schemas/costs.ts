@@ -121,7 +121,7 @@ async function holdsOf(tokenizer: Tokenizer): Promise<string[][]> {
     rows.push(await held(`Refusing ${name}`, () => assert.rejects(begin(schema), /steps/, name)));
   }
   const matcher = await begin(within["5,000 properties"]);
-  const check = () => matcher.checkAside({ content: '{"key1": "a"}', toolCalls: [] });
+  const check = () => matcher.check({ content: '{"key1": "a"}', toolCalls: [] });
   const request = {
     messages: [{ role: "user", content: "Hi" }] as const,
     tools: [toolOf("f", within["5,000 properties"])],

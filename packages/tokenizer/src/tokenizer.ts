@@ -58,10 +58,8 @@ export interface ReplyMatcher {
   accept(id: number): void;
   /** Up to `limit` ids for the text that has to come next. The last ones may be spelt in another way. */
   forced(limit: number): number[];
-  /** Validates a finished reply, and gives its fault if it has one. */
-  check(reply: Pick<Reply, "content" | "toolCalls">): string | undefined;
-  /** `check` in a worker thread, which keeps the event loop free. */
-  checkAside(reply: Pick<Reply, "content" | "toolCalls">): Promise<string | undefined>;
+  /** Validates a finished reply in a worker thread, and gives its fault if it has one. */
+  check(reply: Pick<Reply, "content" | "toolCalls">): Promise<string | undefined>;
 }
 
 export interface EncodeChatOptions {

@@ -26,7 +26,7 @@ test("memory and cores that the flags leave unused come before new ones", () => 
   const kernels = { trunk: slow, experts: slow };
   expect(best({ kernels }, { threads: 2 })).toMatchObject({ text: expect.stringMatching(/all 8 cores/), gain: 4 });
   expect(best({ kernels })).toMatchObject({ kind: "cores", gain: 2 });
-  expect(best({ kernels }, { isOnGpu: true })?.kind).not.toBe("cores");
+  expect(best({ kernels, isOnGpu: true })?.kind).not.toBe("cores");
 });
 
 test("disk space is counted over all drives", () => {

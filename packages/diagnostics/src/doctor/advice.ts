@@ -13,8 +13,6 @@ export interface Resources {
   readonly budgetBytes: number;
   /** What the machine could give beyond the budget, and what the plan leaves unused of it. */
   readonly spareBytes: number;
-  /** More cores then gain nothing. */
-  readonly isOnGpu?: boolean;
   readonly threads: number;
   readonly cores: number;
   /** Given drives that hold nothing of the model yet. */
@@ -52,7 +50,7 @@ function withCores(setup: Setup, factor: number): Setup {
 
 /** Best first. Each kind is one step: twice the memory, twice the cores, or one more drive. */
 export function rankChanges(setup: Setup, resources: Resources): Change[] {
-  const { budgetBytes, spareBytes, isOnGpu, threads, cores, emptyDrives } = resources;
+  const { budgetBytes, spareBytes, threads, cores, emptyDrives } = resources;
   const { experts } = setup;
   const allExpertBytes = experts.layers * experts.perLayer * experts.bytesEach;
   const fastest = Math.max(...setup.drives.map((drive) => drive.bytesPerSecond));
@@ -85,7 +83,7 @@ export function rankChanges(setup: Setup, resources: Resources): Change[] {
     setup.copyKind ? { ...setup, trunkSource: { bytesPerSecond: fastest, inflation: 1, holdsExperts: false } } : setup,
   );
 
-  if (!isOnGpu) {
+  if (!setup.isOnGpu) {
     const caveat = "if memory bandwidth keeps up";
     if (threads < cores) consider("cores", `Use all ${cores} cores, ${caveat}.`, withCores(setup, cores / threads));
     else consider("cores", `Use a processor with ${2 * cores} cores, ${caveat}.`, withCores(setup, 2));

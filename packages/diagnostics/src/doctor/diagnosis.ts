@@ -187,7 +187,7 @@ async function examineAll(subject: Subject, options: DiagnoseOptions): Promise<D
       trunkSource: saved ?? released,
       kernels: backend.kernels,
       layerTimes,
-      isOnCpu: !isOnGpu,
+      isOnGpu,
       bus: busOf(plan, trunkBytes, backend),
     };
   }
@@ -197,7 +197,6 @@ async function examineAll(subject: Subject, options: DiagnoseOptions): Promise<D
       ? rankChanges(setup, {
           budgetBytes: plan.budgetBytes,
           spareBytes: Math.max(0, machine.availableBytes - plan.totalBytes),
-          isOnGpu,
           threads: options.threads ?? machine.cores,
           cores: machine.cores,
           emptyDrives: distinct.flatMap(({ role, path, bytesPerSecond, freeBytes, fileSystem }) =>

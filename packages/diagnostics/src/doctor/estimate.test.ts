@@ -20,9 +20,11 @@ test("hits follow the replayed routes for K3, and lie above the cached share for
 
 test("expert compute hides behind reads but for each layer's last, and trunk compute does not", () => {
   const kernels = { trunk: { oneRow: 56e9, manyRows: 550e9 }, experts: { oneRow: 50e9, manyRows: 500e9 } };
-  expect(seconds({ kernels })).toBeCloseTo(1 + 2.583 + ROUTED_BYTES / 16 / 50e9, 3);
-  expect(seconds({ kernels, cachedExperts: 82_432 })).toBeCloseTo(1 + ROUTED_BYTES / 50e9, 3);
-  expect(estimate(k3Setup({ kernels })).firstTokenSeconds).toBeCloseTo(51.2 + 1 / 56 + 109.614, 2);
+  const onGpu = { kernels, isOnGpu: true };
+  expect(seconds(onGpu)).toBeCloseTo(1 + 2.583 + ROUTED_BYTES / 16 / 50e9, 3);
+  expect(seconds({ kernels }) - seconds(onGpu)).toBeCloseTo(ROUTED_BYTES / 56e9, 3);
+  expect(seconds({ ...onGpu, cachedExperts: 82_432 })).toBeCloseTo(1 + ROUTED_BYTES / 50e9, 3);
+  expect(estimate(k3Setup(onGpu)).firstTokenSeconds).toBeCloseTo(51.2 + 1 / 56 + 109.614, 2);
 });
 
 test("streamed layers cost twice from the checkpoint, and overlap only on a drive of their own", () => {

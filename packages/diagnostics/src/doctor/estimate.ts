@@ -33,8 +33,8 @@ export interface Setup {
   readonly kernels: { readonly trunk: KernelRate; readonly experts: KernelRate };
   /** What the model's own layers took for one token, in all. Without it, only their products count. */
   readonly layerTimes?: LayerTimes;
-  /** The cores that compute also check what is read. */
-  readonly isOnCpu?: boolean;
+  /** Without one, the cores that compute also check what is read, and more cores gain. */
+  readonly isOnGpu?: boolean;
   /** With a discrete GPU, whatever is not in its memory crosses the bus for each pass. */
   readonly bus?: { readonly bytesPerSecond: number; readonly hostTrunkBytes: number; readonly expertsOnGpu: number };
 }
@@ -165,7 +165,7 @@ export function estimate(setup: Setup): Estimate {
   /** `barriers` is the time from each layer's routes until its experts are computed. */
   function pass(layersSeconds: number, barriers: number, expertBytes: number): { trunk: number; total: number } {
     // A streamed layer crosses memory once more on its way into its slot, and an expert does to be checked.
-    const crossingBytes = headBytes + trunkReadBytes + (setup.isOnCpu ? expertBytes : 0);
+    const crossingBytes = headBytes + trunkReadBytes + (setup.isOnGpu ? 0 : expertBytes);
     const trunk = layersSeconds + crossingBytes / kernels.trunk.oneRow + upload(bus?.hostTrunkBytes);
     const sharedReads = trunkSource.holdsExperts && expertBytes > 0 ? (expertBytes + trunkReadBytes) / rate : 0;
     // The trunk streams all along. A layer's experts wait for its router.

@@ -201,7 +201,7 @@ export class Decoding implements GenerationState {
       isStopToken || isComplete
         ? { type: "end", finishReason: "stop", ...(stopString && { stopString }) }
         : { type: "end", finishReason: "length", cutBy: this.settings.limit };
-    const fault = end.finishReason === "stop" && (await matcher?.checkAside?.(this.reply));
+    const fault = end.finishReason === "stop" && (await matcher?.check?.(this.reply));
     if (fault) {
       const remedy = stopString ? "A `stop` string cut it short: remove that" : "Ask again from its start";
       throw new RequestError(`The reply is not what was asked for, since ${fault}. ${remedy}.`);

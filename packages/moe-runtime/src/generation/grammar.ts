@@ -8,7 +8,7 @@ import type { ChatOptions } from "./options.ts";
 /** The share of a reply's limit that goes to reasoning, where the budget would leave no room for an answer. */
 const REASONING_SHARE = 0.75;
 
-export type Matcher = TokenMatcher & Partial<Pick<ReplyMatcher, "forced" | "checkAside">>;
+export type Matcher = TokenMatcher & Partial<Pick<ReplyMatcher, "forced" | "check">>;
 
 /** `schema` stands for a chat's `response_format`. */
 export function withSchema(request: ChatRequest, schema: object | undefined): ChatRequest {
@@ -48,7 +48,7 @@ export async function beginMatcher(grammar?: ReplyGrammar, constraint?: Constrai
       other?.accept(token);
     },
     forced: own?.forced.bind(own),
-    checkAside: own?.checkAside.bind(own),
+    check: own?.check.bind(own),
     [Symbol.dispose]: () => other?.[Symbol.dispose]?.(),
   };
 }

@@ -15,7 +15,7 @@ interface Forced {
   readonly isCertain: boolean;
 }
 
-export class Matcher implements Omit<ReplyMatcher, "check" | "checkAside"> {
+export class Matcher implements Omit<ReplyMatcher, "check"> {
   #state: Term;
   #reasoningLeft: number;
 

@@ -38,5 +38,5 @@ export async function randomReply(tokenizer: Tokenizer, request: ChatRequest, ra
     parser.push(token);
   }
   parser.flush();
-  return { ...parser.reply, tokens, fault: parser.reply.finished ? matcher.check(parser.reply) : undefined };
+  return { ...parser.reply, tokens, fault: parser.reply.finished ? await matcher.check(parser.reply) : undefined };
 }

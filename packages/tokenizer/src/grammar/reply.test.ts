@@ -107,13 +107,13 @@ test("schemas that compile in slices, side by side, give the same grammar or ref
   expect([await fits("babbbbbbbbb"), await fits("abbbbbbbbbb")]).toEqual([true, false]);
 });
 
-test.each(["check", "checkAside"])("%s validates a finished reply apart from the grammar", async (method) => {
+test("a finished reply is validated apart from the grammar", async () => {
   using tokenizer = await FORMATS.k3();
   const schema = { type: "number", multipleOf: 0.01, maximum: 1 };
   const matcher = await tokenizer
     .replyGrammar({ messages, response_format: formatOf(schema), tools: [tool("f", text)] })
     .begin();
-  const check = (content, ...toolCalls) => matcher[method]({ content, toolCalls });
+  const check = (content, ...toolCalls) => matcher.check({ content, toolCalls });
   const faults = await Promise.all([
     check("0.07"),
     check("2"),
@@ -128,5 +128,5 @@ test.each(["check", "checkAside"])("%s validates a finished reply apart from the
 test("a pattern that backtracks without end does not hold up validation", async () => {
   using tokenizer = await FORMATS.k3();
   const matcher = await tokenizer.replyGrammar({ schema: { pattern: "^((a+)+b|a*)$" } }).begin();
-  expect(matcher.check({ content: `"${"a".repeat(60)}"`, toolCalls: [] })).toBeUndefined();
+  expect(await matcher.check({ content: `"${"a".repeat(60)}"`, toolCalls: [] })).toBeUndefined();
 });

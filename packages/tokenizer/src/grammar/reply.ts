@@ -3,7 +3,7 @@ import { type ChatRequest, declaredFunctions, isThinking } from "../chat-request
 import { JsonSize, preview } from "../json.ts";
 import { isSchema, type Schema } from "../schema/keywords.ts";
 import { SchemaBudget, SchemaReader } from "../schema/reader.ts";
-import { type Claim, validate } from "../schema/validate.ts";
+import type { Claim } from "../schema/validate.ts";
 import { anyOf } from "../text.ts";
 import type { GrammarOptions, Reply, ReplyGrammar } from "../tokenizer.ts";
 import { validateAside } from "../validate-aside.ts";
@@ -75,11 +75,7 @@ export function replyGrammar(
       await prepare(vocabulary);
       const matcher = new Matcher(vocabulary, starts[Number(parallelToolCalls)], stopTokens, budget, masks);
       return Object.assign(matcher, {
-        check(reply: Finished) {
-          const claims = claimsOf(reply);
-          return typeof claims === "string" ? claims : validate(claims);
-        },
-        async checkAside(reply: Finished) {
+        async check(reply: Finished) {
           const claims = claimsOf(reply);
           return typeof claims === "string" ? claims : await validateAside(claims);
         },
