@@ -177,13 +177,11 @@ class Engine : public Napi::ObjectWrap<Engine> {
   }
 
   void retire(Napi::Function callback) {
-    const Submitted& oldest = submitted_.front();
-    const napi_value arguments[] = {Napi::Number::New(Env(), double(oldest.id)),
-                                    Napi::String::New(Env(), oldest.batch.error)};
+    const napi_value error = Napi::String::New(Env(), submitted_.front().batch.error);
     submitted_.pop_front();
     if (submitted_.empty()) onEnd_.Unref(Env());
     // This fails only in a worker that is being terminated, where nobody is left to tell.
-    napi_call_function(Env(), Env().Undefined(), callback, 2, arguments, nullptr);
+    napi_call_function(Env(), Env().Undefined(), callback, 1, &error, nullptr);
   }
 
   void abort(const Napi::CallbackInfo& info) {

@@ -52,7 +52,7 @@ let onEnd: (error: string) => void;
 let batch = 0;
 beforeAll(async () => {
   engine = new (await loadEmulatedAddon({ program, checkAccesses: true })).Engine();
-  await engine.open({ code: new Uint8Array(), kernels: program.kernels }, 0, (_, error) => onEnd(error));
+  await engine.open({ code: new Uint8Array(), kernels: program.kernels }, 0, (error) => onEnd(error));
 });
 afterAll(() => engine?.close());
 

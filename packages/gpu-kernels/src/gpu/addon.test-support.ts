@@ -22,7 +22,7 @@ export async function expectBadArgumentsRefused(addon: GpuAddon): Promise<void> 
     ...bad.NOT_VIEWS.map((code) => ({ ...program, code })),
     ...[...bad.NOT_LISTS, ...badKernels.map((kernel) => [kernel])].map((list) => ({ ...program, kernels: list })),
   ];
-  const good: Parameters<Engine["open"]> = [program, 2 ** 26, (_, error) => report(error)];
+  const good: Parameters<Engine["open"]> = [program, 2 ** 26, (error) => report(error)];
   await bad.expectRefusals(engine.open.bind(engine), good, programs, bad.NOT_WHOLE, bad.NOT_FUNCTIONS);
   try {
     expect(() => engine.open(...good)).toThrow("opened before");

@@ -16,7 +16,7 @@ export interface Engine {
   open(
     program: { code: Uint8Array; kernels: readonly KernelShape[] },
     memoryLimitBytes: number,
-    onEnd: (batch: number, error: string) => void,
+    onEnd: (error: string) => void,
   ): Promise<Description>;
   /** These two return a buffer's id. A `resident` one is wired from the next batch on. */
   allocate(byteLength: number, onHost: boolean, resident?: boolean): number;

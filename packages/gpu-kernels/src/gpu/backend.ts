@@ -34,7 +34,7 @@ export async function openGpuBackend({ kind, addon, code, memoryLimitBytes = 0 }
   const engine = new addon.Engine();
   const pending: Pending = [];
   const program = { code: typeof code === "string" ? Buffer.from(code) : code, kernels };
-  const description = await engine.open(program, memoryLimitBytes, (_, error) => pending.shift()?.(error));
+  const description = await engine.open(program, memoryLimitBytes, (error) => pending.shift()?.(error));
   const digest = createHash("sha256").update(`${ARITHMETIC_VERSION}`).update(source).update(program.code).digest("hex");
   return new Gpu(kind, `${kind} ${description.name} ${digest}`, description, engine, kernels, pending);
 }

@@ -125,7 +125,7 @@ export class Dispatcher {
         const leftMs = isLarge ? (read.uncutBytes + behind * read.request.byteLength) / bytesPerMs : 0;
         const aheadMs = this.#aheadMs(read, leftMs);
         if (planned === HORIZON || !this.lanes.some((lane) => lane.hasRoom(priority, aheadMs))) break;
-        if (this.#place(read, behind, leftMs, nowMs)) planned++;
+        if (this.#place(read, behind, leftMs, aheadMs, nowMs)) planned++;
       }
     }
   }
@@ -145,7 +145,7 @@ export class Dispatcher {
     }
   }
 
-  #place(read: Read, readsBehind: number, leftMs: number, nowMs: number): boolean {
+  #place(read: Read, readsBehind: number, leftMs: number, aheadMs: number, nowMs: number): boolean {
     const copies = read.copies(nowMs);
     if (copies.length === 0) {
       const error = read.finalError();
@@ -159,7 +159,6 @@ export class Dispatcher {
     const coarse = Math.min(slowest * COARSE_PIECE_MS, COARSE_SHARE * bytesBehind);
     const shares = splitBytes(read.uncutBytes, queues, Math.max(MIN_PIECE_BYTES, coarse));
     const mostMs = read.onPiece ? Math.max(TAPER.leastMs, TAPER.share * leftMs) : Number.POSITIVE_INFINITY;
-    const aheadMs = this.#aheadMs(read, leftMs);
     const hasRoom = (lane: Lane): boolean => lane.hasRoom(read.priority, aheadMs);
     copies.forEach((copy, i) => {
       const { lane } = copy;

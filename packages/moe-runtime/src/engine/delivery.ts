@@ -39,6 +39,7 @@ export class Delivery {
   unrecorded: number;
   onAllRecorded?: () => void;
   readonly #isOneRow: boolean;
+  readonly #hasHitsOnHost: boolean;
   #hitsRecorded?: Promise<void>;
   /** Records the hits, unless that has happened. */
   #recordHitsNow?: () => void;
@@ -62,6 +63,7 @@ export class Delivery {
       else this.misses.push({ expert, slots });
     });
     this.#isOneRow = slotCount === sources.spec.perToken;
+    this.#hasHitsOnHost = this.hits.some(({ held }) => sources.cache.isOnHost(held));
     this.unstarted = this.unrecorded = this.misses.length;
   }
 
@@ -96,7 +98,7 @@ export class Delivery {
     const read =
       prefetch?.demand({ signal }) ?? store.readExpert(this.layer, miss.expert, { signal, barrier, onPiece });
     // With hits on the host, the bus has more to do than the drives. So it starts once they have a first read.
-    if (this.#recordHitsNow && this.hits.some(({ held }) => cache.isOnHost(held))) this.#recordHitsNow();
+    if (this.#hasHitsOnHost) this.#recordHitsNow?.();
     // The backend works in order. So by the time that this expert has been computed and evicts a hit, that one is done.
     const [outcome] = await Promise.allSettled([read, this.#hitsRecorded]);
     while (++this.#inThisTurn > MOST_IN_A_TURN) await this.#nextTurn();
