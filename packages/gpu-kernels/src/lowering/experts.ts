@@ -22,10 +22,12 @@ const ROLES = ["gate", "up", "down"] as const;
 /** In a biased one, `gate` and `up` are the same matrix. Its sums are activated by a kernel of their own. */
 type Expert = Op<"expert"> & { readonly biased?: Op<"biasedExpert"> };
 
-/** Experts that differ only in their weights and share no slot, with all their slots in order. */
+/** Experts that differ only in their weights and share no slot. Each slot has a place, in their order. */
 interface Batch {
   readonly experts: Expert[];
-  readonly slots: Set<number>;
+  places: number;
+  /** Made once another expert asks to join. A batch that has refused one is not asked again. */
+  taken?: Set<number>;
 }
 
 /** Where a half takes its rows from and puts them. `rounded` is room for `x` as integers, if the kernels take it so. */
@@ -41,24 +43,25 @@ export function lowerExperts(ops: readonly (Expert | Op<"biasedExpert">)[], reco
   if (batches.length === 0) return;
   /** One temporary serves all batches. */
   const temporary = (bytesOf: (first: Expert, places: number) => number): Binding =>
-    recorder.temporary(Math.max(...batches.map(({ experts, slots }) => bytesOf(experts[0], slots.size))));
+    recorder.temporary(Math.max(...batches.map(({ experts, places }) => bytesOf(experts[0], places))));
   const { memory, byteOffset } = temporary(({ down }, places) => places * down.columns * 4);
   const forPairs = temporary(({ biased, gate }, places) => (biased ? places * gate.rows * 4 : 0));
   const forRounded = temporary(({ gate }, places) => (places * Math.max(gate.rows, gate.columns) * 9) / 8);
   const forAligned = ROLES.map(() => temporary((op) => (needsAligning(op) ? valueBytes(op.gate) : 0)));
 
-  for (const { experts, slots } of batches) {
+  for (const { experts, places } of batches) {
     const [first] = experts;
     const { x, out, gate, down } = first;
     if (needsAligning(first)) {
       const [gate, up, down] = ROLES.map((role, i) => realigned(first[role], forAligned[i], recorder));
       experts[0] = { ...first, gate, up, down };
     }
-    const hidden = { memory, byteOffset, rows: slots.size, columns: down.columns, stride: down.columns };
-    const list = slots.size > FEW_SLOTS ? recorder.upload(Uint32Array.from(slots)) : slots;
+    const hidden = { memory, byteOffset, rows: places, columns: down.columns, stride: down.columns };
+    const slots = slotsOf(experts, places);
+    const list = places > FEW_SLOTS ? recorder.upload(slots) : slots;
     const rounded = takesIntegers(first) ? forRounded : undefined;
     if (first.biased) {
-      const pairs = { ...forPairs, rows: slots.size, columns: gate.rows, stride: gate.rows };
+      const pairs = { ...forPairs, rows: places, columns: gate.rows, stride: gate.rows };
       lowerHalf(experts, list, { roles: ["gate"], x, out: pairs, rounded }, recorder);
       activatePairs(experts, pairs, hidden, recorder);
     } else {
@@ -66,6 +69,16 @@ export function lowerExperts(ops: readonly (Expert | Op<"biasedExpert">)[], reco
     }
     lowerHalf(experts, list, { roles: ["down"], x: hidden, out, rounded }, recorder);
   }
+}
+
+function slotsOf(experts: readonly Expert[], places: number): Uint32Array {
+  const all = new Uint32Array(places);
+  let place = 0;
+  for (const { slots } of experts) {
+    all.set(slots, place);
+    place += slots.length;
+  }
+  return all;
 }
 
 function asExpert(op: Op<"biasedExpert">): Expert {
@@ -97,37 +110,37 @@ function batchesOf(ops: readonly Expert[]): Batch[] {
   for (const op of ops) {
     for (let first = 0; first < op.slots.length; first += MOST_SLOTS) {
       const piece = op.slots.length > MOST_SLOTS ? { ...op, slots: op.slots.subarray(first, first + MOST_SLOTS) } : op;
-      let batch = batches.at(-1);
-      if (!batch || !canJoin(batch, piece)) {
-        batch = { experts: [], slots: new Set() };
-        batches.push(batch);
-      }
-      batch.experts.push(piece);
-      for (const slot of piece.slots) batch.slots.add(slot);
+      const batch = batches.at(-1);
+      if (!batch || !tryToJoin(batch, piece)) batches.push({ experts: [piece], places: piece.slots.length });
     }
   }
   return batches;
 }
 
-function canJoin({ experts, slots }: Batch, op: Expert): boolean {
+function tryToJoin(batch: Batch, op: Expert): boolean {
+  const { experts, places } = batch;
   const { x, out, gate, activation } = experts[0];
-  if (experts.length === MOST_EXPERTS || slots.size + op.slots.length > MOST_SLOTS) return false;
+  if (experts.length === MOST_EXPERTS || places + op.slots.length > MOST_SLOTS) return false;
   if (!isSame(x, op.x) || !isSame(out, op.out) || gate.rows !== op.gate.rows) return false;
   if (takesIntegers(experts[0]) !== takesIntegers(op) || needsAligning(experts[0]) || needsAligning(op)) return false;
   const own = activationWords(op.activation);
   if (activationWords(activation).some((word, i) => word !== own[i])) return false;
-  for (const slot of op.slots) if (slots.has(slot)) return false;
+  batch.taken ??= new Set(experts[0].slots);
+  for (const slot of op.slots) batch.taken.add(slot);
+  if (batch.taken.size < places + op.slots.length) return false;
+  experts.push(op);
+  batch.places += op.slots.length;
   return true;
 }
 
 function lowerHalf(
   experts: readonly Expert[],
-  slots: Binding | Set<number>,
+  slots: Binding | Uint32Array,
   { roles, x, out, rounded }: Half,
   recorder: Recorder,
 ): void {
   const { activation } = experts[0];
-  const few = slots instanceof Set;
+  const few = slots instanceof Uint32Array;
   const [gated, isFirst] = [roles.length > 1, roles[0] === "gate"];
   const places = (isFirst ? out : x).rows;
   const common = NO_ARGS.slice();

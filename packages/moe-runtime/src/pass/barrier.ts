@@ -112,7 +112,7 @@ export class Barrier {
     const outputs = queue.value(ids.length, x.columns);
     // This runs for each expert, and Object.assign is many times as fast as `...`.
     const apply: Apply = (weights, slots) => {
-      const own = { x, exact: queue.exact, out: outputs, slots: Uint32Array.from(slots) };
+      const own = { x, exact: queue.exact, out: outputs, slots: new Uint32Array(slots) };
       queue.record(Object.assign(own, weights, fieldsOf(ids[slots[0]])) as Op);
     };
     const fail: Fail = (error, slots) => {
