@@ -3,6 +3,7 @@
 #include <napi.h>
 
 #include "arguments.h"
+#include "byte-search.h"
 #include "crc32c.h"
 #include "mac-memory.h"
 #include "page-cache.h"
@@ -154,6 +155,7 @@ Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   exports["discardSlab"] = Napi::Function::New(env, discardSlab);
   exports["crc32c"] = Napi::Function::New(env, crc32c);
   exports["crc32cCombine"] = Napi::Function::New(env, crc32cCombine);
+  exports["includesByte"] = Napi::Function::New(env, io::ByteSearch::start);
   exports["bypassCache"] = Napi::Function::New(env, bypassCache);
   exports["evict"] = Napi::Function::New(env, evict);
   exports["macMemory"] = Napi::Function::New(env, io::macMemory);

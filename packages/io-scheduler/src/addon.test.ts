@@ -8,7 +8,7 @@ import { fuzzing } from "../../../tools/fuzz.ts";
 import { scratchFolder } from "../../../tools/test-data.ts";
 import { addon, END_OF_FILE } from "./addon.ts";
 
-const { Reader, allocateSlab, warmSlab, isSlabWarm, discardSlab, crc32c } = addon();
+const { Reader, allocateSlab, warmSlab, isSlabWarm, discardSlab, crc32c, includesByte } = addon();
 const NOT_BYTES = [...bad.NOT_VIEWS, new Float64Array(1), new DataView(new ArrayBuffer(8))];
 const content = Buffer.from(Uint32Array.from({ length: 5001 }, (_, i) => i * 2654435761).buffer);
 
@@ -50,6 +50,24 @@ test("slabs and checksums refuse bad arguments", () => {
   const other = new Uint8Array(8192).fill(1);
   for (const call of [warmSlab, isSlabWarm, discardSlab]) bad.expectRefusals(call, [other.buffer], bad.NOT_TEXT);
   expect(other.includes(0)).toBe(false);
+});
+
+test("a search finds a byte anywhere in its views, and nowhere beside them", async () => {
+  const bytes = new Uint8Array(allocateSlab(9000)).fill(255).fill(0, 3, 8003);
+  const views = [bytes.subarray(3, 4000), new Uint8Array(0), bytes.subarray(4000, 8003)];
+  expect(await includesByte(views, 255)).toBe(false);
+  for (const at of [3, 3999, 4000, 8002]) {
+    bytes[at] = 7;
+    expect([await includesByte(views, 7), await includesByte(views, 6)]).toEqual([true, false]);
+    bytes[at] = 0;
+  }
+});
+
+test("a search refuses bad arguments", () => {
+  const resizable = new Uint8Array(new ArrayBuffer(8, { maxByteLength: 16 }));
+  for (const view of [...NOT_BYTES, resizable]) expect(() => includesByte([view], 0)).toThrow("Expected");
+  for (const byte of [...bad.NOT_WHOLE, 256]) expect(() => includesByte([], byte)).toThrow("Expected");
+  expect(() => includesByte(new Uint8Array(8), 0)).toThrow("an array of views");
 });
 
 test.each([undefined, 1e12])("at pace %s, a read fills its view and no more, or reports the end", async (pace) => {

@@ -27,6 +27,7 @@ interface Addon {
   discardSlab(slab: ArrayBuffer): void;
   crc32c(bytes: Uint8Array): number;
   crc32cCombine(crcA: number, crcB: number, byteLengthB: number): number;
+  includesByte(views: readonly Uint8Array[], byte: number): Promise<boolean>;
   bypassCache(descriptor: number): void;
   /** Resolves with an errno, or 0. */
   evict(path: string): Promise<number>;

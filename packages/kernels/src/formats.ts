@@ -13,8 +13,6 @@ export interface Format {
   readonly inputRounding?: { readonly columns: number; readonly levels: number };
   /** One row as float32, from its values and its row of scales. Neither need be aligned. */
   decode(values: Uint8Array, scales: Uint8Array, into: Float32Array): void;
-  /** Says what these bytes have that no sound weights do. */
-  findFault?(values: Uint8Array, scales: Uint8Array): string | undefined;
   /** Weights of about this size, for tests. `random` is uniform from -1 to 1. */
   sample(rows: number, columns: number, size: number, random: () => number): [ArrayBufferView, ArrayBufferView?];
 }
@@ -102,13 +100,6 @@ const int8: Format = {
 const E2M1 = Float32Array.of(0, 0.5, 1, 1.5, 2, 3, 4, 6, -0, -0.5, -1, -1.5, -2, -3, -4, -6);
 const E8M0 = Float64Array.from({ length: 256 }, (_, byte) => (byte === 255 ? Number.NaN : 2 ** (byte - 127)));
 
-function findNanByte(_: Uint8Array, scales: Uint8Array): string | undefined {
-  // Buffer's search is many times as fast as a typed array's.
-  return Buffer.from(scales.buffer, scales.byteOffset, scales.length).includes(255)
-    ? "the scale byte 255, which is not a number"
-    : undefined;
-}
-
 /** E2M1 codes, an even column in the low nibble, times 2^(scale byte - 127). The smallest scale may act as zero. */
 const mxfp4: Format = {
   bits: 4,
@@ -121,7 +112,6 @@ const mxfp4: Format = {
       into[2 * i + 1] = E2M1[values[i] >> 4] * scale;
     }
   },
-  findFault: findNanByte,
   sample: (rows, columns, size, random) => [
     new Uint8Array((rows * columns) / 2).map(() => 128 + 128 * random()),
     new Uint8Array((rows * columns) / 32).map(() => 124.5 + Math.log2(size) + 2 * random()),
@@ -138,8 +128,6 @@ function fp8(block: Required<Format>["scales"]): Format {
   const isFloat = block.bytes === 4;
   const scaleAt = (scales: Uint8Array, index: number): number =>
     isFloat ? new DataView(scales.buffer, scales.byteOffset).getFloat32(4 * index, true) : E8M0[scales[index]];
-  const findNonFinite = (_: Uint8Array, scales: Uint8Array): string | undefined =>
-    new Float32Array(new Uint8Array(scales).buffer).every(Number.isFinite) ? undefined : "a scale that is not finite";
   return {
     bits: 8,
     scales: block,
@@ -149,7 +137,6 @@ function fp8(block: Required<Format>["scales"]): Format {
         for (let i = first; i < end; i++) into[i] = E4M3[values[i]] * scale;
       }
     },
-    findFault: isFloat ? findNonFinite : findNanByte,
     sample(rows, columns, size, random) {
       const count = Math.ceil(rows / block.rows) * Math.ceil(columns / block.columns);
       const scales = new Float32Array(count).map(() => (size * 4 ** random()) / 256);

@@ -4,6 +4,11 @@ import { addon } from "../addon.ts";
 
 export { leaseOf } from "../memory/lease.ts";
 
+/** Searches on another thread. The views must keep their bytes until it settles. */
+export function includesByte(views: readonly Uint8Array[], byte: number): Promise<boolean> {
+  return addon().includesByte(views, byte);
+}
+
 /** In bytes; undefined on other systems. `pageable` is all that is neither wired nor compressed. */
 export function macMemory(): Record<"free" | "fileBacked" | "purgeable" | "pageable", number> | undefined {
   return addon().macMemory();

@@ -138,7 +138,7 @@ describe("beside a GPU", () => {
     expect(seen[9]).toEqual(seen[7]);
   });
 
-  test("hits on the host start to cross the bus between a layer's first read and its second", async () => {
+  test("a hit on the host starts to cross the bus before its layer's first read", async () => {
     const engine = await tiered(28);
     await run(engine, ones(2), moving);
     const { backend, store } = engine;
@@ -147,9 +147,11 @@ describe("beside a GPU", () => {
       seen.push(backend.busBytes);
       return read(...args);
     };
+    const before = backend.busBytes;
     await run(engine, [1], (slot) => 6 + slot);
     expect(seen).toHaveLength(14);
-    expect(seen[1]).toBeGreaterThan(seen[0]);
+    expect(seen[0]).toBeGreaterThan(before);
+    expect(seen[1]).toBe(seen[0]);
   });
 
   test("a pass that is aborted leaves no half-moved expert in the cache", async () => {

@@ -59,9 +59,9 @@ export class ExpertSupply implements Supply, Disposable {
     cache.endHits(true);
     const limit = plan.bufferedExperts + cache.borrow(readAheadExperts(spec.count, rows) - plan.bufferedExperts);
 
-    const delivery = new Delivery({ spec, store, cache, host }, layer, needed, queue, apply, fail);
-    const { hits, misses } = delivery;
-    this.stats.cacheHits += hits.length;
+    const delivery = new Delivery({ spec, store, cache, host }, { layer, rows, needed, queue, apply, fail });
+    const { misses } = delivery;
+    this.stats.cacheHits += needed.size - misses.length;
     this.stats.lookAhead.right += this.#prefetches.size;
     const hitsRecorded = delivery.recordHits(() => {
       this.#lookAhead.score(layer, needed);
@@ -140,8 +140,10 @@ export class ExpertSupply implements Supply, Disposable {
 
 function slotsByExpert(ids: Float32Array): Map<number, number[]> {
   const slots = new Map<number, number[]>();
-  ids.forEach((expert, slot) => {
+  for (let slot = 0; slot < ids.length; slot++) {
+    // As an integer, it is a much quicker key.
+    const expert = ids[slot] | 0;
     if (!slots.get(expert)?.push(slot)) slots.set(expert, [slot]);
-  });
+  }
   return slots;
 }

@@ -26,6 +26,8 @@ export class TieredCache implements Disposable {
   readonly #slots?: GpuSlots;
   /** Hits on the host whose uploads have been recorded. */
   readonly #promotions: [HeldExpert, Upload][] = [];
+  /** One that has been sent to a spare slot, and has not been promoted. */
+  #early?: { readonly held: HeldExpert; readonly upload: Upload };
   /** Hits have been recorded and may not have run, so their buffers must not be freed. */
   #areHitsPending = false;
   #isReserved = false;
@@ -74,17 +76,29 @@ export class TieredCache implements Disposable {
     return this.#slots !== undefined && !isCopy;
   }
 
+  /** Sends one of a barrier's hits on the host across the bus, ahead of `note` and `weightsOf`. */
+  uploadEarly(held: HeldExpert, queue: Queue): void {
+    const upload = this.startUpload(queue);
+    if (!upload) return;
+    this.#early = { held, upload };
+    held.addTo(upload);
+  }
+
   /** A hit's weights. One on the host has to cross the bus to be computed, and stays there if it is busy enough. */
   weightsOf(layer: number, expert: number, held: HeldExpert, queue: Queue): ExpertWeights {
-    const upload = held.isCopy ? undefined : this.startUpload(queue);
+    if (held.isCopy) return held.weights;
+    const isEarly = held === this.#early?.held;
+    const upload = isEarly ? this.#early?.upload : this.startUpload(queue);
     if (!upload) return held.weights;
-    if (!this.#ranked.promote(layer, expert, !this.#hasFreeSlot)) {
+    if (this.#ranked.promote(layer, expert, !this.#hasFreeSlot)) {
+      upload.slot.keep();
+      if (isEarly) this.#early = undefined;
+      else held.addTo(upload);
+      this.#promotions.push([held, upload]);
+    } else if (!isEarly) {
       upload.slot.release();
       return held.weights;
     }
-    upload.slot.keep();
-    held.addTo(upload);
-    this.#promotions.push([held, upload]);
     return upload.locate(held.weights);
   }
 
@@ -94,6 +108,8 @@ export class TieredCache implements Disposable {
       if (haveRun) held.moveTo(upload);
       else upload.slot.release();
     }
+    this.#early?.upload.slot.release();
+    this.#early = undefined;
     this.#areHitsPending = false;
     this.#resize();
   }
