@@ -49,7 +49,7 @@ export class Delivery {
   unrecorded: number;
   onAllRecorded?: () => void;
   readonly #hits: (Needed & { readonly held: HeldExpert })[] = [];
-  #hitsRecorded?: Promise<unknown>;
+  #hitsRecorded?: Promise<void>;
   /** The misses that have landed since the event loop was last given a turn. */
   #inThisTurn = 0;
   #turnEnd?: Promise<void>;
@@ -67,7 +67,7 @@ export class Delivery {
   }
 
   /** Calls `before`, and records the hits. If there are reads, those go out first. */
-  recordHits(before: () => void): Promise<unknown> | undefined {
+  recordHits(before: () => void): Promise<void> | undefined {
     const { layer, queue, apply } = this.order;
     const { cache } = this.sources;
     const record = (): undefined => {
@@ -135,7 +135,7 @@ export class Delivery {
       }
       apply(upload?.locate(held.weights) ?? held.weights, slots);
     });
-    // The scan runs beside the upload and the kernels. It keeps a NaN from other rows, so a lone row need not wait for it.
+    // The search for damage keeps a NaN from other rows. A lone row has none, so what follows the barrier starts first.
     if (rows === 1) {
       this.#countRecorded();
       await setImmediate();
