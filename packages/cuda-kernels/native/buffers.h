@@ -12,6 +12,8 @@ namespace k3::cuda {
 struct DeviceBuffer : gpu::Buffer {
   DeviceBuffer(Heap& heap, size_t byteLength) : Buffer(byteLength), piece(heap, byteLength) {}
   const Heap::Piece piece;
+  // The compute stream is done with it when the batch of this number has ended.
+  uint64_t lastBatch = 0;
 };
 
 // Zeroed pages of the host's memory.
@@ -66,6 +68,8 @@ struct HostSpan {
 };
 
 inline HostBuffer* hostBufferOf(const gpu::Range& range) { return dynamic_cast<HostBuffer*>(range.buffer); }
+
+inline DeviceBuffer* deviceBufferOf(const gpu::Range& range) { return dynamic_cast<DeviceBuffer*>(range.buffer); }
 
 inline HostSpan hostSpanOf(const gpu::Range& range) {
   return {static_cast<HostBuffer*>(range.buffer)->data + range.byteOffset, range.byteLength};

@@ -42,7 +42,7 @@ class Context {
   int device() const { return primary_.device; }
   // Kernels, and whatever must be in order with them.
   Stream compute() const { return compute_.get(); }
-  // Fills the staging ring, ahead of the kernels.
+  // Fills the staging ring and idle buffers, ahead of the kernels.
   Stream upload() const { return upload_.get(); }
 
   // A thread calls this before any other function of the driver. If it fails, so does that function.

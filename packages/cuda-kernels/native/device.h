@@ -1,6 +1,8 @@
 // An NVIDIA GPU as a k3::gpu::Device.
 #pragma once
 
+#include <utility>
+
 #include "../../gpu-kernels/native/gpu/pipeline.h"
 #include "staging.h"
 
@@ -29,8 +31,15 @@ class Kernels {
       Function function;
       check(driver().cuModuleGetFunction(&function, module_.get(), ("k3_" + kernel.name).c_str()),
             ("load the kernel " + kernel.name).c_str(), kAdvice);
-      entries_.push_back({function, kernel.threads, startsEarly(function), "launch " + kernel.name});
+      const bool copies = kernel.name == "copy_words" || kernel.name == "copy_quads";
+      entries_.push_back({function, kernel.threads, startsEarly(function), copies, "launch " + kernel.name});
     }
+  }
+
+  // Whether all that it does is to copy its first buffer to its second. See CopyArgs in kernels/copy.metal.
+  bool copiesOneRow(const gpu::Dispatch& dispatch) const {
+    return entries_[dispatch.kernel].copies && dispatch.args[0] == dispatch.args[1] &&
+           dispatch.buffers[0].byteLength == dispatch.buffers[1].byteLength;
   }
 
   void launch(const gpu::Dispatch& dispatch, std::vector<Address>& addresses, Stream stream) const {
@@ -52,7 +61,7 @@ class Kernels {
   struct Entry {
     Function function;
     uint32_t threads;
-    bool startsEarly;
+    bool startsEarly, copies;
     std::string action;
   };
 
@@ -91,6 +100,7 @@ class Device : public gpu::Device {
     if (byteLength) {
       check(driver().cuMemsetD8Async(buffer->piece.address(), 0, byteLength, context_.compute()), "clear memory");
     }
+    buffer->lastBatch = startedBatches_ + 1;
     return buffer;
   }
 
@@ -111,11 +121,15 @@ class Device : public gpu::Device {
                                    const std::atomic<bool>& aborted) override {
     context_.enter();
     try {
+      startedBatches_++;
       staging_.beginBatch();
       for (const gpu::Command& command : commands) {
         if (aborted) break;
+        if (tryToUpload(command)) continue;
+        awaitUploads();
         std::visit([&](const auto& each) { queue(each); }, command);
       }
+      awaitUploads();
       return std::make_unique<Work>(*this);
     } catch (...) {
       context_.drain();
@@ -125,34 +139,58 @@ class Device : public gpu::Device {
   }
 
  private:
-  // Every upload is followed by a kernel that waits for it, so the compute stream is the last to end.
+  // The compute stream waits for every upload, so it is the last to end.
   struct Work : gpu::Work {
     explicit Work(Device& device)
         : device(device),
+          batch(device.startedBatches_),
           arrivals(device.transfers_.queued()),
           ended(device.context_.record(device.context_.compute())) {}
     void wait() override {
       device.context_.enter();
       device.transfers_.deliver(arrivals);
       waitFor(ended);
+      device.endedBatches_ = batch;
     }
     Device& device;
-    const uint64_t arrivals;
+    const uint64_t batch, arrivals;
     const Event ended;
   };
 
+  // A copy from the host to a buffer that no queued work uses needs no kernel, and need not wait for earlier ones.
+  bool tryToUpload(const gpu::Command& command) {
+    const auto* dispatch = std::get_if<gpu::Dispatch>(&command);
+    if (!dispatch || !kernels_.copiesOneRow(*dispatch)) return false;
+    const gpu::Range &from = dispatch->buffers[0], &to = dispatch->buffers[1];
+    if (!hostBufferOf(from) || !deviceBufferOf(to) || deviceBufferOf(to)->lastBatch > endedBatches_) return false;
+    transfers_.toDevice(hostSpanOf(from), hostBufferOf(from)->pin->ensure(), deviceAddressOf(to), context_.upload());
+    hasUploads_ = true;
+    return true;
+  }
+
+  void awaitUploads() {
+    if (std::exchange(hasUploads_, false)) context_.hold(context_.compute(), context_.record(context_.upload()));
+  }
+
+  void noteUse(const gpu::Range& range) const {
+    if (DeviceBuffer* buffer = deviceBufferOf(range)) buffer->lastBatch = startedBatches_;
+  }
+
   void queue(const gpu::Dispatch& dispatch) {
+    for (const gpu::Range& range : dispatch.buffers) noteUse(range);
     staging_.run(dispatch.buffers,
                  [&](std::vector<Address>& addresses) { kernels_.launch(dispatch, addresses, context_.compute()); });
   }
 
   void queue(const gpu::Write& write) {
+    noteUse(write.to);
     const HostSpan from{static_cast<char*>(const_cast<void*>(write.from)), write.to.byteLength};
     if (hostBufferOf(write.to)) return copyOnHost(from, hostSpanOf(write.to));
     transfers_.toDevice(from, false, deviceAddressOf(write.to), context_.compute());
   }
 
   void queue(const gpu::Read& read) {
+    noteUse(read.from);
     const HostSpan into{static_cast<char*>(read.into), read.from.byteLength};
     if (hostBufferOf(read.from)) return copyOnHost(hostSpanOf(read.from), into);
     transfers_.toHost(deviceAddressOf(read.from), into, false);
@@ -189,6 +227,9 @@ class Device : public gpu::Device {
             budget_.promisedBytes()};
   }
 
+  std::atomic<uint64_t> startedBatches_{0}, endedBatches_{0};
+  // Of tryToUpload(), which the compute stream has yet to wait for.
+  bool hasUploads_ = false;
   Context context_;
   const Kernels kernels_;
   const Budget budget_;

@@ -25,7 +25,7 @@ struct Block {
   Address address;
 };
 
-// Only the compute stream touches this memory. So a piece may be given back while work on it is still queued.
+// A piece may be given back while work on it is still queued, since its next user's first step is on the compute stream.
 class Heap {
   struct Arena {
     explicit Arena(size_t byteLength) : block(byteLength), holes{{block.address, byteLength}} {}

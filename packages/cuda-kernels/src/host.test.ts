@@ -39,7 +39,7 @@ async function sumSlices(backend) {
   );
 }
 
-/** Queues seeded batches over card, pinned and pageable memory without waiting, and compares all with plain arrays. */
+/** Queues seeded batches over card, pinned and pageable memory, seldom waiting, and compares all with plain arrays. */
 async function runRandomBatches(backend, seed) {
   const count = 16 * KiB;
   const memories = [
@@ -47,15 +47,17 @@ async function runRandomBatches(backend, seed) {
     backend.wrap(wholePages(count * 4)),
     backend.wrap(new ArrayBuffer(count * 2)),
     backend.card.allocateOnHost(count * 4),
+    backend.allocate(count * 4),
   ];
   const models = memories.map(({ byteLength }) => new Float32Array(byteLength / 4));
-  const place = fc.record({ index: fc.nat(3), slot: fc.nat(1), skip: fc.constantFrom(0, 0, 1, 64) });
+  const place = fc.record({ index: fc.nat(4), slot: fc.nat(1), skip: fc.constantFrom(0, 0, 1, 64) });
   const step = fc.record({
-    kind: fc.constantFrom("add", "add", "add", "write", "read"),
+    kind: fc.constantFrom("add", "add", "add", "copy", "copy", "write", "read"),
     // The longest does not fit in the ring.
     columns: fc.constantFrom(5, 700, 1024, 1500, 4000),
     places: fc.tuple(place, place, place),
     endsBatch: fc.nat(9).map((value) => value === 0),
+    waits: fc.boolean(),
   });
   const [pending, reads] = [[], []];
   let ops = memories.map((memory, index) => {
@@ -63,7 +65,7 @@ async function runRandomBatches(backend, seed) {
     models[index].set(values);
     return { kind: "write", values, out: vector(memory) };
   });
-  for (const [turn, { kind, columns, places, endsBatch }] of fc.sample(step, { seed, numRuns: 300 }).entries()) {
+  for (const [turn, { kind, columns, places, endsBatch, waits }] of fc.sample(step, { seed, numRuns: 400 }).entries()) {
     const [x, y, out] = places.map(({ index, slot }) => {
       // Operands of one operation are equal or apart.
       const at = slot * 4096 + places[0].skip;
@@ -72,6 +74,10 @@ async function runRandomBatches(backend, seed) {
     if (kind === "add") {
       ops.push(add(x.tensor, y.tensor, out.tensor, -1));
       out.model.set(x.model.map((value, i) => value - y.model[i]));
+    } else if (kind === "copy") {
+      if (places[0].index === places[2].index) continue;
+      ops.push({ kind, x: x.tensor, out: out.tensor });
+      out.model.set(x.model);
     } else if (kind === "write") {
       out.model.set(out.model.map((_, i) => turn + i));
       ops.push({ kind, values: out.model.slice(), out: out.tensor });
@@ -82,6 +88,7 @@ async function runRandomBatches(backend, seed) {
     if (endsBatch) {
       pending.push(backend.run(ops));
       ops = [];
+      if (waits) await pending.at(-2);
     }
   }
   await Promise.all([...pending, backend.run(ops)]);
@@ -98,7 +105,7 @@ describe.runIf(process.platform === "linux")("on a stand-in for the driver", () 
 
   test.each(ORDERS)("random batches give the answers of running in order: %j", async (order) => {
     for (const seed of [1, 2, 3]) {
-      await onStandIn({ ...order, memoryLimitBytes: 192 * KiB }, (backend) => runRandomBatches(backend, seed));
+      await onStandIn({ ...order, memoryLimitBytes: 256 * KiB }, (backend) => runRandomBatches(backend, seed));
     }
   });
 
@@ -114,6 +121,26 @@ describe.runIf(process.platform === "linux")("on a stand-in for the driver", () 
     const settings = { eagerStream: stream, deafStream: stream, memoryLimitBytes: 128 * KiB };
     await expect(onStandIn(settings, sumSlices)).rejects.toThrow(/the same bits/);
     (await loadStandIn()).inspect();
+  });
+
+  test.each(ORDERS)("a copy from the host takes no kernel, unless its target may be in use: %j", async (order) => {
+    await onStandIn(order, async (backend, standIn) => {
+      const host = new Float32Array(wholePages(64 * KiB)).fill(1, 0, KiB).fill(10, KiB);
+      const [source, slot, sum] = [backend.wrap(host.buffer), backend.allocate(4 * KiB), backend.allocate(4 * KiB)];
+      const copyFrom = (at) => ({ kind: "copy", x: vector(source, at, KiB), out: vector(slot) });
+      const addSlot = add(vector(sum), vector(slot), vector(sum));
+      // The slot is first being cleared, then used by an earlier batch, and then by the same one.
+      const batches = [[copyFrom(0)], [addSlot], [copyFrom(KiB)], [addSlot, copyFrom(0), addSlot]];
+      await Promise.all(batches.map((ops) => backend.run(ops)));
+      await backend.run([copyFrom(KiB), addSlot, copyFrom(0)]);
+      expectSame(await read(backend, vector(sum)), new Float32Array(KiB).fill(22));
+
+      standIn.configure({ ...order, failing: "cuLaunchKernelEx", failure: 719 });
+      const expected = host.slice(KiB - 1, 2 * KiB - 1);
+      await backend.run([copyFrom(KiB - 1)]);
+      host.fill(0);
+      expectSame(await read(backend, vector(slot)), expected);
+    });
   });
 
   test("memory that cannot be pinned still works", async () => {
