@@ -1,22 +1,21 @@
-import { setImmediate } from "node:timers/promises";
-import type { ExpertLease, ExpertPrefetch, ExpertReadOptions } from "@k3-engine/expert-store";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { ExpertReadOptions } from "@k3-engine/expert-store";
 import type { HostMemory } from "../compute/host-memory.ts";
 import type { Queue } from "../compute/queue.ts";
 import { ModelError } from "../errors.ts";
 import type { Apply, Fail } from "../pass/barrier.ts";
-import { findDamage } from "../weights/damage.ts";
-import type { ExpertsSpec, HostExpert } from "../weights/model-weights.ts";
+import type { ExpertsSpec } from "../weights/model-weights.ts";
 import type { Store } from "../weights/store.ts";
+import { Arrival } from "./arrival.ts";
 import type { HeldExpert } from "./held-expert.ts";
 import type { TieredCache } from "./tiered-cache.ts";
-import type { Upload } from "./upload.ts";
 
 /** How many of a layer's last reads are uploaded piece by piece. Those before them cross the bus in the drives' time. */
 const UPLOADED_IN_PIECES = 2;
 /** Hundreds that were read ahead are at hand at once. Recording them all would hold the event loop, and idle the drives. */
-const MOST_IN_A_TURN = 16;
+export const MOST_IN_A_TURN = 16;
 
-interface Sources {
+export interface Sources {
   readonly spec: ExpertsSpec;
   readonly store: Store;
   readonly cache: TieredCache;
@@ -41,6 +40,12 @@ interface Needed {
 
 type Failure = { error: unknown } | undefined;
 
+interface Landed {
+  readonly miss: Needed;
+  readonly arrival: Arrival;
+  readonly settle: (computed: Promise<Failure>) => void;
+}
+
 /** Brings one barrier's experts to the queue, each as soon as it is at hand. */
 export class Delivery {
   readonly misses: Needed[] = [];
@@ -50,9 +55,8 @@ export class Delivery {
   onAllRecorded?: () => void;
   readonly #hits: (Needed & { readonly held: HeldExpert })[] = [];
   #hitsRecorded?: Promise<void>;
-  /** The misses that have landed since the event loop was last given a turn. */
-  #inThisTurn = 0;
-  #turnEnd?: Promise<void>;
+  /** The misses that wait to be recorded. */
+  readonly #landed: Landed[] = [];
 
   constructor(
     private readonly sources: Sources,
@@ -80,24 +84,32 @@ export class Delivery {
     // With hits on the host, the bus has more to do than the drives. One keeps it busy until the others are recorded.
     const first = this.#hits.find(({ held }) => cache.isOnHost(held));
     if (first) void queue.runAhead(() => cache.uploadEarly(first.held, queue));
-    this.#hitsRecorded = setImmediate().then(() => void queue.runAhead(record));
+    this.#hitsRecorded = nextTurn().then(() => void queue.runAhead(record));
     return this.#hitsRecorded;
   }
 
-  /** Reads a miss, or takes over its prefetch. Settles when it has been computed and offered to the cache. */
-  async fetch(miss: Needed, { signal, barrier }: ExpertReadOptions, prefetch?: ExpertPrefetch): Promise<void> {
+  /** Reads a miss, unless that was begun `early`. Settles when it has been computed and offered to the cache. */
+  async fetch(miss: Needed, { signal, barrier }: ExpertReadOptions, early?: Promise<Arrival>): Promise<void> {
     const { layer, queue, fail } = this.order;
     const { cache, store, host } = this.sources;
-    const upload = --this.unstarted < UPLOADED_IN_PIECES && !prefetch ? cache.startUpload(queue) : undefined;
+    const upload = --this.unstarted < UPLOADED_IN_PIECES && !early ? cache.startUpload(queue) : undefined;
     const onPiece: ExpertReadOptions["onPiece"] =
       upload && ((run, piece, bytes) => queue.runAhead(() => upload.add(run, host.run(bytes), host.run(piece))));
-    const read = prefetch?.demand({ signal }) ?? store.readExpert(layer, miss.expert, { signal, barrier, onPiece });
+    const arriving =
+      early ??
+      store
+        .readExpert(layer, miss.expert, { signal, barrier, onPiece })
+        .then((lease) => new Arrival(this.sources, lease, upload));
     // The backend works in order. So by the time that this expert has been computed and evicts a hit, that one is done.
-    const [outcome] = await Promise.allSettled([read, this.#hitsRecorded]);
-    while (++this.#inThisTurn > MOST_IN_A_TURN) await this.#nextTurn();
+    const [outcome] = await Promise.allSettled([arriving, this.#hitsRecorded]);
     let computed: Promise<Failure>;
     if (outcome.status === "fulfilled") {
-      computed = this.#compute(miss, outcome.value, upload);
+      computed = new Promise((settle) => {
+        if (this.#landed.push({ miss, arrival: outcome.value, settle }) > 1) return;
+        // Those that land in one turn of the event loop share their dispatches. The last has none to wait for.
+        if (this.unrecorded === 1) this.#recordLanded();
+        else setImmediate(this.#recordLanded);
+      });
     } else {
       upload?.slot.release();
       signal?.throwIfAborted();
@@ -108,50 +120,36 @@ export class Delivery {
     if (failure) throw failure.error;
   }
 
-  #countRecorded(): void {
-    if (--this.unrecorded === 0) this.onAllRecorded?.();
-  }
-
-  #nextTurn(): Promise<void> {
-    this.#turnEnd ??= setImmediate().then(() => {
-      this.#inThisTurn = 0;
-      this.#turnEnd = undefined;
+  readonly #recordLanded = (): void => {
+    const { queue, apply } = this.order;
+    const batch = this.#landed.splice(0, MOST_IN_A_TURN);
+    const computed = queue.runAhead(() => {
+      const weights = batch.map(({ arrival }) => arrival.send(queue));
+      for (const [i, { miss }] of batch.entries()) apply(weights[i], miss.slots);
     });
-    return this.#turnEnd;
-  }
+    for (const landed of batch) landed.settle(this.#checkAndOffer(landed, computed));
+    if (this.#landed.length > 0) setImmediate(this.#recordLanded);
+  };
 
-  /** With `upload`, the expert's pieces are in a slot already. */
-  async #compute({ expert, slots }: Needed, lease: ExpertLease, upload?: Upload): Promise<Failure> {
-    const { layer, rows, queue, apply, fail } = this.order;
-    const { spec, cache } = this.sources;
-    let matrices: HostExpert | undefined;
-    let held: HeldExpert | undefined;
-    let computed = queue.runAhead(() => {
-      matrices = spec.assemble(lease.parts, lease.dtypes);
-      held = cache.hold(lease, matrices);
-      if (!upload) {
-        upload = cache.startUpload(queue);
-        if (upload) held.addTo(upload);
-      }
-      apply(upload?.locate(held.weights) ?? held.weights, slots);
-    });
+  async #checkAndOffer({ miss: { expert, slots }, arrival }: Landed, batch: Promise<Failure>): Promise<Failure> {
+    const { layer, rows, queue, fail } = this.order;
     // The search for damage keeps a NaN from other rows. A lone row has none, so what follows the barrier starts first.
     if (rows === 1) {
       this.#countRecorded();
-      await setImmediate();
+      await nextTurn();
     }
-    const damage = matrices && (await findDamage(matrices));
-    if (damage) computed = queue.runAhead(() => fail(this.#refuse(expert, damage), slots));
+    const damage = await arrival.findDamage();
+    const computed = damage ? queue.runAhead(() => fail(this.#refuse(expert, damage), slots)) : batch;
     if (rows > 1) this.#countRecorded();
     const failure = await computed;
-    if (!failure) cache.endHits(true);
-    if (held && !failure && !damage) {
-      cache.offer(layer, expert, held, upload);
-    } else {
-      lease.release();
-      upload?.slot.release();
-    }
+    if (!failure) this.sources.cache.endHits(true);
+    if (failure || damage) arrival.release();
+    else arrival.offer(layer, expert);
     return failure;
+  }
+
+  #countRecorded(): void {
+    if (--this.unrecorded === 0) this.onAllRecorded?.();
   }
 
   #refuse(expert: number, damage: string): ModelError {

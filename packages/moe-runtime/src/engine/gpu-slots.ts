@@ -3,6 +3,7 @@ import type { Backend, Memory } from "@k3-engine/kernels";
 /** Room for one expert in a GPU's own memory. The backend works in order, so it may be released with work pending. */
 export interface Slot {
   readonly memory: Memory;
+  readonly isKept: boolean;
   /** Counts it to the cache, and no longer as a spare one. */
   keep(): void;
   release(): void;
@@ -16,7 +17,7 @@ export class GpuSlots {
   constructor(
     private readonly backend: Backend,
     private readonly slotBytes: number,
-    private readonly spare: number,
+    public spare: number,
     /** The cache's share. */
     public capacity: number,
   ) {}
@@ -26,12 +27,15 @@ export class GpuSlots {
   }
 
   take(): Slot | undefined {
-    if (this.#taken.spare === this.spare) return undefined;
+    if (this.#taken.spare >= this.spare) return undefined;
     const memory = this.#idle.pop() ?? this.backend.allocate(this.slotBytes);
     let use: "kept" | "spare" = "spare";
     this.#taken.spare++;
     return {
       memory,
+      get isKept(): boolean {
+        return use === "kept";
+      },
       keep: (): void => {
         this.#taken[use]--;
         use = "kept";

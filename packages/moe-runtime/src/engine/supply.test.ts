@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { fixture } from "../../../../tools/test-data.ts";
 import { asGpu, bits, testEngine, watchReads } from "./engine.test-support.ts";
 
@@ -67,7 +67,7 @@ describe("a long prompt", () => {
     expect(engine.readCounts().cacheCapacity).toBe(12);
   });
 
-  test("that has a whole layer at hand records it over several turns of the event loop", async () => {
+  test("that has a whole layer at hand records it in batches, over several turns of the event loop", async () => {
     const plain = await run(await testEngine(tiny, false), [512], all);
     const engine = await testEngine(tiny, false, undefined, { plan: { bufferedExperts: 2 * EXPERTS } });
     const landed = [];
@@ -77,15 +77,15 @@ describe("a long prompt", () => {
       return lease;
     });
     const { backend } = engine;
-    const [runOps, inTurn] = [backend.run.bind(backend), { now: 0, most: 0 }];
+    const [runOps, turns] = [backend.run.bind(backend), [[]]];
     backend.run = (ops, options) => {
-      if (ops.some(({ kind }) => kind === "expert") && inTurn.now++ === 0)
-        setImmediate(() => Object.assign(inTurn, { now: 0 }));
-      inTurn.most = Math.max(inTurn.most, inTurn.now);
+      const experts = ops.filter(({ kind }) => kind === "expert").length;
+      if (experts > 0 && turns.at(-1).push(experts) === 1) setImmediate(() => turns.push([]));
       return runOps(ops, options);
     };
     expect(await run(engine, [512], all)).toEqual(plain);
-    expect(inTurn.most).toBe(16);
+    expect(turns.flat()).toEqual(Array(7).fill([16, 12]).flat());
+    expect(turns[0]).toEqual([16]);
   });
 
   test("that is aborted gives back what it has read ahead", async () => {
@@ -152,6 +152,79 @@ describe("beside a GPU", () => {
     expect(seen).toHaveLength(14);
     expect(seen[0]).toBeGreaterThan(before);
     expect(seen[1]).toBe(seen[0]);
+  });
+
+  describe("a long prompt whose attention is slow", () => {
+    const allButOne = (slot, _, layer) => (layer + (slot % (EXPERTS - 1))) % EXPERTS;
+
+    /** A layer's routes come only when all that was read ahead has crossed the bus. `sent` has how many that were. */
+    async function slowlyRouted() {
+      const engine = await tiered(28);
+      const { backend, store } = engine;
+      const [runOps, prefetch] = [backend.run.bind(backend), store.prefetchExpert.bind(store)];
+      const [readAhead, sent] = [Array(9).fill(0), []];
+      let lastLayer = 0;
+      store.prefetchExpert = (layer, ...rest) => {
+        readAhead[layer]++;
+        return prefetch(layer, ...rest);
+      };
+      vi.spyOn(backend, "run").mockImplementation(async (ops, options) => {
+        const isRouting = ops.some(({ kind, logits }) => kind === "route" && logits.rows === 512);
+        const [running, before, layer] = [runOps(ops, options), backend.busBytes, lastLayer + 1];
+        await running;
+        if (!isRouting || layer === 1) return;
+        await vi.waitUntil(() => backend.busBytes - before >= readAhead[layer] * store.expertBytes, { interval: 1 });
+        sent.push(readAhead[layer]);
+      });
+      const expertAt = (slot, pass, layer) => {
+        lastLayer = layer;
+        return allButOne(slot, pass, layer);
+      };
+      return { engine, sent, expertAt };
+    }
+
+    test("uploads each layer meanwhile, to slots that the cache lends", async () => {
+      const plain = await run(await testEngine(tiny, false), [512, 1, 1], allButOne);
+      const { engine, sent, expertAt } = await slowlyRouted();
+      const allocate = vi.spyOn(engine.backend, "allocate");
+      expect(await run(engine, [512, 1, 1], expertAt)).toEqual(plain);
+      expect(sent).toEqual(Array(6).fill(EXPERTS));
+      const slotBytes = engine.store.expertBytes + 8192;
+      expect(allocate.mock.calls.filter(([bytes]) => bytes === slotBytes)).toHaveLength(28 + 4);
+      expect(engine.readCounts().cacheCapacity).toBe(56);
+    });
+
+    test("tells only the rows that need an expert that it could not be read ahead", async () => {
+      const { engine } = await slowlyRouted();
+      engine.backend.run.mockRestore();
+      // Layer 3 does not need expert 2.
+      watchReads(engine, async (read, layer, expert) => {
+        const lease = await read();
+        if (layer !== 3 || (expert !== 2 && expert !== 5)) return lease;
+        lease.release();
+        throw new Error(`lost ${expert}`);
+      });
+      const onFailure = vi.fn();
+      await run(engine, [512], allButOne, { onFailure });
+      expect(new Set(onFailure.mock.calls.map(([, { message }]) => message))).toEqual(new Set(["lost 5"]));
+      expect(onFailure).toHaveBeenCalledTimes(76);
+    });
+
+    test("gives its slots and buffers back if it is aborted", async () => {
+      const plain = await run(await testEngine(tiny, false), ones(4), moving);
+      const { engine, sent, expertAt } = await slowlyRouted();
+      const buffers = countBuffers(engine);
+      const controller = new AbortController();
+      const aborting = (slot, pass, layer) => {
+        if (layer === 3) controller.abort(new Error("enough"));
+        return expertAt(slot, pass, layer);
+      };
+      await expect(run(engine, [512], aborting, { signal: controller.signal })).rejects.toThrow("enough");
+      expect(sent).toEqual([EXPERTS, EXPERTS]);
+      expect(await run(engine, ones(4), moving)).toEqual(plain);
+      const { cacheSize } = engine.readCounts();
+      expect(cacheSize - buffers.now, "experts on the GPU").toBe(28);
+    });
   });
 
   test("a pass that is aborted leaves no half-moved expert in the cache", async () => {

@@ -1,5 +1,4 @@
 import { setImmediate } from "node:timers/promises";
-import type { ExpertPrefetch } from "@k3-engine/expert-store";
 import type { Trace } from "@k3-engine/io-scheduler/instruments";
 import type { HostMemory } from "../compute/host-memory.ts";
 import type { Queue } from "../compute/queue.ts";
@@ -9,6 +8,7 @@ import type { Apply, Fail, Supply } from "../pass/barrier.ts";
 import type { ExpertsSpec } from "../weights/model-weights.ts";
 import type { Store } from "../weights/store.ts";
 import { Delivery } from "./delivery.ts";
+import { EarlyReads } from "./early-reads.ts";
 import { LookAhead } from "./look-ahead.ts";
 import { type CachePlan, TieredCache } from "./tiered-cache.ts";
 
@@ -23,7 +23,7 @@ export class ExpertSupply implements Supply, Disposable {
   readSeconds = 0;
   idle: Promise<void> = Promise.resolve();
   readonly #lookAhead: LookAhead;
-  readonly #prefetches = new Map<number, ExpertPrefetch>();
+  readonly #early: EarlyReads;
   /** The layer that is being read ahead without a guess. */
   #aheadLayer?: number;
   /** Numbers the barriers, for traces. */
@@ -37,6 +37,7 @@ export class ExpertSupply implements Supply, Disposable {
     private readonly trace?: Trace,
   ) {
     this.cache = new TieredCache(plan, store, host);
+    this.#early = new EarlyReads({ spec, store, cache: this.cache, host });
     this.#lookAhead = new LookAhead(spec);
   }
 
@@ -55,21 +56,22 @@ export class ExpertSupply implements Supply, Disposable {
     const startMs = performance.now();
     const rows = ids.length / spec.perToken;
     const needed = slotsByExpert(ids);
-    this.#cancelPrefetches(needed);
+    this.#early.cancel(needed);
     cache.endHits(true);
     const limit = plan.bufferedExperts + cache.borrow(readAheadExperts(spec.count, rows) - plan.bufferedExperts);
+    cache.borrowSlots(Math.min(limit, readAheadExperts(spec.count, rows)));
 
     const delivery = new Delivery({ spec, store, cache, host }, { layer, rows, needed, queue, apply, fail });
     const { misses } = delivery;
     this.stats.cacheHits += needed.size - misses.length;
-    this.stats.lookAhead.right += this.#prefetches.size;
+    this.stats.lookAhead.right += this.#early.size;
     const hitsRecorded = delivery.recordHits(() => {
       this.#lookAhead.score(layer, needed);
       cache.note(layer, ids, rows, rows > 1 ? needed.size * spec.layers.length : 1);
     });
 
     // Prefetches hold buffers already. Then the busiest experts, so that little compute is left when the last one lands.
-    const isPrefetched = (expert: number): number => Number(this.#prefetches.has(expert));
+    const isPrefetched = (expert: number): number => Number(this.#early.has(expert));
     misses.sort((a, b) => isPrefetched(b.expert) - isPrefetched(a.expert) || b.slots.length - a.slots.length);
     const readAhead = this.#planReadAhead(layer, needed.size, rows);
     const readStartMs = performance.now();
@@ -80,15 +82,16 @@ export class ExpertSupply implements Supply, Disposable {
       };
     });
     const allComputed = forEachLimited(misses, { limit, signal: queue.signal }, async (miss, signal) => {
-      const prefetch = this.#prefetches.get(miss.expert);
-      this.#prefetches.delete(miss.expert);
-      await delivery.fetch(miss, { signal, barrier }, prefetch);
+      await delivery.fetch(miss, { signal, barrier }, this.#early.take(miss.expert, signal));
       if (delivery.unstarted === 0) readAhead(1);
     });
     if (delivery.unstarted === 0) readAhead(limit - misses.length);
     this.idle = allComputed
       .finally(() => hitsRecorded)
-      .then(() => this.trace?.span("barrier", startMs, performance.now(), { barrier, layer, rows }));
+      .then(() => {
+        this.trace?.span("barrier", startMs, performance.now(), { barrier, layer, rows });
+        if (this.#aheadLayer !== undefined && cache.hasSlots) void this.#early.upload(queue);
+      });
     this.idle.catch(() => {});
     await hitsRecorded;
     // The model now records what follows the barrier. That takes a while, so the drives get their next pieces first.
@@ -101,9 +104,10 @@ export class ExpertSupply implements Supply, Disposable {
     await this.idle.catch(() => {});
     this.idle = Promise.resolve();
     this.#aheadLayer = undefined;
-    this.#cancelPrefetches();
+    this.#early.cancel();
     this.cache.endHits(false);
     this.cache.borrow(0);
+    this.cache.borrowSlots(0);
   }
 
   /** Returns a function that gives buffers, which this layer no longer needs, to reads of the next layer's experts. */
@@ -118,19 +122,8 @@ export class ExpertSupply implements Supply, Disposable {
   }
 
   #prefetch(layer: number, experts: readonly number[]): void {
-    for (const expert of experts) {
-      this.#prefetches.set(expert, this.store.prefetchExpert(layer, expert, { barrier: this.#barrier }));
-      this.stats.lookAhead.guessed++;
-    }
-  }
-
-  /** Drops the reads begun ahead, but for those in `needed`. */
-  #cancelPrefetches(needed?: ReadonlyMap<number, unknown>): void {
-    for (const [expert, prefetch] of this.#prefetches) {
-      if (needed?.has(expert)) continue;
-      prefetch.cancel();
-      this.#prefetches.delete(expert);
-    }
+    for (const expert of experts) this.#early.start(layer, expert, this.#barrier);
+    this.stats.lookAhead.guessed += experts.length;
   }
 
   [Symbol.dispose](): void {

@@ -24,10 +24,8 @@ export class TieredCache implements Disposable {
   #borrowed = 0;
   readonly #ranked: ExpertCache<HeldExpert>;
   readonly #slots?: GpuSlots;
-  /** Hits on the host whose uploads have been recorded. */
-  readonly #promotions: [HeldExpert, Upload][] = [];
-  /** One that has been sent to a spare slot, and has not been promoted. */
-  #early?: { readonly held: HeldExpert; readonly upload: Upload };
+  /** Hits on the host whose uploads have been recorded. Those whose slots are kept move there. */
+  #sentHits = new Map<HeldExpert, Upload>();
   /** Hits have been recorded and may not have run, so their buffers must not be freed. */
   #areHitsPending = false;
   #isReserved = false;
@@ -43,12 +41,15 @@ export class TieredCache implements Disposable {
     this.capacity = plan.cachedExperts;
     this.#ranked = store.createCache(plan.cachedExperts * store.expertBytes);
     const onGpu = plan.card?.cachedExperts;
-    const spare = Math.min(plan.bufferedExperts, BUFFERED_EXPERTS);
-    if (onGpu) this.#slots = new GpuSlots(host.backend, expertBufferBytes(store), spare, onGpu);
+    if (onGpu) this.#slots = new GpuSlots(host.backend, expertBufferBytes(store), this.#ownSpareSlots, onGpu);
   }
 
   get size(): number {
     return this.#ranked.size;
+  }
+
+  get hasSlots(): boolean {
+    return this.#slots !== undefined;
   }
 
   has(layer: number, expert: number): boolean {
@@ -79,37 +80,37 @@ export class TieredCache implements Disposable {
   /** Sends one of a barrier's hits on the host across the bus, ahead of `note` and `weightsOf`. */
   uploadEarly(held: HeldExpert, queue: Queue): void {
     const upload = this.startUpload(queue);
-    if (!upload) return;
-    this.#early = { held, upload };
-    held.addTo(upload);
+    if (upload) this.#sendHit(held, upload);
   }
 
   /** A hit's weights. One on the host has to cross the bus to be computed, and stays there if it is busy enough. */
   weightsOf(layer: number, expert: number, held: HeldExpert, queue: Queue): ExpertWeights {
     if (held.isCopy) return held.weights;
-    const isEarly = held === this.#early?.held;
-    const upload = isEarly ? this.#early?.upload : this.startUpload(queue);
+    const early = this.#sentHits.get(held);
+    const upload = early ?? this.startUpload(queue);
     if (!upload) return held.weights;
     if (this.#ranked.promote(layer, expert, !this.#hasFreeSlot)) {
       upload.slot.keep();
-      if (isEarly) this.#early = undefined;
-      else held.addTo(upload);
-      this.#promotions.push([held, upload]);
-    } else if (!isEarly) {
+      if (!early) this.#sendHit(held, upload);
+    } else if (!early) {
       upload.slot.release();
       return held.weights;
     }
     return upload.locate(held.weights);
   }
 
+  #sendHit(held: HeldExpert, upload: Upload): void {
+    this.#sentHits.set(held, upload);
+    held.addTo(upload);
+  }
+
   /** Says that the operations on all hits so far have ended, and whether they are known to have run. */
   endHits(haveRun: boolean): void {
-    for (const [held, upload] of this.#promotions.splice(0)) {
-      if (haveRun) held.moveTo(upload);
+    for (const [held, upload] of this.#sentHits) {
+      if (haveRun && upload.slot.isKept) held.moveTo(upload);
       else upload.slot.release();
     }
-    this.#early?.upload.slot.release();
-    this.#early = undefined;
+    if (this.#sentHits.size > 0) this.#sentHits = new Map();
     this.#areHitsPending = false;
     this.#resize();
   }
@@ -169,11 +170,26 @@ export class TieredCache implements Disposable {
     return this.#borrowed;
   }
 
+  /** Within a pass, turns slots of the GPU's share into spare ones, until there are so many. */
+  borrowSlots(spare: number): void {
+    const slots = this.#slots;
+    const more = slots && Math.min(Math.max(spare, this.#ownSpareSlots) - slots.spare, slots.capacity);
+    if (!more) return;
+    slots.spare += more;
+    slots.capacity -= more;
+    this.#ranked.limit(slots.capacity, true);
+    this.#resize();
+  }
+
   /** Wires all the buffers that experts will be read into. It happens once: those that are given up later stay unwired. */
   async wire(): Promise<void> {
     this.#isReserved = true;
     this.host.wire(this.#reserve());
     await this.host.backend.run([]);
+  }
+
+  get #ownSpareSlots(): number {
+    return Math.min(this.plan.bufferedExperts, BUFFERED_EXPERTS);
   }
 
   get #hasFreeSlot(): boolean {
