@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
+import { setImmediate } from "node:timers/promises";
 import type { ExpertReadOptions } from "@k3-engine/expert-store";
 import type { HostMemory } from "../compute/host-memory.ts";
 import type { Queue } from "../compute/queue.ts";
@@ -57,6 +57,9 @@ export class Delivery {
   #hitsRecorded?: Promise<void>;
   /** The misses that wait to be recorded. */
   readonly #landed: Landed[] = [];
+  #nextTurn?: Promise<void>;
+  /** The misses whose reads have not ended. */
+  #unread: number;
 
   constructor(
     private readonly sources: Sources,
@@ -67,7 +70,7 @@ export class Delivery {
       if (held) this.#hits.push({ expert, slots, held });
       else this.misses.push({ expert, slots });
     });
-    this.unstarted = this.unrecorded = this.misses.length;
+    this.unstarted = this.#unread = this.unrecorded = this.misses.length;
   }
 
   /** Calls `before`, and records the hits. If there are reads, those go out first. */
@@ -84,7 +87,7 @@ export class Delivery {
     // With hits on the host, the bus has more to do than the drives. One keeps it busy until the others are recorded.
     const first = this.#hits.find(({ held }) => cache.isOnHost(held));
     if (first) void queue.runAhead(() => cache.uploadEarly(first.held, queue));
-    this.#hitsRecorded = nextTurn().then(() => void queue.runAhead(record));
+    this.#hitsRecorded = setImmediate().then(() => void queue.runAhead(record));
     return this.#hitsRecorded;
   }
 
@@ -104,13 +107,10 @@ export class Delivery {
     const [outcome] = await Promise.allSettled([arriving, this.#hitsRecorded]);
     let computed: Promise<Failure>;
     if (outcome.status === "fulfilled") {
-      computed = new Promise((settle) => {
-        if (this.#landed.push({ miss, arrival: outcome.value, settle }) > 1) return;
-        // Those that land in one turn of the event loop share their dispatches. The last has none to wait for.
-        if (this.unrecorded === 1) this.#recordLanded();
-        else setImmediate(this.#recordLanded);
-      });
+      computed = new Promise((settle) => this.#landed.push({ miss, arrival: outcome.value, settle }));
+      this.#endRead(upload !== undefined);
     } else {
+      this.#endRead(false);
       upload?.slot.release();
       signal?.throwIfAborted();
       computed = queue.runAhead(() => fail(outcome.reason, miss.slots));
@@ -120,23 +120,40 @@ export class Delivery {
     if (failure) throw failure.error;
   }
 
-  readonly #recordLanded = (): void => {
+  /**
+   * Experts that land in one turn of the event loop share their dispatches. The last but one waits for the last if it is
+   * on the GPU already: recording it would take longer than computing it, and hold up the last pieces.
+   */
+  #endRead(isUploaded: boolean): void {
+    if (--this.#unread === 0) this.#recordLanded();
+    else if (!isUploaded || this.#unread > 1 || this.unstarted > 0) this.#recordSoon();
+  }
+
+  #recordSoon(): void {
+    this.#nextTurn ??= setImmediate().then(() => {
+      this.#nextTurn = undefined;
+      this.#recordLanded();
+    });
+  }
+
+  #recordLanded(): void {
     const { queue, apply } = this.order;
     const batch = this.#landed.splice(0, MOST_IN_A_TURN);
+    if (batch.length === 0) return;
     const computed = queue.runAhead(() => {
       const weights = batch.map(({ arrival }) => arrival.send(queue));
       for (const [i, { miss }] of batch.entries()) apply(weights[i], miss.slots);
     });
     for (const landed of batch) landed.settle(this.#checkAndOffer(landed, computed));
-    if (this.#landed.length > 0) setImmediate(this.#recordLanded);
-  };
+    if (this.#landed.length > 0) this.#recordSoon();
+  }
 
   async #checkAndOffer({ miss: { expert, slots }, arrival }: Landed, batch: Promise<Failure>): Promise<Failure> {
     const { layer, rows, queue, fail } = this.order;
     // The search for damage keeps a NaN from other rows. A lone row has none, so what follows the barrier starts first.
     if (rows === 1) {
       this.#countRecorded();
-      await nextTurn();
+      await setImmediate();
     }
     const damage = await arrival.findDamage();
     const computed = damage ? queue.runAhead(() => fail(this.#refuse(expert, damage), slots)) : batch;
