@@ -22,10 +22,11 @@ const URGENT_READ_MS = 1;
 /** A fast drive would run dry in a pause of the event loop, so it gets up to this much work beyond its depth. */
 const MOST_AHEAD_MS = 30;
 /**
- * Pieces in flight land in any order, so demand goes ahead by a share of what still waits. Demand waits for other pieces,
- * so those go ahead by a share of the time that the last demand lasted.
+ * Pieces in flight land in any order, so demand goes ahead by a share of what still waits: a larger one if its pieces
+ * are passed on as they land. Demand waits for other pieces, so those go ahead by a share of the time that the last
+ * demand lasted.
  */
-const AHEAD_SHARE = { ofWaiting: 1 / 4, ofLastDemand: 1 / 32 };
+const AHEAD_SHARE = { ofWaiting: 1 / 4, ofPassedOn: 0.45, ofLastDemand: 1 / 32 };
 const PRIORITIES = ["demand", "prefetch", "probe"] as const;
 
 /**
@@ -131,8 +132,9 @@ export class Dispatcher {
   }
 
   /** `leftMs` is what the drives need for this read and those behind it. */
-  #aheadMs({ priority }: Read, leftMs: number): number {
-    const ms = priority === "demand" ? AHEAD_SHARE.ofWaiting * leftMs : AHEAD_SHARE.ofLastDemand * this.#demandMs;
+  #aheadMs({ priority, onPiece }: Read, leftMs: number): number {
+    const share = onPiece ? AHEAD_SHARE.ofPassedOn : AHEAD_SHARE.ofWaiting;
+    const ms = priority === "demand" ? share * leftMs : AHEAD_SHARE.ofLastDemand * this.#demandMs;
     return Math.min(MOST_AHEAD_MS, ms, leftMs);
   }
 

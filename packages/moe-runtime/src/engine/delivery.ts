@@ -10,8 +10,8 @@ import { Arrival } from "./arrival.ts";
 import type { HeldExpert } from "./held-expert.ts";
 import type { TieredCache } from "./tiered-cache.ts";
 
-/** How many of a layer's last reads are uploaded piece by piece. Those before them cross the bus in the drives' time. */
-const UPLOADED_IN_PIECES = 2;
+/** So many of a layer's last reads are uploaded piece by piece. Whole experts land in bursts, which leave the bus behind. */
+const UPLOADED_IN_PIECES = 16;
 /** Hundreds that were read ahead are at hand at once. Recording them all would hold the event loop, and idle the drives. */
 export const MOST_IN_A_TURN = 16;
 
@@ -125,7 +125,7 @@ export class Delivery {
    * on the GPU already: recording it would take longer than computing it, and hold up the last pieces.
    */
   #endRead(isUploaded: boolean): void {
-    if (--this.#unread === 0) this.#recordLanded();
+    if (--this.#unread === 0 && !this.#nextTurn) this.#recordLanded();
     else if (!isUploaded || this.#unread > 1 || this.unstarted > 0) this.#recordSoon();
   }
 
