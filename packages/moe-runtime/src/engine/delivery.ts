@@ -95,7 +95,10 @@ export class Delivery {
   async fetch(miss: Needed, { signal, barrier }: ExpertReadOptions, early?: Promise<Arrival>): Promise<void> {
     const { layer, queue, fail } = this.order;
     const { cache, store, host } = this.sources;
-    const upload = --this.unstarted < UPLOADED_IN_PIECES && !early ? cache.startUpload(queue) : undefined;
+    const behind = --this.unstarted;
+    // The first of several lands alone, and cutting it finer would delay the start of the drives.
+    const isInPieces = !early && behind < UPLOADED_IN_PIECES && (miss !== this.misses[0] || behind < 2);
+    const upload = isInPieces ? cache.startUpload(queue) : undefined;
     const onPiece: ExpertReadOptions["onPiece"] =
       upload && ((run, piece, bytes) => queue.runAhead(() => upload.add(run, host.run(bytes), host.run(piece))));
     const arriving =
