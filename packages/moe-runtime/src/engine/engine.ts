@@ -153,8 +153,9 @@ export class Engine implements AsyncDisposable {
     try {
       const weights = { layers: trunk.layers(queue), output: trunk.output };
       const logits = await forward(architecture, weights, pass, (done) => {
-        // A CPU starts on cached experts while the next layer is recorded. A GPU gains more from a long batch.
-        if (!backend.prepare) queue.submit();
+        // A CPU starts on cached experts while the next layer is recorded. A GPU gains more from a long batch,
+        // but has nothing to do before the first.
+        if (!backend.prepare || done === 1) queue.submit();
         onLayer?.(done / layers.length);
       });
       const [values] = await Promise.all([queue.read(logits), supply.idle]);
