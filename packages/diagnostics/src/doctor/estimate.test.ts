@@ -11,11 +11,11 @@ test("with no cache and instant kernels, a token takes its bytes over the drive'
 
 test("hits follow the replayed routes for K3, and lie above the cached share for other models", () => {
   const { experts } = k3Setup();
-  expect([0, 460, 2300, 90_000].map((count) => Math.round(100 * hitRate(experts, count)))).toEqual([0, 15, 43, 100]);
-  expect(hitRate(experts, 690)).toBeCloseTo((0.152 + 0.254) / 2);
+  expect([0, 460, 2300, 90_000].map((count) => Math.round(100 * hitRate(experts, count)))).toEqual([0, 16, 43, 100]);
+  expect(hitRate(experts, 690)).toBeCloseTo((0.156 + 0.261) / 2);
   const small = { ...experts, layers: 4, perLayer: 100 };
   expect([0, 100, 400, 500].map((count) => Math.round(100 * hitRate(small, count)))).toEqual([0, 47, 100, 100]);
-  expect(seconds({ cachedExperts: 2300 })).toBeCloseTo((0.568 * ROUTED_BYTES) / 10e9, 3);
+  expect(seconds({ cachedExperts: 2300 })).toBeCloseTo((0.567 * ROUTED_BYTES) / 10e9, 3);
 });
 
 test("expert compute hides behind reads but for each layer's last, and trunk compute does not", () => {

@@ -53,11 +53,11 @@ export interface Estimate {
 /** Cached experts and hit rates, from replaying fixtures/routes through the cache with benchmarks/cache. */
 const K3_HITS = [
   [0, 0],
-  [115, 0.046],
-  [460, 0.152],
-  [920, 0.254],
-  [1472, 0.344],
-  [2300, 0.432],
+  [115, 0.05],
+  [460, 0.156],
+  [920, 0.261],
+  [1472, 0.346],
+  [2300, 0.433],
   [3700, 0.516],
   [7400, 0.633],
   [14_720, 0.745],

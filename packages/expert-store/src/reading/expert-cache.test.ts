@@ -6,7 +6,7 @@ import { RankedCache } from "./expert-cache.ts";
 const K3 = { layers: 92, experts: 896, perToken: 16 };
 
 test.each([
-  [460, 0.14],
+  [460, 0.155],
   [2300, 0.42],
 ])("%i experts hit at least %f of the synthetic routes", (capacity, share) => {
   expect(cacheHits(readRoutes(fixture("routes/k3-synthetic-512.u16"), K3), capacity)).toBeGreaterThan(share);
@@ -37,6 +37,13 @@ function setUp(capacity, hooks) {
   };
   return { cache, pass, held: () => [...live].map(({ expert }) => expert).sort((a, b) => a - b) };
 }
+
+test("of one token's experts, it keeps the router's first choices, in whatever order they land", () => {
+  const { cache } = setUp(2);
+  cache.note(1, [8, 5, 6, 7], 1);
+  for (const expert of [7, 6, 5, 8]) cache.offer(1, expert, { release() {} });
+  expect([5, 6, 7, 8].filter((expert) => cache.has(1, expert))).toEqual([5, 8]);
+});
 
 test("a long prompt does not flush it", () => {
   const { pass, held } = setUp(4);

@@ -13,7 +13,7 @@ export interface ExpertCache<T extends Cached> {
   readonly size: number;
   /** In the unit of `Cached.byteLength`. Lowering it releases the lowest scores, and their memory goes back to the system. */
   capacity: number;
-  /** Tells of a pass's choice in one layer: `rows` runs of equally many expert ids. Call it before `offer`. */
+  /** Tells of a pass's choice in one layer: `rows` runs of equally many expert ids, best first. Call it before `offer`. */
   note(layer: number, ids: ArrayLike<number>, rows: number): void;
   has(layer: number, expert: number): boolean;
   /** The expert, where it lies. It stays valid until the next `offer` or change of capacity. */
@@ -37,11 +37,14 @@ export interface CacheHooks {
   onShrink(): void;
 }
 
-/** An expert's score is the weighted sum of its uses, decayed at these rates. The last use counts most. */
+/**
+ * An expert's score is the weighted sum of its uses, decayed at these rates. The last use counts most. A use as the
+ * router's nth choice counts n to the power of `rankExponent`, since the first choices are the likeliest to come again.
+ */
 const DECAYS = [
-  { halfLifePasses: 0.75, weight: 1 },
-  { halfLifePasses: 6, weight: 0.12 },
-  { halfLifePasses: 64, weight: 0.015 },
+  { halfLifePasses: 0.75, weight: 1, rankExponent: -0.1 },
+  { halfLifePasses: 6, weight: 0.12, rankExponent: -0.3 },
+  { halfLifePasses: 64, weight: 0.015, rankExponent: -0.3 },
 ];
 /** In a wide pass a row counts half as much as one this many rows later, since the reply continues from the end. */
 const HALF_LIFE_ROWS = 8;
@@ -128,9 +131,13 @@ export class RankedCache<T extends Cached> implements ExpertCache<T> {
     );
     const total = weights.reduce((a, b) => a + b);
     for (const [decay, uses] of state.uses.entries()) {
-      const kept = 2 ** (-1 / DECAYS[decay].halfLifePasses);
+      const { halfLifePasses, rankExponent } = DECAYS[decay];
+      const kept = 2 ** (-1 / halfLifePasses);
       for (let expert = 0; expert < uses.length; expert++) uses[expert] *= kept;
-      for (let slot = 0; slot < ids.length; slot++) uses[ids[slot]] += weights[Math.floor(slot / perRow)] / total;
+      for (let rank = 0; rank < perRow; rank++) {
+        const share = (rank + 1) ** rankExponent / total;
+        for (let row = 0; row < rows; row++) uses[ids[row * perRow + rank]] += share * weights[row];
+      }
     }
     state.lowest = state.lowestCopy = undefined;
   }
