@@ -88,6 +88,21 @@ describe("a long prompt", () => {
     expect(turns[0]).toEqual([16]);
   });
 
+  test("whose experts land together gives every buffer to the next layer", async () => {
+    const engine = await testEngine(tiny, false, undefined, { plan: { bufferedExperts: 12 } });
+    const landed = [];
+    let count = 0;
+    watchReads(engine, async (read) => {
+      const lease = await read();
+      const isLast = (++count % EXPERTS) % 12 === 0;
+      await new Promise((resolve) => landed.push(resolve) && isLast && landed.splice(0).map((land) => land()));
+      return lease;
+    });
+    const prefetch = vi.spyOn(engine.store, "prefetchExpert");
+    expect(await run(engine, [512], all)).toEqual(await run(await testEngine(tiny, false), [512], all));
+    expect(prefetch.mock.calls.filter(([layer]) => layer > 1)).toHaveLength(6 * 12);
+  });
+
   test("that is aborted gives back what it has read ahead", async () => {
     const engine = await testEngine(tiny, false, undefined, { plan: { bufferedExperts: 8 } });
     const buffers = countBuffers(engine);

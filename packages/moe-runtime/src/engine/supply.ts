@@ -81,11 +81,17 @@ export class ExpertSupply implements Supply, Disposable {
         resolve();
       };
     });
+    let unfinished = misses.length;
+    // No sooner, since `#early` holds one layer's reads at a time.
+    const passBuffersOn = (): void => {
+      if (delivery.unstarted === 0) readAhead(limit - unfinished);
+    };
     const allComputed = forEachLimited(misses, { limit, signal: queue.signal }, async (miss, signal) => {
       await delivery.fetch(miss, { signal, barrier }, this.#early.take(miss.expert, signal));
-      if (delivery.unstarted === 0) readAhead(1);
+      unfinished--;
+      passBuffersOn();
     });
-    if (delivery.unstarted === 0) readAhead(limit - misses.length);
+    passBuffersOn();
     this.idle = allComputed
       .finally(() => hitsRecorded)
       .then(() => {
@@ -110,7 +116,7 @@ export class ExpertSupply implements Supply, Disposable {
     this.cache.borrowSlots(0);
   }
 
-  /** Returns a function that gives buffers, which this layer no longer needs, to reads of the next layer's experts. */
+  /** Returns a function that starts reads of the next layer's experts, until they have so many buffers in all. */
   #planReadAhead(layer: number, neededCount: number, rows: number): (buffers: number) => void {
     const { count, layers } = this.spec;
     const isWorthIt = readAheadExperts(count, rows) > 0 && neededCount >= NEARLY_ALL * count;
@@ -118,7 +124,7 @@ export class ExpertSupply implements Supply, Disposable {
     this.#aheadLayer = next;
     if (next === undefined) return () => {};
     const uncached = [...Array(count).keys()].filter((expert) => !this.cache.has(next, expert));
-    return (buffers) => this.#prefetch(next, uncached.splice(0, buffers));
+    return (buffers) => this.#prefetch(next, uncached.splice(0, buffers - this.#early.size));
   }
 
   #prefetch(layer: number, experts: readonly number[]): void {
