@@ -7,7 +7,7 @@ import { readAheadExperts } from "../memory/plan.ts";
 import type { Apply, Fail, Supply } from "../pass/barrier.ts";
 import type { ExpertsSpec } from "../weights/model-weights.ts";
 import type { Store } from "../weights/store.ts";
-import { Delivery } from "./delivery.ts";
+import { Delivery, type Sources } from "./delivery.ts";
 import { EarlyReads } from "./early-reads.ts";
 import { LookAhead } from "./look-ahead.ts";
 import { type CachePlan, TieredCache } from "./tiered-cache.ts";
@@ -23,6 +23,7 @@ export class ExpertSupply implements Supply, Disposable {
   readSeconds = 0;
   idle: Promise<void> = Promise.resolve();
   readonly #lookAhead: LookAhead;
+  readonly #sources: Sources;
   readonly #early: EarlyReads;
   /** The layer that is being read ahead without a guess. */
   #aheadLayer?: number;
@@ -32,12 +33,13 @@ export class ExpertSupply implements Supply, Disposable {
   constructor(
     private readonly spec: ExpertsSpec,
     private readonly plan: CachePlan,
-    private readonly store: Store,
-    private readonly host: HostMemory,
+    store: Store,
+    host: HostMemory,
     private readonly trace?: Trace,
   ) {
     this.cache = new TieredCache(plan, store, host);
-    this.#early = new EarlyReads({ spec, store, cache: this.cache, host });
+    this.#sources = { spec, store, cache: this.cache, host };
+    this.#early = new EarlyReads(this.#sources);
     this.#lookAhead = new LookAhead(spec);
   }
 
@@ -51,17 +53,18 @@ export class ExpertSupply implements Supply, Disposable {
   }
 
   async deliver(layer: number, ids: Float32Array, queue: Queue, apply: Apply, fail: Fail): Promise<void> {
-    const { cache, spec, plan, store, host } = this;
+    const { cache, spec, plan } = this;
     const barrier = this.#barrier++;
     const startMs = performance.now();
     const rows = ids.length / spec.perToken;
     const needed = slotsByExpert(ids);
     this.#early.cancel(needed);
     cache.endHits(true);
-    const limit = plan.bufferedExperts + cache.borrow(readAheadExperts(spec.count, rows) - plan.bufferedExperts);
-    cache.borrowSlots(Math.min(limit, readAheadExperts(spec.count, rows)));
+    const ahead = readAheadExperts(spec.count, rows);
+    const limit = plan.bufferedExperts + cache.borrow(ahead - plan.bufferedExperts);
+    cache.borrowSlots(Math.min(limit, ahead));
 
-    const delivery = new Delivery({ spec, store, cache, host }, { layer, rows, needed, queue, apply, fail });
+    const delivery = new Delivery(this.#sources, { layer, rows, needed, queue, apply, fail });
     const { misses } = delivery;
     this.stats.cacheHits += needed.size - misses.length;
     this.stats.lookAhead.right += this.#early.size;
@@ -73,7 +76,7 @@ export class ExpertSupply implements Supply, Disposable {
     // Prefetches hold buffers already. Then the busiest experts, so that little compute is left when the last one lands.
     const isPrefetched = (expert: number): number => Number(this.#early.has(expert));
     misses.sort((a, b) => isPrefetched(b.expert) - isPrefetched(a.expert) || b.slots.length - a.slots.length);
-    const readAhead = this.#planReadAhead(layer, needed.size, rows);
+    const readAhead = this.#planReadAhead(layer, needed.size, ahead);
     const readStartMs = performance.now();
     const allRecorded = new Promise<void>((resolve) => {
       delivery.onAllRecorded = (): void => {
@@ -117,9 +120,9 @@ export class ExpertSupply implements Supply, Disposable {
   }
 
   /** Returns a function that starts reads of the next layer's experts, until they have so many buffers in all. */
-  #planReadAhead(layer: number, neededCount: number, rows: number): (buffers: number) => void {
+  #planReadAhead(layer: number, neededCount: number, ahead: number): (buffers: number) => void {
     const { count, layers } = this.spec;
-    const isWorthIt = readAheadExperts(count, rows) > 0 && neededCount >= NEARLY_ALL * count;
+    const isWorthIt = ahead > 0 && neededCount >= NEARLY_ALL * count;
     const next = isWorthIt ? layers[layers.indexOf(layer) + 1] : undefined;
     this.#aheadLayer = next;
     if (next === undefined) return () => {};

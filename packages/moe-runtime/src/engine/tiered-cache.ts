@@ -74,7 +74,7 @@ export class TieredCache implements Disposable {
 
   /** Whether a hit has to cross the bus. */
   isOnHost({ isCopy }: HeldExpert): boolean {
-    return this.#slots !== undefined && !isCopy;
+    return this.hasSlots && !isCopy;
   }
 
   /** Sends one of a barrier's hits on the host across the bus, ahead of `note` and `weightsOf`. */
@@ -123,7 +123,7 @@ export class TieredCache implements Disposable {
 
   hold(lease: ExpertLease, matrices: HostExpert): HeldExpert {
     // A GPU's slots and wired buffers have one size, whatever they hold.
-    const hasOneSize = this.#slots !== undefined || this.#isReserved;
+    const hasOneSize = this.hasSlots || this.#isReserved;
     const byteLength = hasOneSize ? this.store.expertBytes : sum(lease.parts.map(({ length }) => length));
     return new HeldExpert(lease, matrices, this.host, byteLength);
   }
